@@ -1,0 +1,69 @@
+"""The monitor's own health. Counters start from zero in each process."""
+
+from monitor.catalogue.entry import Entry, Unit
+
+
+def _gauge(name: str, title: str, definition: str, unit: Unit, *labels: str) -> Entry:
+    return Entry(f"monitor_{name}", title, definition, unit, "gauge", labels)
+
+
+def _counter(name: str, title: str, definition: str, *labels: str) -> Entry:
+    return Entry(f"monitor_{name}_total", title, definition, "count", "counter", labels)
+
+
+# fmt: off
+HEALTH = (
+    _gauge("model_info", "Model", "Always 1, for each configured model.",
+           "flag", "model", "task"),
+    _counter("events", "Events",
+             "Events read, by outcome: accepted, duplicate, filtered, late or rejected.",
+             "model", "stream", "outcome"),
+    _counter("rejected", "Rejects", "Rejected events, by reason.", "model", "stream", "reason"),
+    _counter("matched", "Matched",
+             "Events that were counted in a pair (predictions) or met a prediction (the rest).",
+             "model", "stream"),
+    _counter("expired", "Expired", "Events whose wait ended without a match.", "model", "stream"),
+    _gauge("waiting", "Waiting", "Events with an open wait and no match yet.",
+           "count", "model", "stream"),
+    _gauge("waiting_age_seconds", "Age of what waits",
+           "Age of the predictions that still wait, at percentile 50, 90 and 100.",
+           "seconds", "model", "percentile"),
+    _gauge("wait_seconds", "Wait", "The stream's configured wait.", "seconds", "model", "stream"),
+    _gauge("last_event_timestamp_seconds", "Last event",
+           "Event time of the stream's newest accepted event.", "timestamp", "model", "stream"),
+    _gauge("event_gap_seconds", "Usual longest gap",
+           "The longest silence between two of the stream's events in the last 7 to 14 days.",
+           "seconds", "model", "stream"),
+    _gauge("clock_timestamp_seconds", "Clock", "The model's event-time clock.",
+           "timestamp", "model"),
+    _gauge("caught_up", "Caught up", "0 while the model reads a backlog.", "flag", "model"),
+    _gauge("held_bytes", "Held events", "Size of the events held to join, in memory or on disk.",
+           "bytes", "model", "place"),
+    _gauge("lag_records", "Lag", "Records in the topic that are not read yet.", "count", "topic"),
+    _gauge("kafka_up", "Kafka reachable", "0 while the brokers do not answer.", "flag"),
+    _gauge("topic_up", "Topic readable", "0 while the topic is missing or refused.",
+           "flag", "topic"),
+    _counter("consumer_restarts", "Consumer restarts",
+             "Times the Kafka consumer was replaced after an error or a stall."),
+    _counter("lost_records", "Lost records",
+             "Offsets that could not be read, by cause: retention, truncation or corrupt.",
+             "topic", "cause"),
+    _counter("topic_recreations", "Recreated topics",
+             "Times the topic was found deleted and created again.", "topic"),
+    _counter("dead_letter_failures", "Dead-letter failures",
+             "Rejected messages that could not be written to the dead-letter topic."),
+    _gauge("checkpoint_timestamp_seconds", "Last checkpoint",
+           "When the last checkpoint was completed.", "timestamp"),
+    _gauge("checkpoint_duration_seconds", "Checkpoint time",
+           "How long the last checkpoint took.", "seconds"),
+    _gauge("checkpoint_written_bytes", "Checkpoint size", "What the last checkpoint wrote.",
+           "bytes"),
+    _gauge("checkpoint_failing", "Checkpoint failing", "1 while checkpoints cannot be written.",
+           "flag"),
+    _counter("checkpoint_failures", "Checkpoint failures", "Checkpoints that were not written."),
+    _counter("damaged_checkpoints", "Damaged checkpoints",
+             "Checkpoints that were found damaged and passed over for an earlier one."),
+    _gauge("ready", "Ready", "1 when /readyz answers 200.", "flag"),
+    _gauge("snapshot_age_seconds", "Snapshot age", "Age of the numbers in this scrape.", "seconds"),
+)
+# fmt: on

@@ -1,0 +1,5 @@
+"""Settings that are passed to kafka-python."""
+
+from typing import Any
+
+KafkaSettings = dict[str, Any]

@@ -1,0 +1,105 @@
+"""From a YAML file to validated settings, with errors that name the place and never a value."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from monitor.config.base import Section
+from monitor.config.model import ModelConfig
+from monitor.config.service import Config
+from monitor.core.errors import ConfigError
+
+_Section = TypeVar("_Section", bound=Section)
+_REFERENCE = re.compile(r"\$(\$?)\{(?:file:([^}]+)|(\w+)(?::-([^}]*))?)\}")
+_YAML_1_2 = {
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "null": r"~|null|Null|NULL|",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves `no`, `007` and dates as the text they are, and refuses a key given twice."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"the key {key.value!r} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node
+
+
+for _tag, _pattern in _YAML_1_2.items():
+    _Loader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None
+    )
+
+
+def load_config(path: Path) -> Config:
+    try:
+        document = yaml.load(path.read_bytes(), _Loader)
+        return parse_config(_expand(document, path.parent), path.parent)
+    except OSError as error:
+        raise ConfigError(f"cannot read {error.filename}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigError(f"{path}, line {line}: {error.problem}") from None
+    except (yaml.YAMLError, ConfigError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def parse_config(document: object, folder: Path = Path()) -> Config:
+    if not isinstance(document, dict):
+        raise ConfigError("expected a map of settings with a `models` list")
+    return _validate(Config, document, folder)
+
+
+def parse_model(settings: Mapping[str, Any]) -> ModelConfig:
+    return _validate(ModelConfig, dict(settings), Path())
+
+
+def _validate(section: type[_Section], document: object, folder: Path) -> _Section:
+    try:
+        return section.model_validate(document, context={"folder": folder})
+    except ValidationError as error:
+        problems = (_describe(item["loc"], item["msg"]) for item in error.errors())
+        raise ConfigError("; ".join(problems)) from None
+
+
+def _describe(location: tuple[int | str, ...], message: str) -> str:
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    message = message.removeprefix("Value error, ")
+    return f"{place.lstrip('.')}: {message}" if place else message
+
+
+def _expand(node: Any, folder: Path) -> Any:
+    """Replace `${VAR}`, `${VAR:-default}` and `${file:PATH}` after parsing, so they stay text."""
+
+    def resolve(match: re.Match[str]) -> str:
+        escaped, file, variable, default = match.groups()
+        if escaped:
+            return match[0][1:]
+        if file:
+            return (folder / file).read_text("utf-8-sig").rstrip("\r\n")
+        value = os.environ.get(variable) if default is None else os.environ.get(variable) or default
+        if value is None:
+            raise ConfigError(f"the environment variable {variable} is not set")
+        return value
+
+    if isinstance(node, dict):
+        return {_expand(key, folder): _expand(value, folder) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_expand(item, folder) for item in node]
+    return _REFERENCE.sub(resolve, node) if isinstance(node, str) else node

@@ -1,0 +1,224 @@
+"""One monitored model."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
+
+from monitor.config.alerts import AlertsConfig, ReferenceConfig
+from monitor.config.base import Duration, Name, Section, Size, as_list
+from monitor.config.metrics import MetricsConfig
+from monitor.config.streams import OutcomeConfig, StreamConfig, Where
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
+from monitor.core.times import FOREVER, HOUR, SECOND, parse_duration
+
+Task = Literal["binary", "multiclass", "regression", "ranking"]
+FeatureKind = Literal["auto", "numeric", "categorical"]
+
+_BINARY_WORDS = {"0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
+_MOST_PAIRS = 1_000_000
+_TASKS_OF_KEY: dict[str, tuple[Task, ...]] = {
+    "classes": ("binary", "multiclass"),
+    "threshold": ("binary",),
+    "score_type": ("binary", "multiclass"),
+    "costs": ("binary",),
+    "k": ("ranking",),
+    "default_label": ("binary", "multiclass", "regression"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The last `length` of time, or the newest `pairs`. With neither, everything."""
+
+    label: str
+    length: int | None = None
+    pairs: int | None = None
+
+
+ALL = Window("all")
+
+
+def _window(given: object) -> Window:
+    label = str(given).strip()
+    if label == ALL.label:
+        return ALL
+    if label.isdecimal():
+        if not 1 <= int(label) <= _MOST_PAIRS:
+            raise ValueError(f"a count window holds from 1 to {_MOST_PAIRS:,} pairs")
+        return Window(label, pairs=int(label))
+    length = parse_duration(given)
+    if length < SECOND:
+        raise ValueError("a time window is at least 1s long")
+    return Window(label, length=length)
+
+
+def _features(given: object) -> object:
+    return dict.fromkeys(map(str, given), "auto") if isinstance(given, list | tuple) else given
+
+
+Streams = Annotated[
+    list[StreamConfig],
+    BeforeValidator(as_list, json_schema_input_type=StreamConfig | list[StreamConfig]),
+]
+
+
+class Costs(Section):
+    false_positive: float = Field(ge=0)
+    false_negative: float = Field(ge=0)
+
+
+class Limits(Section):
+    slices: int = Field(default=100, ge=1, le=30_000)
+    """Slices of one segment. The rest pool in `__other__`."""
+    versions: int = Field(default=20, ge=1, le=30_000)
+    """Live versions of one model. The rest pool in `__other__`."""
+    classes: int = Field(default=1000, ge=2, le=30_000)
+    """Classes of one model. An event that would add another is rejected."""
+    confusion_classes: PositiveInt = 30
+    """Past this many classes, only the commonest confusions are exported."""
+    message_bytes: Size = Size(16 * 2**20)
+    """The largest message."""
+    depth: PositiveInt = 64
+    """The deepest nesting in a message."""
+    list_items: PositiveInt = 10_000
+    """The longest list in a message."""
+    events_per_id: PositiveInt = 10_000
+    """Events of one stream that are held for one id. More are rejected."""
+
+
+class ModelConfig(Section):
+    name: Name = Field(min_length=1)
+    """The `model` label."""
+    task: Task
+    predictions: Streams = Field(default_factory=lambda: [StreamConfig()], min_length=1)
+    """One stream of predictions, or several."""
+    feedback: Streams = Field(default_factory=list)
+    """The labels. Without it, each prediction carries its own."""
+    outcomes: list[OutcomeConfig] = Field(default_factory=list)
+    """Business streams, attributed to predictions by id."""
+    wait: Duration | None = None
+    """How far apart a prediction and its feedback may be."""
+    grace: Duration | None = None
+    """How late events may reach Kafka. A tenth of `wait`, between 5s and 1h, by default."""
+    repeats: Literal["first", "all"] = "first"
+    """Whether a repeated id and version is a duplicate, or counts when its time differs."""
+    default_label: Name | None = None
+    """The label of a prediction that gets no feedback."""
+    default_label_where: Where = Field(default_factory=dict)
+    """Limits `default_label` to predictions whose fields have these values."""
+    windows: list[Annotated[Window, PlainValidator(_window, json_schema_input_type=str | int)]] = (
+        Field(default_factory=lambda: [_window(given) for given in ("1h", "1d", "7d", 1000)])
+    )
+    """Durations and numbers of pairs. `all` is always there."""
+    segments: list[Name] = Field(default_factory=list)
+    """Fields of the prediction to slice by."""
+    classes: list[Name] | None = None
+    """The class names; for a binary model, the negative and then the positive."""
+    threshold: float | dict[Name, float] = 0.5
+    """The lowest positive score, or one for each version."""
+    score_type: Literal["probability", "raw"] = "probability"
+    """`raw` for margins and logits."""
+    shadow: Annotated[
+        list[Name], BeforeValidator(as_list, json_schema_input_type=Name | list[Name])
+    ] = Field(default_factory=list)
+    """Versions that are scored but not served."""
+    sample: float = Field(default=1.0, gt=0, le=1)
+    """The share of ids to keep, the same ones on every stream."""
+    k: Annotated[
+        list[PositiveInt], BeforeValidator(as_list, json_schema_input_type=int | list[int])
+    ] = Field(default_factory=lambda: [10], min_length=1)
+    """Cut-offs for ranking metrics."""
+    costs: Costs | None = None
+    """What each kind of mistake costs."""
+    features: Annotated[
+        dict[str, FeatureKind],
+        BeforeValidator(_features, json_schema_input_type=list[str] | dict[str, FeatureKind]),
+    ] = Field(default_factory=dict)
+    """Fields of the prediction to watch for drift: a list, or a map to their kinds."""
+    metrics: MetricsConfig = Field(default_factory=MetricsConfig)
+    """What is exported."""
+    reference: ReferenceConfig | None = None
+    """Files that show normal behaviour. Without them it is learned from traffic."""
+    alerts: AlertsConfig = Field(default_factory=AlertsConfig)
+    limits: Limits = Field(default_factory=Limits)
+
+    @property
+    def all_windows(self) -> list[Window]:
+        return list(dict.fromkeys([*(w for w in self.windows if w != ALL), ALL]))
+
+    @property
+    def outcome_names(self) -> list[str]:
+        return list(dict.fromkeys(outcome.name for outcome in self.outcomes))
+
+    @property
+    def streams(self) -> list[tuple[str, StreamConfig]]:
+        """Each stream with its `stream` label. Several may share a label."""
+        return [
+            *((PREDICTIONS, stream) for stream in self.predictions),
+            *((FEEDBACK, stream) for stream in self.feedback),
+            *((outcome.name, outcome) for outcome in self.outcomes),
+        ]
+
+    @property
+    def counts_silence(self) -> bool:
+        """Whether pairs count when their wait ends, because no feedback is an answer too."""
+        return bool(self.feedback) and (self.task == "ranking" or self.default_label is not None)
+
+    @property
+    def binary_labels(self) -> dict[str, int]:
+        """Each spelling of a binary class. The default ones are matched in lower case."""
+        return {name: i for i, name in enumerate(self.classes)} if self.classes else _BINARY_WORDS
+
+    def wait_for(self, stream: str) -> int:
+        own = (outcome.wait for outcome in self.outcomes if outcome.name == stream)
+        return next((wait for wait in (*own, self.wait) if wait is not None), FOREVER)
+
+    def grace_for(self, stream: str) -> int:
+        if self.grace is not None:
+            return self.grace
+        return min(max(self.wait_for(stream) // 10, 5 * SECOND), HOUR)
+
+    def default_value(self) -> int | float | str | None:
+        """`default_label` as the task's label column holds it."""
+        given = self.default_label
+        if given is None:
+            return None
+        if self.task == "regression":
+            if abs(number := float(given)) <= 1e30:
+                return number
+            raise ValueError("default_label must be a finite number")
+        if self.task == "binary":
+            if (label := self.binary_labels.get(given if self.classes else given.lower())) is None:
+                raise ValueError(f"default_label must be one of {', '.join(self.binary_labels)}")
+            return label
+        if self.classes and given not in self.classes:
+            raise ValueError("default_label must be one of `classes`")
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key, tasks in _TASKS_OF_KEY.items():
+            if key in self.model_fields_set and self.task not in tasks:
+                raise ValueError(f"`{key}` does not apply to a {self.task} model")
+        for key in ("classes", "segments", "k"):
+            values = getattr(self, key) or ()
+            if len(set(values)) < len(values):
+                raise ValueError(f"`{key}` lists a value twice")
+        if self.classes is not None:
+            if self.task == "binary" and len(self.classes) != 2:
+                raise ValueError("`classes` of a binary model are [negative, positive]")
+            if not 2 <= len(self.classes) <= self.limits.classes:
+                raise ValueError(f"`classes` lists from 2 to {self.limits.classes} names")
+        cuts = self.threshold.values() if isinstance(self.threshold, dict) else [self.threshold]
+        if self.score_type == "probability" and not all(0 <= cut <= 1 for cut in cuts):
+            raise ValueError("`threshold` is outside 0 to 1; for margins set `score_type: raw`")
+        if self.default_label_where and self.default_label is None:
+            raise ValueError("`default_label_where` needs `default_label`")
+        for outcome in self.outcomes:
+            if outcome.name in (PREDICTIONS, FEEDBACK, PAIRS, WAITS):
+                raise ValueError(f"an outcome cannot be named {outcome.name!r}")
+            if outcome.wait not in (None, self.wait_for(outcome.name)):
+                raise ValueError(f"the streams of outcome {outcome.name!r} differ in `wait`")
+        self.default_value()
+        return self

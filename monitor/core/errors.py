@@ -1,0 +1,13 @@
+"""Failures that a user can act on. The command line prints them without a traceback."""
+
+
+class MonitorError(Exception):
+    """The job could not be done. The message names the cause."""
+
+    exit_status = 1
+
+
+class ConfigError(MonitorError):
+    """The config or the command line is wrong."""
+
+    exit_status = 2

@@ -1,0 +1,106 @@
+"""What decoders hand to the join, and what the join hands to the statistics.
+
+Columns of a prediction. Those in brackets are absent when no row has them.
+
+    every task   [version]        Categories; "" is no version
+                 [weight]         float64, at least 0; 1 when absent
+                 segment.NAME     Categories, MISSING for no value
+                 [number.NAME]    float64: a feature's value, NaN unless it is a number
+                 [text.NAME]      Categories: a feature's value, MISSING unless it is text
+                 [defaultable]    bool: matches `default_label_where`
+    binary       prediction       int8, 0 or 1: the served class, or else the thresholded score
+                 [score]          float64, NaN for none
+    multiclass   prediction       Categories: the served class, or else the likeliest
+                 [probabilities]  Probabilities
+    regression   prediction       float64
+    ranking      items            Lists of uint64 item hashes, in the order served
+
+Columns of feedback. With no feedback stream they are on the prediction, beside [labelled], a bool
+that is false where a row has none.
+
+    binary       label            int8, 0 or 1
+    multiclass   label            Categories
+    regression   label            float64, NaN for `$elapsed`
+    ranking      judged           Lists of uint64 item hashes; an item may repeat
+                 relevance        Lists of float64, one for each judged item
+
+Columns of an outcome.
+
+                 [value]          float64; 0 when absent
+                 [event_id]       uint64 hash, 0 for none
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from monitor.core.columns import Array, Columns, Rows, select
+
+# Streams. An outcome's stream has the outcome's name.
+PREDICTIONS = "predictions"
+FEEDBACK = "feedback"
+
+# Kinds of fact, beside PREDICTIONS and each outcome's name.
+PAIRS = "pairs"
+WAITS = "waits"
+
+SEGMENT = "segment."
+NUMBER = "number."
+TEXT = "text."
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """Valid events of one stream of one model, in the order they were read."""
+
+    ids: Array  # (n, 2) uint64, a stable 128-bit hash; both 0 for an event that has no id
+    times: Array  # int64
+    columns: Columns
+    rows: Array  # the message or file row that each came from, as an index into the batch
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: Rows) -> "Events":
+        return Events(self.ids[rows], self.times[rows], select(self.columns, rows), self.rows[rows])
+
+
+class Rejects(NamedTuple):
+    """Rows of a batch that were refused for one cause."""
+
+    reason: str  # a label value from a short fixed list
+    detail: str  # names the field and the rule; never quotes the payload
+    rows: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """One batch as one stream sees it. Each event read is in `events`, `rejects` or `filtered`."""
+
+    events: Events
+    rejects: Sequence[Rejects]
+    filtered: int  # left out by `where` or `sample`
+    position: Callable[[int], str]  # where a row of the batch is, in words
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """Rows to count, or with a sign of -1 to take back exactly as they were once counted.
+
+    Every kind has `version`, `segment.NAME`, [weight] and `predicted_at` (int64). Beyond those:
+
+        PREDICTIONS  the prediction's columns; features only where signs are +1
+        PAIRS        the prediction's columns without features, and the feedback's
+        WAITS        `labelled` (bool), for each prediction whose wait ended
+        an outcome   `count` (int64) and `value` (float64), for each prediction whose wait ended
+    """
+
+    times: Array  # int64: when each row counts
+    signs: Array  # int8
+    columns: Columns
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: Rows) -> "Facts":
+        return Facts(self.times[rows], self.signs[rows], select(self.columns, rows))

@@ -1,0 +1,46 @@
+"""Instants are whole microseconds since the epoch, and durations whole microseconds."""
+
+import re
+import time
+
+MILLISECOND = 1_000
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+# Both leave room to add or subtract one from the other within int64.
+FOREVER = 2**60
+NEVER = -(2**61)  # earlier than any event: a clock that has not started
+
+FUTURE_LIMIT = HOUR
+
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": MILLISECOND}
+_TERM = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*"
+_LONGEST = 36_500 * DAY
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000
+
+
+def parse_duration(text: object) -> int:
+    """Read a duration such as `90s` or `1h30m`.
+
+    >>> parse_duration("1m30s") == 90 * SECOND
+    True
+    """
+    if not isinstance(text, str) or not re.fullmatch(f"(?:{_TERM})+", text.strip()):
+        raise ValueError(f"{text!r} is not a duration; write one like 30s, 10m, 1h or 7d")
+    length = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_TERM, text))
+    if length > _LONGEST:
+        raise ValueError(f"{text!r} is longer than 100 years")
+    return round(length)
+
+
+def format_duration(length: int) -> str:
+    """Write a duration in the largest unit that divides it."""
+    for unit in ("d", "h", "m", "s"):
+        if length % _UNITS[unit] == 0:
+            return f"{length // _UNITS[unit]}{unit}"
+    return f"{length / MILLISECOND:g}ms"

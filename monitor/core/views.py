@@ -1,0 +1,47 @@
+"""What gauges cannot show, as plain lists ready to plot. Versions that are served are pooled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    x: list[float]
+    y: list[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Trend:
+    """A headline metric in successive periods, each on its own pairs. None is undefined."""
+
+    times: list[float]  # the end of each period, in epoch seconds
+    values: list[float | None]
+    lower: list[float | None]
+    upper: list[float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Confusion:
+    classes: list[str]
+    counts: list[list[float]]  # [actual][predicted]
+
+
+@dataclass(frozen=True, slots=True)
+class Histogram:
+    edges: list[float]
+    counts: list[float]
+
+
+@dataclass(frozen=True, slots=True)
+class WindowViews:
+    """Curves are keyed by class; a binary model has its positive class only."""
+
+    trends: Mapping[str, Trend] = field(default_factory=dict)  # by gauge name
+    roc: Mapping[str, Curve] = field(default_factory=dict)
+    precision_recall: Mapping[str, Curve] = field(default_factory=dict)
+    calibration: Curve | None = None
+    confusion: Confusion | None = None
+    residuals: Histogram | None = None
+
+
+Views = Mapping[str, WindowViews]  # by window label
