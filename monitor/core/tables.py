@@ -1,0 +1,51 @@
+"""What files hand to decoders, and what decoders ask of files."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+import polars as pl
+
+from monitor.core.events import Decoded, Rejects
+from monitor.core.messages import Messages
+
+# How a column's text is read. "any" is a number where it looks like one, and otherwise text.
+Role: TypeAlias = Literal["text", "number", "time", "any"]
+
+
+class Wanted(NamedTuple):
+    """The columns of a file that are read."""
+
+    roles: Mapping[str, Role]  # by column name; a file need not have them all
+    required: Sequence[Sequence[str]] = ()  # a file needs at least one name of each group
+
+
+class RowDecoder(Protocol):
+    def decode(self, messages: Messages, now: int | None) -> list[Decoded]: ...
+
+    def decode_frame(
+        self, frame: pl.DataFrame, now: int | None, position: Callable[[int], str]
+    ) -> list[Decoded]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """A batch of one file's rows: a frame from CSV or Parquet, or JSON Lines as messages."""
+
+    rows: pl.DataFrame | Messages
+    position: Callable[[int], str]  # "FILE line N"
+    bytes_read: int  # so far, over all the files
+    bytes_total: int | None  # unknown for a pipe
+    # Lines that could not be made into rows. They are numbered on from the last of `rows`.
+    rejects: Sequence[Rejects] = ()
+
+    def decode(self, decoder: RowDecoder, now: int | None) -> list[Decoded]:
+        """The batch as each of the decoder's streams sees it, with every line accounted for."""
+        if isinstance(self.rows, Messages):
+            streams = decoder.decode(self.rows, now)
+        else:
+            streams = decoder.decode_frame(self.rows, now, self.position)
+        return [
+            replace(stream, rejects=[*self.rejects, *stream.rejects], position=self.position)
+            for stream in streams
+        ]

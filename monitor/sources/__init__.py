@@ -1,0 +1,1 @@
+"""Where events come from: batches of bytes or rows, with their positions."""
