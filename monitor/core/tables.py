@@ -34,10 +34,10 @@ class Table:
 
     rows: pl.DataFrame | Messages
     position: Callable[[int], str]  # "FILE line N"
-    bytes_read: int  # so far, over all the files
-    bytes_total: int | None  # unknown for a pipe
     # Lines that could not be made into rows. They are numbered on from the last of `rows`.
     rejects: Sequence[Rejects] = ()
+    bytes_read: int = 0  # so far, over all the files
+    bytes_total: int | None = None  # unknown for a pipe
 
     def decode(self, decoder: RowDecoder, now: int | None) -> list[Decoded]:
         """The batch as each of the decoder's streams sees it, with every line accounted for."""

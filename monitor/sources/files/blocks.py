@@ -1,0 +1,65 @@
+"""A stream of text as blocks of whole lines."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.core.errors import MonitorError
+from monitor.core.events import Rejects
+
+BLOCK_BYTES = 8 * 2**20
+
+
+class Block(NamedTuple):
+    data: bytes  # each line ends in a newline
+    first_line: int
+    ends: Array  # where the newlines are
+    too_long: Array  # the numbers of the lines that are past the limit
+    last: bool
+
+
+def read_blocks(name: str, stream: BinaryIO, longest: int) -> Iterator[Block]:
+    """At least one block. Of a line that is too long, only the start is ever held."""
+    data = stream.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+    if b"\0" in data[:8]:
+        raise not_utf8(name, 1)
+    line = 1
+    while True:
+        if data and not data.endswith(b"\n"):
+            rest = stream.readline(longest + 1)
+            data += rest if rest.endswith(b"\n") else rest + b"\n"
+            while rest and not rest.endswith(b"\n"):
+                rest = stream.readline(BLOCK_BYTES)
+        following = stream.read(BLOCK_BYTES)
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        too_long = line + np.flatnonzero(np.diff(ends, prepend=-1) > longest + 1)
+        yield Block(data, line, ends, too_long, last=not following)
+        if not following:
+            return
+        data, line = following, line + len(ends)
+
+
+def not_utf8(name: str, line: int) -> MonitorError:
+    return MonitorError(f"{name} line {line} is not UTF-8 text; save the file as UTF-8")
+
+
+def account(
+    name: str, lines: Array, too_long: Array, ragged: Array
+) -> tuple[Callable[[int], str], list[Rejects]]:
+    """The position of each row of a table, and rejects for the lines that gave no row."""
+    every = np.concatenate([lines, too_long, ragged])
+    split = len(lines) + len(too_long)
+    rejects = [
+        Rejects(
+            "too_large", "the line is over `limits.message_bytes`", np.arange(len(lines), split)
+        ),
+        Rejects(
+            "unreadable",
+            "the row does not have one cell for each column of the header",
+            np.arange(split, len(every)),
+        ),
+    ]
+    return lambda row: f"{name} line {every[row]}", [group for group in rejects if len(group.rows)]

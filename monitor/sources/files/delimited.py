@@ -1,0 +1,159 @@
+"""CSV and its relatives, as frames of text.
+
+Polars reads a block in which every line is one whole row. It cannot say which line of any other
+block is at fault, so those go through the slower `csv` module.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from monitor.core.columns import Array
+from monitor.core.tables import Table, Wanted
+from monitor.sources.files.blocks import Block, account, not_utf8
+from monitor.sources.files.header import Header, find_header, match_columns
+from monitor.sources.files.spelling import Spelling
+
+_HEADER_LINES = 100  # the header is among these
+_ROW_LINES = 200  # a quote that is still open after these is taken to be a stray one
+
+csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
+
+
+def read_delimited(name: str, blocks: Iterable[Block], wanted: Wanted | None) -> Iterator[Table]:
+    reader = None
+    for block in blocks:
+        if len(block.ends) == 1:  # perhaps many lines, each ending in a carriage return alone
+            block = block._replace(data=block.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+        data, line = block.data, block.first_line
+        if reader is None:
+            top = data.split(b"\n", _HEADER_LINES)[:_HEADER_LINES]
+            header = find_header(_text(name, b"\n".join(top), line).split("\n"), wanted)
+            if not header.names:
+                continue
+            reader = _Reader(name, header, top[header.lines_above], wanted)
+            data = data.split(b"\n", header.lines_above + 1)[-1]
+            line += header.lines_above + 1
+        yield reader.read(block._replace(data=data, first_line=line))
+
+
+def _text(name: str, data: bytes, first_line: int) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise not_utf8(name, first_line + data.count(b"\n", 0, error.start)) from None
+
+
+class _Reader:
+    def __init__(self, name: str, header: Header, header_line: bytes, wanted: Wanted | None):
+        self._name = name
+        self._header = header
+        self._header_line = header_line.strip()
+        self._places = match_columns(name, header.names, wanted)
+        self._spelling = Spelling(wanted, point_is_decimal=header.separator != ";")
+        self._unfinished: list[str] = []  # the lines of a row that goes on in the next block
+
+    def read(self, block: Block) -> Table:
+        frame = self._read_regular(block)
+        if frame is None:
+            frame, lines, ragged = self._read_irregular(block)
+        else:
+            lines, ragged = block.first_line + np.arange(len(frame)), np.empty(0, np.int64)
+        position, rejects = account(self._name, lines, block.too_long, ragged)
+        return Table(self._spelling.standardise(frame, position), position, rejects)
+
+    def _read_regular(self, block: Block) -> pl.DataFrame | None:
+        data, separator = block.data, self._header.separator.encode()
+        width = len(self._header.names)
+        if self._unfinished or len(block.too_long) or not self._places:
+            return None
+        # What is left of a row without its text: the separators, and any quotes around them.
+        marks = data.translate(None, bytes(set(range(256)) - set(separator + b'"\n')))
+        quoted = b'"' in marks
+        marks = marks.replace(b'""', b"")
+        enclosing = b'"' in marks
+        marks = re.sub(rb'"[^"\n]*"', b"", marks) if enclosing else marks
+        row = separator * (width - 1) + b"\n"
+        rows = len(marks) // len(row)
+        if marks != row * rows or (quoted and separator + b' "' in data):
+            return None
+        if self._header_line in data:
+            return None
+        try:
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=self._header.separator,
+                schema=dict.fromkeys(map(str, range(width)), pl.String),
+                # Only when it reads every column does Polars notice a quote that hid a separator.
+                columns=None if enclosing else sorted(set(self._places.values())),
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        cells = [pl.col(str(place)).alias(name) for name, place in self._places.items()]
+        if quoted or not data.isascii() or b" " in data or (separator != b"\t" and b"\t" in data):
+            cells = [cell.str.strip_chars() for cell in cells]
+            cells = [pl.when(cell != "").then(cell) for cell in cells]
+        frame = frame.select(cells).rechunk()
+        # Only the whole line tells an empty row from one that lacks the wanted cells.
+        maybe_empty = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+        return frame if len(frame) == rows and not maybe_empty else None
+
+    def _read_irregular(self, block: Block) -> tuple[pl.DataFrame, Array, Array]:
+        """The rows, the line of each, and the lines that are not rows."""
+        text = _text(self._name, block.data, block.first_line).split("\n")[:-1]
+        for line in block.too_long[block.too_long >= block.first_line]:
+            text[line - block.first_line] = ""
+        first_line = block.first_line - len(self._unfinished)
+        text, self._unfinished = self._unfinished + text, []
+        columns: list[list[str | None]] = [[] for _ in self._places]
+        lines, ragged = [], []
+        for index, row in self._rows(text, block.last):
+            if row is None:
+                ragged.append(first_line + index)
+                continue
+            lines.append(first_line + index)
+            for column, place in zip(columns, self._places.values(), strict=True):
+                column.append(row[place].strip() or None)
+        frame = pl.DataFrame(columns, dict.fromkeys(self._places, pl.String), orient="col")
+        return frame, np.array(lines, np.int64), np.array(ragged, np.int64)
+
+    def _rows(self, text: list[str], last: bool) -> Iterator[tuple[int, list[str] | None]]:
+        """Each row by its first line. After a bad one, reading goes on at the very next line."""
+        names, separator = self._header.names, self._header.separator
+        start = cursor = 0
+
+        def lines() -> Iterator[str]:
+            nonlocal cursor
+            while cursor < len(text) and cursor - start < _ROW_LINES:
+                cursor += 1
+                yield text[cursor - 1] + "\n"
+
+        while start < len(text):
+            cursor = start
+            try:
+                for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+                    spans_lines = cursor - start > 1 or (row and row[-1].endswith("\n"))
+                    if spans_lines:  # to tell a cell with line breaks from a stray quote
+                        record = (line + "\n" for line in text[start:cursor])
+                        next(csv.reader(record, delimiter=separator, strict=True))
+                    if "".join(row).strip() and not _repeats(row, names):
+                        if len(row) < len(names) or "".join(row[len(names) :]).strip():
+                            break
+                        yield start, row
+                    start = cursor
+            except csv.Error:
+                if cursor == len(text) and not last:
+                    self._unfinished = text[start:]
+                    return
+            if start < len(text):
+                yield start, None
+                start += 1
+
+
+def _repeats(row: list[str], header: list[str]) -> bool:
+    """Whether this is the header again, as in files that were joined end to end."""
+    return row[-1].strip() == header[-1] and [c.strip("\ufeff ") for c in row] == header

@@ -1,0 +1,80 @@
+"""Finds a table's header, and the wanted columns in it."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from monitor.core.errors import MonitorError
+from monitor.core.tables import Wanted
+
+_SEPARATORS = ",;\t|"
+_MOST_LISTED = 40
+
+
+class Header(NamedTuple):
+    lines_above: int
+    separator: str
+    names: list[str]
+
+
+def find_header(lines: Sequence[str], wanted: Wanted | None) -> Header:
+    """The first line that names the most wanted columns, or else that fills the table's width."""
+    keys = {_key(name) for name in wanted.roles} if wanted else set()
+
+    def candidates(separator: str) -> list[tuple[tuple[int, ...], Header]]:
+        rows = [_cells(line, separator) for line in lines]
+        widths = Counter(len(row) for row in rows if any(row))
+        return [
+            (
+                (
+                    len(keys.intersection(map(_key, row))),
+                    len(row) > 1 and 2 * sum(map(bool, row)) > len(row),
+                    widths[len(row)],
+                    -index,
+                ),
+                Header(index, separator, row),
+            )
+            for index, row in enumerate(rows)
+            if any(row)
+        ]
+
+    found = [candidate for separator in _SEPARATORS for candidate in candidates(separator)]
+    return max(found, key=lambda candidate: candidate[0], default=((), Header(0, ",", [])))[1]
+
+
+def match_columns(file: str, names: Sequence[str], wanted: Wanted | None) -> dict[str, int]:
+    """Where each wanted column is. An exact name wins over one that differs in case or spacing."""
+    keys = [_key(name) for name in names]
+    places = {}
+    for name in wanted.roles if wanted else filter(None, names):
+        exact = [i for i, given in enumerate(names) if given == name]
+        found = exact or [i for i, key in enumerate(keys) if key == _key(name)]
+        if len(found) > 1 and wanted:
+            raise MonitorError(
+                f"{file} has {len(found)} columns named {name!r}; rename all but one"
+            )
+        if found:
+            places[name] = found[0]
+    for group in wanted.required if wanted else ():
+        if not places.keys() & group:
+            listed = ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED])
+            raise MonitorError(
+                f"{file} has no column {' or '.join(map(repr, group))}. Its columns are {listed}"
+                f"{', ...' if len(names) > _MOST_LISTED else ''}. "
+                "Rename one, or map it under `fields` in the config"
+            )
+    return places
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+    return [cell.strip() for cell in row]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", name).casefold()

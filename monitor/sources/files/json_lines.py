@@ -1,0 +1,47 @@
+"""JSON Lines as messages, so that files and topics share one JSON decoder."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from monitor.core.errors import MonitorError
+from monitor.core.messages import Messages
+from monitor.core.tables import Table
+from monitor.sources.files.blocks import Block, account
+
+
+def read_json_lines(name: str, blocks: Iterable[Block]) -> Iterator[Table]:
+    for block in blocks:
+        if block.first_line == 1 and len(block.ends):
+            _refuse_document(name, block.data[: block.ends[0]].strip())
+        buffer = np.frombuffer(block.data, np.uint8)
+        lengths = np.diff(block.ends, prepend=-1) - 1
+        starts = block.ends - lengths
+        lengths -= (lengths > 0) & (buffer[block.ends - 1] == ord("\r"))
+        keep = lengths > 0
+        for row in np.flatnonzero(keep & (buffer[starts] <= ord(" "))):
+            keep[row] = not block.data[starts[row] : block.ends[row]].isspace()
+        keep[block.too_long - block.first_line] = False
+        rows = np.flatnonzero(keep)
+        lines = block.first_line + rows
+        null = np.full((len(rows), 2), -1, np.int64)
+        messages = Messages(
+            topic=name,
+            buffer=buffer,
+            keys=null,
+            values=np.column_stack([starts[rows], lengths[rows]]),
+            headers=null,
+            times=np.full(len(rows), -1, np.int64),
+            partitions=np.zeros(len(rows), np.int32),
+            offsets=lines,
+        )
+        position, rejects = account(name, lines, block.too_long, lines[:0])
+        yield Table(messages, position, rejects)
+
+
+def _refuse_document(name: str, first_line: bytes) -> None:
+    if first_line in (b"[", b"{", b"[{"):
+        convert = "jq -c ." if first_line == b"{" else "jq -c '.[]'"
+        raise MonitorError(
+            f"{name} spreads JSON over several lines; write one event a line with `{convert}`"
+        )

@@ -1,0 +1,32 @@
+"""Parquet, as typed frames."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from monitor.core.tables import Table, Wanted
+from monitor.sources.files.header import match_columns
+from monitor.sources.files.spelling import Spelling
+
+BATCH_ROWS = 250_000
+
+
+def read_parquet(name: str, source: Path | bytes, wanted: Wanted | None) -> Iterator[Table]:
+    size = len(source) if isinstance(source, bytes) else source.stat().st_size
+    scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    places = match_columns(name, scan.collect_schema().names(), wanted)
+    rows = scan.select(pl.len()).collect().item()
+    columns = scan.select(pl.nth(place).alias(column) for column, place in places.items())
+    spelling = Spelling(wanted, point_is_decimal=True)
+    done = 0
+    for frame in columns.collect_batches(chunk_size=BATCH_ROWS):
+        position = partial(_position, name, done)
+        done += len(frame)
+        frame = spelling.standardise(frame.rechunk(), position)
+        yield Table(frame, position, bytes_read=size * done // max(rows, 1))
+
+
+def _position(name: str, rows_before: int, row: int) -> str:
+    return f"{name} row {rows_before + row + 1}"
