@@ -1,0 +1,55 @@
+"""Fixtures for real services. One that cannot be had skips its tests, or fails them in CI."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.services import Alertmanager, Broker, Kafka, Prometheus, debian_program, require
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A broker that all tests share: the one at TEST_KAFKA (HOST:PORT), or else a new one."""
+    if address := os.environ.get("TEST_KAFKA"):
+        yield Kafka(address)
+    else:
+        with require(Broker, tmp_path_factory.mktemp("kafka")) as broker:
+            yield broker
+
+
+@pytest.fixture
+def own_broker(tmp_path_factory):
+    """A broker that the test may stop, kill and start."""
+    with require(Broker, tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+
+
+@pytest.fixture
+def prometheus(tmp_path_factory):
+    """Call it with the arguments of `Prometheus` after the folder. It stops with the test."""
+    yield from _factory(Prometheus, tmp_path_factory)
+
+
+@pytest.fixture
+def alertmanager(tmp_path_factory):
+    """Call it with the arguments of `Alertmanager` after the folder. It stops with the test."""
+    yield from _factory(Alertmanager, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def promtool():
+    return require(debian_program, "promtool", "prometheus")
+
+
+def _factory(server, folders):
+    with ExitStack() as running:
+        yield lambda *arguments, **options: running.enter_context(
+            require(server, folders.mktemp(server.__name__), *arguments, **options)
+        )
