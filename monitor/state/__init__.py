@@ -1,0 +1,8 @@
+"""Checkpoints: offsets, waiting events and summaries, stored as one whole."""
+
+from monitor.state.checkpoints import Checkpoints
+from monitor.state.compatibility import meaning, require_compatible
+from monitor.state.history import Replaced
+from monitor.state.names import model_folder
+
+__all__ = ["Checkpoints", "Replaced", "meaning", "model_folder", "require_compatible"]

@@ -1,0 +1,74 @@
+"""Where checkpoints are kept."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from monitor.config import Config
+from monitor.core.columns import Array
+from monitor.core.errors import ConfigError, MonitorError
+from monitor.core.records import Chunk
+from monitor.state.folder import Folder
+from monitor.state.names import SHARDS
+
+
+class Store(Protocol):
+    """Named files that never change. Every method blocks, and fails with an OSError."""
+
+    locks: bool  # whether `lock` keeps other processes out
+
+    def child(self, name: str) -> "Store": ...
+
+    def children(self) -> list[str]: ...
+
+    def names(self) -> set[str]: ...
+
+    def read(self, name: str, start: int = 0, size: int = -1) -> bytes: ...
+
+    def map(self, name: str) -> Array:
+        """The file as read-only bytes that are paged in on demand."""
+
+    def write(self, name: str, chunks: Iterable[Chunk]) -> None:
+        """Durably write a file under a name that was never used."""
+
+    def create(self, name: str, data: bytes) -> None:
+        """Durably write a small file, whole or not at all, or raise FileExistsError."""
+
+    def delete(self, names: Iterable[str]) -> None: ...
+
+    def drop_copies(self, keep: Iterable[str] = ()) -> bool:
+        """Delete local copies of remote files, and say whether there were any."""
+
+    def lock(self, shared: bool) -> contextlib.AbstractContextManager[None]: ...
+
+
+def open_store(config: Config) -> Store:
+    if "://" not in config.state:
+        return Folder(Path(config.state).expanduser())
+    if not config.state.startswith("s3://"):
+        raise ConfigError("`state` is a folder or an address like s3://bucket/prefix")
+    try:
+        from monitor.state.bucket import Bucket
+    except ModuleNotFoundError:
+        raise ConfigError(
+            "state in S3 needs an extra: pip install 'streaming-model-monitor[s3]'"
+        ) from None
+    return Bucket(config.state, config.checkpoint.s3)
+
+
+def shard_store(root: Store, shard: int | str) -> Store:
+    return root.child(SHARDS).child(str(shard))
+
+
+def shard_stores(root: Store) -> dict[str, Store]:
+    names = sorted(root.child(SHARDS).children(), key=lambda name: (len(name), name))
+    return {name: shard_store(root, name) for name in names}
+
+
+@contextlib.contextmanager
+def explained(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MonitorError(f"cannot use the state in {store}: {error}") from None
