@@ -1,6 +1,13 @@
 """What a model is compared with, and what raises an alert."""
 
-from monitor.config.base import File, Section
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from monitor.config.base import Duration, File, Name, Section
+from monitor.core.times import DAY, SECOND
+
+Watched = Literal["accuracy", "precision", "recall", "roc_auc", "mae", "ndcg"]
 
 
 class ReferenceConfig(Section):
@@ -10,6 +17,39 @@ class ReferenceConfig(Section):
     """Their feedback, unless the predictions carry labels."""
 
 
+class FixedLimit(Section):
+    metric: str
+    """A gauge's name without `model_`, such as `recall`."""
+    above: float | None = None
+    """Alert while the gauge is above this."""
+    below: float | None = None
+    """Alert while the gauge is below this."""
+    window: Name | None = None
+    """One of the model's `windows`. The first by default."""
+    min_samples: PositiveInt = 100
+    """The fewest pairs in the window for the limit to apply."""
+    labels: dict[str, Name] = Field(default_factory=dict)
+    """Narrows the series, such as `{k: 10}`. Slices are checked only if `segment` is given."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("a limit needs `above` or `below`")
+        if self.above is not None and self.below is not None and self.below > self.above:
+            raise ValueError("`below` is more than `above`, so every value would alert")
+        return self
+
+
 class AlertsConfig(Section):
     enabled: bool = True
     """Whether degradation, drift and estimates are computed."""
+    step: Duration | None = Field(default=None, ge=SECOND)
+    """How often evidence is judged. A twelfth of the shortest window, from 1s to 5m, by default."""
+    cycle: Duration = Field(default=DAY, ge=SECOND)
+    """The period over which normal traffic repeats. The reference is learned for at least one."""
+    tolerance: dict[Watched, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """How much worse each metric may get. Slices are allowed twice as much."""
+    drift_tolerance: float = Field(default=0.1, gt=0)
+    """The PSI that a field may reach beyond its normal cycle."""
+    limits: list[FixedLimit] = Field(default_factory=list)
+    """Fixed limits on gauges, beside the learned ones."""
