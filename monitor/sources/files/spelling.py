@@ -148,10 +148,10 @@ def _mostly_numbers(cells: pl.Series) -> bool:
 def _find_mark(columns: list[pl.Series]) -> str | None:
     """The decimal mark of most of the cells that could have no other."""
     for rows in (1000, None):
-        votes = 0.0
+        votes = 0
         for column in columns:
             bare = _bare(column.filter(column.str.contains_any([".", ","])).slice(0, rows))
-            votes += _fits(bare, ".").sum() - _fits(bare, ",").sum()
+            votes += int(_fits(bare, ".").sum()) - int(_fits(bare, ",").sum())
         if votes:
             return "." if votes > 0 else ","
     return None

@@ -1,0 +1,25 @@
+"""The config's JSON Schema."""
+
+from typing import Any
+
+from monitor.config import Config
+
+_VARIABLE = {"type": "string", "pattern": r"\$\{.+\}"}
+
+
+def config_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema()
+    for section in (schema, *schema["$defs"].values()):
+        section.pop("title", None)
+        for key, setting in section.get("properties", {}).items():
+            section["properties"][key] = _as_written(setting)
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "title": "Model monitor config", **schema}
+
+
+def _as_written(setting: dict[str, Any]) -> dict[str, Any]:
+    """A setting as the file holds it: it may be a `${VAR}`, and defaults are not parsed values."""
+    rule = {key: value for key, value in setting.items() if key not in ("title", "default")}
+    notes = {"description": rule.pop("description")} if "description" in rule else {}
+    choices = rule["anyOf"] if rule.keys() == {"anyOf"} else [rule]
+    return {**notes, "anyOf": [*choices, _VARIABLE]}
