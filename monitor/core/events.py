@@ -93,6 +93,8 @@ class Facts:
         PAIRS        the prediction's columns without features, and the feedback's
         WAITS        `labelled` (bool), for each prediction whose wait ended
         an outcome   `count` (int64) and `value` (float64), for each prediction whose wait ended
+
+    Where silence is an answer, FEEDBACK facts have only times: they show that the stream is alive.
     """
 
     times: Array  # int64: when each row counts

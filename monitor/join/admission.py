@@ -1,0 +1,60 @@
+"""Puts a batch into a log, and finds the duplicates in it and among what is held."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.columns import Array, Columns, select
+from monitor.join.log import Held, Log
+from monitor.join.matching import Groups, repeats
+from monitor.join.packing import VERSION_HASH, is_feature
+from monitor.join.run import DUPLICATE
+
+_NONE = Held([], np.empty(0, np.int64))
+
+
+class Admitted(NamedTuple):
+    before: Held  # what was already held for these ids
+    added: Held  # the rows now held, duplicates too
+    crowded: Array  # rows of the batch that were not: their id is at its limit
+    original: Array  # rows of the batch that are held and are no duplicates
+    displaced: Held  # held rows that have just become duplicates of an earlier event
+
+
+def admit(log: Log, packed: Columns, groups: Groups, limit: int, span: int | None) -> Admitted:
+    """An event is a duplicate when one like it is at most `span` older. With None, none is."""
+    before = log.find(groups.distinct)
+    held_counts = np.bincount(before.owners)
+    crowded = np.zeros(len(groups.owners), np.bool_)
+    if held_counts.max(initial=0) + groups.ranks.max(initial=0) >= limit:
+        held_counts = np.bincount(before.owners, minlength=len(groups.distinct))
+        crowded = held_counts[groups.owners] + groups.ranks >= limit
+    rows = ~crowded if crowded.any() else slice(None)
+    stored = {name: column for name, column in packed.items() if not is_feature(name)}
+    added = log.append(select(stored, rows), groups.owners[rows])
+    original = ~crowded
+    if span is None or (not before and len(groups.distinct) == len(groups.owners)):
+        return Admitted(before, added, crowded, original, _NONE)
+
+    everything = before + added
+    contested = np.bincount(everything.owners)[everything.owners] > 1
+    repeated = np.zeros(len(everything), np.bool_)
+    repeated[contested] = _repeats(everything.where(contested), span)
+    original[rows] = ~repeated[len(before) :]
+    displaced = before.where(repeated[: len(before)]).originals()
+    everything.where(repeated).mark(DUPLICATE)
+    return Admitted(before, added, crowded, original, displaced)
+
+
+def _repeats(held: Held, span: int) -> Array:
+    """Predictions are alike when their versions are, and outcomes when their event ids are."""
+    columns = held.columns(["version", VERSION_HASH, "event_id"])
+    if "event_id" in columns:
+        repeated: Array = repeats(held.owners, columns["event_id"], held.times, span)
+        repeated &= columns["event_id"] != 0
+        return repeated
+    versions = np.zeros(len(held), np.uint64)
+    for name, shift in (("version", 32), (VERSION_HASH, 0)):
+        if name in columns:
+            versions |= columns[name].astype(np.uint64) << np.uint64(shift)
+    return repeats(held.owners, versions, held.times, span)

@@ -1,0 +1,125 @@
+"""What happens when events arrive: duplicates, first matches and corrections."""
+
+import numpy as np
+
+from monitor.config import ModelConfig
+from monitor.core.columns import Array, Columns, select
+from monitor.core.events import FEEDBACK, PREDICTIONS
+from monitor.join.admission import Admitted, admit
+from monitor.join.answers import Answers, wait_of
+from monitor.join.facts import FactWriter, Pairing
+from monitor.join.holdings import Holdings
+from monitor.join.log import Held
+from monitor.join.matching import Groups, Meeting, group
+from monitor.join.packing import is_feature
+from monitor.join.run import MATCHED
+
+
+class Arrivals:
+    """Both methods take packed columns, and return the rows whose id has too many events."""
+
+    def __init__(self, model: ModelConfig, held: Holdings, write: FactWriter) -> None:
+        self._held = held
+        self._write = write
+        self._count = held.ledger.count
+        self._limit = model.limits.events_per_id
+        self._only_first = model.repeats == "first"
+        self._duplicate_span = wait_of(model, FEEDBACK) if self._only_first else 0
+
+    def add_predictions(self, packed: Columns) -> Array:
+        rows = np.arange(len(packed["time"]))
+        if not self._held.answers:
+            nameless = packed["id"][:, 0] | packed["id"][:, 1] == 0
+            if nameless.any():
+                self._accept(packed if nameless.all() else select(packed, nameless), 1)
+                packed, rows = select(packed, ~nameless), rows[~nameless]
+
+        groups = group(packed["id"])
+        new = admit(self._held.predictions, packed, groups, self._limit, self._duplicate_span)
+        refused = new.crowded & (not self._only_first)
+        duplicates = len(rows) - new.original.sum() - refused.sum() + len(new.displaced)
+        self._count(PREDICTIONS, "duplicate", duplicates)
+        self._accept_originals(packed, groups, new)
+
+        accepted = new.added.where(new.original[~new.crowded])
+        for answers in self._held.answers.values():
+            if not (early := answers.log.find(groups.distinct).originals()):
+                continue
+            met = answers.meet(accepted, early)
+            self._mark_used(answers, early, met)
+            if answers is self._held.prompt:
+                undone = answers.meet(new.displaced, early)
+                counted = undone.answered & (new.displaced.flags & MATCHED != 0)
+                self._write.pairs(
+                    Pairing(new.displaced, early, undone, counted),
+                    Pairing(accepted, early, met, met.answered),
+                )
+                accepted.where(met.answered).mark(MATCHED)
+                self._count(PREDICTIONS, "matched", met.answered.sum() - counted.sum())
+        return rows[refused]
+
+    def add_answers(self, answers: Answers, packed: Columns) -> Array:
+        rows = np.arange(len(packed["time"]))
+        groups = group(packed["id"])
+        predictions = self._held.predictions.find(groups.distinct).originals()
+        if not (waits := predictions.times > answers.ended).all():
+            late = answers.meets_any(predictions.where(~waits), groups.owners, packed["time"])
+            predictions = predictions.where(waits)
+            late &= ~answers.meets_any(predictions, groups.owners, packed["time"])
+            self._count(answers.name, "late", late.sum())
+            packed, rows = select(packed, ~late), rows[~late]
+            groups = groups._replace(owners=groups.owners[~late], ranks=groups.ranks[~late])
+
+        span = answers.wait if "event_id" in packed else None
+        new = admit(answers.log, packed, groups, self._limit, span)
+        accepted = new.original.sum() - len(new.displaced)
+        self._count(answers.name, "accepted", accepted)
+        self._count(answers.name, "duplicate", len(new.added) - accepted)
+        self._count(answers.name, "matched", -(new.displaced.flags & MATCHED != 0).sum())
+
+        everything = (new.before + new.added).originals()
+        met = answers.meet(predictions, everything)
+        self._mark_used(answers, everything, met)
+        if answers is self._held.prompt:
+            first = met.answered & (predictions.flags & MATCHED == 0)
+            was = answers.meet(predictions, new.before)
+            changed = was.answered & ~first
+            if changed.any():
+                changed &= (was.latest != met.latest) | (was.first_times != met.first_times)
+            self._write.pairs(
+                Pairing(predictions, new.before, was, changed),
+                Pairing(predictions, everything, met, first | changed),
+            )
+            predictions.where(first).mark(MATCHED)
+            self._count(PREDICTIONS, "matched", first.sum())
+        elif answers is self._held.feedback:
+            self._write.feedback(new.added.times)
+        return rows[new.crowded]
+
+    def _accept_originals(self, packed: Columns, groups: Groups, new: Admitted) -> None:
+        unseen = new.original
+        if new.displaced:
+            self._accept(new.displaced.columns(self._write.prediction_columns), -1)
+            # Features are not held, so those of the copy that gave way stay in its place.
+            replacing = unseen & np.isin(groups.owners, new.displaced.owners)
+            bare = {name: column for name, column in packed.items() if not is_feature(name)}
+            self._accept(select(bare, replacing), 1)
+            unseen = unseen & ~replacing
+        self._accept(packed if unseen.all() else select(packed, unseen), 1)
+
+    def _accept(self, packed: Columns, sign: int) -> None:
+        if not (count := len(packed["time"])):
+            return
+        self._count(PREDICTIONS, "accepted", sign * count)
+        self._write.predictions(packed, sign)
+        if self._held.feedback is None:
+            pairs = self._write.own_pairs(packed, sign)
+            if self._held.awaited is None:
+                self._count(PREDICTIONS, "matched", sign * pairs)
+                self._count(PREDICTIONS, "expired", sign * (count - pairs))
+
+    def _mark_used(self, answers: Answers, events: Held, met: Meeting) -> None:
+        events.keep_for(met.partner_times)
+        first_use = events.where(met.used & (events.flags == 0))
+        first_use.mark(MATCHED)
+        self._count(answers.name, "matched", (first_use.times > answers.ended).sum())

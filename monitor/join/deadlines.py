@@ -1,0 +1,30 @@
+"""What happens when waits end."""
+
+import numpy as np
+
+from monitor.core.events import PREDICTIONS
+from monitor.join.answers import Answers
+from monitor.join.facts import FactWriter
+from monitor.join.holdings import Holdings
+from monitor.join.run import MATCHED
+
+
+def end_waits(held: Holdings, answers: Answers, until: int, write: FactWriter) -> None:
+    """End the waits for one stream, of all events up to the time `until`."""
+    if until <= answers.ended:
+        return
+    for due in held.predictions.between(answers.ended, until):
+        ends = np.minimum(due.times + answers.horizon, held.clock)
+        matched = due.flags & MATCHED != 0
+        if answers is held.feedback:
+            counted = matched if answers is held.prompt else write.settled_pairs(due, answers, ends)
+            write.waits(due, counted, ends)
+        else:
+            counted = write.outcomes(due, answers, ends)
+        if answers is held.awaited:
+            held.ledger.count(PREDICTIONS, "matched", (counted & ~matched).sum())
+            held.ledger.count(PREDICTIONS, "expired", (~counted).sum())
+    for rows in answers.log.between(answers.ended, until):
+        held.ledger.count(answers.name, "expired", (rows.flags == 0).sum())
+    answers.ended = until
+    answers.log.expire(held.clock, until)

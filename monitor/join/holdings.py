@@ -1,0 +1,92 @@
+"""Everything that one model's join remembers."""
+
+import numpy as np
+
+from monitor.config import ModelConfig
+from monitor.core.columns import Array
+from monitor.core.events import FEEDBACK, PREDICTIONS
+from monitor.core.parts import Part, Parts, SavedParts, nest, unnest
+from monitor.core.times import FOREVER, NEVER
+from monitor.join.answers import NOT_ENDED, Answers, wait_of
+from monitor.join.ledger import Ledger
+from monitor.join.log import Log
+from monitor.join.run import Run
+
+_AGES_SAMPLED = 2000
+
+
+class Holdings:
+    def __init__(self, model: ModelConfig) -> None:
+        self.clock = NEVER
+        self.predictions = Log()
+        self.answers = {
+            name: Answers(name, wait_of(model, name), model.grace_for(name))
+            for name in [FEEDBACK] * bool(model.feedback) + model.outcome_names
+        }
+        self.ledger = Ledger([PREDICTIONS, *self.answers])
+        longest = max(self.answers.values(), key=lambda answers: answers.horizon, default=None)
+        self.feedback = self.answers.get(FEEDBACK)
+        # The stream that decides whether a prediction waits, expires or is late.
+        self.awaited = self.feedback or longest
+        # The feedback, when it makes a pair on arrival and not at the end of the wait.
+        self.prompt = None if model.counts_silence else self.feedback
+        # How long a prediction is held. With nothing to wait for, that is to spot duplicates.
+        self.horizon = (
+            longest.horizon if longest else wait_of(model, FEEDBACK) + model.grace_for(FEEDBACK)
+        )
+
+    def runs(self) -> list[Run]:
+        return [run for log in self._logs().values() for run in log.runs.values()]
+
+    def waiting_times(self) -> Array:
+        """The times of an even sample of the predictions that wait."""
+        if self.awaited is None or not (waiting := self.ledger.waiting[PREDICTIONS]):
+            return np.empty(0, np.int64)
+        stride = waiting // _AGES_SAMPLED | 1
+        runs = self.predictions.runs.values()
+        times = np.concatenate([r.columns["time"][::stride][r.flags[::stride] == 0] for r in runs])
+        sample: Array = times[times > self.awaited.ended]
+        return sample
+
+    def keep_shard(self, shard: int, shards: int) -> None:
+        """Forget the events that belong to other shards."""
+        self.predictions = self.predictions.of_shard(shard, shards)
+        for answers in self.answers.values():
+            answers.log = answers.log.of_shard(shard, shards)
+        self._recount_waiting()
+
+    def parts(self) -> Parts:
+        awaited = self.awaited and self.awaited.name
+        parts = {"about": Part(None, {"clock": self.clock, "awaited": awaited}.copy)}
+        for name, log in self._logs().items():
+            record = {"waiting": self.ledger.waiting[name], **self.ledger.activity[name].record()}
+            if answers := self.answers.get(name):
+                record |= {"ended": answers.ended, "blind_until": answers.blind_until}
+            parts[f"streams/{name}/about"] = Part(None, record.copy)
+            parts |= nest(f"streams/{name}/runs", log.parts())
+        return parts
+
+    def restore(self, saved: SavedParts) -> None:
+        self.clock = saved["about"].record["clock"]
+        for name, log in self._logs().items():
+            log.restore(unnest(f"streams/{name}/runs", saved))
+            about, answers = saved.get(f"streams/{name}/about"), self.answers.get(name)
+            if about:
+                self.ledger.waiting[name] = about.record["waiting"]
+                self.ledger.activity[name].absorb(about.record)
+            if answers and about:
+                answers.ended = about.record["ended"]
+                answers.blind_until = about.record["blind_until"]
+            elif answers:  # new in the config
+                answers.ended = max(self.clock - answers.horizon, NOT_ENDED)
+        if saved["about"].record["awaited"] != (self.awaited and self.awaited.name):
+            self._recount_waiting()
+
+    def _logs(self) -> dict[str, Log]:
+        return {PREDICTIONS: self.predictions} | {n: a.log for n, a in self.answers.items()}
+
+    def _recount_waiting(self) -> None:
+        for name, log in self._logs().items():
+            answers = self.answers.get(name, self.awaited)
+            held = log.between(answers.ended, FOREVER) if answers else ()
+            self.ledger.waiting[name] = sum(int((rows.flags == 0).sum()) for rows in held)

@@ -1,0 +1,89 @@
+"""The join of one model."""
+
+from collections.abc import Callable
+
+from monitor.config import ModelConfig
+from monitor.core.columns import select
+from monitor.core.events import PREDICTIONS, Events, Rejects
+from monitor.core.parts import Parts, SavedParts, nest, unnest
+from monitor.core.times import FOREVER
+from monitor.join.arrivals import Arrivals
+from monitor.join.deadlines import end_waits
+from monitor.join.facts import FactWriter, Sink
+from monitor.join.holdings import Holdings
+from monitor.join.packing import Packer
+
+_ROWS_AT_ONCE = 1 << 18
+_TOO_MANY_CLASSES = "too_many_classes", "its class would be one more than `limits.classes`"
+_TOO_MANY_EVENTS = "too_many_events", "its id has `limits.events_per_id` events held already"
+
+
+class Join:
+    """Holds events until their waits end, and tells `sink` what to count or take back.
+
+    `retire(column, name)` is called before an idle version or slice gives up its place.
+    """
+
+    def __init__(self, model: ModelConfig, sink: Sink, retire: Callable[[str, str], None]) -> None:
+        self.held = Holdings(model)
+        self._packer = Packer(model, retire)
+        self._write = FactWriter(model, self._packer, sink)
+        self._arrivals = Arrivals(model, self.held, self._write)
+        longest_window = max((window.length or 0 for window in model.windows), default=0)
+        self._idle_after = self.held.horizon + longest_window
+
+    def add(self, stream: str, events: Events) -> list[Rejects]:
+        """Take events in, and return those that a limit refuses."""
+        rejects = []
+        for start in range(0, len(events), _ROWS_AT_ONCE):
+            rejects += self._add(stream, events[start : start + _ROWS_AT_ONCE])
+        return [reject for reject in rejects if len(reject.rows)]
+
+    def advance(self, clock: int) -> None:
+        """End the waits that `clock` has passed. The clock never goes back."""
+        held = self.held
+        if clock <= held.clock:
+            return
+        held.clock = clock
+        for answers in held.answers.values():
+            end_waits(held, answers, clock - answers.horizon, self._write)
+        held.predictions.expire(clock, clock - held.horizon)
+
+    def finish(self) -> None:
+        """End every open wait now. Whatever comes afterwards is late."""
+        for answers in self.held.answers.values():
+            end_waits(self.held, answers, FOREVER, self._write)
+
+    def lose_history(self, stream: str, until: int) -> None:
+        """Events of `stream` before `until` may have been deleted before they were read."""
+        if answers := self.held.answers.get(stream):
+            answers.blind_until = max(answers.blind_until, until)
+
+    def parts(self) -> Parts:
+        return {**self.held.parts(), **nest("names", self._packer.parts())}
+
+    def restore(self, saved: SavedParts) -> None:
+        self._packer.restore(unnest("names", saved))
+        self.held.restore(saved)
+
+    def _add(self, stream: str, events: Events) -> list[Rejects]:
+        held = self.held
+        answers = held.answers.get(stream, held.awaited)
+        if answers and (late := events.times <= answers.ended).any():
+            held.ledger.count(stream, "late", late.sum())
+            events = events[~late]
+        if not len(events):
+            return []
+        packed, refused = self._packer.pack(events, held.clock - self._idle_after)
+        rows = events.rows
+        if refused.any():
+            packed, rows = select(packed, ~refused), rows[~refused]
+        held.ledger.activity[stream].add(packed["time"])
+        if stream == PREDICTIONS:
+            crowded = self._arrivals.add_predictions(packed)
+        else:
+            crowded = self._arrivals.add_answers(held.answers[stream], packed)
+        return [
+            Rejects(*_TOO_MANY_CLASSES, events.rows[refused]),
+            Rejects(*_TOO_MANY_EVENTS, rows[crowded]),
+        ]

@@ -1,0 +1,124 @@
+"""Columns as they are held: text becomes small codes, within the model's limits."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from xxhash import xxh32_intdigest
+
+from monitor.config import ModelConfig
+from monitor.core.columns import (
+    MISSING,
+    OTHER,
+    Array,
+    Categories,
+    Columns,
+    Lists,
+    Probabilities,
+    spans,
+)
+from monitor.core.events import NUMBER, SEGMENT, TEXT, Events
+from monitor.core.parts import Parts, SavedParts
+from monitor.join.vocabulary import FULL, Vocabulary
+
+# Tells apart the versions that share the code of OTHER, when looking for duplicates.
+VERSION_HASH = "version_hash"
+_OTHER_CODE = 1
+
+
+def is_feature(name: str) -> bool:
+    return name.startswith((NUMBER, TEXT))
+
+
+class Packer:
+    def __init__(self, model: ModelConfig, retire: Callable[[str, str], None]) -> None:
+        limits = model.limits
+        self._retire = retire
+        self._multiclass = model.task == "multiclass"
+        self._classes = Vocabulary(limits.classes)
+        self._groups = {"version": Vocabulary(limits.versions, ("", OTHER, *model.shadow))}
+        for segment in model.segments:
+            self._groups[SEGMENT + segment] = Vocabulary(limits.slices, (MISSING, OTHER))
+        self._vocabularies = {"classes": self._classes, **self._groups}
+        self.group_columns = [*self._groups, "weight"]
+
+    def class_code(self, name: str) -> int:
+        return int(self._classes.encode(Categories.constant(name, 1))[0])
+
+    def pack(self, events: Events, idle_until: int) -> tuple[dict[str, Any], Array]:
+        """The events' columns, and which rows name a class that there is no room for."""
+        packed: dict[str, Any] = {"id": events.ids, "time": events.times}
+        refused = np.zeros(len(events), np.bool_)
+        newest = int(events.times.max())
+        for name, column in events.columns.items():
+            if name in self._groups:
+                packed |= self._pack_group(name, column, newest, idle_until)
+            elif is_feature(name):
+                packed[name] = column
+            elif isinstance(column, Categories):
+                codes = self._classes.encode(column)
+                refused |= codes == FULL
+                packed[name] = codes.astype(np.uint16)
+            elif isinstance(column, Probabilities):
+                packed[name] = self._pack_probabilities(column, refused)
+            else:
+                packed[name] = column
+        return packed, refused
+
+    def unpack(self, packed: Columns, rows: int) -> dict[str, Any]:
+        columns = {n: c for n, c in packed.items() if n not in ("id", "time", VERSION_HASH)}
+        for name, vocabulary in self._groups.items():
+            codes = packed[name].astype(np.int32) if name in packed else np.zeros(rows, np.int32)
+            columns[name] = Categories(codes, vocabulary.names)
+        if self._multiclass:
+            for name in {"prediction", "label"} & columns.keys():
+                columns[name] = Categories(packed[name].astype(np.int32), self._classes.names)
+            if "probabilities" in columns:
+                columns["probabilities"] = self._unpack_probabilities(packed["probabilities"])
+        return columns
+
+    def parts(self) -> Parts:
+        return {name: vocabulary.part() for name, vocabulary in self._vocabularies.items()}
+
+    def restore(self, saved: SavedParts) -> None:
+        for name, (_, record) in saved.items():
+            # A segment that left the config keeps its names, since held rows have its codes.
+            self._vocabularies.setdefault(name, Vocabulary(0)).restore(record)
+
+    def _pack_group(
+        self, name: str, column: Categories, newest: int, idle_until: int
+    ) -> dict[str, Array]:
+        vocabulary = self._groups[name]
+        codes = vocabulary.encode(column, newest, idle_until, partial(self._retire, name))
+        packed = {}
+        if (pooled := codes == FULL).any():
+            codes[pooled] = _OTHER_CODE
+            if name == "version":
+                hashes = np.array([xxh32_intdigest(n.encode()) for n in column.names], np.uint32)
+                packed[VERSION_HASH] = hashes[column.codes] * pooled
+        return packed | {name: codes.astype(np.uint16)}
+
+    def _pack_probabilities(self, column: Probabilities, refused: Array) -> Lists:
+        """Each row as a list in the order of the class codes, which later classes only extend."""
+        codes = self._classes.encode(Categories(np.arange(len(column.names)), column.names))
+        matrix, known = column.matrix, codes != FULL
+        refused |= (matrix[:, ~known] > 0).any(axis=1)
+        given = ~np.isnan(matrix[:, 0]) if len(codes) else np.zeros(len(matrix), np.bool_)
+        matrix = matrix if given.all() else matrix[given]
+        if not np.array_equal(codes, np.arange(len(codes))):
+            ordered = np.zeros((len(matrix), len(self._classes.names)))
+            ordered[:, codes[known]] = matrix[:, known]
+            matrix = ordered
+        return Lists.from_lengths(given * matrix.shape[1], matrix.reshape(-1))
+
+    def _unpack_probabilities(self, lists: Lists) -> Probabilities:
+        lengths = lists.lengths
+        width = max(int(lengths.max()), 1)
+        if len(lists.values) == len(lists) * width:
+            matrix = lists.values.reshape(-1, width)
+        else:
+            matrix = np.zeros((len(lists), width))
+            matrix.reshape(-1)[spans(np.arange(len(lists)) * width, lengths)] = lists.values
+            matrix[lengths == 0] = np.nan
+        return Probabilities(matrix, self._classes.names[:width])

@@ -1,0 +1,91 @@
+"""Columns that only grow. A row, once written, never changes, so views of it can be handed out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from monitor.core.columns import Array, Columns, Lists
+from monitor.core.parts import Record
+
+# What a row holds in a column that it came without. Otherwise zero, or an empty list.
+_WHEN_ABSENT = {"weight": 1.0, "score": np.nan, "defaultable": True, "labelled": True}
+_OFFSETS, _VALUES = "offsets:", "values:"
+
+
+def filler(name: str, like: Any, rows: int) -> Any:
+    if isinstance(like, Lists):
+        return Lists(np.zeros(rows + 1, np.int64), like.values[:0])
+    return np.full(rows, _WHEN_ABSENT.get(name, 0), like.dtype)
+
+
+def concatenate(pieces: list[tuple[int, Columns]]) -> dict[str, Any]:
+    """Join (row count, columns) pieces end to end, though they may have different columns."""
+    if len(pieces) == 1:
+        return dict(pieces[0][1])
+    joined: dict[str, Any] = {}
+    for name, like in {n: c for _, columns in pieces for n, c in columns.items()}.items():
+        parts = [c[name] if name in c else filler(name, like, rows) for rows, c in pieces]
+        if isinstance(like, Lists):
+            lengths = np.concatenate([part.lengths for part in parts])
+            joined[name] = Lists.from_lengths(lengths, np.concatenate([p.values for p in parts]))
+        else:
+            joined[name] = np.concatenate(parts)
+    return joined
+
+
+def to_record(columns: Columns) -> dict[str, Array]:
+    record: dict[str, Array] = {}
+    for name, column in columns.items():
+        if isinstance(column, Lists):
+            record |= {_OFFSETS + name: column.offsets, _VALUES + name: column.values}
+        else:
+            record[name] = column
+    return record
+
+
+def from_record(record: Record) -> dict[str, Any]:
+    columns = {}
+    for key, array in record.items():
+        if key.startswith(_OFFSETS):
+            name = key.removeprefix(_OFFSETS)
+            columns[name] = Lists(array, record[_VALUES + name])
+        elif not key.startswith(_VALUES):
+            columns[key] = array
+    return columns
+
+
+class Growing:
+    """An array with room after its end. Room that is never written costs no memory."""
+
+    def __init__(self, first: Array) -> None:
+        self._room = first[:0].copy()
+        self.array = self._room
+        self.extend(first)
+
+    def extend(self, more: Array) -> None:
+        start, end = len(self.array), len(self.array) + len(more)
+        if end > len(self._room):
+            self._room = np.empty((4 * end, *more.shape[1:]), self._room.dtype)
+            self._room[:start] = self.array
+        self._room[start:end] = more
+        self.array = self._room[:end]
+
+
+class GrowingTable:
+    def __init__(self) -> None:
+        self._arrays: dict[str, Growing] = {}
+        self._rows = 0
+        self.columns: Mapping[str, Any] = {}
+
+    def extend(self, rows: int, columns: Columns) -> None:
+        new = {n: filler(n, c, self._rows) for n, c in columns.items() if n not in self.columns}
+        if not self._rows:
+            new = {name: column[:0] for name, column in columns.items()}
+        self._arrays |= {key: Growing(array) for key, array in to_record(new).items()}
+        absent = {n: filler(n, c, rows) for n, c in self.columns.items() if n not in columns}
+        for key, array in to_record({**absent, **columns}).items():
+            target = self._arrays[key]
+            target.extend(array[1:] + target.array[-1] if key.startswith(_OFFSETS) else array)
+        self._rows += rows
+        self.columns = from_record({key: grown.array for key, grown in self._arrays.items()})
