@@ -1,0 +1,141 @@
+"""Samples in Prometheus's text formats."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TextIO
+
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
+
+from monitor.catalogue import CATALOGUE
+from monitor.core.errors import MonitorError
+from monitor.core.snapshot import ModelSnapshot, Sample, Snapshot
+from monitor.core.times import NEVER, SECOND, wall_clock
+from monitor.export.text import encodable
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+# By metric name: its HELP and TYPE lines, and the lines of its series.
+_Rendered = dict[str, tuple[bytes, bytes]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Collector:
+    family: Metric
+
+    def collect(self) -> Iterator[Metric]:
+        yield self.family
+
+
+def _family(name: str) -> Metric:
+    entry = CATALOGUE.get(name)
+    if entry is None:
+        return Metric(name, "A custom metric named in the config.", "gauge")
+    stem = name.removesuffix("_total") if entry.kind == "counter" else name
+    return Metric(stem, entry.definition, entry.kind)
+
+
+def _labels(labels: Mapping[str, str]) -> dict[str, str]:
+    return {name: encodable(value) for name, value in labels.items()}
+
+
+def _render(samples: Iterable[Sample]) -> _Rendered:
+    by_name = defaultdict(list)
+    for sample in samples:
+        by_name[sample.name].append(sample)
+    rendered = {}
+    for name, members in by_name.items():
+        family = _family(name)
+        for _, labels, value in members:
+            family.add_sample(name, _labels(labels), value)
+        help_line, type_line, series = generate_latest(_Collector(family)).split(b"\n", 2)
+        rendered[name] = (b"%s\n%s\n" % (help_line, type_line), series)
+    return rendered
+
+
+def _interleave(sections: Iterable[_Rendered]) -> bytes:
+    """The format wants each metric's series together, whichever section they came from."""
+    lines: dict[str, list[bytes]] = {}
+    for section in sections:
+        for name, (header, series) in section.items():
+            lines.setdefault(name, [header]).append(series)
+    return b"".join(chain.from_iterable(lines.values()))
+
+
+def _sections(models: Sequence[ModelSnapshot]) -> list[Sequence[Sample]]:
+    return [section for model in models for section in (model.samples, model.sliced)]
+
+
+class Exposition:
+    """Renders scrapes, reusing the text of each section until the section is replaced.
+
+    For one thread at a time.
+    """
+
+    def __init__(self) -> None:
+        self._process = CollectorRegistry()
+        ProcessCollector(registry=self._process)
+        # By identity. Holding the section keeps its id from being given to another.
+        self._cache: dict[int, tuple[Sequence[Sample], _Rendered]] = {}
+
+    def render(self, snapshot: Snapshot) -> bytes:
+        self._cache = {
+            id(section): self._cache.get(id(section)) or (section, _render(section))
+            for section in _sections(snapshot.models)
+        }
+        age = max(0, wall_clock() - snapshot.taken_at) / SECOND
+        health = [
+            *snapshot.health,
+            Sample("monitor_ready", {}, float(not snapshot.problems)),
+            Sample("monitor_snapshot_age_seconds", {}, age),
+        ]
+        sections = [*(rendered for _, rendered in self._cache.values()), _render(health)]
+        return _interleave(sections) + generate_latest(self._process)
+
+
+def render(snapshot: Snapshot) -> bytes:
+    """One scrape."""
+    return Exposition().render(snapshot)
+
+
+def write_models(models: Sequence[ModelSnapshot], out: TextIO) -> None:
+    """The models' series alone, with nothing about this process."""
+    out.write(_interleave(map(_render, _sections(models))).decode())
+
+
+class HistoryReport:
+    """OpenMetrics with timestamps, for `promtool tsdb create-blocks-from openmetrics`.
+
+    The format wants each series' points together, so they are held, at 16 bytes each.
+    """
+
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+        self._points: dict[str, dict[tuple[tuple[str, str], ...], array[float]]] = {}
+
+    def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
+        for model in models:
+            instant = model.clock if time is None else time
+            if instant <= NEVER:
+                raise MonitorError("OpenMetrics history needs events with a `timestamp` field")
+            seconds = instant // 1000 / 1000  # Prometheus keeps milliseconds
+            for name, labels, value in chain(model.samples, model.sliced):
+                series = self._points.setdefault(name, {})
+                points = series.setdefault(tuple(sorted(labels.items())), array("d"))
+                if points and points[-2] == seconds:  # a series has one value at a time
+                    del points[-2:]
+                points.extend((seconds, value))
+
+    def close(self) -> None:
+        for name, series in self._points.items():
+            for index, (pairs, points) in enumerate(series.items()):
+                family, labels = _family(name), _labels(dict(pairs))
+                for seconds, value in zip(points[::2], points[1::2], strict=True):
+                    family.add_sample(name, labels, value, seconds)
+                text = generate_openmetrics(_Collector(family)).decode()  # type: ignore[no-untyped-call]
+                lines = text.split("\n", 2)[2] if index else text  # HELP and TYPE come once
+                self._out.write(lines.removesuffix("# EOF\n"))
+        self._out.write("# EOF\n")

@@ -1,0 +1,107 @@
+"""A model's samples, arranged for people to look things up."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from monitor.catalogue import CATALOGUE, Entry
+from monitor.core.snapshot import ModelSnapshot, Sample
+from monitor.core.times import FOREVER, parse_duration
+from monitor.export.text import format_value
+
+_ORDER = {name: index for index, name in enumerate(CATALOGUE)}
+
+
+class Cell(NamedTuple):
+    text: str
+    note: str = ""  # shown beside it, fainter: usually the interval
+
+
+class Scope(NamedTuple):
+    """The pairs that a gauge is about. Empty means all of them."""
+
+    window: str = ""
+    version: str = ""
+    segment: str = ""
+    slice: str = ""
+
+
+class Gauge(NamedTuple):
+    """A name with the labels that tell its variants apart, such as `k`."""
+
+    name: str
+    variant: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def entry(self) -> Entry:
+        return CATALOGUE.get(self.name) or Entry(self.name, self.name.removeprefix("model_"), "")
+
+    @property
+    def title(self) -> str:
+        details = ", ".join(_describe(label, value) for label, value in self.variant)
+        return f"{self.entry.title} ({details})" if details else self.entry.title
+
+    def suffixed(self, suffix: str) -> "Gauge":
+        return Gauge(self.name + suffix, self.variant)
+
+
+Values = Mapping[Gauge, float]
+SAMPLES = Gauge("model_samples")
+
+
+def _describe(label: str, value: str) -> str:
+    if label == "k":
+        return "whole list" if value == "all" else f"top {value}"
+    return f"p{value}" if label == "percentile" else value
+
+
+def by_scope(samples: Iterable[Sample]) -> dict[Scope, dict[Gauge, float]]:
+    scopes: dict[Scope, dict[Gauge, float]] = defaultdict(dict)
+    for name, labels, value in samples:
+        rest = {label: text for label, text in labels.items() if label != "model"}
+        scope = Scope(*(rest.pop(label, "") for label in Scope._fields))
+        scopes[scope][Gauge(name, tuple(sorted(rest.items())))] = value
+    return dict(scopes)
+
+
+def in_order(gauges: Iterable[Gauge]) -> list[Gauge]:
+    """Each gauge once, as the catalogue lists them."""
+    return sorted(dict.fromkeys(gauges), key=lambda gauge: _ORDER.get(gauge.name, len(_ORDER)))
+
+
+def headlines(gauges: Iterable[Gauge]) -> list[Gauge]:
+    """The first variant of each headline metric, and each outcome."""
+    chosen: dict[tuple[str, str | None], Gauge] = {}
+    for gauge in in_order(gauges):
+        if gauge.entry.headline:
+            chosen.setdefault((gauge.name, dict(gauge.variant).get("outcome")), gauge)
+    return list(chosen.values())
+
+
+def cell(values: Values, gauge: Gauge) -> Cell:
+    """A value with its interval. An undefined one is blank."""
+    if gauge not in values:
+        return Cell("")
+    unit = gauge.entry.unit
+    bounds = [values.get(gauge.suffixed(side)) for side in ("_lower", "_upper")]
+    ends = [format_value(bound, unit) for bound in bounds if bound is not None]
+    return Cell(format_value(values[gauge], unit), " to ".join(ends) if len(ends) == 2 else "")
+
+
+def window_length(label: str) -> int:
+    """Windows that count pairs, and `all`, have no length."""
+    return FOREVER if label == "all" or label.isdecimal() else parse_duration(label)
+
+
+class Readings:
+    def __init__(self, model: ModelSnapshot) -> None:
+        self.model = model
+        self.scopes = by_scope([*model.samples, *model.sliced])
+        labels = dict.fromkeys(scope.window for scope in self.scopes if scope.window)
+        self.windows = sorted(labels, key=lambda label: (window_length(label), label == "all"))
+
+    def pooled(self, window: str = "") -> Values:
+        return self.scopes.get(Scope(window), {})
+
+    def health(self, name: str, **labels: str) -> float | None:
+        return self.pooled().get(Gauge(f"monitor_{name}", tuple(sorted(labels.items()))))

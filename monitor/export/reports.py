@@ -1,0 +1,115 @@
+"""What `monitor replay` writes. A format's libraries load only when it is chosen."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, TextIO
+
+from monitor.core.snapshot import ModelSnapshot, Sample
+from monitor.core.times import SECOND
+
+FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html")
+
+_CSV_LABELS = ("model", "window", "version", "segment", "slice")
+# What a spreadsheet would run. A signed number is only a number.
+_FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
+
+
+class Report(Protocol):
+    def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
+        """Take the results at a step of event time, or the final ones if there are no steps."""
+
+    def close(self) -> None:
+        """Write what is left. The stream stays open."""
+
+
+def open_report(format: str, out: TextIO, every: bool) -> Report:
+    """A writer for one of `FORMATS`. With `every` it is given many steps, otherwise one."""
+    if format == "table":
+        from monitor.export.terminal import TableReport
+
+        return TableReport(out, every)
+    if isinstance(out, io.TextIOWrapper):  # files are UTF-8 whatever the locale
+        out.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    if format == "json":
+        return _JsonReport(out, every)
+    if format == "csv":
+        return _CsvReport(out, every)
+    if format == "html":
+        from monitor.export.page import write_page
+
+        return _FinalReport(out, write_page)
+    from monitor.export.prometheus import HistoryReport, write_models
+
+    # Prometheus's own format holds one value for each series, so steps need OpenMetrics.
+    if format == "openmetrics" or every:
+        return HistoryReport(out)
+    return _FinalReport(out, write_models)
+
+
+def _samples(models: Sequence[ModelSnapshot]) -> Iterator[Sample]:
+    for model in models:
+        yield from model.samples
+        yield from model.sliced
+
+
+def _seconds(time: int | None) -> float | None:
+    if time is None:
+        return None
+    return time / SECOND if time % SECOND else time // SECOND
+
+
+class _JsonReport:
+    def __init__(self, out: TextIO, every: bool) -> None:
+        self._out, self._every = out, every
+
+    def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
+        step = {"time": _seconds(time)} if self._every else {}
+        for name, labels, value in _samples(models):
+            line = json.dumps({"name": name, "labels": dict(labels), "value": value, **step})
+            self._out.write(f"{line}\n")
+
+    def close(self) -> None:
+        self._out.flush()
+
+
+class _CsvReport:
+    """The common labels have columns. The rest share one, as a JSON object."""
+
+    def __init__(self, out: TextIO, every: bool) -> None:
+        self._out, self._every = out, every
+        self._writer = csv.writer(out)
+        self._header = [*(["time"] if every else []), "name", *_CSV_LABELS, "labels", "value"]
+
+    def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
+        if self._header:  # not before there are results, so that a failed replay prints nothing
+            self._writer.writerow(self._header)
+            self._header = []
+        step = [_seconds(time)] if self._every else []
+        for name, labels, value in _samples(models):
+            rest = dict(labels)
+            cells = [rest.pop(label, "") for label in _CSV_LABELS]
+            inert = [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
+            others = json.dumps(rest, ensure_ascii=False) if rest else ""
+            self._writer.writerow([*step, name, *inert, others, value])
+
+    def close(self) -> None:
+        self._out.flush()
+
+
+class _FinalReport:
+    """For formats that show only the last results."""
+
+    def __init__(
+        self, out: TextIO, write: Callable[[Sequence[ModelSnapshot], TextIO], None]
+    ) -> None:
+        self._out, self._write = out, write
+        self._models: Sequence[ModelSnapshot] = ()
+
+    def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
+        self._models = models
+
+    def close(self) -> None:
+        self._write(self._models, self._out)

@@ -1,0 +1,227 @@
+"""What people are shown about a model, as plain text. The terminal and the page both draw it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from monitor.catalogue import CATALOGUE
+from monitor.catalogue.quality import MEASURED
+from monitor.core.events import PREDICTIONS
+from monitor.export.readings import (
+    SAMPLES,
+    Cell,
+    Gauge,
+    Readings,
+    Scope,
+    Values,
+    cell,
+    headlines,
+    in_order,
+)
+from monitor.export.text import format_value
+
+_MOST_ROWS = 10
+_FEW_PAIRS = 30  # below this, a slice is more likely unlucky than bad
+_MATRIX = "model_confusion_matrix"
+_LISTED = {
+    *(entry.name for entry in MEASURED if "class" not in entry.labels and entry.name != _MATRIX),
+    *(name for name in CATALOGUE if name.endswith("_estimated")),
+}
+_DISTANCES = ("model_psi", "model_js_distance", "model_ks", "model_missing_rate")
+_JOIN_COLUMNS = ("Accepted", "Duplicate", "Filtered", "Late", "Rejected")
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    words: int = 1  # how many leading columns hold words rather than numbers
+    caption: str = ""
+
+
+def _shortened(
+    title: str, columns: list[str], rows: list[list[Cell]], caption: str, words: int = 1
+) -> Table:
+    if len(rows) > _MOST_ROWS:
+        caption = f"{caption} Showing {_MOST_ROWS} of {len(rows):,}."
+    return Table(title, columns, rows[:_MOST_ROWS], words, caption)
+
+
+def _raised(readings: Readings, name: str) -> Iterator[tuple[Scope, dict[str, str]]]:
+    for scope, values in readings.scopes.items():
+        for gauge, value in values.items():
+            if gauge.name == name and value:
+                yield scope, dict(gauge.variant)
+
+
+def _degradation(scope: Scope, labels: dict[str, str]) -> str:
+    what = "is degraded"
+    if "limit" in labels:
+        what = f"is past its limit ({labels['limit']}) over window {scope.window}"
+    version = f" in version {scope.version}" if scope.version else ""
+    where = f" where {scope.segment} is {scope.slice}" if scope.segment else ""
+    return f"{Gauge('model_' + labels['metric']).title} {what}{version}{where}"
+
+
+def alerts(readings: Readings) -> list[str]:
+    """A sentence for each alert that is on. Slices come last, as there may be many."""
+    raised = list(_raised(readings, "model_degraded"))
+    sentences = [
+        *(_degradation(scope, labels) for scope, labels in raised if not scope.segment),
+        *(f"{labels['field']} has drifted" for _, labels in _raised(readings, "model_drifted")),
+        *(_degradation(scope, labels) for scope, labels in raised if scope.segment),
+    ]
+    hidden = len(sentences) - _MOST_ROWS
+    return [*sentences[:_MOST_ROWS], *([f"and {hidden:,} more"] if hidden > 0 else [])]
+
+
+def state(readings: Readings) -> str:
+    """`No alerts` claims less than `healthy`: there may not be a reference yet."""
+    if readings.health("caught_up") == 0:
+        return "catching up"
+    for name in ("degraded", "drifted"):
+        if any(_raised(readings, f"model_{name}")):
+            return name
+    counted = any(readings.pooled(window).get(SAMPLES) for window in readings.windows)
+    return "no alerts" if counted else "no pairs yet"
+
+
+def metrics(readings: Readings, windows: Sequence[str]) -> Table:
+    """Every pooled metric. Windows with the same values share a column."""
+    gauges = in_order(
+        gauge
+        for window in windows
+        for gauge in readings.pooled(window)
+        if gauge.name in _LISTED or gauge.name not in CATALOGUE
+    )
+    columns: dict[tuple[Cell, ...], list[str]] = {}
+    for window in windows:
+        cells = tuple(cell(readings.pooled(window), gauge) for gauge in gauges)
+        columns.setdefault(cells, []).append(window)
+    rows = [[Cell(gauge.title), *cells] for gauge, *cells in zip(gauges, *columns, strict=True)]
+    names = ["Window", *(", ".join(alike) for alike in columns.values())]
+    return Table("Metrics", names, rows, caption="Ranges are 95% intervals.")
+
+
+def versions(readings: Readings, window: str) -> Table:
+    found = {
+        scope.version: values
+        for scope, values in readings.scopes.items()
+        if scope.version and scope == Scope(window, scope.version)
+    }
+    gauges = [SAMPLES, *headlines(gauge for values in found.values() for gauge in values)]
+    rows = [
+        [Cell(version), *(cell(values, gauge) for gauge in gauges)]
+        for version, values in sorted(found.items())
+    ]
+    return Table("Versions", ["Version", *(gauge.title for gauge in gauges)], rows)
+
+
+def lead(readings: Readings, values: Values) -> Gauge | None:
+    """The one metric to judge by. Not a binary model's accuracy, which a rare class fools."""
+    ranked = [gauge for gauge in headlines(values) if gauge.entry.better]
+    preferred = "model_roc_auc" if readings.model.task == "binary" else "model_ndcg"
+    return min(ranked, key=lambda gauge: gauge.name != preferred, default=None)
+
+
+def worst_slices(readings: Readings, window: str) -> Table:
+    found = {
+        scope: values
+        for scope, values in readings.scopes.items()
+        if scope.segment and scope.window == window and not scope.version
+    }
+    present = {gauge: 0.0 for values in found.values() for gauge in values}
+    if (by := lead(readings, present)) is None:
+        return Table("Worst slices", [], [])
+    sign = 1 if by.entry.better == "higher" else -1
+
+    def badness(scope: Scope) -> tuple[bool, bool, float]:
+        values = found[scope]
+        return by not in values, values.get(SAMPLES, 0) < _FEW_PAIRS, sign * values.get(by, 0)
+
+    gauges = list(dict.fromkeys([SAMPLES, by, *headlines(present)]))
+    rows = [
+        [Cell(scope.segment), Cell(scope.slice), *(cell(found[scope], g) for g in gauges)]
+        for scope in sorted(found, key=badness)
+    ]
+    columns = ["Segment", "Slice", *(gauge.title for gauge in gauges)]
+    caption = f"By {by.title}; slices with under {_FEW_PAIRS} pairs come last."
+    return _shortened("Worst slices", columns, rows, caption, words=2)
+
+
+def worst_classes(readings: Readings, window: str) -> Table:
+    values = readings.pooled(window)
+    names = ("model_class_f1", "model_class_precision", "model_class_recall")
+    rows = [
+        [Cell(gauge.variant[0][1]), *(cell(values, Gauge(n, gauge.variant)) for n in names)]
+        for gauge in sorted((g for g in values if g.name == names[0]), key=values.__getitem__)
+    ]
+    return _shortened("Classes", ["Class", "F1", "Precision", "Recall"], rows, "Lowest F1 first.")
+
+
+def confusion(readings: Readings, window: str) -> Table:
+    """The matrix, or the commonest mistakes where it would be too wide to read."""
+    cells = {
+        (gauge.variant[0][1], gauge.variant[1][1]): value
+        for gauge, value in readings.pooled(window).items()
+        if gauge.name == _MATRIX
+    }
+    classes = list(dict.fromkeys([*(pair[0] for pair in cells), *(pair[1] for pair in cells)]))
+    if len(classes) <= 8:
+        rows = [
+            [Cell(actual), *(_count(cells.get((actual, other), 0)) for other in classes)]
+            for actual in classes
+        ]
+        return Table("Confusion matrix", ["Actual \\ predicted", *classes], rows)
+    rows = [
+        [Cell(actual), Cell(predicted), _count(count)]
+        for (actual, predicted), count in sorted(cells.items(), key=lambda item: -item[1])
+        if actual != predicted and count
+    ]
+    return _shortened("Mistakes", ["Actual", "Predicted", "Pairs"], rows, "Commonest first.", 2)
+
+
+def drift(readings: Readings) -> Table:
+    values = readings.pooled()
+    drifted = {labels["field"] for _, labels in _raised(readings, "model_drifted")}
+    rows = [
+        [
+            Cell(field := gauge.variant[0][1], "drifted" if field in drifted else ""),
+            *(cell(values, Gauge(name, gauge.variant)) for name in _DISTANCES),
+        ]
+        for gauge in sorted((g for g in values if g.name == "model_psi"), key=lambda g: -values[g])
+    ]
+    columns = ["Field", *(Gauge(name).title for name in _DISTANCES)]
+    return _shortened("Drift", columns, rows, "Distance from the reference, furthest first.")
+
+
+def join_health(readings: Readings) -> Table:
+    streams = dict.fromkeys(
+        dict(gauge.variant)["stream"]
+        for gauge in readings.pooled()
+        if gauge.name == "monitor_events_total"
+    )
+    rows = []
+    for stream in sorted(streams, key=lambda name: name != PREDICTIONS):
+        read = [
+            readings.health("events_total", stream=stream, outcome=outcome.lower())
+            for outcome in _JOIN_COLUMNS
+        ]
+        joined = [
+            readings.health(name, stream=stream)
+            for name in ("matched_total", "waiting", "expired_total")
+        ]
+        rows.append([Cell(stream), *(_count(count or 0) for count in (*read, *joined))])
+    return Table("Join", ["Stream", *_JOIN_COLUMNS, "Matched", "Waiting", "Expired"], rows)
+
+
+def rejects(readings: Readings) -> Table:
+    rows = [
+        [Cell(note.stream), Cell(note.position), Cell(note.reason), Cell(note.detail)]
+        for note in readings.model.rejects[-_MOST_ROWS:]
+    ]
+    return Table("Recent rejects", ["Stream", "Position", "Reason", "Detail"], rows, words=4)
+
+
+def _count(count: float) -> Cell:
+    return Cell(format_value(count, "count"))

@@ -1,0 +1,137 @@
+"""A replay's results as tables to read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TextIO
+
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from monitor.core.snapshot import ModelSnapshot
+from monitor.core.times import NEVER, SECOND
+from monitor.export import summary
+from monitor.export.readings import SAMPLES, Cell, Gauge, Readings, cell, headlines, window_length
+from monitor.export.summary import Table
+from monitor.export.text import format_time, printable
+
+_WIDTH = 100
+_GAP = 2
+_WIDEST_CELL = 40  # longer text wraps
+_STEP_METRICS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    time: int
+    windows: dict[str, dict[Gauge, float]]  # pooled pairs and headline metrics
+    alerts: list[str]
+
+
+def _step(readings: Readings, time: int) -> _Step:
+    windows = {}
+    for window in readings.windows:
+        values = readings.pooled(window)
+        windows[window] = {g: values[g] for g in (SAMPLES, *headlines(values)) if g in values}
+    return _Step(time, windows, summary.alerts(readings))
+
+
+def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
+    """One row a step, over the shortest window that leaves no gap between steps."""
+    length = steps[1].time - steps[0].time if len(steps) > 1 else 0
+    covering = (w for w in windows if window_length(w) >= length and not w.isdecimal())
+    window = next(covering, "all")
+    values = [step.windows.get(window, {}) for step in steps]
+    gauges = [SAMPLES, *headlines(gauge for row in values for gauge in row)]
+    gauges = gauges[: 1 + _STEP_METRICS] + [g for g in gauges if g.name == "model_roc_auc"]
+    gauges = list(dict.fromkeys(gauges))
+    rows, changes = [], []
+    before: list[str] = []
+    for step, row in zip(steps, values, strict=True):
+        time = Cell(format_time(step.time / SECOND))
+        rows.append([time, *(cell(row, g) for g in gauges), Cell(str(len(step.alerts) or ""))])
+        changes += [[time, Cell("off"), Cell(old)] for old in before if old not in step.alerts]
+        changes += [[time, Cell("on"), Cell(new)] for new in step.alerts if new not in before]
+        before = step.alerts
+    columns = ["Time (UTC)", *(gauge.title for gauge in gauges), "Alerts"]
+    yield Table(f"Steps, each over window {window}", columns, rows)
+    yield Table("Alert history", ["Time (UTC)", "Turned", "Alert"], changes, words=3)
+
+
+def _tables(readings: Readings) -> Iterator[Table]:
+    yield summary.metrics(readings, readings.windows)
+    for build in (summary.confusion, summary.worst_classes, summary.versions, summary.worst_slices):
+        table = build(readings, "all")
+        yield replace(table, title=f"{table.title}, window all")
+    yield summary.drift(readings)
+    yield summary.join_health(readings)
+
+
+def _text(content: Cell, style: str = "") -> Text:
+    """Built as `Text`, so that nothing in it is read as markup."""
+    text = Text(printable(content.text), style)
+    return text.append(f" ({printable(content.note)})", "dim") if content.note else text
+
+
+def _draw(table: Table, width: int) -> Iterator[rich.table.Table]:
+    """Columns that do not fit continue below, beside the same leading words."""
+    header = [_text(Cell(name)) for name in table.columns]
+    rows = [[_text(content) for content in row] for row in table.rows]
+    widths = [
+        min(max(text.cell_len for text in column), _WIDEST_CELL) + _GAP
+        for column in zip(header, *rows, strict=True)
+    ]
+    groups = [list(range(table.words))]
+    for index in range(table.words, len(header)):
+        if len(groups[-1]) > table.words and sum(widths[i] for i in [*groups[-1], index]) > width:
+            groups.append(list(range(table.words)))
+        groups[-1].append(index)
+    for group in groups:
+        drawn = rich.table.Table(
+            box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+        )
+        for index in group:
+            words = index < table.words or any(row[index].note for row in table.rows)
+            drawn.add_column(header[index], justify="left" if words else "right", overflow="fold")
+        for row in rows:
+            drawn.add_row(*(row[index] for index in group))
+        yield drawn
+
+
+class TableReport:
+    def __init__(self, out: TextIO, every: bool) -> None:
+        self._console = Console(file=out, highlight=False)
+        if not self._console.is_terminal:
+            self._console.width = _WIDTH
+        self._every = every
+        self._latest: dict[str, Readings] = {}
+        self._steps: dict[str, list[_Step]] = {}
+
+    def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
+        for model in models:
+            readings = self._latest[model.name] = Readings(model)
+            if self._every and time is not None:
+                self._steps.setdefault(model.name, []).append(_step(readings, time))
+
+    def close(self) -> None:
+        for name, readings in self._latest.items():
+            model = readings.model
+            clock = f", at {format_time(model.clock / SECOND)} UTC" if model.clock > NEVER else ""
+            self._console.print(_text(Cell(name, model.task + clock), "bold"))
+            for alert in summary.alerts(readings):
+                self._console.print(_text(Cell(f"ALERT: {alert}"), "bold red"))
+            self._console.print()
+            steps = self._steps.get(name)
+            for table in [
+                *(_history(steps, readings.windows) if steps else ()),
+                *_tables(readings),
+            ]:
+                if table.rows:
+                    self._print(table)
+
+    def _print(self, table: Table) -> None:
+        self._console.print(Text.assemble((table.title, "bold"), " ", (table.caption, "dim")))
+        for part in _draw(table, self._console.width):
+            self._console.print(part)
+            self._console.print()

@@ -1,0 +1,44 @@
+"""Users' text and our numbers, made fit to show."""
+
+import math
+from datetime import UTC, datetime
+
+from monitor.catalogue.entry import Unit
+
+_DURATIONS = (("d", 86_400), ("h", 3_600), ("min", 60))
+
+
+def encodable(text: str) -> str:
+    """Spell out lone surrogates, which JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """Spell out whatever could steer a terminal, break a line or hide text."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def format_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def format_value(value: float, unit: Unit = "number") -> str:
+    """About four significant digits, without ever rounding a small value to zero.
+
+    >>> format_value(0.91234, "ratio"), format_value(1234567.8), format_value(5400, "seconds")
+    ('0.912', '1,234,568', '1.5 h')
+    """
+    size = abs(value)
+    if unit == "timestamp":
+        return format_time(value)
+    if unit == "seconds":
+        name, length = next((pair for pair in _DURATIONS if size >= pair[1]), ("s", 1))
+        return f"{round(value / length, 1):g} {name}"
+    if size >= 1e12 or 0 < size < 1e-4:
+        return f"{value:.3g}"
+    if unit in ("count", "flag") and value == int(value):
+        return f"{value:,.0f}"
+    magnitude = math.floor(math.log10(size)) if size else -1
+    return f"{value:,.{max(0, (2 if size < 1 else 3) - magnitude)}f}"
