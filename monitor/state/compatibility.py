@@ -19,18 +19,18 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
     Any other setting only decides what happens to events from now on.
     """
     settings: dict[str, Any] = {
-        "`task`": model.task,
-        "`score_type`": model.score_type,
-        "`sample`": model.sample,
-        "`repeats`": model.repeats,
-        "`default_label`": model.default_value(),
-        "whether there is `feedback`": bool(model.feedback),
+        "task": model.task,
+        "score_type": model.score_type,
+        "sample": model.sample,
+        "repeats": model.repeats,
+        "default_label": model.default_value(),
+        "whether there is feedback": bool(model.feedback),
     }
     if model.task == "binary":
         usual = not model.classes or [name.lower() for name in model.classes] in _USUAL_CLASSES
-        settings["`classes`"] = None if usual else model.classes
+        settings["classes"] = None if usual else model.classes
     if model.task == "regression":
-        settings["whether the label is `$elapsed`"] = any(
+        settings["whether the label is $elapsed"] = any(
             stream.fields.get("label") == "$elapsed" for stream in model.feedback
         )
     # Ids are stored as hashes, so events read under another mapping would never meet them.
