@@ -10,13 +10,13 @@ from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
 from monitor.core.events import Rejects
 
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 4 * 2**20
 
 
 class Block(NamedTuple):
     data: bytes  # each line ends in a newline
     first_line: int
-    ends: Array  # where the newlines are
+    lengths: Array  # of the lines
     too_long: Array  # the numbers of the lines that are past the limit
     last: bool
 
@@ -34,12 +34,18 @@ def read_blocks(name: str, stream: BinaryIO, longest: int) -> Iterator[Block]:
             while rest and not rest.endswith(b"\n"):
                 rest = stream.readline(BLOCK_BYTES)
         following = stream.read(BLOCK_BYTES)
-        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        too_long = line + np.flatnonzero(np.diff(ends, prepend=-1) > longest + 1)
-        yield Block(data, line, ends, too_long, last=not following)
+        lengths = line_lengths(data)
+        yield Block(
+            data, line, lengths, line + np.flatnonzero(lengths > longest + 1), not following
+        )
         if not following:
             return
-        data, line = following, line + len(ends)
+        data, line = following, line + len(lengths)
+
+
+def line_lengths(data: bytes) -> Array:
+    """The bytes in each line, with its newline."""
+    return np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
 
 
 def not_utf8(name: str, line: int) -> MonitorError:

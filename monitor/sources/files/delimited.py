@@ -1,7 +1,7 @@
 """CSV and its relatives, as frames of text.
 
-Polars reads a block in which every line is one whole row. It cannot say which line of any other
-block is at fault, so those go through the slower `csv` module.
+Polars reads the lines that are each one whole row. It pads short rows in silence and cannot say
+which line is at fault, so all others go through the slower `csv` module.
 """
 
 import csv
@@ -13,12 +13,15 @@ import polars as pl
 
 from monitor.core.columns import Array
 from monitor.core.tables import Table, Wanted
-from monitor.sources.files.blocks import Block, account, not_utf8
+from monitor.sources.files.blocks import Block, account, line_lengths, not_utf8
 from monitor.sources.files.header import Header, find_header, match_columns
 from monitor.sources.files.spelling import Spelling
 
 _HEADER_LINES = 100  # the header is among these
 _ROW_LINES = 200  # a quote that is still open after these is taken to be a stray one
+
+# The rows of a block, the line of each, and the lines that are not rows.
+_Rows = tuple[pl.DataFrame, Array, Array]
 
 csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
 
@@ -26,7 +29,7 @@ csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
 def read_delimited(name: str, blocks: Iterable[Block], wanted: Wanted | None) -> Iterator[Table]:
     reader = None
     for block in blocks:
-        if len(block.ends) == 1:  # perhaps many lines, each ending in a carriage return alone
+        if block.data.find(b"\n") == len(block.data) - 1:  # lines may end in a carriage return
             block = block._replace(data=block.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
         data, line = block.data, block.first_line
         if reader is None:
@@ -57,53 +60,62 @@ class _Reader:
         self._unfinished: list[str] = []  # the lines of a row that goes on in the next block
 
     def read(self, block: Block) -> Table:
-        frame = self._read_regular(block)
-        if frame is None:
-            frame, lines, ragged = self._read_irregular(block)
-        else:
-            lines, ragged = block.first_line + np.arange(len(frame)), np.empty(0, np.int64)
+        frame, lines, ragged = self._read_quickly(block) or self._read_slowly(block)
         position, rejects = account(self._name, lines, block.too_long, ragged)
         return Table(self._spelling.standardise(frame, position), position, rejects)
 
-    def _read_regular(self, block: Block) -> pl.DataFrame | None:
+    def _read_quickly(self, block: Block) -> _Rows | None:
+        """None unless each line stands alone, and those of the header's width are plain rows."""
         data, separator = block.data, self._header.separator.encode()
-        width = len(self._header.names)
-        if self._unfinished or len(block.too_long) or not self._places:
+        if self._unfinished or len(block.too_long) or self._header_line in data:
             return None
         # What is left of a row without its text: the separators, and any quotes around them.
         marks = data.translate(None, bytes(set(range(256)) - set(separator + b'"\n')))
-        quoted = b'"' in marks
-        marks = marks.replace(b'""', b"")
-        enclosing = b'"' in marks
-        marks = re.sub(rb'"[^"\n]*"', b"", marks) if enclosing else marks
-        row = separator * (width - 1) + b"\n"
-        rows = len(marks) // len(row)
-        if marks != row * rows or (quoted and separator + b' "' in data):
+        enclosures = 0
+        if b'"' in marks:
+            marks, enclosures = re.subn(rb'"[^"\n]*"', b"", marks.replace(b'""', b""))
+            if b'"' in marks or (b" " in data and separator + b' "' in data):
+                return None
+        fits = line_lengths(marks) == len(self._header.names)
+        lines = block.first_line + np.arange(len(fits))
+        if fits.all():
+            frame = self._parse(data, len(lines), enclosures > 0)
+            return None if frame is None else (frame, lines, lines[:0])
+        text, fitting = np.frombuffer(data, np.uint8), np.repeat(fits, line_lengths(data))
+        frame = self._parse(text[fitting].tobytes(), int(fits.sum()), enclosures > 0)
+        if frame is None:
             return None
-        if self._header_line in data:
-            return None
+        _text(self._name, data, block.first_line)  # names the right line if it is not UTF-8
+        others = block._replace(data=text[~fitting].tobytes(), first_line=0, last=True)
+        more, places, ragged = self._read_slowly(others)
+        found = np.concatenate([lines[fits], lines[~fits][places]])
+        order = np.argsort(found, kind="stable")
+        return pl.concat([frame, more])[order], found[order], lines[~fits][ragged]
+
+    def _parse(self, data: bytes, rows: int, every_column: bool) -> pl.DataFrame | None:
         try:
             frame = pl.read_csv(
                 data,
                 has_header=False,
                 separator=self._header.separator,
-                schema=dict.fromkeys(map(str, range(width)), pl.String),
+                schema=dict.fromkeys(map(str, range(len(self._header.names))), pl.String),
+                null_values="" if b'"' in data else None,
                 # Only when it reads every column does Polars notice a quote that hid a separator.
-                columns=None if enclosing else sorted(set(self._places.values())),
+                columns=None if every_column else sorted(set(self._places.values())),
             )
         except pl.exceptions.PolarsError:
             return None
         cells = [pl.col(str(place)).alias(name) for name, place in self._places.items()]
-        if quoted or not data.isascii() or b" " in data or (separator != b"\t" and b"\t" in data):
+        if b" " in data or not data.isascii() or (self._header.separator != "\t" and b"\t" in data):
             cells = [cell.str.strip_chars() for cell in cells]
             cells = [pl.when(cell != "").then(cell) for cell in cells]
         frame = frame.select(cells).rechunk()
         # Only the whole line tells an empty row from one that lacks the wanted cells.
-        maybe_empty = frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-        return frame if len(frame) == rows and not maybe_empty else None
+        if len(frame) != rows or frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            return None
+        return frame
 
-    def _read_irregular(self, block: Block) -> tuple[pl.DataFrame, Array, Array]:
-        """The rows, the line of each, and the lines that are not rows."""
+    def _read_slowly(self, block: Block) -> _Rows:
         text = _text(self._name, block.data, block.first_line).split("\n")[:-1]
         for line in block.too_long[block.too_long >= block.first_line]:
             text[line - block.first_line] = ""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from monitor.core.columns import offsets_of
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Messages
 from monitor.core.tables import Table
@@ -12,15 +13,13 @@ from monitor.sources.files.blocks import Block, account
 
 def read_json_lines(name: str, blocks: Iterable[Block]) -> Iterator[Table]:
     for block in blocks:
-        if block.first_line == 1 and len(block.ends):
-            _refuse_document(name, block.data[: block.ends[0]].strip())
+        if block.first_line == 1:
+            _refuse_document(name, block.data[: block.data.find(b"\n")].strip())
         buffer = np.frombuffer(block.data, np.uint8)
-        lengths = np.diff(block.ends, prepend=-1) - 1
-        starts = block.ends - lengths
-        lengths -= (lengths > 0) & (buffer[block.ends - 1] == ord("\r"))
+        starts, lengths = offsets_of(block.lengths)[:-1], block.lengths - 1
         keep = lengths > 0
         for row in np.flatnonzero(keep & (buffer[starts] <= ord(" "))):
-            keep[row] = not block.data[starts[row] : block.ends[row]].isspace()
+            keep[row] = not block.data[starts[row] : starts[row] + lengths[row]].isspace()
         keep[block.too_long - block.first_line] = False
         rows = np.flatnonzero(keep)
         lines = block.first_line + rows

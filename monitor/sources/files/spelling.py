@@ -16,7 +16,9 @@ _DECORATION = r"^[$€£¥] ?| ?[$€£¥%]$"
 _NUMBER = r"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"  # noqa: E501, RUF001
 _OTHER_MARK = {".": ",", ",": "."}
 
-_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?:Z|[-+][0-9:]{5})?$"
+_ISO = (
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?:Z|[-+][0-9:]{5})?$"
+)
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])(?:T?([0-2]\d)([0-5]\d)([0-5]\d)Z?)?$"
 _DATE = r"""(?ix) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
     (?<a>\d{4}|\d{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? (?<mark>[-/.\s]) \s*
@@ -88,16 +90,17 @@ class Spelling:
         return "."
 
     def _times(self, cells: pl.Series, position: Position) -> pl.Series:
-        epoch = _as_floats(cells)
-        if epoch.dtype == pl.Float64:
-            if self._first_batch and epoch.count() and epoch.is_between(*_SPREADSHEET_DAYS).all():
+        first = cells.drop_nulls().head(100)
+        if first.str.contains(_ISO).all() and cells.str.contains(_ISO).all():
+            return cells
+        whole = cells.cast(pl.Int64, strict=False)
+        epoch = whole if whole.null_count() == cells.null_count() else _as_floats(cells)
+        if epoch.dtype != pl.String and not first.str.contains(_COMPACT).all():
+            if self._first_batch and epoch.is_between(*_SPREADSHEET_DAYS).all():
                 row = epoch.is_not_null().arg_true()[0]
                 doubt = "is either a spreadsheet's day number or seconds since 1970"
                 raise _ambiguous(cells, row, position, doubt, _ISO_FIX)
-            if not (cells.head(100).str.contains(_COMPACT).all() and cells.count()):
-                return cells
-        elif cells.str.contains(_ISO).all():
-            return cells
+            return whole if epoch is whole else cells  # a float would lose digits
         spaced = cells.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_suffix(" ::")
         parts = spaced.str.extract_groups(_DATE).struct.unnest()
         iso = parts.select(_iso(self._order(parts, cells, position))).to_series()
