@@ -48,9 +48,17 @@ for _tag, _pattern in _YAML_1_2.items():
 
 
 def load_config(path: Path) -> Config:
+    document = read_document(path)
     try:
-        document = yaml.load(path.read_bytes(), _Loader)
-        return parse_config(_expand(document, path.parent), path.parent)
+        return parse_config(document, path.parent)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def read_document(path: Path) -> object:
+    """The file's YAML with its `${...}` references filled in, not yet validated."""
+    try:
+        return _expand(yaml.load(path.read_bytes(), _Loader), path.parent)
     except OSError as error:
         raise ConfigError(f"cannot read {error.filename}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret

@@ -152,6 +152,11 @@ class ModelConfig(Section):
         return list(dict.fromkeys(outcome.name for outcome in self.outcomes))
 
     @property
+    def answer_streams(self) -> list[str]:
+        """The `stream` labels of the feedback and the outcomes."""
+        return [FEEDBACK] * bool(self.feedback) + self.outcome_names
+
+    @property
     def streams(self) -> list[tuple[str, StreamConfig]]:
         """Each stream with its `stream` label. Several may share a label."""
         return [

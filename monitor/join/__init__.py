@@ -5,5 +5,6 @@ from monitor.join.holdings import Holdings
 from monitor.join.join import Join
 from monitor.join.ledger import Ledger
 from monitor.join.log import shard_of
+from monitor.join.spill import spill
 
-__all__ = ["Holdings", "Join", "Ledger", "Sink", "shard_of"]
+__all__ = ["Holdings", "Join", "Ledger", "Sink", "shard_of", "spill"]

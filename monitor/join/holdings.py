@@ -21,7 +21,7 @@ class Holdings:
         self.predictions = Log()
         self.answers = {
             name: Answers(name, wait_of(model, name), model.grace_for(name))
-            for name in [FEEDBACK] * bool(model.feedback) + model.outcome_names
+            for name in model.answer_streams
         }
         self.ledger = Ledger([PREDICTIONS, *self.answers])
         longest = max(self.answers.values(), key=lambda answers: answers.horizon, default=None)
@@ -38,15 +38,14 @@ class Holdings:
     def runs(self) -> list[Run]:
         return [run for log in self._logs().values() for run in log.runs.values()]
 
-    def waiting_times(self) -> Array:
-        """The times of an even sample of the predictions that wait."""
-        if self.awaited is None or not (waiting := self.ledger.waiting[PREDICTIONS]):
-            return np.empty(0, np.int64)
-        stride = waiting // _AGES_SAMPLED | 1
-        runs = self.predictions.runs.values()
-        times = np.concatenate([r.columns["time"][::stride][r.flags[::stride] == 0] for r in runs])
-        sample: Array = times[times > self.awaited.ended]
-        return sample
+    def survey(self) -> None:
+        """Refresh the ledger's figures that take a look at what is held."""
+        self.ledger.waiting_times = self._waiting_times()
+        runs = self.runs()
+        self.ledger.held_bytes = {
+            "memory": sum(run.size_bytes for run in runs if not run.mapped),
+            "disk": sum(run.size_bytes for run in runs if run.mapped),
+        }
 
     def keep_shard(self, shard: int, shards: int) -> None:
         """Forget the events that belong to other shards."""
@@ -90,3 +89,13 @@ class Holdings:
             answers = self.answers.get(name, self.awaited)
             held = log.between(answers.ended, FOREVER) if answers else ()
             self.ledger.waiting[name] = sum(int((rows.flags == 0).sum()) for rows in held)
+
+    def _waiting_times(self) -> Array:
+        """The times of an even sample of the predictions that wait."""
+        if self.awaited is None or not (waiting := self.ledger.waiting[PREDICTIONS]):
+            return np.empty(0, np.int64)
+        stride = waiting // _AGES_SAMPLED | 1
+        runs = self.predictions.runs.values()
+        times = np.concatenate([r.columns["time"][::stride][r.flags[::stride] == 0] for r in runs])
+        sample: Array = times[times > max(self.awaited.ended, NEVER)]
+        return sample

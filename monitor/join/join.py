@@ -49,10 +49,11 @@ class Join:
             end_waits(held, answers, clock - answers.horizon, self._write)
         held.predictions.expire(clock, clock - held.horizon)
 
-    def finish(self) -> None:
-        """End every open wait now. Whatever comes afterwards is late."""
+    def finish(self, complete: bool) -> None:
+        """End the unlimited waits now, or if `complete` all. Whatever comes afterwards is late."""
         for answers in self.held.answers.values():
-            end_waits(self.held, answers, FOREVER, self._write)
+            if complete or answers.wait >= FOREVER:
+                end_waits(self.held, answers, FOREVER, self._write)
 
     def lose_history(self, stream: str, until: int) -> None:
         """Events of `stream` before `until` may have been deleted before they were read."""

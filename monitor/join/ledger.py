@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from monitor.core.columns import Array
-from monitor.core.parts import Record
+from monitor.core.columns import Array, spans
+from monitor.core.events import PREDICTIONS
+from monitor.core.parts import Record, nest, unnest
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, MINUTE, NEVER, SECOND
 
@@ -42,7 +44,8 @@ class Activity:
         return {"newest": self.newest, "edges": edges.astype(np.uint16)}
 
     def absorb(self, record: Record) -> None:
-        ages = np.flatnonzero(np.searchsorted(record["edges"], range(_MINUTES_KEPT), "right") % 2)
+        starts, ends = record["edges"].astype(np.int64).reshape(-1, 2).T
+        ages = spans(starts, ends - starts)
         self.add(record["newest"] - ages * MINUTE)
 
 
@@ -53,6 +56,8 @@ class Ledger:
         self.counts: dict[str, Counter[str]] = {stream: Counter() for stream in streams}
         self.waiting = dict.fromkeys(self.counts, 0)
         self.activity = {stream: Activity() for stream in self.counts}
+        self.waiting_times: Array = np.empty(0, np.int64)  # a sample, of predictions
+        self.held_bytes = {"memory": 0, "disk": 0}
         self._exported: dict[tuple[str, str], int] = {}
 
     def count(self, stream: str, what: str, events: int | np.integer) -> None:
@@ -66,7 +71,35 @@ class Ledger:
     def reject(self, stream: str, reason: str, events: int) -> None:
         self.counts[stream].update({"rejected": events, _REASON + reason: events})
 
-    def samples(self, model: str) -> Iterator[Sample]:
+    def record(self) -> Record:
+        record: dict[str, Any] = {
+            "counts": {stream: dict(counts) for stream, counts in self.counts.items()},
+            "waiting": dict(self.waiting),
+            "waiting_times": self.waiting_times,
+            "held_bytes": self.held_bytes,
+        }
+        for stream, activity in self.activity.items():
+            record |= nest(stream, activity.record())
+        return record
+
+    def absorb(self, record: Record) -> None:
+        """Add the ledger of another shard."""
+        for stream in self.counts.keys() & record["counts"].keys():
+            self.counts[stream].update(record["counts"][stream])
+            self.waiting[stream] += record["waiting"][stream]
+            self.activity[stream].absorb(unnest(stream, record))
+        self.waiting_times = np.concatenate([self.waiting_times, record["waiting_times"]])
+        self.held_bytes = {p: size + record["held_bytes"][p] for p, size in self.held_bytes.items()}
+
+    def samples(self, model: str, clock: int) -> Iterator[Sample]:
+        for place, size in self.held_bytes.items():
+            yield Sample("monitor_held_bytes", {"model": model, "place": place}, size)
+        if clock > NEVER and self.waiting[PREDICTIONS] and len(self.waiting_times):
+            ages = np.sort(np.maximum(clock - self.waiting_times, 0)) / SECOND
+            for percentile in (50, 90, 99):
+                labels = {"model": model, "percentile": str(percentile)}
+                age = float(ages[len(ages) * percentile // 100])
+                yield Sample("monitor_waiting_age_seconds", labels, age)
         for stream, counts in self.counts.items():
             labels = {"model": model, "stream": stream}
             for outcome in OUTCOMES:

@@ -41,6 +41,7 @@ class Run:
         self.spilled = False  # to be stored whole and then read from disk
         self.mapped = False
         self.has_duplicates = False
+        self.size_bytes = 0
         self._table: GrowingTable | None = GrowingTable()
         self._flags = Growing(np.empty(0, np.uint8))
         self._page_revisions: dict[int, str | None] = {}
@@ -57,10 +58,6 @@ class Run:
     @property
     def flags(self) -> Array:
         return self._flags.array
-
-    @property
-    def size_bytes(self) -> int:
-        return sum(array.nbytes for array in self._whole().values())
 
     def append(self, columns: Columns) -> None:
         assert self._table is not None
@@ -81,6 +78,7 @@ class Run:
             start = 0
         ids = _read_only(self.columns["id"])
         self._repeats |= index.insert(self._slots, self._earlier, ids, start, len(self))
+        self.size_bytes = len(self) + sum(array.nbytes for array in self._whole().values())
 
     def find(self, ids: Array) -> tuple[Array, Array]:
         arrays = self._slots, self._chains(), self.columns["id"], ids
@@ -173,4 +171,5 @@ class Run:
         self._repeats = len(self._earlier) > 0
         self.columns = from_record(arrays)
         self._table = None
+        self.size_bytes = sum(array.nbytes for array in record.values())
         self.spilled = self.mapped = True

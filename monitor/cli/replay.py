@@ -1,0 +1,87 @@
+"""`monitor replay`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from monitor.cli.options import config_option
+from monitor.core.times import parse_duration
+from monitor.export.reports import FORMATS
+
+_FILE = click.Path(dir_okay=False, exists=True, allow_dash=True)
+
+
+def _named_file(context: click.Context, option: click.Parameter, given: str) -> tuple[str, str]:
+    name, equals, path = given.partition("=")
+    if not (name and equals):
+        raise click.BadParameter(f"expected NAME=FILE, not {given!r}")
+    return name, str(_FILE.convert(path, option, context))
+
+
+@click.command("replay")
+@config_option(required=False)
+@click.option(
+    "--task",
+    type=click.Choice(["binary", "multiclass", "regression", "ranking"]),
+    help="Stands in for a config, when the fields have their usual names.",
+)
+@click.option(
+    "--predictions",
+    type=_FILE,
+    multiple=True,
+    required=True,
+    help="JSON Lines, CSV or Parquet; - is standard input. Repeat it for more files.",
+)
+@click.option("--feedback", type=_FILE, multiple=True, help="The labels, if they are apart.")
+@click.option(
+    "--outcome",
+    "outcomes",
+    metavar="NAME=FILE",
+    multiple=True,
+    callback=lambda context, option, given: [_named_file(context, option, one) for one in given],
+    help="A business stream.",
+)
+@click.option("--model", "model_name", metavar="NAME", help="Which model, if there are several.")
+@click.option("--every", type=parse_duration, metavar="TIME", help="Report at each such step.")
+@click.option(
+    "--by",
+    type=click.Choice(["event-time", "prediction-time"]),
+    default="event-time",
+    show_default=True,
+    help="With --every: what was known at each step, or how good each step's predictions were.",
+)
+@click.option("--complete", is_flag=True, help="End the waits still open at the newest event.")
+@click.option("--format", "format_name", type=click.Choice(FORMATS), default="table")
+def command(
+    config_path: Path | None,
+    task: str | None,
+    predictions: tuple[str, ...],
+    feedback: tuple[str, ...],
+    outcomes: list[tuple[str, str]],
+    model_name: str | None,
+    every: int | None,
+    by: str,
+    complete: bool,
+    format_name: str,
+) -> None:
+    """Run the engine on files, and print the result."""
+    if (config_path is None) == (task is None):
+        raise click.UsageError("give either -c FILE or --task TASK")
+    if every == 0 or (by == "prediction-time" and not every):
+        raise click.UsageError("--every needs a length above zero, such as 1d")
+
+    from monitor.config import load_config, parse_config
+    from monitor.export.reports import open_report
+    from monitor.replay import Files, replay
+
+    if config_path:
+        config = load_config(config_path)
+    else:
+        config = parse_config({"models": [{"name": model_name or "model", "task": task}]})
+    files = Files(predictions, feedback, outcomes)
+    report = open_report(format_name, sys.stdout, every is not None)
+    steps = replay(config, config.model(model_name), files, every, by != "event-time", complete)
+    for time, snapshot in steps:
+        report.add([snapshot], time)
+    report.close()

@@ -1,0 +1,19 @@
+"""Keeps held events within a memory budget, by choosing runs to move to disk."""
+
+from collections.abc import Iterable
+
+from monitor.join.holdings import Holdings
+
+
+def spill(holdings: Iterable[Holdings], budget: int) -> tuple[int, bool]:
+    """Mark the largest runs as spilled. They free their memory once their parts are adopted.
+
+    Returns the bytes in memory, and whether any of them wait to be stored.
+    """
+    runs = [run for held in holdings for run in held.runs() if not run.mapped]
+    staying = sum(run.size_bytes for run in runs if not run.spilled)
+    for run in sorted(runs, key=lambda run: -run.size_bytes):
+        if staying > budget and not run.spilled:
+            run.spilled = True
+            staying -= run.size_bytes
+    return sum(run.size_bytes for run in runs), any(run.spilled for run in runs)

@@ -1,0 +1,193 @@
+"""From a source to decoded batches and clocks, for every model."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.config import Config, ModelConfig, StreamConfig
+from monitor.core.events import Decoded
+from monitor.core.messages import Messages, Partition
+from monitor.core.times import HOUR, NEVER, SECOND
+from monitor.decode import Decoder, SchemaUnavailable
+from monitor.live.clock import Clock, reached
+from monitor.live.progress import Progress
+from monitor.live.source import Source
+from monitor.sources.kafka import Fetch, PartitionState, Position
+
+log = logging.getLogger(__name__)
+
+_STALLED_AFTER = 5 * SECOND
+_RETRY_AFTER = SECOND
+
+
+class Reader(NamedTuple):
+    model: ModelConfig
+    stream: str
+    settings: StreamConfig
+
+
+class Delivery(NamedTuple):
+    model: str
+    stream: str
+    decoded: Decoded
+    messages: Messages
+
+
+class Blindness(NamedTuple):
+    """Events of this stream from before `until` were deleted before they could be read."""
+
+    model: str
+    stream: str
+    until: int
+
+
+class Intake:
+    def __init__(self, config: Config) -> None:
+        self.progress = {model.name: Progress(model) for model in config.models}
+        self.problem: str | None = None
+        self._config = config
+        self._readers = [Reader(m, *stream) for m in config.models for stream in m.streams]
+        self._clocks = {
+            model.name: Clock({stream.topic for _, stream in model.streams if stream.topic})
+            for model in config.models
+        }
+        self._decoders: dict[tuple[int, ...], Decoder] = {}
+        for topic in config.topics:  # a bad mapping is refused before anything is read
+            self._decoder(self._readers_of(topic))
+        self._states: Mapping[Partition, PartitionState] = {}
+        self._caught_up_at: dict[Partition, int] = {}
+        self._delivered_at: dict[Partition, int] = {}
+        self._undecoded: Fetch | None = None
+        self._retry_at = NEVER
+
+    def start_positions(self) -> tuple[dict[Partition, Position], set[Partition]]:
+        """Where the source resumes, and the partitions that some stream has never read."""
+        known = [item for p in self.progress.values() for item in p.positions.items()]
+        furthest_first = sorted(known, key=lambda item: -item[1].offset)
+        positions = {p: position for (_, p), position in furthest_first if position.offset >= 0}
+        unread = {
+            partition
+            for partition in positions
+            for progress in self.progress.values()
+            for reader in progress.readers(partition)
+            if not progress.has_read(reader)
+        }
+        return positions, unread
+
+    @property
+    def retrying(self) -> bool:
+        """Whether a fetch waits for its schemas. Nothing more is read meanwhile."""
+        return self._undecoded is not None
+
+    def take(self, source: Source, fetch: Fetch | None, now: int) -> list[Delivery | Blindness]:
+        """Decode what `source` just gave, or with None what waits. Apply all of the result."""
+        fetch = self._undecoded = fetch or self._undecoded
+        if fetch is None or now < self._retry_at:
+            return []
+        for loss in fetch.losses:
+            for progress in self.progress.values():
+                progress.lose(loss)
+        try:
+            decoded = [item for batch in fetch.messages for item in self._decode(batch, now)]
+        except SchemaUnavailable as error:
+            if str(error) != self.problem:
+                log.warning("%s; reading is paused until it answers", error)
+            self.problem, self._retry_at = str(error), now + _RETRY_AFTER
+            return []
+        self._undecoded = self.problem = None
+
+        states = source.partitions()
+        moved = {p: s for p, s in states.items() if not _same_place(s, self._states.get(p))}
+        self._states = dict(states)
+        self._delivered_at |= dict.fromkeys(moved, now)
+        for partition, state in states.items():
+            self._caught_up_at[partition] = state.caught_up_at or self._caught_up_at.get(
+                partition, NEVER
+            )
+        for progress in self.progress.values():
+            progress.move(moved)
+        results: list[Delivery | Blindness] = []
+        for reader, batch, messages in decoded:
+            results += self._observe(reader, batch, messages)
+            results.append(Delivery(reader.model.name, reader.stream, batch, messages))
+        return results + list(self._empty_gaps())
+
+    def clock(self, model: str, now: int) -> tuple[int, bool]:
+        """The model's time, and whether it is caught up."""
+        return self._clocks[model].read(self._caught_up_at, now)
+
+    def ahead(self, now: int) -> set[Partition]:
+        """Partitions so far ahead, for all their models, that reading on would only pile up state.
+
+        A partition that is not moving holds no other back.
+        """
+        behind = {p for p, state in self._states.items() if state.caught_up_at is None}
+        moving = {p for p in behind if now - self._delivered_at.get(p, NEVER) < _STALLED_AFTER}
+        if not moving:
+            return set()
+        needed = set()
+        for model in self._config.models:
+            times = self._clocks[model.name].times(self._caught_up_at)
+            slowest = min((t for p, t in times.items() if p in moving and t > NEVER), default=now)
+            lead = max(model.wait or 0, HOUR)
+            needed |= {partition for partition, time in times.items() if time <= slowest + lead}
+        return behind - needed
+
+    def _readers_of(self, topic: str) -> tuple[int, ...]:
+        return tuple(i for i, reader in enumerate(self._readers) if reader.settings.topic == topic)
+
+    def _decoder(self, readers: tuple[int, ...]) -> Decoder:
+        if readers not in self._decoders:
+            self._decoders[readers] = Decoder(self._config, [self._readers[i] for i in readers])
+        return self._decoders[readers]
+
+    def _decode(self, messages: Messages, now: int) -> Iterator[tuple[Reader, Decoded, Messages]]:
+        """Streams that have got equally far share one parse. Usually that is all of them."""
+        if not len(messages):
+            return
+        firsts = np.flatnonzero(np.diff(messages.partitions, prepend=-1))
+        starts = [
+            (Partition(messages.topic, number), offset)
+            for number, offset in zip(
+                messages.partitions[firsts].tolist(), messages.offsets[firsts].tolist(), strict=True
+            )
+        ]
+        cohorts: dict[tuple[tuple[int, int], ...], list[int]] = {}
+        for index in self._readers_of(messages.topic):
+            model, stream, _ = self._readers[index]
+            cohorts.setdefault(self.progress[model.name].skips(stream, starts), []).append(index)
+        for skips, indexes in cohorts.items():
+            unread = messages
+            for number, offset in skips:
+                unread = unread[(unread.partitions != number) | (unread.offsets >= offset)]
+            if len(unread):
+                batches = self._decoder(tuple(indexes)).decode(unread, now)
+                for index, batch in zip(indexes, batches, strict=True):
+                    yield self._readers[index], batch, unread
+
+    def _observe(self, reader: Reader, batch: Decoded, messages: Messages) -> Iterator[Blindness]:
+        if "timestamp" in reader.settings.fields:
+            partitions, times = messages.partitions[batch.events.rows], batch.events.times
+        else:  # records that `where` leaves out still show how far a partition has come
+            partitions, times = messages.partitions, messages.times
+        self._clocks[reader.model.name].observe(reached(messages.topic, partitions, times))
+        gaps = self.progress[reader.model.name].gaps
+        for stream, partition in list(gaps):
+            if (stream, partition.topic) == (reader.stream, messages.topic):
+                for first in times[partitions == partition.number][:1].tolist():
+                    gaps.remove((stream, partition))
+                    yield Blindness(reader.model.name, stream, first)
+
+    def _empty_gaps(self) -> Iterator[Blindness]:
+        """With nothing retained after a gap, it may reach up to now."""
+        for model, progress in self.progress.items():
+            for stream, partition in list(progress.gaps):
+                if (state := self._states.get(partition)) and state.caught_up_at:
+                    progress.gaps.remove((stream, partition))
+                    yield Blindness(model, stream, state.caught_up_at)
+
+
+def _same_place(state: PartitionState, before: PartitionState | None) -> bool:
+    return before is not None and state.position == before.position

@@ -1,0 +1,22 @@
+"""Spaces out recurring work so that it takes a bounded share of the time."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+
+class Pace:
+    def __init__(self, shortest_seconds: float, share: float, longest_seconds: float) -> None:
+        self._shortest, self._share, self._longest = shortest_seconds, share, longest_seconds
+        self._next = 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        started = time.thread_time()
+        yield
+        pause = (time.thread_time() - started) / self._share
+        self._next = time.monotonic() + min(max(pause, self._shortest), self._longest)

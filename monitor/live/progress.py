@@ -1,0 +1,68 @@
+"""How far one model has read. Each has its own, so that one added later can read the history."""
+
+from collections.abc import Iterable, Mapping
+
+from monitor.config import ModelConfig
+from monitor.core.messages import Partition
+from monitor.core.parts import Record
+from monitor.sources.kafka import Loss, PartitionState, Position
+
+
+class Progress:
+    def __init__(self, model: ModelConfig) -> None:
+        self._streams = {(label, stream.topic) for label, stream in model.streams}
+        # By stream label. What is before a position is in the model's state.
+        self.positions: dict[tuple[str, Partition], Position] = {}
+        # Where records were deleted unread, and the first one after them has not come yet.
+        self.gaps: set[tuple[str, Partition]] = set()
+
+    def readers(self, partition: Partition) -> list[tuple[str, Partition]]:
+        return [(label, partition) for label, topic in self._streams if topic == partition.topic]
+
+    def has_read(self, reader: tuple[str, Partition]) -> bool:
+        return reader in self.positions and self.positions[reader].offset >= 0
+
+    def skips(
+        self, stream: str, starts: Iterable[tuple[Partition, int]]
+    ) -> tuple[tuple[int, int], ...]:
+        """(partition, offset to resume at) where a batch starts with what was already counted."""
+        known = ((p, offset, self.positions.get((stream, p))) for p, offset in starts)
+        return tuple(
+            (p.number, own.offset) for p, offset, own in known if own and own.offset > offset
+        )
+
+    def lose(self, loss: Loss) -> None:
+        for reader in self.readers(loss.partition):
+            if loss.cause in ("recreated", "truncation"):  # offsets start over
+                self.positions.pop(reader, None)
+            if loss.cause in ("recreated", "retention"):
+                self.gaps.add(reader)
+
+    def move(self, states: Mapping[Partition, PartitionState]) -> None:
+        for partition, state in states.items():
+            for reader in self.readers(partition):
+                if state.trimmed and not self.has_read(reader):
+                    self.gaps.add(reader)
+                known = self.positions.get(reader)
+                if known is None or state.position.offset >= known.offset:
+                    self.positions[reader] = state.position
+
+    def offsets(self) -> dict[Partition, int]:
+        """The next offset that any of the model's streams needs."""
+        offsets: dict[Partition, int] = {}
+        for (_, partition), position in self.positions.items():
+            offsets[partition] = min(position.offset, offsets.get(partition, position.offset))
+        return offsets
+
+    def record(self) -> Record:
+        return {
+            "positions": [[s, *p, *position] for (s, p), position in self.positions.items()],
+            "gaps": [[stream, *partition] for stream, partition in self.gaps],
+        }
+
+    def restore(self, record: Record) -> None:
+        """Positions of a stream that left the config are dropped, with its events."""
+        for stream, topic, number, offset, topic_id in record["positions"]:
+            if (stream, topic) in self._streams:
+                self.positions[stream, Partition(topic, number)] = Position(offset, topic_id)
+        self.gaps = {(stream, Partition(topic, number)) for stream, topic, number in record["gaps"]}

@@ -1,0 +1,199 @@
+"""The loop of `monitor run`."""
+
+import contextlib
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from monitor.config import Config, ModelConfig
+from monitor.core.errors import MonitorError
+from monitor.core.messages import Partition
+from monitor.core.parts import Part, Parts, nest
+from monitor.core.reject_log import RejectLog
+from monitor.core.snapshot import Snapshot
+from monitor.core.times import HOUR, SECOND, wall_clock
+from monitor.engine import Engine
+from monitor.export.server import serve
+from monitor.join import spill
+from monitor.live import storage
+from monitor.live.intake import Blindness, Delivery, Intake
+from monitor.live.publisher import Publisher
+from monitor.live.source import Source
+from monitor.replay.reference import learn_reference
+from monitor.sources.kafka import DeadLetters, KafkaSource
+from monitor.state import Checkpoints, model_folder
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.4
+_SPILL_RETRY_SECONDS = 1.0
+
+
+def live_model(model: ModelConfig) -> ModelConfig:
+    """With no feedback `wait` may be left out, but ids cannot be remembered for ever."""
+    return model if model.wait is not None else model.model_copy(update={"wait": HOUR})
+
+
+class Service:
+    """Reads a source into the engines. Other threads may only call `latest`."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._engines = {model.name: Engine(live_model(model)) for model in config.models}
+        self._intake = Intake(config)
+        self._publisher = Publisher()
+        self._rejects = RejectLog()
+        self._dead_letters: DeadLetters | None = None
+        self._checkpoints: Checkpoints | None = None
+        self._dormant: Parts = {}
+        self._checkpoint_began = time.monotonic()
+        self._offsets_being_saved: dict[Partition, int] = {}
+        self._memory_full = False
+
+    def latest(self) -> Snapshot:
+        return self._publisher.latest
+
+    def resume(self, checkpoints: Checkpoints, config_path: Path) -> None:
+        """Continue from stored state, and keep storing it."""
+        saved = checkpoints.load()
+        for name, parts in storage.saved_models(saved, self._config.models, config_path).items():
+            self._engines[name].restore(parts)
+            self._intake.progress[name].restore(parts["progress"].record)
+        self._dormant = storage.dormant_parts(saved, self._config.models)
+        self._checkpoints = checkpoints
+
+    @contextlib.contextmanager
+    def kafka(self) -> Iterator[Source]:
+        config = self._config
+        with contextlib.ExitStack() as stack:
+            source = KafkaSource(config.kafka, config.topics, *self._intake.start_positions())
+            stack.callback(source.close)
+            if config.dead_letter_topic:
+                self._dead_letters = DeadLetters(config.kafka, config.dead_letter_topic)
+                stack.callback(self._dead_letters.close)
+            yield source
+
+    def run(self, source: Source, stopped: Callable[[], bool]) -> None:
+        """Work until `stopped`, then write a last checkpoint."""
+        for engine in self._engines.values():
+            learn_reference(self._config, engine.model, engine.reporting.judge)
+        while not stopped():
+            self.step(source)
+        self._rejects.summarise(final=True)
+        if checkpoints := self._checkpoints:
+            self._collect_checkpoint(checkpoints, source, wait=True)
+            self._begin_checkpoint(checkpoints)
+            self._collect_checkpoint(checkpoints, source, wait=True)
+
+    def step(self, source: Source) -> None:
+        """Read one fetch, move the clocks, and checkpoint and publish if it is time to."""
+        if self._intake.retrying:
+            time.sleep(_POLL_SECONDS)
+            fetch = None
+        else:
+            fetch = source.poll(_POLL_SECONDS)
+        now = wall_clock()
+        for item in self._intake.take(source, fetch, now):
+            self._apply(item)
+        caught_up = {}
+        for name, engine in self._engines.items():
+            clock, caught_up[name] = self._intake.clock(name, now)
+            engine.advance(clock)
+        if self._checkpoints:
+            self._keep_state(self._checkpoints, source)
+        source.pause(set(source.partitions()) if self._memory_full else self._intake.ahead(now))
+        if self._publisher.due(caught_up):
+            self._publish(source, caught_up)
+
+    def _apply(self, item: Delivery | Blindness) -> None:
+        engine = self._engines[item.model]
+        if isinstance(item, Blindness):
+            engine.counting.join.lose_history(item.stream, item.until)
+            return
+        rejects = engine.add(item.stream, item.decoded)
+        self._rejects.write(item.model, item.stream, rejects, item.decoded.position)
+        if self._dead_letters:
+            for reason, detail, rows in rejects:
+                self._dead_letters.send(item.messages, rows, reason, detail, *item[:2])
+
+    def _keep_state(self, checkpoints: Checkpoints, source: Source) -> None:
+        budget = self._config.checkpoint.memory
+        holdings = [engine.counting.join.held for engine in self._engines.values()]
+        # Reading waits for a slow disk rather than outgrow the budget by much.
+        self._collect_checkpoint(checkpoints, source, wait=spill(holdings, budget)[0] > 2 * budget)
+        in_memory, spilling = spill(holdings, budget)
+        failing = bool(checkpoints.problems())
+        self._memory_full = failing and in_memory > 2 * budget
+
+        for name in checkpoints.requests():
+            if (engine := self._engines.get(name)) and engine.reporting.judge:
+                engine.reporting.judge.accept()
+                log.info("model %r: its current behaviour is the new normal", name)
+        pause = self._config.checkpoint.every / SECOND
+        if spilling:
+            pause = min(pause, _SPILL_RETRY_SECONDS) if failing else 0
+        if not checkpoints.busy and time.monotonic() - self._checkpoint_began >= pause:
+            self._begin_checkpoint(checkpoints)
+
+    def _begin_checkpoint(self, checkpoints: Checkpoints) -> None:
+        if self._dead_letters:  # what the checkpoint passes must not be lost in a crash
+            self._dead_letters.flush()
+        parts, offsets = dict(self._dormant), dict[Partition, int]()
+        for name, engine in self._engines.items():
+            progress = self._intake.progress[name]
+            own = {
+                "about": storage.about(engine.model, engine.counting, progress),
+                "progress": Part(None, progress.record),
+            }
+            parts |= nest(model_folder(name), {**own, **engine.parts()})
+            offsets |= {p: min(at, offsets.get(p, at)) for p, at in progress.offsets().items()}
+        checkpoints.begin(parts)
+        self._checkpoint_began = time.monotonic()
+        self._offsets_being_saved = {p: offset for p, offset in offsets.items() if offset >= 0}
+
+    def _collect_checkpoint(self, checkpoints: Checkpoints, source: Source, wait: bool) -> None:
+        if checkpoints.poll(wait):
+            source.commit(self._offsets_being_saved)
+
+    def _publish(self, source: Source, caught_up: dict[str, bool]) -> None:
+        self._rejects.summarise()
+        health, problems = source.health(), source.problems()
+        if self._checkpoints:
+            health = health + self._checkpoints.health()
+            problems = problems + self._checkpoints.problems()
+        if self._dead_letters:
+            health = health + self._dead_letters.health()
+        if self._intake.problem:
+            problems = [*problems, self._intake.problem]
+        self._publisher.publish(self._engines, caught_up, health, problems)
+
+
+def stop_on_signals() -> Callable[[], bool]:
+    """Whether SIGTERM or SIGINT has come. A second one ends the process at once."""
+    stop = threading.Event()
+
+    def handle(number: int, _frame: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handle)
+    return stop.is_set
+
+
+def run(config: Config, config_path: Path) -> None:
+    stopped = stop_on_signals()
+    service = Service(config)
+    with (
+        Checkpoints.open(config) as checkpoints,
+        serve(config.listen, config.http, service.latest) as address,
+    ):
+        log.info("serving on %s:%d", *address)
+        service.resume(checkpoints, config_path)
+        with service.kafka() as source:
+            service.run(source, stopped)
+        for problem in checkpoints.problems():
+            raise MonitorError(f"stopped without a last checkpoint: {problem}")

@@ -1,0 +1,47 @@
+"""Metrics for each period's predictions, however much later their feedback came."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.config import ModelConfig
+from monitor.core.events import FEEDBACK, Facts
+from monitor.core.snapshot import ModelSnapshot, Sample
+from monitor.core.times import format_duration
+from monitor.engine import Counting, Reporting, Tally
+
+
+class Cohorts(Counting):
+    def __init__(self, model: ModelConfig, length: int) -> None:
+        quiet = model.alerts.model_copy(update={"enabled": False})
+        self._model = model.model_copy(update={"windows": [], "alerts": quiet})
+        super().__init__(self._model)
+        self._length = length
+        self._tallies: dict[int, Tally] = {}
+
+    def snapshots(self) -> Iterator[tuple[int, ModelSnapshot]]:
+        """Each period by its start. The `window` label is the period's length."""
+        for period, tally in sorted(self._tallies.items()):
+            snapshot = Reporting(self._model).snapshot(tally, self.clock)
+            samples, sliced = self._relabel(snapshot.samples), self._relabel(snapshot.sliced)
+            yield period * self._length, replace(snapshot, samples=samples, sliced=sliced)
+
+    def _relabel(self, samples: Iterable[Sample]) -> list[Sample]:
+        window = {"window": format_duration(self._length)}
+        return [
+            Sample(name, {**labels, **window} if labels["window"] == "all" else labels, value)
+            for name, labels, value in samples
+            if "window" in labels
+        ]
+
+    def _count(self, kind: str, facts: Facts) -> None:
+        if kind == FEEDBACK:
+            return
+        periods = facts.columns["predicted_at"] // self._length
+        order = np.argsort(periods, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
+            period = int(periods[rows[0]])
+            if period not in self._tallies:
+                self._tallies[period] = Tally(self._model)
+            self._tallies[period].add(kind, facts[rows])

@@ -1,0 +1,140 @@
+"""Which stream reads which file, and the decoded batches that come of it."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from monitor.config import Config, ModelConfig, OutcomeConfig, StreamConfig, parse_model
+from monitor.config.base import unknown
+from monitor.core.errors import ConfigError
+from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded, Rejects
+from monitor.core.times import NEVER, wall_clock
+from monitor.decode import Decoder
+from monitor.sources.files import read_rows
+
+Paths = Sequence[str | Path]
+# Told the bytes read of one input, and its size if that is known.
+ShowProgress = Callable[[int, int | None], None]
+
+
+class Files(NamedTuple):
+    predictions: Paths
+    feedback: Paths = ()
+    outcomes: Sequence[tuple[str, str]] = ()
+
+    def of(self, stream: str) -> Paths:
+        own = {PREDICTIONS: self.predictions, FEEDBACK: self.feedback}
+        return own.get(stream) or [path for name, path in self.outcomes if name == stream]
+
+
+def fit_to_files(model: ModelConfig, files: Files) -> ModelConfig:
+    """The model with exactly the streams that the files supply.
+
+    A stream without a file is read from the predictions' when they share a topic.
+    """
+    topics = {stream.topic for stream in model.predictions}
+
+    def supplied(label: str, stream: StreamConfig) -> bool:
+        return bool(files.of(label)) or (
+            stream.topic in topics and bool(stream.topic or stream.where)
+        )
+
+    changes: dict[str, Any] = {
+        "feedback": [stream for stream in model.feedback if supplied(FEEDBACK, stream)],
+        "outcomes": [outcome for outcome in model.outcomes if supplied(outcome.name, outcome)],
+    }
+    if files.feedback and not model.feedback:
+        changes["feedback"] = [StreamConfig()]
+    if model.feedback and not changes["feedback"]:  # a file left out is not silence
+        changes |= {"default_label": None, "default_label_where": {}}
+    for name in dict(files.outcomes):
+        if name not in model.outcome_names:
+            if model.outcomes:
+                raise ConfigError(str(unknown("outcome", name, model.outcome_names)))
+            changes["outcomes"].append(_plain_outcome(name))
+    return model.model_copy(update=changes)
+
+
+def _plain_outcome(name: str) -> OutcomeConfig:
+    return parse_model({"name": "_", "task": "binary", "outcomes": [{"name": name}]}).outcomes[0]
+
+
+class Input:
+    """Files that one or more streams read in one pass."""
+
+    def __init__(
+        self,
+        config: Config,
+        model: ModelConfig,
+        streams: Sequence[tuple[str, StreamConfig]],
+        paths: Paths,
+        show_progress: ShowProgress,
+    ) -> None:
+        self.streams = [label for label, _ in streams]
+        self.paths = paths
+        decoder = Decoder(config, [(model, *stream) for stream in streams], from_files=True)
+        batches = self._decode(decoder, model.limits.message_bytes, show_progress)
+        first = []
+        for stream, batch in batches:
+            first.append((stream, batch))
+            if len(batch.events):
+                break
+        events = first[-1][1].events if first else None
+        self.timed = events is None or not len(events) or bool(events.times.max() > NEVER)
+        self._batches = itertools.chain(first, batches)
+
+    def __iter__(self) -> Iterator[tuple[str, Decoded]]:
+        for stream, batch in self._batches:
+            if self.timed and (untimed := batch.events.times == NEVER).any():
+                detail = "`timestamp` is missing, though other rows have one"
+                missing = Rejects("missing_field", detail, batch.events.rows[untimed])
+                events = batch.events[~untimed]
+                batch = replace(batch, events=events, rejects=[*batch.rejects, missing])
+            yield stream, batch
+
+    def _decode(
+        self, decoder: Decoder, longest: int, show_progress: ShowProgress
+    ) -> Iterator[tuple[str, Decoded]]:
+        for table in read_rows(self.paths, decoder.columns, longest):
+            yield from zip(self.streams, table.decode(decoder, wall_clock()), strict=True)
+            show_progress(table.bytes_read, table.bytes_total)
+
+
+def open_inputs(
+    config: Config,
+    model: ModelConfig,
+    files: Files,
+    progress: Callable[[str], ShowProgress] = lambda name: lambda read, size: None,
+) -> list[Input]:
+    """Streams of one kind from different topics take one file each, in the config's order."""
+    readers: dict[tuple[str | Path, ...], list[tuple[str, StreamConfig]]] = {}
+    paths_of_topic: dict[str | None, Paths] = {}
+    for label in (PREDICTIONS, *model.answer_streams):
+        by_origin: dict[object, list[StreamConfig]] = {}
+        for index, stream in enumerate(s for name, s in model.streams if name == label):
+            by_origin.setdefault(stream.topic or (None if stream.where else index), []).append(
+                stream
+            )
+        paths = files.of(label)
+        if paths and len(by_origin) > 1 and len(paths) != len(by_origin):
+            raise ConfigError(
+                f"model {model.name!r} has {len(by_origin)} sources of {label}, so give one file "
+                "for each, in the config's order"
+            )
+        for index, streams in enumerate(by_origin.values()):
+            own = paths[index : index + 1] if len(by_origin) > 1 else paths
+            own = own or paths_of_topic[streams[0].topic]
+            paths_of_topic.setdefault(streams[0].topic, own)
+            readers.setdefault(tuple(own), []).extend((label, stream) for stream in streams)
+    return [
+        Input(config, model, streams, paths, progress(streams[0][0]))
+        for paths, streams in readers.items()
+    ]
+
+
+def without_time(model: ModelConfig) -> ModelConfig:
+    """The model for files that have no times: no windows, and no limit on any wait."""
+    outcomes = [outcome.model_copy(update={"wait": None}) for outcome in model.outcomes]
+    return model.model_copy(update={"wait": None, "outcomes": outcomes, "windows": []})

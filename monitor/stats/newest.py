@@ -1,0 +1,76 @@
+"""The newest pairs themselves, kept only for users' own metrics, which have no summary."""
+
+import json
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.config import ModelConfig
+from monitor.core.columns import Categories, Lists, Probabilities
+from monitor.core.events import Facts
+from monitor.core.parts import Part, Parts, SavedParts, new_revision
+
+_KEPT = ("version", "weight", "label", "prediction", "score", "probabilities")
+_KEPT_FOR_RANKING = ("items", "judged", "relevance")
+
+
+class Pair(NamedTuple):
+    time: int
+    fields: str  # JSON, so that a pair can be counted, ordered and stored
+
+
+class NewestPairs:
+    def __init__(self, model: ModelConfig) -> None:
+        self.pairs: list[Pair] = []  # oldest first
+        self.revision: str | None = new_revision()
+        self._size = max((metric.window for metric in model.metrics.custom), default=0)
+
+    def add(self, facts: Facts) -> None:
+        if not self._size:
+            return
+        oldest = self.pairs[0].time if len(self.pairs) == self._size else facts.times.min()
+        rows = np.flatnonzero(facts.times >= oldest)
+        added = rows[facts.signs[rows] > 0]
+        added = added[np.argsort(facts.times[added], kind="stable")[-self._size :]]
+        counted = Counter(self.pairs) - Counter(_pairs(facts[rows[facts.signs[rows] < 0]]))
+        self._keep([*counted.elements(), *_pairs(facts[added])])
+
+    def merge(self, other: "NewestPairs") -> None:
+        self._keep(self.pairs + other.pairs)
+
+    def parts(self) -> Parts:
+        return {"pairs": Part(self.revision, {"pairs": self.pairs}.copy)} if self._size else {}
+
+    def restore(self, saved: SavedParts) -> None:
+        if "pairs" in saved:
+            self._keep([Pair(*pair) for pair in saved["pairs"].record["pairs"]])
+
+    def _keep(self, pairs: list[Pair]) -> None:
+        self.pairs = sorted(pairs, key=lambda pair: pair.time)[max(len(pairs) - self._size, 0) :]
+        self.revision = new_revision()
+
+
+def _pairs(facts: Facts) -> list[Pair]:
+    names = [name for name in (*_KEPT, *_KEPT_FOR_RANKING) if name in facts.columns]
+    columns = [_cells(name, facts.columns[name]) for name in names]
+    return [
+        Pair(time, json.dumps({n: c for n, c in zip(names, cells, strict=True) if c is not None}))
+        for time, *cells in zip(facts.times.tolist(), *columns, strict=True)
+    ]
+
+
+def _cells(name: str, column: Any) -> list[Any]:
+    """None stands for what an absent column means, so that a retraction finds its pair."""
+    if isinstance(column, Categories):
+        return [column.names[code] for code in column.codes]
+    if isinstance(column, Lists):
+        return [row.tolist() for row in np.split(column.values, column.offsets[1:-1])][
+            : len(column)
+        ]
+    if isinstance(column, Probabilities):
+        rows = (zip(column.names, row, strict=True) for row in column.matrix.tolist())
+        return [{name: share for name, share in row if share > 0} or None for row in rows]
+    usual = 1 if name == "weight" else None
+    return [None if cell == usual or math.isnan(cell) else cell for cell in column.tolist()]
