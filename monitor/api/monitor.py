@@ -35,7 +35,9 @@ class Monitor:
         self._model = model
         self._decoders = {
             label: Decoder(
-                None, [(model, *stream) for stream in model.streams if stream[0] == label], True
+                None,
+                [(model, *stream) for stream in model.streams if stream[0] == label],
+                from_files=True,
             )
             for label in (PREDICTIONS, *model.answer_streams)
         }

@@ -80,7 +80,13 @@ Columns: TypeAlias = Mapping[str, Any]
 
 
 def select(columns: Columns, rows: Rows) -> dict[str, Any]:
-    return {name: column[rows] for name, column in columns.items()}
+    return {name: take(column, rows) for name, column in columns.items()}
+
+
+def take(column: Any, rows: Rows) -> Any:
+    if isinstance(column, np.ndarray) and isinstance(rows, np.ndarray) and rows.dtype.kind == "i":
+        return column.take(rows, axis=0)  # several times faster than indexing
+    return column[rows]
 
 
 def offsets_of(lengths: Array) -> Array:

@@ -1,86 +1,134 @@
-"""The hash index of one run: from an id to the rows that have it.
+"""The hash index of one run: from an id to the rows that have it. It is part of the stored format.
 
-A slot holds 8 bits of the id and, in 24 bits, the newest row with that id. `earlier[row]` is the
-row before it with the same id, plus one. This layout is part of the stored format.
+Slots come in buckets of eight, filled in order; a full bucket overflows into the next. A bucket's
+word in `tags` has a byte of each id, so that one comparison rules most ids out. `newest` has three
+bytes for each slot: the newest row with that id. `earlier[row]` is the one before it, plus one.
 """
 
+from typing import Any
+
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from monitor.core.columns import Array
 from monitor.core.compiled import kernel, prefetch
 
 MOST_ROWS = 1 << 24
-_ROW = MOST_ROWS - 1
 _AHEAD = 24  # lookups to start early, so that their cache misses overlap
+_EACH_BYTE = 0x0101010101010101
+_LOW_BITS = 0x7F7F7F7F7F7F7F7F
 
 
-def slots_for(rows: int) -> int:
+def buckets_for(rows: int) -> int:
     """A power of two that leaves a quarter of the slots empty."""
-    return 1 << max(rows * 4 // 3, 255).bit_length()
+    return 1 << max(rows // 6, 31).bit_length()
+
+
+def empty_index(buckets: int) -> tuple[Array, Array, Array]:
+    """`tags`, `newest` and `earlier`. The last costs no memory until an id repeats."""
+    slots = 8 * buckets
+    return np.zeros(buckets, np.int64), np.zeros(3 * slots, np.uint8), np.zeros(slots, np.uint32)
 
 
 @kernel
-def _tag(ids: Array, row: int) -> int:
-    return max(np.int64(ids[row, 1]) & 255, 1)  # type: ignore[return-value]
+def _tag(ids: Array, row: int) -> Any:
+    return max(np.int64(ids[row, 1]) & 255, 1)
 
 
 @kernel
-def _home(ids: Array, row: int, mask: int) -> int:
-    return np.int64(ids[row, 0]) & mask  # type: ignore[return-value]
+def _home(tags: Array, ids: Array, row: int) -> Any:
+    return np.int64(ids[min(row, len(ids) - 1), 0]) & (len(tags) - 1)
 
 
 @kernel
-def insert(slots: Array, earlier: Array, ids: Array, start: int, end: int) -> bool:
-    """Index a range of rows, and tell whether any of their ids was there before."""
-    mask = len(slots) - 1
+def _bytes_equal(word: int, tag: int) -> int:
+    """The top bit of each byte of `word` that equals `tag`."""
+    differing = word ^ tag * _EACH_BYTE
+    return ~((differing & _LOW_BITS) + _LOW_BITS | differing | _LOW_BITS)
+
+
+@kernel
+def _first_slot(bucket: int, matches: int) -> Any:
+    return 8 * bucket + (trailing_zeros(matches) >> 3)
+
+
+@kernel
+def _row_at(newest: Array, slot: int) -> Any:
+    low, middle, high = newest[3 * slot], newest[3 * slot + 1], newest[3 * slot + 2]
+    return np.int64(low) | np.int64(middle) << 8 | np.int64(high) << 16
+
+
+@kernel
+def _probe(tags: Array, newest: Array, ids: Array, wanted: Array, query: int) -> tuple[Any, Any]:
+    """The slot of an id and its row, or else the slot it would take and -1."""
+    tag, bucket = _tag(wanted, query), _home(tags, wanted, query)
+    while True:
+        matches = _bytes_equal(tags[bucket], tag)
+        while matches:
+            slot = _first_slot(bucket, matches)
+            row = _row_at(newest, slot)
+            if ids[row, 0] == wanted[query, 0] and ids[row, 1] == wanted[query, 1]:
+                return slot, row
+            matches &= matches - 1
+        if not tags[bucket] >> 56:
+            return _first_slot(bucket, _bytes_equal(tags[bucket], 0)), -1
+        bucket = (bucket + 1) & (len(tags) - 1)
+
+
+@kernel
+def insert(tags: Array, newest: Array, earlier: Array, ids: Array, start: int) -> bool:
+    """Index the rows from `start` on, and tell whether any of their ids was there before."""
     repeated = False
-    for row in range(start, end):
-        prefetch(slots, _home(ids, min(row + _AHEAD, end - 1), mask))
-        tag = _tag(ids, row)
-        at = _home(ids, row, mask)
-        while slots[at]:
-            other = slots[at] & _ROW
-            if slots[at] >> 24 == tag and ids[other, 0] == ids[row, 0]:  # noqa: SIM102
-                if ids[other, 1] == ids[row, 1]:
-                    earlier[row] = other + 1
-                    repeated = True
-                    break
-            at = (at + 1) & mask
-        slots[at] = tag << 24 | row
+    for row in range(start, len(ids)):
+        soon = _home(tags, ids, row + _AHEAD)
+        prefetch(tags, soon)
+        prefetch(newest, 24 * soon + 8)
+        slot, before = _probe(tags, newest, ids, ids, row)
+        if before >= 0:
+            earlier[row] = before + 1
+            repeated = True
+        tags[slot >> 3] |= _tag(ids, row) << 8 * (slot & 7)
+        for byte in range(3):
+            newest[3 * slot + byte] = row >> 8 * byte & 255
     return repeated
 
 
 @kernel
-def lookup(slots: Array, earlier: Array, ids: Array, wanted: Array) -> tuple[Array, Array]:
+def lookup(
+    tags: Array, newest: Array, earlier: Array, ids: Array, wanted: Array
+) -> tuple[Array, Array]:
     """Each match as (index into `wanted`, row). One id's rows come oldest first."""
-    mask = len(slots) - 1
     asked = np.empty(len(wanted), np.int64)
     places = np.empty(len(wanted), np.int64)
-    # First find slots whose tag fits, then compare whole ids: each pass prefetches its own memory.
+    # Tags, then rows, then whole ids: each pass can prefetch what it is about to read.
     likely = 0
     for query in range(len(wanted)):
-        prefetch(slots, _home(wanted, min(query + _AHEAD, len(wanted) - 1), mask))
-        tag = _tag(wanted, query)
-        at = _home(wanted, query, mask)
-        while slots[at] and slots[at] >> 24 != tag:
-            at = (at + 1) & mask
-        asked[likely] = query
-        places[likely] = at << 24 | slots[at] & _ROW
-        likely += slots[at] != 0
+        prefetch(tags, _home(tags, wanted, query + _AHEAD))
+        tag, bucket = _tag(wanted, query), _home(tags, wanted, query)
+        matches = _bytes_equal(tags[bucket], tag)
+        while (matches == 0) & (tags[bucket] >> 56 != 0):
+            bucket = (bucket + 1) & (len(tags) - 1)
+            matches = _bytes_equal(tags[bucket], tag)
+        asked[likely], places[likely] = query, _first_slot(bucket, matches)
+        likely += matches != 0
+    for i in range(likely):
+        prefetch(newest, 3 * places[min(i + _AHEAD, likely - 1)])
+        places[i] = _row_at(newest, places[i])
 
     found = total = 0
     for i in range(likely):
-        prefetch(ids, 2 * (places[min(i + _AHEAD, likely - 1)] & _ROW))
-        query, at, row = asked[i], places[i] >> 24, places[i] & _ROW
-        while row >= 0 and (ids[row, 0] != wanted[query, 0] or ids[row, 1] != wanted[query, 1]):
-            at = (at + 1) & mask
-            row = slots[at] & _ROW if slots[at] else -1
+        prefetch(ids, 2 * places[min(i + _AHEAD, likely - 1)])
+        query, row = asked[i], places[i]
+        if ids[row, 0] != wanted[query, 0] or ids[row, 1] != wanted[query, 1]:
+            row = _probe(tags, newest, ids, wanted, query)[1]
         if row >= 0:
             asked[found], places[found] = query, row
             found += 1
-            while len(earlier) and row >= 0:
-                total += 1
-                row = np.int64(earlier[row]) - 1
+    for i in range(found if len(earlier) else 0):
+        row = places[i]
+        while row >= 0:
+            total += 1
+            row = np.int64(earlier[row]) - 1
     if total <= found:
         return asked[:found], places[:found]
 

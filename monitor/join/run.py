@@ -22,7 +22,7 @@ _BLOCK = 4096  # rows that share an earliest and a latest time
 _BLOCKS_AT_ONCE = 64
 _PAGE_BITS = 18
 _CHUNKS = (65536, 4096, 256)
-_INDEX_ARRAYS = ("slots", "earlier", "earliest", "latest")
+_INDEX_ARRAYS = ("tags", "newest", "earlier", "earliest", "latest")
 _NO_REPEATS = np.empty(0, np.uint32)
 
 
@@ -46,8 +46,9 @@ class Run:
         self._flags = Growing(np.empty(0, np.uint8))
         self._page_revisions: dict[int, str | None] = {}
         self._revision = new_revision()
-        self._slots: Array = np.zeros(index.slots_for(expected_rows), np.uint32)
-        self._earlier: Array = np.zeros(len(self._slots), np.uint32)
+        self._tags, self._newest, self._earlier = index.empty_index(
+            index.buckets_for(expected_rows)
+        )
         self._repeats = False
         self._earliest: Array = np.empty(0, np.int64)
         self._latest: Array = np.empty(0, np.int64)
@@ -73,15 +74,15 @@ class Run:
         self._latest = np.append(self._latest[:first_block], np.maximum.reduceat(times, blocks))
         self.needed_for = max(self.needed_for, int(self._latest[first_block:].max()))
 
-        if (slots := index.slots_for(len(self))) > len(self._slots):
-            self._slots, self._earlier = np.zeros(slots, np.uint32), np.zeros(slots, np.uint32)
+        if (buckets := index.buckets_for(len(self))) > len(self._tags):
+            self._tags, self._newest, self._earlier = index.empty_index(buckets)
             start = 0
         ids = _read_only(self.columns["id"])
-        self._repeats |= index.insert(self._slots, self._earlier, ids, start, len(self))
+        self._repeats |= index.insert(self._tags, self._newest, self._earlier, ids, start)
         self.size_bytes = len(self) + sum(array.nbytes for array in self._whole().values())
 
     def find(self, ids: Array) -> tuple[Array, Array]:
-        arrays = self._slots, self._chains(), self.columns["id"], ids
+        arrays = self._tags, self._newest, self._chains(), self.columns["id"], ids
         return index.lookup(*map(_read_only, arrays))
 
     def between(self, after: int, until: int) -> Iterator[Array]:
@@ -162,12 +163,13 @@ class Run:
         }
 
     def _whole(self) -> Record:
-        arrays = self._slots, self._chains(), self._earliest, self._latest
+        arrays = self._tags, self._newest, self._chains(), self._earliest, self._latest
         return to_record(self.columns) | dict(zip(_INDEX_ARRAYS, arrays, strict=True))
 
     def _adopt(self, record: Record) -> None:
         arrays = {name: np.asarray(array) for name, array in record.items()}
-        self._slots, self._earlier, self._earliest, self._latest = map(arrays.pop, _INDEX_ARRAYS)
+        stored_index = map(arrays.pop, _INDEX_ARRAYS)
+        self._tags, self._newest, self._earlier, self._earliest, self._latest = stored_index
         self._repeats = len(self._earlier) > 0
         self.columns = from_record(arrays)
         self._table = None
