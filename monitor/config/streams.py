@@ -1,25 +1,56 @@
 """Where a stream's events are and how their fields are named."""
 
-from typing import Any
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, JsonValue, SecretStr, model_validator
 
-from monitor.config.base import Duration, Name, Section, as_list
+from monitor.config.base import Duration, File, Name, Section
+from monitor.core.times import SECOND
 
-Where = dict[str, Any]
+Scalar = bool | int | float | str | None
+Where = dict[Name, Scalar | Annotated[list[Scalar], Field(min_length=1)]]
+Preset = Literal["kserve_v1", "open_inference", "seldon", "sagemaker", "ubi", "metarank"]
 
-__all__ = ["Name", "OutcomeConfig", "StreamConfig", "Where", "as_list"]
+SCHEMA_TYPES = {
+    ".avsc": "AVRO",
+    ".proto": "PROTOBUF",
+    ".binpb": "PROTOBUF",
+    ".desc": "PROTOBUF",
+    ".json": "JSON",
+}
 
 
 class StreamConfig(Section):
     topic: str | None = Field(default=None, pattern=r"^[A-Za-z0-9._-]{1,249}$")
     """The Kafka topic. `replay` needs none."""
+    preset: Preset | None = None
+    """Ready settings for a known logger. The keys beside it override them."""
     where: Where = Field(default_factory=dict)
-    """Keeps only events whose fields have these values."""
-    fields: dict[str, str | list[str]] = Field(default_factory=dict)
+    """Keeps only events whose fields have these values: each one value, or a list to choose from."""
+    fields: dict[Name, Name | Annotated[list[Name], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
     """Where each field is, when not under its own name."""
-    constants: dict[str, Any] = Field(default_factory=dict)
+    constants: dict[Name, JsonValue] = Field(default_factory=dict)
     """Values for fields that the events lack."""
+    rows: str | None = None
+    """The path of a list that holds one event in each item, which `fields` calls `$row`."""
+    schema_file: File | None = None
+    """The schema of every message: `.avsc`, `.proto`, a descriptor set (`.binpb`), or `.json`."""
+    schema_message: str | None = None
+    """The Protobuf message in `schema_file`. The first one by default."""
+    schema_prefix: bool = False
+    """Whether messages read with `schema_file` start with a registry's schema id, to be skipped."""
+
+    @model_validator(mode="after")
+    def _check_schema(self) -> Self:
+        if self.schema_file is None:
+            if self.schema_message or self.schema_prefix:
+                raise ValueError("`schema_message` and `schema_prefix` need `schema_file`")
+        elif self.schema_file.suffix not in SCHEMA_TYPES:
+            raise ValueError(f"`schema_file` must end in one of {', '.join(SCHEMA_TYPES)}")
+        return self
 
 
 class OutcomeConfig(StreamConfig):
@@ -31,4 +62,33 @@ class OutcomeConfig(StreamConfig):
 
 class RegistryConfig(Section):
     url: str
-    """The schema registry's address."""
+    """The schema registry's address. With it, messages that name a schema are read with it."""
+    username: Name | None = None
+    """The user, or API key, for basic authentication."""
+    password: SecretStr | None = None
+    """The password, or API secret, for basic authentication."""
+    token: SecretStr | None = None
+    """A bearer token."""
+    ca_file: File | None = None
+    """The certificates to trust, in place of the system's."""
+    cert_file: File | None = None
+    """A client certificate, for mutual TLS."""
+    key_file: File | None = None
+    """Its private key, unless `cert_file` holds it."""
+    timeout: Duration = Field(default=5 * SECOND, gt=0)
+    """How long to wait for an answer before trying again."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        parts = urlsplit(self.url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("`url` must start with http:// or https://")
+        if "@" in parts.netloc:
+            raise ValueError("give credentials as `username` and `password`, not in `url`")
+        if (self.username is None) != (self.password is None):
+            raise ValueError("`username` and `password` go together")
+        if self.token and self.username:
+            raise ValueError("give either `token` or `username` and `password`")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs `cert_file`")
+        return self

@@ -34,6 +34,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from monitor.core.columns import Array, Columns, Rows, select
 
 # Streams. An outcome's stream has the outcome's name.
@@ -81,6 +83,8 @@ class Decoded:
     rejects: Sequence[Rejects]
     filtered: int  # left out by `where` or `sample`
     position: Callable[[int], str]  # where a row of the batch is, in words
+    # The row of each filtered event. Made on demand: where many models share a topic, it is long.
+    filtered_rows: Callable[[], Array] = lambda: np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, slots=True)

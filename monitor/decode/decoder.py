@@ -1,0 +1,140 @@
+"""All the streams that share a topic or a file, decoded together."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from monitor.config import Config, Limits, ModelConfig, StreamConfig
+from monitor.core.events import Decoded, Events
+from monitor.core.messages import Messages
+from monitor.core.tables import Role, Wanted
+from monitor.decode.batches import Batch
+from monitor.decode.events import read_events
+from monitor.decode.fields import Fields
+from monitor.decode.frames import FrameBatch
+from monitor.decode.json_text import JsonParser
+from monitor.decode.mapping import StreamMapping
+from monitor.decode.names import categories
+from monitor.decode.paths import PAYLOAD, Choice, project
+from monitor.decode.payloads import MessageBatch, documents_of
+from monitor.decode.schemas import Schemas
+from monitor.decode.selection import select_events
+
+_LIMITS = ("message_bytes", "depth", "list_items")
+
+
+class Decoder:
+    """Parses each message once, however many streams read it. Results are in `streams` order.
+
+    Raises `ConfigError` for a stream whose settings do not fit its model.
+    """
+
+    def __init__(
+        self,
+        config: Config | None,
+        streams: Sequence[tuple[ModelConfig, str, StreamConfig]],
+        *,
+        from_files: bool = False,
+    ) -> None:
+        self._mappings = [StreamMapping(*stream) for stream in streams]
+        self._from_files = from_files
+        self._no_events: dict[StreamMapping, Events] = {}
+        self._tightest, self._loosest = (
+            Limits(**{key: pick(getattr(s[0].limits, key) for s in streams) for key in _LIMITS})
+            for pick in (min, max)
+        )
+        projection = project(path for mapping in self._mappings for path in mapping.paths())
+        self._json = JsonParser(projection)
+        # Files hold JSON, whatever the topic that they stand in for holds.
+        registry = None if config is None or from_files else config.schema_registry
+        shared: dict[object, Schemas] = {}
+        self._schemas = []
+        for _, _, given in streams:
+            stream = StreamConfig() if from_files else given
+            key = (stream.schema_file, stream.schema_message, stream.schema_prefix)
+            if key not in shared:
+                shared[key] = Schemas(registry, stream, projection)
+            self._schemas.append(shared[key])
+
+    def decode(self, messages: Messages, now: int | None) -> list[Decoded]:
+        """`now` is the wall clock, for the limit on future events. Raises `SchemaUnavailable`."""
+        return self._decode(messages, now, messages.position)
+
+    def decode_frame(
+        self, frame: pl.DataFrame, now: int | None, position: Callable[[int], str]
+    ) -> list[Decoded]:
+        return self._decode(frame, now, position)
+
+    def spellings(self, rows: Messages | pl.DataFrame, field: str) -> list[list[tuple[int, str]]]:
+        """For each stream, the row and the field's text of each event that `where` lets through.
+
+        Invalid events are included. The text is "" where there is none; the parts of a composite
+        id are joined with ", ".
+        """
+        found = []
+        for mapping, batch in zip(self._mappings, self._batches(rows), strict=True):
+            view, screen = select_events(batch, mapping)
+            parts = Fields(mapping, view, screen).parts(field) if field in mapping.fields else []
+            names = [np.array(part.names, object)[part.codes] for part in map(categories, parts)]
+            events = zip(view.messages.tolist(), screen.kept, *names, strict=True)
+            found.append([(row, ", ".join(texts)) for row, kept, *texts in events if kept])
+        return found
+
+    @property
+    def columns(self) -> Wanted:
+        """The columns of a file that are read. A nested path names its whole text and its root."""
+        roles: dict[str, Role] = {}
+        required: list[tuple[str, ...]] = []
+        for mapping in self._mappings:
+            for path in mapping.paths():
+                if path.members:
+                    roles.setdefault(path.members[0], "text")
+            for field in mapping.fields.values():
+                for path in (path for part in field.parts for path in part):
+                    if path.members and len(path.steps) == 1:
+                        roles[path.members[0]] = field.role
+            for group in mapping.required():
+                fields = [mapping.fields[name] for name in group]
+                if mapping.rows is None and all(field.constant is None for field in fields):
+                    required.append(_roots(sum((field.parts[0] for field in fields), ())))
+        return Wanted(roles, [group for group in dict.fromkeys(required) if group])
+
+    def _batches(self, rows: Messages | pl.DataFrame) -> list[Batch]:
+        if not isinstance(rows, Messages):
+            return [FrameBatch(rows, self._loosest.depth)] * len(self._mappings)
+        batches = {
+            schemas: MessageBatch(rows, self._json, schemas, self._tightest, self._loosest)
+            for schemas in set(self._schemas)
+        }
+        return [batches[schemas] for schemas in self._schemas]
+
+    def _decode(
+        self, rows: Messages | pl.DataFrame, now: int | None, position: Callable[[int], str]
+    ) -> list[Decoded]:
+        results = []
+        for mapping, batch in zip(self._mappings, self._batches(rows), strict=True):
+            view, screen = select_events(batch, mapping)
+            # With many models on a topic, most have nothing in a small batch.
+            events = None if len(view) else self._no_events.get(mapping)
+            if events is None:
+                events = read_events(Fields(mapping, view, screen), now, self._from_files)
+                if not len(view):
+                    self._no_events[mapping] = events
+            results.append(
+                Decoded(events, screen.rejects, screen.filtered, position, screen.filtered_rows)
+            )
+        return results
+
+
+def _roots(choice: Choice) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(p.members[0] for p in choice if p.origin == PAYLOAD and p.members))
+
+
+def read_documents(
+    messages: Messages, config: Config | None = None, stream: StreamConfig | None = None
+) -> list[Any]:
+    """Messages of any format as Python objects, for a look at a sample. None is unreadable."""
+    registry = config.schema_registry if config else None
+    return documents_of(messages, Schemas(registry, stream or StreamConfig(), None), Limits())

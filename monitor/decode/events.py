@@ -1,0 +1,129 @@
+"""From one stream's view of a batch to its events."""
+
+import numpy as np
+
+from monitor.core.columns import MISSING, Array, Categories
+from monitor.core.events import NUMBER, PREDICTIONS, SEGMENT, TEXT, Events
+from monitor.core.times import FUTURE_LIMIT, NEVER
+from monitor.decode import values as kinds
+from monitor.decode.fields import Fields
+from monitor.decode.names import categories, rename, shorten, spell
+from monitor.decode.numbers import LARGEST, instants, numbers
+from monitor.decode.selection import matches
+from monitor.decode.tasks import READ_PREDICTION, Columns, read_labels
+from monitor.decode.values import CELL, NULL, NUMERIC, Values
+
+
+def read_events(fields: Fields, now: int | None, from_files: bool) -> Events:
+    mapping, screen = fields.mapping, fields.screen
+    ids = fields.identity("id", mapping.needs_id)
+    if mapping.model.sample < 1:
+        # The join indexes by the low bits of both halves and shards by the top of the second.
+        share = (ids[:, 0] >> np.uint64(32)) / 2**32
+        screen.filter(share < mapping.model.sample)
+    times = _times(fields, now, from_files)
+
+    columns: Columns = {}
+    if mapping.label == PREDICTIONS:
+        _read_prediction(fields, columns)
+    if mapping.has_labels:
+        labelled = read_labels(fields, columns)
+        if mapping.label == PREDICTIONS and not labelled.all():
+            columns["labelled"] = labelled
+    elif mapping.label != PREDICTIONS:
+        _optional_number(fields, columns, "value", absent=0, low=-LARGEST)
+        if (event_ids := fields.identity("event_id", required=False)[:, 0]).any():
+            columns["event_id"] = np.ascontiguousarray(event_ids)
+
+    events = Events(ids, times, columns, fields.view.messages)
+    return events if np.count_nonzero(screen.kept) == len(ids) else _kept(events, screen.kept)
+
+
+def _kept(events: Events, mask: Array) -> Events:
+    rows = np.flatnonzero(mask)
+    columns = {name: column[rows] for name, column in events.columns.items()}
+    return Events(events.ids.take(rows, axis=0), events.times[rows], columns, events.rows[rows])
+
+
+def _times(fields: Fields, now: int | None, from_files: bool) -> Array:
+    view, stream = fields.view, fields.mapping.stream
+    recorded = None if from_files else view.batch.times
+    times = np.full(len(view), NEVER) if recorded is None else view.pick(recorded)
+    if recorded is None or stream.preset or "timestamp" in (*stream.fields, *stream.constants):
+        values = fields.get("timestamp")
+        if "timestamp" in stream.fields or view.batch.has_column("timestamp"):
+            fields.require(timestamp=values)
+        if values.seen != NULL:
+            given, absent = instants(values), values.are(NULL)
+            rule = "is not ISO 8601 or an epoch time from 1970 to 2199"
+            fields.reject((given == NEVER) & ~absent, "timestamp", "bad_timestamp", rule)
+            times = np.where(absent, times, given)
+    if recorded is not None:
+        detail = "the record has no timestamp; map one under `fields.timestamp`"
+        fields.screen.reject(times < 0, "bad_timestamp", detail)
+    if now is not None:
+        detail = "the event's time is more than an hour ahead; check the producer's clock and zone"
+        fields.screen.reject(times > now + FUTURE_LIMIT, "future", detail)
+    return times
+
+
+def _read_prediction(fields: Fields, columns: Columns) -> None:
+    model = fields.model
+    if (versions := fields.get("version")).seen != NULL:
+        found = fields.names("version", versions, trim=False)
+        shadows = {spell(name): name for name in model.shadow}  # YAML reads 2.0 as 2
+        names = [shadows.get(spell(name), shorten(name)) for name in found.names]
+        columns["version"] = rename(found.codes, names)
+    _optional_number(fields, columns, "weight", absent=1, low=0)
+    READ_PREDICTION[model.task](fields, columns)
+    for name in model.segments:
+        columns[SEGMENT + name] = _label_values(fields.names(name, fields.get(name), trim=False))
+    for name, kind in model.features.items():
+        _read_feature(fields.get(name), name, kind, columns)
+    if fields.mapping.default_where:
+        columns["defaultable"] = _defaultable(fields, columns)
+
+
+def _optional_number(fields: Fields, columns: Columns, name: str, absent: int, low: float) -> None:
+    if (values := fields.get(name)).seen != NULL:
+        columns[name] = np.where(values.are(NULL), absent, fields.numbers(name, values, low))
+
+
+def _label_values(found: Categories) -> Categories:
+    return rename(found.codes, [shorten(name) or MISSING for name in found.names])
+
+
+def _read_feature(values: Values, name: str, kind: str, columns: Columns) -> None:
+    """An odd feature is no reason to lose a prediction: what is not usable counts as missing."""
+    if kind != "categorical":
+        if kind == "auto" and values.seen & kinds.TEXT:  # quoted digits are a code, not an amount
+            floats, readable = numbers(values.keep(values.are(NUMERIC | CELL)))
+        else:
+            floats, readable = numbers(values)
+        usable = np.abs(floats) <= LARGEST
+        count = np.count_nonzero(usable)
+        if count:
+            columns[NUMBER + name] = (
+                floats if count == len(floats) else np.where(usable, floats, np.nan)
+            )
+        if kind == "numeric" or count == len(floats):
+            return
+        values = values.keep(~readable) if readable.any() else values
+    if values.seen & ~(NULL | kinds.NESTED):
+        columns[TEXT + name] = _label_values(categories(values, trim=False))
+
+
+def _defaultable(fields: Fields, columns: Columns) -> Array:
+    mask = np.ones(len(fields.view), np.bool_)
+    for condition in fields.mapping.default_where:
+        decided = columns.get("prediction") if condition.name == "prediction" else None
+        if isinstance(decided, Categories):
+            mask &= matches(decided, condition)
+        elif decided is not None and fields.model.task == "binary":  # perhaps from the threshold
+            spellings = fields.model.binary_labels.items()
+            mask &= np.isin(
+                decided, [i for name, i in spellings if spell(name) in condition.spellings]
+            )
+        else:
+            mask &= matches(categories(fields.view.get(condition.choice)), condition)
+    return mask

@@ -1,0 +1,110 @@
+"""JSON texts as columns. Each text is parsed alone, so none can affect its neighbours."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, Union
+
+import msgspec
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.core.compiled import kernel
+from monitor.decode.packing import pack_chunks, to_bytes
+from monitor.decode.paths import Projection
+from monitor.decode.values import STRING, Values
+
+_QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')
+_TO_BRACE = 0x20  # this bit turns a square bracket into a brace
+
+
+class JsonParser:
+    """Builds only the members in `projection`, and skips over the rest."""
+
+    def __init__(self, projection: Projection = None) -> None:
+        self._strict: Callable[[bytes], Any] = msgspec.json.Decoder(_shape(projection)).decode
+
+    def parse(self, texts: Values) -> Values:
+        """The value in each text: null where there is no text, or it is not JSON."""
+        return pack_chunks(map(self.documents, texts.chunks()))
+
+    def documents(self, texts: Values) -> list[Any]:
+        pieces = to_bytes(texts)
+        documents: list[Any] = []
+        parsed = map(self._strict, pieces)
+        while len(documents) < len(pieces):
+            try:
+                documents.extend(parsed)  # after a failure, this goes on from the next text
+            except (ValueError, RecursionError):
+                documents.append(_lenient(pieces[len(documents)]))
+        return documents
+
+
+def _lenient(text: bytes) -> Any:
+    """Python's own loggers write NaN and lone surrogates, which spoil only the field they are in."""
+    try:
+        return json.loads(text.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _shape(projection: Projection) -> Any:
+    # msgspec cannot match a name that JSON would escape.
+    if projection is None or any(_ESCAPED.search(name) for name in projection):
+        return Any
+    names = {f"field{place}": name for place, name in enumerate(projection)}
+    fields = [(field, _shape(projection[name]), None) for field, name in names.items()]
+    struct = msgspec.defstruct("Members", fields, rename=names, omit_defaults=True, gc=False)
+    return Union[struct, list[Any], str, int, float, bool, None]  # noqa: UP007
+
+
+def measure(texts: Values, depth: int, items: int) -> Array:
+    """The deepest nesting and the longest list of each text, or 0 where both are within these."""
+    extents = np.zeros((2, len(texts)), np.int64)
+    sizes = texts.lengths(STRING)
+    if (longest := int(sizes.max(initial=0))) > 2 * min(depth, items):
+        _measure(
+            texts.heap.text,
+            texts.data,
+            sizes,
+            depth,
+            items,
+            np.empty(longest + 1, np.int32),
+            extents,
+        )
+    return extents
+
+
+@kernel
+def _measure(
+    text: Array, starts: Array, sizes: Array, depth: int, items: int, counts: Array, extents: Array
+) -> None:
+    for row in range(len(sizes)):
+        start, size = starts[row], sizes[row]
+        if size <= 2 * items:  # too short for a long list, so a count of brackets may clear it
+            opened = 0
+            for at in range(size if size > 2 * depth else 0):
+                opened += text[np.uint64(start + at)] | _TO_BRACE == _OPEN_MAP
+            if opened <= depth:
+                continue
+        level = deepest = longest = 0
+        counts[0] = 0  # items so far in the list at each level; 0 in a map
+        quoted = escaped = False
+        for at in range(size):
+            byte = text[np.uint64(start + at)]
+            if quoted:
+                quoted = escaped or byte != _QUOTE
+                escaped = not escaped and byte == _BACKSLASH
+            elif byte == _QUOTE:
+                quoted = True
+            elif byte | _TO_BRACE == _OPEN_MAP:
+                level += 1
+                counts[level] = byte == _OPEN_LIST
+                deepest = max(deepest, level)
+            elif byte | _TO_BRACE == _CLOSE_MAP:
+                level = max(level - 1, 0)
+            elif byte == _COMMA and counts[level]:
+                counts[level] += 1
+                longest = max(longest, counts[level])
+        extents[0, row], extents[1, row] = deepest, longest

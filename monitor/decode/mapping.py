@@ -1,0 +1,164 @@
+"""One stream's settings, checked against its model: which fields are read, and from where."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import yaml
+
+from monitor.config import ModelConfig, StreamConfig
+from monitor.config.base import unknown
+from monitor.core.errors import ConfigError
+from monitor.core.events import FEEDBACK, PREDICTIONS
+from monitor.core.tables import Role
+from monitor.decode.names import spell
+from monitor.decode.packing import pack
+from monitor.decode.paths import ELAPSED, Choice, Path, parse_choice
+from monitor.decode.values import Values
+
+_OUTPUTS: dict[str, dict[str, Role]] = {
+    "binary": {"score": "number", "prediction": "text"},
+    "multiclass": {"probabilities": "number", "prediction": "text"},
+    "regression": {"prediction": "number"},
+    "ranking": {"items": "text"},
+}
+_FEATURE_ROLES: dict[str, Role] = {"auto": "any", "numeric": "number", "categorical": "text"}
+_MANY_PATHS = ("id", "event_id", "probabilities")
+
+
+class Field(NamedTuple):
+    parts: tuple[Choice, ...]  # several for a composite id, or for a column per class
+    constant: Values | None
+    role: Role
+    title: str  # how a reject names it
+
+
+class Condition(NamedTuple):
+    name: str
+    choice: Choice
+    spellings: frozenset[str]  # "" stands for no value
+
+
+class StreamMapping:
+    def __init__(self, model: ModelConfig, label: str, stream: StreamConfig) -> None:
+        self.model, self.label, self.stream = model, label, stream
+        # With no feedback stream, a prediction carries its own label.
+        self.has_labels = label == FEEDBACK or (label == PREDICTIONS and not model.feedback)
+        self.needs_id = label != PREDICTIONS or bool(model.feedback or model.outcomes)
+        self.needs_label = label == FEEDBACK or (
+            self.has_labels and model.default_label is None and not model.outcomes
+        )
+        self.elapsed = stream.fields.get("label") == ELAPSED
+        try:
+            self._resolve()
+        except ConfigError as error:
+            raise ConfigError(f"model {model.name!r}, {label}: {error}") from None
+
+    def paths(self) -> Iterator[Path]:
+        conditions = (*self.where, *self.default_where)
+        parts = (part for field in self.fields.values() for part in field.parts)
+        for choice in (*parts, *(condition.choice for condition in conditions), self.rows or ()):
+            yield from choice
+
+    def required(self) -> Iterator[list[str]]:
+        """Groups of fields, of each of which an event needs one."""
+        if self.needs_id:
+            yield ["id"]
+        if self.label == PREDICTIONS:
+            yield list(_OUTPUTS[self.model.task])
+        if self.needs_label and not self.elapsed:
+            yield ["item", self.judged] if self.model.task == "ranking" else ["label"]
+
+    @property
+    def judged(self) -> str:
+        """The field that lists relevant items. On a prediction, `items` is the list served."""
+        return "items" if self.label == FEEDBACK else "label"
+
+    def _resolve(self) -> None:
+        model, stream, roles = self.model, self.stream, self._roles()
+        for name in (*stream.fields, *stream.constants):
+            if name not in roles:
+                raise ConfigError(str(unknown("field", name, roles)))
+        if self.elapsed and (model.task, self.label) != ("regression", FEEDBACK):
+            raise ConfigError(f"{ELAPSED} is for the label of a regression model's feedback")
+
+        preset = _preset(stream, model.task, self.label)
+        own = {*stream.fields, *stream.constants}
+        if own & _OUTPUTS[model.task].keys() and self.label == PREDICTIONS:
+            own |= _OUTPUTS[model.task].keys()  # a preset's outputs go together or not at all
+        self._sources: dict[str, str | list[str]] = {
+            **{name: path for name, path in preset["fields"].items() if name not in own},
+            **stream.fields,
+        }
+        if self.elapsed:
+            del roles["label"]
+        self.fields = {name: self._field(name, role) for name, role in roles.items()}
+        rows = stream.rows if "rows" in stream.model_fields_set else preset.get("rows")
+        self.rows = parse_choice(rows) if rows else None
+        self.rows_title = f"`rows` (at `{rows}`)"
+        where = {**preset.get("where", {}), **stream.where}
+        self.where = [self._condition(name, wanted) for name, wanted in where.items()]
+        defaults = model.default_label_where if self.label == PREDICTIONS else {}
+        self.default_where = [self._condition(name, wanted) for name, wanted in defaults.items()]
+
+        if any(path.per_row for path in self.rows or self.paths()):
+            raise ConfigError("`$row` and `$index` are for the fields of a stream that has `rows`")
+        columns = self._sources.get("probabilities")
+        per_class = "probabilities" in roles and isinstance(columns, list)
+        if per_class and len(columns or ()) != len(model.classes or ()):
+            raise ConfigError("`fields.probabilities` lists one column for each of `classes`")
+
+    def _roles(self) -> dict[str, Role]:
+        model = self.model
+        roles: dict[str, Role] = {"id": "text", "timestamp": "time"}
+        if self.label == PREDICTIONS:
+            roles |= {name: _FEATURE_ROLES[kind] for name, kind in model.features.items()}
+            roles |= dict.fromkeys(model.segments, "text")
+            roles |= {"version": "text", "weight": "number", **_OUTPUTS[model.task]}
+        elif self.label != FEEDBACK:
+            roles |= {"value": "number", "event_id": "text"}
+        if self.has_labels and model.task == "ranking":
+            roles |= {"item": "text", self.judged: "text", "relevance": "number"}
+        elif self.has_labels:
+            roles["label"] = "number" if model.task == "regression" else "text"
+        return roles
+
+    def _field(self, name: str, role: Role) -> Field:
+        source = self._sources.get(name, name)
+        texts = [source] if isinstance(source, str) else source
+        if len(texts) > 1 and name not in _MANY_PATHS:
+            raise ConfigError(f"`fields.{name}` takes one path; for alternatives write `a | b`")
+        constant = self.stream.constants.get(name)
+        return Field(
+            tuple(map(parse_choice, texts)),
+            None if constant is None else pack([constant]),
+            role,
+            f"`{name}`" if source == name else f"`{name}` (at `{', '.join(texts[:4])}`)",
+        )
+
+    def _condition(self, name: str, wanted: Any) -> Condition:
+        source = self._sources.get(name) if name in self.fields else None
+        spellings = set()
+        for value in wanted if isinstance(wanted, list) else [wanted]:
+            text = "" if value is None else spell(value)
+            spellings |= {text, text.title(), text.upper()} if isinstance(value, bool) else {text}
+        choice = parse_choice(source if isinstance(source, str) else name)
+        return Condition(name, choice, frozenset(spellings))
+
+
+def _preset(stream: StreamConfig, task: str, label: str) -> Mapping[str, Any]:
+    """The preset's settings for one side of one task."""
+    if stream.preset is None:
+        return {"fields": {}}
+    sides = load_presets()[stream.preset]
+    side = label if label in (PREDICTIONS, FEEDBACK) else "outcome"
+    if side not in sides:
+        raise ConfigError(f"the preset {stream.preset} is for {' and '.join(sides)} only")
+    settings = sides[side]
+    return {**settings, "fields": {**settings["fields"], **settings.get(task, {})}}
+
+
+@functools.cache
+def load_presets() -> Any:
+    return yaml.safe_load(files("monitor.decode").joinpath("presets.yaml").read_bytes())

@@ -1,0 +1,144 @@
+"""Kafka messages as a batch: each payload is read as JSON, or with the schema that it names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from monitor.config import Limits
+from monitor.core.columns import Array
+from monitor.core.messages import Messages
+from monitor.decode.batches import Batch
+from monitor.decode.headers import header
+from monitor.decode.json_text import JsonParser, measure
+from monitor.decode.packing import pack_chunks
+from monitor.decode.paths import HEADER, KEY, Path
+from monitor.decode.rejects import Fault
+from monitor.decode.schemas import Schemas
+from monitor.decode.values import CELL, LIST, MAP, NESTED, NULL, Values, concat
+
+_EMPTY = Fault("empty", "the message has no value, or is a tombstone")
+_NOT_JSON = Fault("unreadable", "the message is not a JSON object or list in UTF-8")
+_NOT_BINARY = Fault("unreadable", "the message does not match its schema")
+_NO_REGISTRY = Fault(
+    "unreadable", "the message starts like one from a schema registry; set `schema_registry`"
+)
+
+
+class MessageBatch(Batch):
+    """`tightest` and `loosest` span the limits of the models that read the batch."""
+
+    def __init__(
+        self,
+        messages: Messages,
+        json: JsonParser,
+        schemas: Schemas,
+        tightest: Limits,
+        loosest: Limits,
+    ) -> None:
+        super().__init__(len(messages), loosest.depth)
+        self.times = messages.times
+        self._messages = messages
+        self._extents = np.zeros((2, self.count), np.int64)  # the deepest and the longest
+        self._faults: list[tuple[Fault, Array]] = []
+        self._beyond: dict[tuple[int, int, int], list[tuple[Fault, Array]]] = {}
+        payloads = _cells(messages, messages.values)
+        self._sizes = payloads.sizes
+        if payloads.seen & NULL:
+            self._faults.append((_EMPTY, payloads.are(NULL)))
+        if self._sizes.max(initial=0) > loosest.message_bytes:
+            payloads = payloads.keep(self._sizes <= loosest.message_bytes)
+
+        columns, order = [], []
+        for rows, reader, bodies in schemas.split(messages, payloads):
+            if isinstance(reader, Fault):
+                documents, fault = Values.nulls(len(bodies)), reader
+            elif reader is None:
+                extents = self._extents[:, rows] = measure(
+                    bodies, tightest.depth, tightest.list_items
+                )
+                if extents.any():
+                    bodies = bodies.keep(
+                        (extents[0] <= loosest.depth) & (extents[1] <= loosest.list_items)
+                    )
+                documents, fault = json.parse(bodies), _NOT_JSON
+                if documents.seen & NULL and not schemas.has_registry:
+                    self._blame(_NO_REGISTRY, rows, _starts_with_zero(bodies))
+            else:
+                documents, fault = pack_chunks(map(reader, bodies.chunks())), _NOT_BINARY
+                self._extents[:, rows] = _extents_of(documents)
+            if documents.seen & ~NESTED:
+                self._blame(fault, rows, ~documents.are(NESTED))
+                documents = documents.keep(documents.are(NESTED))
+            columns.append(documents)
+            order.append(rows)
+        self._documents = (
+            columns[0] if len(columns) == 1 else concat(columns)[np.argsort(np.concatenate(order))]
+        )
+
+    def start(self, path: Path) -> Values | None:
+        if path.steps:
+            return None
+        if path.origin == KEY:
+            return _cells(self._messages, self._messages.keys)
+        if path.origin.startswith(HEADER):
+            return header(self._messages, path.origin.removeprefix(f"{HEADER}."))
+        return self._documents
+
+    def faults(self, limits: Limits) -> Sequence[tuple[Fault, Array]]:
+        key = (limits.message_bytes, limits.depth, limits.list_items)
+        if key not in self._beyond:
+            checks = (
+                (self._sizes, "message_bytes", "is larger than {:,} bytes"),
+                (self._extents[0], "depth", "is nested deeper than {:,}"),
+                (self._extents[1], "list_items", "has a list of more than {:,} items"),
+            )
+            self._beyond[key] = [
+                (
+                    Fault("too_large", f"the message {rule.format(most)}; raise `limits.{name}`"),
+                    over,
+                )
+                for (found, name, rule), most in zip(checks, key, strict=True)
+                if (over := found > most).any()
+            ]
+        return self._beyond[key] + self._faults
+
+    def _blame(self, fault: Fault, rows: Array | slice, faulty: Array) -> None:
+        mask = np.zeros(self.count, np.bool_)
+        mask[rows] = faulty
+        self._faults.append((fault, mask))
+
+
+def documents_of(messages: Messages, schemas: Schemas, limits: Limits) -> list[Any]:
+    """Each message as Python objects; None for one that cannot be read."""
+    payloads = _cells(messages, messages.values)
+    payloads = payloads.keep(payloads.sizes <= limits.message_bytes)
+    documents = np.full(len(messages), None, object)
+    for rows, reader, bodies in schemas.split(messages, payloads):
+        if not isinstance(reader, Fault):
+            documents[rows] = np.fromiter((reader or JsonParser().documents)(bodies), object)
+    return list(documents)
+
+
+def _cells(messages: Messages, spans: Array) -> Values:
+    return Values.strings(CELL, messages.buffer, spans[:, 0], spans[:, 1])
+
+
+def _starts_with_zero(bodies: Values) -> Array:
+    mask = bodies.are(CELL)
+    mask[mask] = bodies.heap.text[bodies.data[mask]] == 0
+    return mask
+
+
+def _extents_of(documents: Values) -> Array:
+    """The deepest nesting and the longest list of each document, a level at a time."""
+    extents = np.zeros((2, len(documents)), np.int64)
+    level, owners = documents, np.arange(len(documents))
+    while level.seen & NESTED:
+        nested = np.flatnonzero(level.are(NESTED))
+        level, owners = level[nested], owners[nested]
+        extents[0, owners] += 1
+        np.maximum.at(extents[1], owners, level.lengths(LIST))
+        owners = np.concatenate([np.repeat(owners, level.lengths(kind)) for kind in (LIST, MAP)])
+        level = concat([level.items(), level.entries()[1]])
+    return extents

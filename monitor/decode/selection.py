@@ -1,0 +1,64 @@
+"""Which events of a batch a stream reads: `where`, then `rows`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.core.columns import Array, Categories
+from monitor.decode.batches import Batch, View
+from monitor.decode.mapping import Condition, StreamMapping
+from monitor.decode.names import categories, spell
+from monitor.decode.paths import PAYLOAD
+from monitor.decode.rejects import Screen
+from monitor.decode.steps import opened
+from monitor.decode.values import LIST, NULL
+
+_NO_ROWS = np.empty(0, np.int64)
+
+
+def matches(found: Categories, condition: Condition) -> Array:
+    table = np.array([spell(name) in condition.spellings for name in found.names], np.bool_)
+    mask: Array = table[found.codes]
+    return mask
+
+
+def select_events(batch: Batch, mapping: StreamMapping) -> tuple[View, Screen]:
+    """The stream's events, and a screen for them that has already counted the rest."""
+    faults = batch.faults(mapping.model.limits)
+    by_row = [c for c in mapping.where if any(path.per_row for path in c.choice)]
+    view = _where(
+        batch, [c for c in mapping.where if c not in by_row], [mask for _, mask in faults]
+    )
+    screen = Screen(batch.count, view.messages)
+    for fault, mask in faults:
+        screen.reject(view.pick(mask), *fault)
+    if mapping.rows is None:
+        return view, screen
+
+    lists, most = opened(view.get(mapping.rows), batch.depth), mapping.model.limits.list_items
+    screen.reject(lists.are(NULL), "missing_field", f"{mapping.rows_title} is missing")
+    screen.reject(~lists.are(LIST), "wrong_type", f"{mapping.rows_title} is not a list")
+    rule = f"has more than {most:,} items; raise `limits.list_items`"
+    screen.reject(lists.sizes > most, "too_large", f"{mapping.rows_title} {rule}")
+    screen.filter(lists.sizes > 0)
+    view = view.expand(lists.keep(screen.kept))
+    screen.start(view.messages)
+    for condition in by_row:
+        screen.filter(matches(categories(view.get(condition.choice)), condition))
+    return view, screen
+
+
+def _where(batch: Batch, conditions: Sequence[Condition], faults: Sequence[Array]) -> View:
+    rows = None
+    for condition in conditions:
+        groups = batch.groups(condition.choice)
+        parts = [groups[spelling] for spelling in condition.spellings if spelling in groups]
+        if faults and any(path.origin == PAYLOAD for path in condition.choice):
+            # No one can tell whose an unreadable message is, so it is rejected and not filtered.
+            unknown = groups.get("", _NO_ROWS)
+            parts += [unknown[mask[unknown]] for mask in faults]
+        found = parts[0] if len(parts) == 1 else np.unique(np.concatenate([_NO_ROWS, *parts]))
+        rows = found if rows is None else rows[np.isin(rows, found, kind="table")]
+    if rows is None or len(rows) == batch.count:
+        return View(batch, np.arange(batch.count), whole=True)
+    return View(batch, rows)

@@ -1,0 +1,124 @@
+"""What each step of a path does to a column. Where a step does not apply, the result is null."""
+
+import binascii
+import csv
+import io
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from monitor.core.columns import Array, offsets_of
+from monitor.decode.json_text import JsonParser, measure
+from monitor.decode.names import categories, spell
+from monitor.decode.numbers import ascii_series
+from monitor.decode.packing import pack, to_bytes
+from monitor.decode.paths import Step
+from monitor.decode.values import CELL, FLOAT, INT, LIST, NESTED, NULL, STRING, Values
+
+_WHOLE_JSON = JsonParser()
+_MAY_OPEN = np.isin(np.arange(256), list(b"{[ \t\r\n"))
+_DECIMAL = r"^[-+]?(\d*\.\d+|\d+\.\d*|\d+(\.\d*)?[eE][-+]?\d+|\.\d+[eE][-+]?\d+)$"
+
+
+def take_step(values: Values, step: Step, depth: int) -> Values:
+    """`values` has been `opened` unless the step is one of `READ_TEXT`."""
+    action, argument = step
+    if values.seen == NULL:
+        return values
+    if action == "member":
+        return values.member(argument)
+    if action == "item":
+        return values.item(int(argument))
+    if action == "find":
+        return _find(values, *argument.split("=", 1))
+    return _parse_json(values, depth) if argument == "json" else _FUNCTIONS[argument](values)
+
+
+READ_TEXT = {Step("call", name) for name in ("json", "csv", "base64", "class", "score")}
+
+
+def opened(values: Values, depth: int) -> Values:
+    """Text that holds a JSON list or map becomes that list or map."""
+    if not values.seen & STRING:
+        return values
+    rows = np.flatnonzero(values.are(STRING))
+    rows = rows[_MAY_OPEN[values.heap.text[values.data[rows]]]]
+    if not len(rows):
+        return values
+    parsed = _parse_json(values[rows], depth)
+    nested = np.flatnonzero(parsed.are(NESTED))
+    return values.put(rows[nested], parsed[nested])
+
+
+def _parse_json(values: Values, depth: int) -> Values:
+    deepest, _ = measure(values, depth, 2**40)  # a list's length is checked where it is read
+    return _WHOLE_JSON.parse(values.keep(deepest <= depth))
+
+
+def _find(values: Values, key: str, wanted: str) -> Values:
+    """The first map in each list whose `key` is `wanted`."""
+    lengths, items = values.lengths(LIST), values.items()
+    names = categories(items.member(key))
+    found = np.flatnonzero(np.array([name == spell(wanted) for name in names.names])[names.codes])
+    owners, first = np.unique(np.searchsorted(offsets_of(lengths), found, "right") - 1, True)
+    return Values.nulls(len(values)).put(owners, items[found[first]])
+
+
+def _on_text(convert: Callable[[bytes], Any]) -> Callable[[Values], Values]:
+    def convert_or_null(text: bytes) -> Any:
+        try:
+            return convert(text) if text else None
+        except (ValueError, csv.Error):
+            return None
+
+    return lambda values: pack([convert_or_null(text) for text in to_bytes(values)])
+
+
+def _csv(text: bytes) -> list[list[bytes]]:
+    lines = csv.reader(io.StringIO(text.decode(), newline=""), skipinitialspace=True, strict=True)
+    return [[cell.strip().encode() for cell in line] for line in lines if line]
+
+
+def _base64(text: bytes) -> bytes:
+    return binascii.a2b_base64(text, strict_mode=True)
+
+
+def _tensor(values: Values) -> Values:
+    """A map of `shape` and flat `data` (or `values`) as a list of rows along the first axis."""
+    flat = values.member("data")
+    flat = flat.put(rest := np.flatnonzero(flat.are(NULL)), values.member("values")[rest])
+    shape, sizes = values.member("shape"), flat.lengths(LIST)
+    axes = shape.items()
+    lengths = shape.lengths(LIST)
+    product = np.ones(len(values))
+    owners = np.repeat(np.arange(len(values)), lengths)
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.multiply.at(
+            product, owners, np.where(axes.are(INT) & (axes.data >= 0), axes.data, np.nan)
+        )
+    heights = shape.item(0).data
+    nested = flat.item(0).are(LIST)
+    fits = (lengths > 0) & np.where(nested, sizes == heights, sizes == product)
+    rows = np.flatnonzero(fits & ~nested & (sizes > heights))
+    widths = np.repeat(sizes[rows] // heights[rows], heights[rows])
+    lines = Values.nested(LIST, widths, flat[rows].items())
+    return flat.put(rows, Values.nested(LIST, heights[rows], lines)).keep(fits)
+
+
+def _decimals(values: Values) -> Array:
+    """Which values are numbers written with a decimal point or an exponent."""
+    mask = values.are(FLOAT)
+    if values.seen & CELL:
+        rows = np.flatnonzero(values.are(CELL))
+        mask[rows] = ascii_series(values[rows]).str.contains(_DECIMAL).to_numpy()
+    return mask
+
+
+_FUNCTIONS: dict[str, Callable[[Values], Values]] = {
+    "csv": _on_text(_csv),
+    "base64": _on_text(_base64),
+    "tensor": _tensor,
+    "score": lambda values: values.keep(_decimals(values)),
+    "class": lambda values: values.keep(~_decimals(values) & ~values.are(NESTED)),
+}
