@@ -1,0 +1,207 @@
+"""Classification metrics of the served classes, which all come from the confusion matrix."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.metrics import intervals
+from monitor.metrics.values import Metric, Values, shared, where
+from monitor.stats.topics import CLASS_BITS
+from monitor.stats.totals import Totals, add_by
+
+AVERAGES = ({"average": "macro"}, {"average": "weighted"})
+_CELLS_PER_CLASS = 10
+# Precision, recall and F1 are each hits over a mix of the labelled and the predicted weight.
+_LABEL_SHARE = {"precision": 0.0, "recall": 1.0, "f1": 0.5}
+
+
+class Matrix(NamedTuple):
+    """The cells that are not zero, and their sums by row of the totals and class."""
+
+    rows: Array
+    actual: Array
+    predicted: Array
+    values: Array
+    hits: Array
+    by_actual: Array
+    by_predicted: Array
+    total: Array
+
+
+def read_matrix(totals: Totals, field: str) -> Matrix:
+    rows, cells, values = totals.cells(field)
+    actual, predicted = np.divmod(cells, 1 << CLASS_BITS)
+    width = max(len(totals.classes), 1)
+
+    def by_class(classes: Array, amounts: Array) -> Array:
+        return add_by(rows * width + classes, amounts, totals.rows * width).reshape(-1, width)
+
+    hits, by_actual = by_class(actual, values * (actual == predicted)), by_class(actual, values)
+    sums = (hits, by_actual, by_class(predicted, values), by_actual.sum(axis=1))
+    return Matrix(rows, actual, predicted, values, *sums)
+
+
+@shared
+def weights(totals: Totals) -> Matrix:
+    return read_matrix(totals, "confusion.weight")
+
+
+@shared
+def _squares(totals: Totals) -> Matrix:
+    return read_matrix(totals, "confusion.weight_squared")
+
+
+def confusion_matrix(totals: Totals) -> Values:
+    matrix, names, limit = weights(totals), totals.classes, totals.model.limits.confusion_classes
+    shown = matrix.by_actual + matrix.by_predicted > 0
+    declared = 2 if totals.model.task == "binary" else len(totals.model.classes or ())
+    if declared <= max(limit, 2):
+        shown[:, :declared] |= matrix.total[:, None] > 0
+    whole = shown.sum(axis=1) <= max(limit, 2)
+    # Each cell to export, as its row of the totals and its place in the matrix.
+    rows, places, values = [], [], []
+    bounds = matrix.rows.searchsorted(np.arange(totals.rows + 1))
+    by_name = np.argsort(np.argsort(names))
+    for row in np.flatnonzero(matrix.total > 0).tolist():
+        own = slice(bounds[row], bounds[row + 1])
+        actual, predicted, amounts = matrix.actual[own], matrix.predicted[own], matrix.values[own]
+        if whole[row]:
+            classes = np.flatnonzero(shown[row])
+            square = np.zeros((len(classes), len(classes)))
+            square[classes.searchsorted(actual), classes.searchsorted(predicted)] = amounts
+            places.append((classes[:, None] * len(names) + classes).ravel())
+            values.append(square.ravel())
+        else:
+            order = np.lexsort((by_name[predicted], by_name[actual], -amounts))
+            top = order[(actual != predicted)[order]][: _CELLS_PER_CLASS * limit]
+            places.append(actual[top] * len(names) + predicted[top])
+            values.append(amounts[top])
+        rows.append(np.full(len(values[-1]), row))
+    if not rows:
+        return Values(np.empty((totals.rows, 0)), labels=[])
+    distinct, columns = np.unique(np.concatenate(places), return_inverse=True)
+    table = np.full((totals.rows, len(distinct)), np.nan)
+    table[np.concatenate(rows), columns] = np.concatenate(values)
+    pairs = (divmod(place, len(names)) for place in distinct.tolist())
+    return Values(table, labels=[{"actual": names[a], "predicted": names[p]} for a, p in pairs])
+
+
+def accuracy(totals: Totals) -> Values:
+    matrix = weights(totals)
+    return intervals.proportion(matrix.hits.sum(axis=1), matrix.total, _squares(totals).total)
+
+
+def baseline_accuracy(totals: Totals) -> Array:
+    return np.asarray(weights(totals).by_actual.max(axis=1) / weights(totals).total)
+
+
+def balanced_accuracy(totals: Totals) -> Array:
+    matrix = weights(totals)
+    labelled = matrix.by_actual > 0
+    return np.asarray(np.nansum(matrix.hits / matrix.by_actual, axis=1) / labelled.sum(axis=1))
+
+
+def _beyond_chance(totals: Totals) -> tuple[Array, Array, Array]:
+    """Agreement less that of chance, and the class shares of labels and of predictions."""
+    matrix = weights(totals)
+    actual = matrix.by_actual / matrix.total[:, None]
+    predicted = matrix.by_predicted / matrix.by_predicted.sum(axis=1, keepdims=True)
+    return (matrix.hits / matrix.total[:, None] - actual * predicted).sum(axis=1), actual, predicted
+
+
+def mcc(totals: Totals) -> Array:
+    excess, actual, predicted = _beyond_chance(totals)
+    spread = (actual * (1 - actual)).sum(axis=1) * (predicted * (1 - predicted)).sum(axis=1)
+    return where(spread > 0, (excess / np.sqrt(spread)).clip(-1, 1))
+
+
+def kappa(totals: Totals) -> Array:
+    excess, actual, predicted = _beyond_chance(totals)
+    return np.asarray(excess / (actual * (1 - predicted)).sum(axis=1))
+
+
+def _mixed(matrix: Matrix, name: str) -> Array:
+    share = _LABEL_SHARE[name]
+    return share * matrix.by_actual + (1 - share) * matrix.by_predicted
+
+
+def of_positives(name: str, totals: Totals) -> Values:
+    matrix, squares = weights(totals), _squares(totals)
+    if name != "f1":
+        weight, squared = _mixed(matrix, name)[:, 1], _mixed(squares, name)[:, 1]
+        return intervals.proportion(matrix.hits[:, 1], weight, squared)
+    # F1 rises with the Jaccard index, which is a plain proportion.
+    either = [(m.by_actual + m.by_predicted - m.hits)[:, 1] for m in (matrix, squares)]
+    jaccard = intervals.proportion(matrix.hits[:, 1], *either)
+    _, lower, upper = (2 * end / (1 + end) for end in jaccard[:3] if end is not None)
+    return Values(matrix.hits[:, 1] / _mixed(matrix, name)[:, 1], lower, upper)
+
+
+def specificity(totals: Totals) -> Array:
+    return np.asarray(weights(totals).hits[:, 0] / weights(totals).by_actual[:, 0])
+
+
+def positive_rate(totals: Totals) -> Array:
+    return np.asarray(weights(totals).by_actual[:, 1] / weights(totals).total)
+
+
+def cost(totals: Totals) -> Array:
+    matrix, costs = weights(totals), totals.model.costs
+    if costs is None:
+        return np.full(totals.rows, np.nan)
+    prices = np.array([[0, costs.false_positive], [costs.false_negative, 0]])
+    spent = matrix.values * prices[matrix.actual, matrix.predicted]
+    return np.asarray(add_by(matrix.rows, spent, totals.rows) / matrix.total)
+
+
+def of_each_class(name: str, totals: Totals) -> Values:
+    matrix = weights(totals)
+    scores = (matrix.hits / _mixed(matrix, name))[:, : len(totals.classes)]
+    return Values(scores, labels=[{"class": label} for label in totals.classes])
+
+
+def averaged(name: str, totals: Totals) -> Values:
+    """Macro and weighted means over the classes, with the delta method's variance."""
+    matrix, squares, share = weights(totals), _squares(totals), _LABEL_SHARE[name]
+    mixed, total = _mixed(matrix, name), matrix.total[:, None]
+    inverse = np.where(mixed > 0, 1 / mixed, 0)
+    scores, seen = matrix.hits * inverse, matrix.by_actual + matrix.by_predicted > 0
+    rows, actual, predicted = squares.rows, squares.actual, squares.predicted
+    means, variances = [], []
+    for weighted in (False, True):
+        parts = matrix.by_actual / total if weighted else seen / seen.sum(axis=1, keepdims=True)
+        mean = (parts * scores).sum(axis=1)
+        per_hit, per_mixed = parts * inverse, parts * inverse * scores
+        slopes = per_hit[rows, actual] * (actual == predicted)
+        slopes -= share * per_mixed[rows, actual] + (1 - share) * per_mixed[rows, predicted]
+        if weighted:
+            slopes += (scores[rows, actual] - mean[rows]) / matrix.total[rows]
+        means.append(mean.clip(0, 1))
+        variances.append(add_by(rows, squares.values * slopes * slopes, totals.rows))
+    size = total * (total / squares.total[:, None])
+    result = intervals.bounded(np.column_stack(means), np.column_stack(variances), size)
+    return result._replace(labels=AVERAGES)
+
+
+_BOTH: dict[str, Metric] = {
+    "model_confusion_matrix": confusion_matrix,
+    "model_accuracy": accuracy,
+    "model_baseline_accuracy": baseline_accuracy,
+    "model_balanced_accuracy": balanced_accuracy,
+    "model_mcc": mcc,
+    "model_kappa": kappa,
+}
+BINARY: dict[str, Metric] = {
+    **_BOTH,
+    **{f"model_{name}": partial(of_positives, name) for name in _LABEL_SHARE},
+    "model_specificity": specificity,
+    "model_positive_rate": positive_rate,
+    "model_cost": cost,
+}
+MULTICLASS: dict[str, Metric] = {
+    **_BOTH,
+    **{f"model_{name}": partial(averaged, name) for name in _LABEL_SHARE},
+    **{f"model_class_{name}": partial(of_each_class, name) for name in _LABEL_SHARE},
+}

@@ -1,0 +1,197 @@
+"""From a model's statistics to labelled samples."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from monitor.config import ModelConfig
+from monitor.core.columns import Array
+from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, WAITS
+from monitor.core.snapshot import Sample
+from monitor.core.times import DAY, HOUR
+from monitor.metrics import common, intervals, outcomes
+from monitor.metrics.registry import headlines, metrics_of, pooled, pooled_row
+from monitor.metrics.values import Values, compute
+from monitor.stats import ModelStats
+from monitor.stats.plan import BY_HOUR, SLICES, VERSIONS
+from monitor.stats.summary import Summary
+from monitor.stats.tables import UNPOOLED
+from monitor.stats.timeline import gather
+from monitor.stats.totals import Totals
+from monitor.stats.vocabulary import VERSION
+
+_CORRELATION = "model_outcome_correlation"
+_ZERO_WHEN_EMPTY = ("model_samples", "model_predictions")
+_POOLED_ONLY = ("monitor_label_delay_seconds",)
+
+
+class _Known(NamedTuple):
+    inputs: Sequence[object]
+    result: Any
+
+
+_known: WeakKeyDictionary[ModelStats, dict[tuple[str, str], _Known]] = WeakKeyDictionary()
+
+
+def evaluate(model: ModelConfig, stats: ModelStats, clock: int) -> list[Sample]:
+    """The pooled series and each version's."""
+    samples = _evaluate(model, stats, clock, VERSIONS)
+    if model.outcomes and model.metrics.exports(_CORRELATION):
+        samples += _correlations(model, stats)
+    return samples
+
+
+def evaluate_slices(model: ModelConfig, stats: ModelStats, clock: int) -> list[Sample]:
+    return _evaluate(model, stats, clock, SLICES)
+
+
+def _evaluate(model: ModelConfig, stats: ModelStats, clock: int, groups: str) -> list[Sample]:
+    stats.advance(clock)
+    samples: list[Sample] = []
+    for kind in (PAIRS, PREDICTIONS, WAITS, *model.outcome_names):
+        if windows := stats.ledger(kind).windows(stats.windows, groups, stats.now):
+            work = partial(_samples, model, stats, kind, groups, windows)
+            samples += _reuse(stats, (kind, groups), [model, *windows], work)
+    return samples
+
+
+def _reuse(
+    stats: ModelStats, key: tuple[str, str], inputs: Sequence[object], work: Callable[[], Any]
+) -> Any:
+    """The last result, if its inputs were these very objects. They are all immutable."""
+    known = _known.setdefault(stats, {})
+    if key not in known or [*map(id, known[key].inputs)] != [*map(id, inputs)]:
+        known[key] = _Known(inputs, work())
+    return known[key].result
+
+
+def _samples(
+    model: ModelConfig, stats: ModelStats, kind: str, groups: str, windows: Sequence[Summary]
+) -> list[Sample]:
+    sliced = groups == SLICES
+    names, members = _rows(model, stats, sliced)
+    if not names:
+        return []
+    totals = Totals(model, stats.vocabulary, windows, members, (len(windows), len(names)))
+    own = {"outcome": kind} if kind in model.outcome_names else {}
+    labels = [
+        {"model": model.name, "window": window.label, **name, **own}
+        for window in stats.windows
+        for name in names
+    ]
+    counts = common.count(totals)
+    is_pooled = np.tile([not name for name in names], len(windows))
+    rows, against = _comparisons(model, names, counts.reshape(len(windows), -1))
+    compared = [
+        {**labels[row], "against": labels[other]["version"]}
+        for row, other in zip(rows.tolist(), against.tolist(), strict=True)
+    ]
+    wanted = partial(model.metrics.exports, sliced=sliced)
+    samples: list[Sample] = []
+    for name, metric in metrics_of(model, kind).items():
+        if sliced and not any(wanted(f"{name}{end}") for end in ("", "_lower", "_upper")):
+            continue
+        values, shown = compute(metric, totals), counts > 0
+        if name in _ZERO_WHEN_EMPTY:
+            shown |= is_pooled
+        elif name in _POOLED_ONLY:
+            shown &= is_pooled
+        samples += _label(name, values, labels, shown, wanted)
+        if compared and values.lower is not None:
+            gaps = intervals.difference(values, rows, against)
+            samples += _label(f"{name}_difference", gaps, compared, counts[rows] > 0, wanted)
+    return samples
+
+
+def _rows(
+    model: ModelConfig, stats: ModelStats, sliced: bool
+) -> tuple[list[dict[str, str]], list[Array]]:
+    """The labels of each row of a window, and which groups count in which rows."""
+    groups = stats.vocabulary.groups
+    names: list[dict[str, str]] = [] if sliced else [{}]
+    own = np.full(len(groups.names), -1)
+    for (column, name), number in sorted(groups.numbers.items()):
+        if sliced and column != VERSION:
+            own[number] = len(names)
+            names.append({"segment": column.removeprefix(SEGMENT), **_named("slice", name)})
+        elif not sliced and column == VERSION and name:
+            own[number] = len(names)
+            names.append({"version": name})
+    return names, [own] if sliced else [own, pooled_row(model, stats.vocabulary)]
+
+
+def _named(label: str, value: str) -> dict[str, str]:
+    return {label: value} if value else {}
+
+
+def _comparisons(
+    model: ModelConfig, names: Sequence[Mapping[str, str]], counts: Array
+) -> tuple[Array, Array]:
+    """The rows of versions, and for each the row of its window's busiest served version."""
+    versions = np.array(["version" in name for name in names])
+    served = counts * (versions & [name.get("version") not in model.shadow for name in names])
+    busiest = served.argmax(axis=1)
+    others = versions & (counts > 0) & (np.arange(len(names)) != busiest[:, None])
+    windows, columns = (others & (served.max(axis=1, keepdims=True) > 0)).nonzero()
+    return windows * len(names) + columns, windows * len(names) + busiest[windows]
+
+
+def _label(
+    name: str,
+    values: Values,
+    labels: Sequence[Mapping[str, str]],
+    shown: Array,
+    wanted: Callable[[str], bool],
+) -> Iterator[Sample]:
+    more = [{key: text for key, text in own.items() if text} for own in values.labels]
+    for end, matrix in zip(("", "_lower", "_upper"), values[:3], strict=True):
+        if matrix is not None and wanted(full_name := name + end):
+            rows, columns = (np.isfinite(matrix) & shown[:, None]).nonzero()
+            found = zip(
+                rows.tolist(), columns.tolist(), matrix[rows, columns].tolist(), strict=True
+            )
+            for row, column, value in found:
+                own = more[column]
+                yield Sample(full_name, {**labels[row], **own} if own else labels[row], value)
+
+
+def _correlations(model: ModelConfig, stats: ModelStats) -> list[Sample]:
+    hour = stats.now // HOUR * HOUR  # the hour that is still open is left out
+    samples = []
+    hours, metrics = _hourly(model, stats, PAIRS, headlines)
+    for outcome in model.outcome_names:
+        own_hours, rates = _hourly(model, stats, outcome, lambda t: compute(outcomes.rate, t))
+        both, mine, theirs = np.intersect1d(hours, own_hours, True, return_indices=True)
+        for window in stats.windows:
+            if window.pairs or not len(both) or (window.length or 3 * DAY) < 3 * DAY:
+                continue
+            inside = (both < hour) & (both >= (hour - window.length if window.length else both[0]))
+            rate = rates.value[theirs[inside], 0]
+            labels = {"model": model.name, "window": window.label, "outcome": outcome}
+            for name, values in metrics.items():
+                for own, series in zip(values.labels, values.value[mine[inside]].T, strict=True):
+                    value = outcomes.correlation(both[inside], series, rate)
+                    if np.isfinite(value):
+                        metric = {"metric": name.removeprefix("model_"), **own}
+                        samples.append(Sample(_CORRELATION, labels | metric, value))
+    return samples
+
+
+def _hourly(
+    model: ModelConfig, stats: ModelStats, kind: str, measure: Callable[[Totals], Any]
+) -> tuple[Array, Any]:
+    """The hours in which predictions were made, and something measured on each."""
+    blocks = stats.ledger(kind).blocks(BY_HOUR, stats.now)
+
+    def work() -> tuple[Array, Any]:
+        if not blocks:
+            return np.empty(0, np.int64), None
+        whole = gather(blocks, lambda starts: starts, UNPOOLED)
+        totals = pooled(model, stats.vocabulary, [whole.summary], len(whole.starts))
+        return whole.starts, measure(totals)
+
+    result: tuple[Array, Any] = _reuse(stats, (kind, BY_HOUR), [model, *blocks], work)
+    return result

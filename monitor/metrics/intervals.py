@@ -1,0 +1,98 @@
+"""95% intervals. Sizes are effective sample sizes: (sum of weights)² / sum of squared weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.metrics.values import Values, where
+from monitor.stats.totals import Totals
+
+_Z = 1.959963984540054
+# The Cornish-Fisher series of Student's t quantile, in falling powers of 1 / degrees of freedom.
+_T_SERIES = (
+    (79 * _Z**9 + 776 * _Z**7 + 1482 * _Z**5 - 1920 * _Z**3 - 945 * _Z) / 92160,
+    (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
+    (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
+    (_Z**3 + _Z) / 4,
+    _Z,
+)
+_FEW = 30  # pairs of a class, below which DeLong's variance cannot be trusted
+
+
+class Mean(NamedTuple):
+    value: Array
+    variance: Array  # of the mean
+    size: Array
+
+    @classmethod
+    def of(cls, total: Array, squares: Array, weight: Array, weight_squared: Array) -> "Mean":
+        value, size = total / weight, weight * (weight / weight_squared)
+        spread = squares / weight - value * value
+        return cls(value, spread * (spread > 1e-14 * value * value) / (size - 1), size)
+
+    @classmethod
+    def read(cls, totals: Totals, field: str) -> "Mean":
+        """Of a field, over the weight of its topic."""
+        topic = field.partition(".")[0]
+        fields = (field, f"{field}_squared", f"{topic}.weight", f"{topic}.weight_squared")
+        return cls.of(*map(totals.sum, fields))
+
+
+def student(freedom: Array) -> Array:
+    """Student's t at 97.5%, to within 1%. Undefined below two degrees of freedom."""
+    return where(freedom > 1.99, np.polyval(_T_SERIES, 1 / freedom))
+
+
+def wilson(share: Array, size: Array) -> Values:
+    pull = _Z * _Z / size
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * (share * (1 - share)).clip(0) + pull * pull / 4) / (1 + pull)
+    return Values(share, (centre - half).clip(0, 1), (centre + half).clip(0, 1))
+
+
+def proportion(hits: Array, weight: Array, weight_squared: Array) -> Values:
+    return wilson(hits / weight, weight * (weight / weight_squared))
+
+
+def bounded(value: Array, variance: Array, size: Array) -> Values:
+    """For a value from 0 to 1: Wilson's interval for a proportion with the same variance."""
+    widest = value * (1 - value)
+    return wilson(value, np.where((variance > 1e-20) & (widest > 0), widest / variance, size))
+
+
+def symmetric(mean: Mean) -> Values:
+    half = student(mean.size - 1) * np.sqrt(mean.variance)
+    return Values(mean.value, mean.value - half, mean.value + half)
+
+
+def skewed(mean: Mean) -> Values:
+    """For a mean of values that are never negative: Student's interval on the log scale."""
+    factor = np.exp(student(mean.size - 1) * np.sqrt(mean.variance) / mean.value)
+    return Values(mean.value, mean.value / factor, mean.value * factor)
+
+
+def area(value: Array, variance: Array, freedom: Array, fewest: Array) -> Values:
+    """For an AUC: DeLong's variance on the logit scale.
+
+    With few pairs in a class, or no variance to go by, it also takes in Wilson's interval for
+    the smaller class, which has the largest variance that any AUC can have.
+    """
+    factor = np.exp(student(freedom) * np.sqrt(variance) / (value * (1 - value)))
+    lower, upper = (value / (value + (1 - value) * f) for f in (factor, 1 / factor))
+    _, safe_lower, safe_upper, _ = wilson(value, fewest)
+    assert safe_lower is not None and safe_upper is not None
+    doubtful = (fewest < _FEW) | ~(variance > 1e-20) | ~np.isfinite(factor)
+    few = fewest < _FEW / 3
+    lower = np.where(few, safe_lower, np.where(doubtful, np.fmin(lower, safe_lower), lower))
+    upper = np.where(few, safe_upper, np.where(doubtful, np.fmax(upper, safe_upper), upper))
+    return Values(value, lower, upper)
+
+
+def difference(values: Values, rows: Array, against: Array) -> Values:
+    """Some rows minus others, as independent samples (Zou and Donner's MOVER interval)."""
+    value, lower, upper, labels = values
+    assert lower is not None and upper is not None
+    below, above, gap = value - lower, upper - value, value[rows] - value[against]
+    down, up = np.hypot(below[rows], above[against]), np.hypot(above[rows], below[against])
+    return Values(gap, gap - down, gap + up, labels)

@@ -1,0 +1,227 @@
+"""Everything that is kept about one kind of fact."""
+
+from collections.abc import Sequence
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from monitor.config import ModelConfig, Window
+from monitor.core.columns import Array, Categories
+from monitor.core.events import Facts
+from monitor.core.parts import Part, Parts, SavedParts, unnest
+from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
+from monitor.stats.grid import DROPPED, Grid, window_grid
+from monitor.stats.measures import Measure, summarise
+from monitor.stats.plan import BY_COUNT, BY_HOUR, BY_TIME, VERSIONS, Era, Plan, by_era, plan_for
+from monitor.stats.records import from_record, to_record
+from monitor.stats.summary import SUMS, Summary, pack, unpack
+from monitor.stats.sums import cells_and_terms
+from monitor.stats.tables import Resolution, factorize
+from monitor.stats.timeline import Block, Timeline
+from monitor.stats.topics import COUNT, Batch, topics_of
+from monitor.stats.vocabulary import VERSION, Group, Vocabulary
+
+COUNT_STEP = MILLISECOND
+HISTORY = 28 * DAY
+# Facts kept beyond the largest count window, to take the place of retracted ones.
+_SPARE = 1000
+# Shadow facts fill no count window, but this many times its size are the most that are kept.
+_SHADOW_ROOM = 32
+_FULL_BINS = 3072
+_FEW_CLASSES = 32
+
+
+class Ledger:
+    def __init__(self, model: ModelConfig, kind: str, vocabulary: Vocabulary) -> None:
+        self._model, self._vocabulary = model, vocabulary
+        self._topics, self._plan = topics_of(model, kind), plan_for(model, kind)
+        self._timelines = {n: Timeline(partial(self._resolution, n)) for n in self._plan.tracks}
+        self._eras: list[Era] = []
+        self._kept = max((window.pairs or 0 for window in model.windows), default=0) + _SPARE
+        self._floor = NEVER + 1  # count windows have nothing older
+        self._counts: WeakKeyDictionary[Block, Array] = WeakKeyDictionary()
+        self.newest = NEVER
+
+    def add(self, facts: Facts, now: int) -> None:
+        """Count facts. `newest`, and the `now` that follows from it, already allow for them."""
+        for part, plan, grids in by_era(facts, self._eras, self._plan):
+            times = part.times
+            for grid in grids:
+                times = grid.place(times)
+            measured: dict[str, list[Measure]] = {}
+            batch = Batch(self._model, part, self._vocabulary.classes)
+            self._record(BY_TIME, batch, times, plan, now, measured)
+            if self.newest == NEVER:
+                continue
+            self._record(BY_HOUR, batch, part.columns["predicted_at"], plan, now, measured)
+            if f"{BY_COUNT}.{VERSIONS}" in plan.tracks:
+                recent = self._recent(part)
+                if len(recent) < len(part):
+                    batch, measured = Batch(self._model, part[recent], batch.classes), {}
+                if len(recent):
+                    self._record(BY_COUNT, batch, batch.facts.times, plan, now, measured)
+        self._settle_overdue(now)
+
+    def windows(self, windows: Sequence[Window], groups: str, now: int) -> list[Summary]:
+        """The summary of each window, by version or by slice."""
+        found: dict[Window, Summary] = {}
+        for steps in (BY_TIME, BY_COUNT):
+            chosen = [w for w in windows if (w.pairs is not None) == (steps == BY_COUNT)]
+            if chosen and f"{steps}.{groups}" in self._timelines:
+                starts = [self.start_of(window, now) for window in chosen]
+                summaries = self._settled(f"{steps}.{groups}", now).windows(starts)
+                found.update(zip(chosen, summaries, strict=True))
+        return [found[window] for window in windows] if found else []
+
+    def start_of(self, window: Window, now: int) -> int:
+        if window.pairs:
+            self._settled(f"{BY_COUNT}.{VERSIONS}", now)
+            return self._start_holding(window.pairs, 0)
+        if window.length:
+            return self.grid(BY_TIME, now).edges[-1 - self._plan.lengths.index(window.length)]
+        return NEVER
+
+    def blocks(self, steps: str, now: int) -> list[Block]:
+        """The steps, by version."""
+        return self._settled(f"{steps}.{VERSIONS}", now).blocks.copy()
+
+    def grid(self, steps: str, now: int) -> Grid:
+        if steps == BY_COUNT:
+            return Grid((self._floor,), (COUNT_STEP,), DROPPED)
+        if steps == BY_HOUR:
+            return Grid((max((now - HISTORY) // HOUR * HOUR, NEVER + 1),), (HOUR,), DROPPED)
+        return window_grid(self._plan.lengths, now)
+
+    def regroup(self, groups: Array, now: int) -> None:
+        for name in self._timelines:
+            self._settled(name, now).regroup(groups)
+
+    def parts(self, now: int) -> Parts:
+        parts = {
+            f"{name}/{block.starts[0]}": Part(
+                block.revision, partial(to_record, block, self._vocabulary)
+            )
+            for name in self._timelines
+            for block in self._settled(name, now).blocks
+        }
+        eras = [*self._eras, Era(self.newest, self._plan, self.grid(BY_TIME, now))]
+        head = {"floor": self._floor, "eras": [era.to_json() for era in eras]}
+        return {"head": Part(None, lambda: head), **parts}
+
+    def absorb(self, saved: SavedParts, now: int) -> None:
+        """Merge in what still applies of another ledger's parts."""
+        head = saved["head"].record
+        *eras, last = map(Era.from_json, head["eras"])
+        if last.plan != self._plan and last.until > NEVER:
+            eras.append(last)
+        self._eras += [era for era in eras if era not in self._eras]
+        self._eras.sort(key=lambda era: era.until)
+        self._floor, self.newest = max(self._floor, head["floor"]), max(self.newest, last.until)
+        binary = self._model.task == "binary"
+        for name, track in self._plan.tracks.items():
+            for part in sorted(unnest(name, saved).values(), key=lambda p: p.record["starts"][0]):
+                block = from_record(part.record, self._vocabulary, track, binary=binary)
+                self._timelines[name].add(block)
+                self._settle_overdue(now)
+
+    def _record(
+        self,
+        steps: str,
+        batch: Batch,
+        times: Array,
+        plan: Plan,
+        now: int,
+        measured: dict[str, list[Measure]],
+    ) -> None:
+        """Summarise a batch for each track that has these steps."""
+        tracks = {name: track for name, track in plan.tracks.items() if name.startswith(steps)}
+        if not tracks:
+            return
+        slots, starts = self.grid(steps, now).steps(times)
+        for name, track in tracks.items():
+            for topic in track.topics:
+                if topic not in measured:
+                    measured[topic] = list(self._topics[topic].measure(batch))
+            measures = [measure for topic in track.topics for measure in measured[topic]]
+            for column in track.columns:
+                owners, keys = self._owners(batch.facts, slots, column, plan.shadow)
+                summary = summarise(measures, owners, keys, self._vocabulary.fields)
+                self._timelines[name].add(Block(starts, summary))
+
+    def _owners(
+        self, facts: Facts, slots: Array, column: str, shadow: list[str]
+    ) -> tuple[Array, Array]:
+        """A code for each fact's step and group, and each code's key."""
+        values: Categories = facts.columns[column]
+        groups = self._vocabulary.groups.number_all(Group(column, name) for name in values.names)
+        codes, width = values.codes, len(groups) + 1
+        if shadow and column != VERSION:
+            codes = np.where(_served(facts, shadow), codes, len(groups))
+        owners, distinct = factorize(slots * width + codes)
+        slots, groups = distinct // width, np.append(groups, -1)[distinct % width]
+        return owners, np.where(groups < 0, -1, pack(slots, groups, 0))
+
+    def _recent(self, facts: Facts) -> Array:
+        """The rows that a count window may need."""
+        counted = facts.signs > 0
+        needed = self._kept + len(facts) - np.count_nonzero(counted)
+        if self._plan.shadow:
+            counted &= _served(facts, self._plan.shadow)
+        times = facts.times if counted.all() else facts.times[counted]
+        if len(times) >= needed:
+            oldest = int(np.partition(times, -needed)[-needed])
+            self._floor = max(self._floor, oldest // COUNT_STEP * COUNT_STEP)
+        return np.flatnonzero(facts.times >= self._floor)
+
+    def _start_holding(self, facts: int, per_shadow: float) -> int:
+        """The start of the fewest newest fine steps that hold this many served facts."""
+        missing = float(facts)
+        for block in reversed(self._timelines[f"{BY_COUNT}.{VERSIONS}"].blocks):
+            if block not in self._counts:
+                self._counts[block] = self._count_newest(block)
+            served, shadow = self._counts[block]
+            held = served + per_shadow * shadow
+            if held[-1] >= missing:
+                return int(block.starts[-1 - (held >= missing).argmax()])
+            missing -= held[-1]
+        return self._floor
+
+    def _count_newest(self, block: Block) -> Array:
+        """The served facts, and the shadow facts, in the newest one, two, ... steps of a block."""
+        counts = np.zeros((2, len(block.starts)))
+        if table := block.summary.get(SUMS):
+            field = self._vocabulary.fields.number(COUNT)
+            table = table.take(np.flatnonzero(unpack(table.keys)[2] == field))
+            slots, groups, _ = unpack(table.keys.repeat(table.lengths))
+            shadow = ~self._vocabulary.served(self._plan.shadow)[groups]
+            np.add.at(counts, (shadow.astype(np.int64), slots), cells_and_terms(table.rows)[1])
+        return counts[:, ::-1].cumsum(axis=1)
+
+    def _settled(self, name: str, now: int) -> Timeline:
+        timeline = self._timelines[name]
+        if name == f"{BY_COUNT}.{VERSIONS}" and timeline.has_pending:
+            # From what is settled, so that dropping and merging take one pass.
+            self._floor = max(self._floor, self._start_holding(self._kept, 1 / _SHADOW_ROOM))
+        timeline.settle(self.grid(name.partition(".")[0], now))
+        return timeline
+
+    def _settle_overdue(self, now: int) -> None:
+        for name, timeline in self._timelines.items():
+            if timeline.overdue:
+                self._settled(name, now)
+
+    def _resolution(self, track: str) -> Resolution:
+        if self._model.task == "regression":
+            return Resolution(256, by_magnitude=True)
+        classes = 1 if self._model.task == "binary" else len(self._vocabulary.classes.names)
+        by_version = track.endswith(VERSIONS)
+        if by_version and classes <= _FEW_CLASSES and not track.startswith(BY_HOUR):
+            return Resolution(_FULL_BINS)
+        histograms = max(classes, 1) * (1 if by_version else len(self._vocabulary.groups.names))
+        return Resolution(min(max(100_000 // histograms, 160), 512))
+
+
+def _served(facts: Facts, shadow: list[str]) -> Array:
+    versions: Categories = facts.columns[VERSION]
+    return np.array([name not in shadow for name in versions.names]).take(versions.codes)

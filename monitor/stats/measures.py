@@ -1,0 +1,175 @@
+"""What is measured on each fact, and how a batch of it becomes a summary.
+
+A measure is worked out once for a batch. It is then summarised for each way of grouping the
+batch: `owners` gives each fact a code, and `keys` gives each code its slot and group.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from monitor.core.columns import Array, offsets_of
+from monitor.core.compiled import kernel
+from monitor.stats import sums, tables
+from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
+from monitor.stats.tables import Table, factorize
+from monitor.stats.vocabulary import Numbering
+
+_BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 0.8% of its values
+_LATEST_FACTS = 256
+BUCKET_ZERO = 1 << 17
+
+
+class Cells(NamedTuple):
+    """Splits a sum: fact i adds to the cell `numbers[codes[i]]`. The numbers rise."""
+
+    codes: Array
+    numbers: Array
+
+
+def buckets_of(values: Array) -> Cells:
+    """Cells of equal relative width, in the order of their values."""
+    bits = values.view(np.int64)
+    codes, numbers = factorize(((bits & (2**63 - 1)) >> _BUCKET_SHIFT) * ((bits >> 63) | 1))
+    return Cells(codes, numbers + BUCKET_ZERO)
+
+
+def bucket_middles(cells: Array) -> Array:
+    signed = cells - BUCKET_ZERO
+    bits = (np.abs(signed) << _BUCKET_SHIFT) | (1 << (_BUCKET_SHIFT - 1))
+    middles: Array = bits.view(np.float64) * np.sign(signed)
+    return middles
+
+
+class Measure(Protocol):
+    form: ClassVar[str]
+    fields: Sequence[str]
+
+    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]: ...
+
+
+class Sum:
+    """The exact sum of one or more terms of each fact, stored under each of `fields`."""
+
+    form: ClassVar[str] = SUMS
+
+    def __init__(self, fields: str | Sequence[str], terms: Array, cells: Cells | None = None):
+        self.fields: Sequence[str] = [fields] if isinstance(fields, str) else fields
+        self._terms, self._cells = np.atleast_2d(terms), cells
+        whole = terms.dtype.kind == "i"
+        self._limbs = range(sums.UNITS, sums.UNITS + 1) if whole else sums.limb_range(self._terms)
+
+    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+        codes, owner_of, cell_of = self._split(owners, len(keys))
+        if self._terms.dtype.kind == "i":
+            totals = np.zeros((len(owner_of), 1), np.int64)
+            _add_counts(self._terms[0], codes, totals)
+        else:
+            totals = sums.add_up(self._terms, self._limbs, codes, len(owner_of))
+        code, limb = totals.nonzero()
+        rows = np.empty((len(code), 2))
+        rows[:, 0] = cell_of[code] * sums.LIMBS + limb + self._limbs.start
+        rows[:, 1] = totals[code, limb]
+        offsets = offsets_of(np.bincount(owner_of[code], minlength=len(keys)))
+        return [Table(keys | field, offsets, rows) for field in fields]
+
+    def _split(self, owners: Array, size: int) -> tuple[Array, Array, Array]:
+        """A code for each fact, and the owner and cell of each code."""
+        if self._cells is None:
+            return owners, np.arange(size), np.zeros(size, np.int64)
+        width = len(self._cells.numbers)
+        codes = owners * width
+        codes += self._cells.codes
+        if size * width <= 2 * len(owners) + 256:
+            distinct = np.arange(size * width)
+        else:
+            codes, distinct = factorize(codes)
+        return codes, distinct // width, self._cells.numbers[distinct % width]
+
+
+class Histogram:
+    """The weight of negatives and of positives at each value.
+
+    With `entries`, value i belongs to the fact `entries[0][i]` and the field `entries[1][i]`.
+    """
+
+    form: ClassVar[str] = HISTOGRAMS
+
+    def __init__(
+        self,
+        fields: Sequence[str],
+        values: Array,
+        weights: Array,
+        positive: Array,
+        entries: tuple[Array, Array] | None = None,
+    ) -> None:
+        self.fields, self._entries = fields, entries
+        self._columns = (np.require(values, np.float64, "CW"), weights, positive)
+        self._order = values.argsort()
+
+    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+        if self._entries is None:
+            keys = keys | fields[0]
+        else:
+            owners, distinct = factorize(owners[self._entries[0]] * len(fields) + self._entries[1])
+            keys = keys[distinct // len(fields)] | fields[distinct % len(fields)]
+        offsets = offsets_of(np.bincount(owners, minlength=len(keys)))
+        rows = np.empty((len(owners), 3))
+        _deal(self._order, owners, *self._columns, offsets.copy(), rows)
+        return [Table(keys, offsets, rows)]
+
+
+class Latest:
+    """The highest of some times: each owner's own, and a few more in case it is retracted."""
+
+    form: ClassVar[str] = LATEST
+
+    def __init__(self, field: str, times: Array, signs: Array) -> None:
+        self.fields: Sequence[str] = [field]
+        self._times, self._signs = times, signs
+
+    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+        times = self._times
+        highest = np.full(len(keys), np.iinfo(np.int64).min)
+        np.maximum.at(highest, owners, times)
+        rank = max(len(times) - _LATEST_FACTS, 0)
+        kept = np.flatnonzero(times >= np.minimum(highest, np.partition(times, rank)[rank])[owners])
+        rows = np.column_stack((times[kept], self._signs[kept])).astype(np.float64)
+        return [tables.from_rows(keys[owners[kept]] | fields[0], rows)]
+
+
+def summarise(
+    measures: Sequence[Measure], owners: Array, keys: Array, fields: Numbering[str]
+) -> Summary:
+    """The measures' summary. It is tidy once it has been merged."""
+    by_form: dict[str, list[Table]] = {}
+    for measure in measures:
+        parts = measure.summarise(owners, keys, fields.number_all(measure.fields))
+        by_form.setdefault(measure.form, []).extend(parts)
+    return {form: tables.concatenate(parts) for form, parts in by_form.items()}
+
+
+@kernel
+def _add_counts(counts: Array, codes: Array, totals: Array) -> None:
+    for fact in range(len(codes)):
+        totals[codes[fact], 0] += counts[fact]
+
+
+@kernel
+def _deal(
+    order: Array,
+    owners: Array,
+    values: Array,
+    weights: Array,
+    positive: Array,
+    next_row: Array,
+    rows: Array,
+) -> None:
+    """Hand the values out to their owners' segments in rising order."""
+    for entry in order:
+        row = next_row[owners[entry]]
+        next_row[owners[entry]] += 1
+        of_positive = weights[entry] * positive[entry]
+        rows[row, 0], rows[row, 1] = values[entry], weights[entry] - of_positive
+        rows[row, 2] = of_positive

@@ -1,0 +1,108 @@
+"""One model's statistics."""
+
+import numpy as np
+
+from monitor.config import ModelConfig, Window
+from monitor.config.model import ALL
+from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
+from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
+from monitor.core.times import FUTURE_LIMIT, NEVER
+from monitor.stats.ledger import Ledger
+from monitor.stats.vocabulary import VERSION, Group, Numbering, Vocabulary
+
+# Numbers measured at once: enough to hide the cost of a call, few enough to stay in cache.
+_CHUNK = 1 << 17
+_UNNAMED = Group(VERSION, "")
+
+
+class ModelStats:
+    """Facts in, summaries by window out. Results do not depend on the order of the facts."""
+
+    def __init__(self, model: ModelConfig) -> None:
+        self.model = model
+        self._clear()
+
+    @property
+    def now(self) -> int:
+        """Where time windows end. Facts that run far ahead of the clock pull it along."""
+        newest = max(ledger.newest for ledger in self._ledgers.values())
+        return max(self._clock, newest - FUTURE_LIMIT)
+
+    @property
+    def windows(self) -> list[Window]:
+        """Those to report. Facts with no time count only in `all`."""
+        return [ALL] if self._untimed else self.model.all_windows
+
+    def add(self, kind: str, facts: Facts) -> None:
+        if not len(facts):
+            return
+        ledger = self._ledgers[kind]
+        ledger.newest = max(ledger.newest, int(facts.times.max()))
+        self._untimed |= bool(facts.times.min() <= NEVER)
+        probabilities = facts.columns.get("probabilities") if kind == PAIRS else None
+        rows = _CHUNK * 4 // max(len(probabilities.names) if probabilities else 0, 4)
+        chunks = max(1, round(len(facts) / rows))
+        for chunk in range(chunks):
+            first, end = (len(facts) * index // chunks for index in (chunk, chunk + 1))
+            ledger.add(facts if chunks == 1 else facts[first:end], self.now)
+
+    def advance(self, clock: int) -> None:
+        self._clock = max(self._clock, clock)
+
+    def retire(self, column: str, name: str) -> None:
+        """Give up an idle version's or slice's name. Pooled series keep what it counted."""
+        groups = self.vocabulary.groups
+        if (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
+            number = groups.numbers.pop(group)
+            pooled = column == VERSION and name not in self.model.shadow
+            self._retired[number] = groups.number(_UNNAMED) if pooled else -1
+
+    def ledger(self, kind: str) -> Ledger:
+        """What is kept about a kind of fact, to read."""
+        self._purge()
+        return self._ledgers[kind]
+
+    def merge(self, other: "ModelStats") -> None:
+        """Count the other's facts too. It stays usable."""
+        self._absorb(freeze(other.parts()))
+
+    def parts(self) -> Parts:
+        head = {"now": self.now, "untimed": self._untimed}
+        parts = {"head": Part(None, lambda: head)}
+        for kind in self._ledgers:
+            parts |= nest(kind, self.ledger(kind).parts(self.now))
+        return parts
+
+    def restore(self, saved: SavedParts) -> None:
+        """Resume from saved parts, keeping whatever this config has a use for."""
+        self._clear()
+        if saved:
+            self._absorb(saved)
+
+    def _clear(self) -> None:
+        model = self.model
+        classes = model.classes or (("0", "1") if model.task == "binary" else ())
+        self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
+        kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
+        self._ledgers = {kind: Ledger(model, kind, self.vocabulary) for kind in kinds}
+        self._clock, self._untimed = NEVER, False
+        self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
+
+    def _absorb(self, saved: SavedParts) -> None:
+        head = saved["head"].record
+        self.advance(head["now"])
+        self._untimed |= head["untimed"]
+        for kind, ledger in self._ledgers.items():
+            if parts := unnest(kind, saved):
+                ledger.absorb(parts, self.now)
+
+    def _purge(self) -> None:
+        """Rewrite the steps once for all the groups that were retired since the last read."""
+        if not self._retired:
+            return
+        groups = np.arange(len(self.vocabulary.groups.names))
+        groups[list(self._retired)] = list(self._retired.values())
+        for ledger in self._ledgers.values():
+            ledger.regroup(groups, self.now)
+        self.vocabulary.groups.free += self._retired
+        self._retired = {}

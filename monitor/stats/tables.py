@@ -1,0 +1,241 @@
+"""The one shape that every summary has, and the one operation that merges them.
+
+A table maps integer keys to segments. A segment is rows of a position and some amounts, sorted
+by position. Merging adds the amounts at equal positions and drops the rows that come to zero.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.columns import Array, offsets_of, spans
+from monitor.core.compiled import kernel
+
+# Float weights that cancel to within this share of their size were a retraction.
+_ROUNDING = 1e-13
+# Average precision turns on the few highest negatives, so bins narrow towards the top: none
+# holds more than this many bins' worth of the share of negatives above it.
+_TAIL = 64.0
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    keys: Array  # int64; a negative one marks a segment to leave out
+    offsets: Array  # int64
+    rows: Array  # float64: the position, then the amounts
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def with_keys(self, keys: Array) -> "Table":
+        return Table(keys, self.offsets, self.rows)
+
+    def take(self, segments: Array) -> "Table":
+        lengths = self.lengths[segments]
+        rows = self.rows.take(spans(self.offsets[segments], lengths), axis=0)
+        return Table(self.keys[segments], offsets_of(lengths), rows)
+
+    def between(self, low: int, high: int) -> "Table":
+        """The segments with keys from `low` up to `high`, which must be sorted. Shares memory."""
+        first, end = self.keys.searchsorted((low, high)).tolist()
+        offsets = self.offsets[first : end + 1]
+        return Table(
+            self.keys[first:end], offsets - offsets[0], self.rows[offsets[0] : offsets[-1]]
+        )
+
+
+class Resolution(NamedTuple):
+    """How finely histograms, whose amounts are the weights of two classes, are kept.
+
+    A segment is exact up to twice `bins` positions. Past that, neighbours are pooled at their
+    mean while they hold no more than 1/`bins` of either class.
+    """
+
+    bins: int
+    by_magnitude: bool = False  # never pool across a power of two
+
+
+UNPOOLED = Resolution(2**40)
+
+
+def from_rows(keys: Array, rows: Array) -> Table:
+    """A table from rows in any order, each with its key. It is tidy once it has been merged."""
+    order = np.lexsort((rows[:, 0], keys))
+    keys = keys[order]
+    offsets = _runs(keys)
+    return Table(keys[offsets[:-1]], offsets, rows[order])
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    return Table(
+        np.concatenate([table.keys for table in tables]),
+        offsets_of(np.concatenate([table.lengths for table in tables])),
+        np.concatenate([table.rows for table in tables]),
+    )
+
+
+def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Table:
+    """One segment for each key, in key order. Without a resolution, amounts add exactly."""
+    table = concatenate(tables)
+    order = table.keys.argsort(kind="stable")
+    order = order[table.keys.searchsorted(0, sorter=order) :]
+    keys = table.keys[order]
+    runs = _runs(keys)
+    ends = offsets_of(table.lengths[order])
+    longest = np.diff(ends[runs]).max(initial=0)
+    width = table.rows.shape[1]
+    rows, lengths = np.empty((ends[-1], width)), np.empty(len(runs) - 1, np.int64)
+    bins, by_magnitude = resolution or UNPOOLED
+    used = _merge_runs(
+        table.rows,
+        table.offsets[order],
+        ends,
+        runs,
+        np.empty((2, longest, width)),
+        rows,
+        lengths,
+        _ROUNDING if resolution else 0.0,
+        bins,
+        by_magnitude,
+    )
+    rows.resize((used, width), refcheck=False)
+    return Table(keys[runs[:-1]][lengths > 0], offsets_of(lengths[lengths > 0]), rows)
+
+
+def factorize(values: Array) -> tuple[Array, Array]:
+    """Small codes for some int64 values, and the rising values that they stand for.
+
+    A value that does not occur may get a code too.
+    """
+    low, high = int(values.min()), int(values.max())
+    if high - low <= len(values) // 16:
+        return values - low, np.arange(low, high + 1)
+    if high - low > 8 * len(values):
+        distinct, codes = np.unique(values, return_inverse=True)
+        return codes, distinct
+    shifted = values - low
+    seen = np.zeros(high - low + 1, np.bool_)
+    seen[shifted] = True
+    occurring = np.flatnonzero(seen)
+    lookup = np.empty(len(seen), np.int64)
+    lookup[occurring] = np.arange(len(occurring))
+    return lookup.take(shifted), occurring + low
+
+
+def _runs(keys: Array) -> Array:
+    """Where each run of equal keys starts, and where the last ends."""
+    changes = np.ones(len(keys) + 1, np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=changes[1:-1])
+    return changes.nonzero()[0]
+
+
+@kernel
+def _merge_runs(
+    source: Array,
+    starts: Array,
+    ends: Array,
+    runs: Array,
+    scratch: Array,
+    out: Array,
+    lengths: Array,
+    rounding: float,
+    bins: int,
+    by_magnitude: bool,
+) -> int:
+    """Merge each run of segments into `out`. Laid end to end, segment i ends at `ends[i + 1]`."""
+    used = 0
+    for run in range(len(lengths)):
+        first, last = runs[run], runs[run + 1]
+        base = ends[first]
+        rows, start = source, starts[first]
+        stride, side = 1, 0
+        while stride < last - first:  # a merge sort that starts from the segments
+            for left in range(first, last, 2 * stride):
+                middle, right = min(left + stride, last), min(left + 2 * stride, last)
+                a, b = ends[left] - base, ends[middle] - base
+                if stride == 1:
+                    a, b = starts[left], starts[min(middle, last - 1)]
+                a_end, b_end = a + ends[middle] - ends[left], b + ends[right] - ends[middle]
+                _interleave(rows, a, a_end, b, b_end, scratch[side], ends[left] - base)
+            rows, start = scratch[side], 0
+            stride, side = 2 * stride, 1 - side
+        end = _add_ties(rows, start, start + ends[last] - base, out, used, rounding)
+        if end - used > 2 * bins:
+            end = used + _pool(out[used:end], bins, by_magnitude)
+        lengths[run] = end - used
+        used = end
+    return used
+
+
+@kernel
+def _interleave(rows: Array, a: int, a_end: int, b: int, b_end: int, out: Array, at: int) -> None:
+    for to in range(at, at + a_end - a + b_end - b):
+        from_a = rows[a, 0] <= rows[b, 0] if a < a_end and b < b_end else a < a_end
+        row = a if from_a else b
+        a += from_a
+        b += 1 - from_a
+        out[to, 0], out[to, 1], out[to, -1] = rows[row, 0], rows[row, 1], rows[row, -1]
+
+
+@kernel
+def _add_ties(rows: Array, row: int, end: int, out: Array, used: int, rounding: float) -> int:
+    """Rows have one amount or two, so the first and the last are all of them."""
+    while row < end:
+        position, first, last = rows[row, 0], rows[row, 1], rows[row, -1]
+        row += 1
+        while row < end and rows[row, 0] == position:
+            first += rows[row, 1]
+            last += rows[row, -1]
+            first = first if abs(first) > rounding * abs(rows[row, 1]) else 0.0
+            last = last if abs(last) > rounding * abs(rows[row, -1]) else 0.0
+            row += 1
+        out[used, 0], out[used, 1], out[used, -1] = position, first, last
+        used += (first != 0) | (last != 0)
+    return used
+
+
+@kernel
+def _pool(rows: Array, bins: int, by_magnitude: bool) -> int:
+    """Pool neighbours in place, and return how many rows are left."""
+    negatives = positives = 1e-300
+    for row in range(len(rows)):
+        negatives += abs(rows[row, 1])
+        positives += abs(rows[row, 2])
+    per_negative, per_positive, share = 1 / negatives, 1 / positives, 1 / bins
+    above = 1.0
+    row = used = 0
+    while row < len(rows):
+        start, low = row, rows[row, 0]
+        negative = positive = negative_share = positive_share = moment = 0.0
+        exponent = math.frexp(low)[1] if by_magnitude else 0
+        while row < len(rows):
+            more_negative = abs(rows[row, 1]) * per_negative
+            more_positive = abs(rows[row, 2]) * per_positive
+            room = share * min(1.0, _TAIL * max(above - more_negative, 1e-9))
+            if row > start and (
+                negative_share + more_negative > room
+                or positive_share + more_positive > share
+                or (by_magnitude and math.frexp(rows[row, 0])[1] != exponent)
+            ):
+                break
+            negative += rows[row, 1]
+            positive += rows[row, 2]
+            negative_share += more_negative
+            positive_share += more_positive
+            moment += (more_negative + more_positive) * (rows[row, 0] - low)
+            above -= more_negative
+            row += 1
+        mean = low + moment / max(negative_share + positive_share, 1e-300)
+        rows[used, 0], rows[used, 1], rows[used, 2] = (
+            min(mean, rows[row - 1, 0]),
+            negative,
+            positive,
+        )
+        used += (negative != 0) | (positive != 0)
+    return used

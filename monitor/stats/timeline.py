@@ -1,0 +1,205 @@
+"""Summaries in steps of time.
+
+Steps are held in immutable blocks: one large step, or many small ones. So no Python runs for each
+step, a checkpoint writes only the blocks that changed, and any thread may read a block.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.core.parts import new_revision
+from monitor.core.times import NEVER
+from monitor.stats import summary as summaries
+from monitor.stats.grid import DROPPED, Grid
+from monitor.stats.summary import SLOT_SHIFT, Summary
+from monitor.stats.tables import Resolution, Table
+
+_Item = TypeVar("_Item")
+
+_BLOCK_ROWS = 8192
+# Bounds on what waits to be merged, and on what is merged at once.
+_PENDING_BLOCKS = 32
+_MERGE_ROWS = 1_000_000
+
+
+@dataclass(eq=False)
+class Block:
+    starts: Array  # of the step in each slot, rising
+    summary: Summary
+    revision: str = field(default_factory=new_revision)
+    total: Summary | None = None  # the merge of its steps, once that has been needed
+
+    def steps(self, first: int, end: int) -> "Block":
+        """Some of the steps, in the same memory."""
+        if end - first == len(self.starts):
+            return self
+        low, high = first << SLOT_SHIFT, end << SLOT_SHIFT
+        part = {form: table.between(low, high) for form, table in self.summary.items()}
+        return Block(self.starts[first:end], summaries.rekey(part, lambda keys: keys - low))
+
+    def since(self, start: int) -> Summary:
+        """The steps from `start` on, all in slot 0 and yet to be merged."""
+        block = self.steps(int(self.starts.searchsorted(start)), len(self.starts))
+        return summaries.rekey(block.summary, lambda keys: keys & ((1 << SLOT_SHIFT) - 1))
+
+
+def gather(blocks: Sequence[Block], place: Callable[[Array], Array], limit: Resolution) -> Block:
+    """One block, with each step merged into the one whose start `place` gives for it."""
+    placed = place(np.concatenate([block.starts for block in blocks]))
+    starts, slots = np.unique(placed, return_inverse=True)
+    if len(starts) and starts[0] == DROPPED:
+        starts, slots = starts[1:], slots - 1
+    moved, first = [], 0
+    for block in blocks:
+        moved.append(summaries.move_slots(block.summary, slots[first : first + len(block.starts)]))
+        first += len(block.starts)
+    return Block(starts, summaries.merge(moved, limit))
+
+
+class Timeline:
+    def __init__(self, resolution: Callable[[], Resolution]) -> None:
+        self.blocks: list[Block] = []  # in order of time; complete only after `settle`
+        self._resolution = resolution
+        self._grid = Grid()
+        self._pending: list[Block] = []
+        self._pending_rows = 0
+        self._windows: dict[int, Summary] = {}  # by start; kept current as facts come
+
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._pending)
+
+    @property
+    def overdue(self) -> bool:
+        return len(self._pending) >= _PENDING_BLOCKS or self._pending_rows >= _MERGE_ROWS // 4
+
+    def add(self, block: Block) -> None:
+        self._pending.append(block)
+        self._pending_rows += summaries.size(block.summary)
+
+    def settle(self, grid: Grid) -> None:
+        """Join the steps that this grid joins, and merge in what was added."""
+        if grid != self._grid:
+            self._grid = grid
+            self._coarsen()
+        if not self._pending:
+            return
+        fresh = self._gather(self._pending)
+        self._pending, self._pending_rows = [], 0
+        self._insert(fresh)
+        self._windows = {
+            start: summaries.merge([window, fresh.since(start)], self._resolution())
+            for start, window in self._windows.items()
+            if start in (grid.oldest, *grid.edges)
+        }
+
+    def windows(self, starts: Sequence[int]) -> list[Summary]:
+        """The merge of the steps from each start on: the same object for as long as it holds."""
+        known, self._windows = self._windows, {}
+        inner: Summary = {}
+        end = -NEVER
+        for start in sorted(set(starts), reverse=True):
+            inner = known[start] if start in known else self._extend(inner, start, end)
+            self._windows[start], end = inner, start
+        return [self._windows[start] for start in starts]
+
+    def regroup(self, groups: Array) -> None:
+        """Merge each group i into `groups[i]`, or drop it if that is negative. Settle first."""
+
+        def change(keys: Array) -> Array:
+            slots, old, fields = summaries.unpack(keys)
+            return summaries.pack(slots, groups[old], fields).clip(-1)
+
+        for index, block in enumerate(self.blocks):
+            if any((change(table.keys) != table.keys).any() for table in block.summary.values()):
+                changed = summaries.rekey(block.summary, change)
+                self.blocks[index] = self._gather([Block(block.starts, changed)])
+                self._windows = {}
+        self.blocks = [block for block in self.blocks if block.summary]
+
+    def _gather(self, blocks: Sequence[Block]) -> Block:
+        return gather(blocks, self._grid.place, self._resolution())
+
+    def _coarsen(self) -> None:
+        grid, blocks, self.blocks = self._grid, self.blocks, []
+        self._windows = {s: w for s, w in self._windows.items() if s in (grid.oldest, *grid.edges)}
+        moving = []
+        for block in blocks:
+            placed = grid.place(block.starts)
+            if (placed == block.starts).all():
+                self.blocks.append(block)
+            elif placed[-1] != DROPPED:
+                moving.append(block)
+        del blocks
+        while moving:
+            self._insert(self._gather(_take_some(moving, lambda block: block.summary)))
+
+    def _insert(self, fresh: Block) -> None:
+        """Merge each step into the block that covers its time."""
+        if not self.blocks:
+            self.blocks = list(_split(fresh))
+            return
+        cuts = fresh.starts.searchsorted([block.starts[0] for block in self.blocks[1:]])
+        bounds = np.concatenate(([0], cuts, [len(fresh.starts)]))
+        for index in np.flatnonzero(np.diff(bounds))[::-1].tolist():
+            block, part = self.blocks[index], fresh.steps(*bounds[index : index + 2].tolist())
+            if (
+                part.starts[0] > block.starts[-1]
+                and summaries.size(block.summary) > _BLOCK_ROWS / 2
+            ):
+                self.blocks[index + 1 : index + 1] = _split(self._gather([part]))
+            else:
+                self.blocks[index : index + 1] = _split(self._gather([block, part]))
+
+    def _extend(self, inner: Summary, start: int, end: int) -> Summary:
+        """A window with the steps from `start` up to `end` merged in."""
+        parts = []
+        for block in self.blocks:
+            first, last = block.starts.searchsorted((start, end)).tolist()
+            if last - first == len(block.starts):
+                parts.append(self._total(block))
+            elif first < last:
+                parts.append(block.steps(first, last).since(start))
+        while parts:
+            inner = summaries.merge([inner, *_take_some(parts, lambda s: s)], self._resolution())
+        return inner
+
+    def _total(self, block: Block) -> Summary:
+        if len(block.starts) == 1:
+            return block.summary
+        if block.total is None:
+            block.total = summaries.merge([block.since(NEVER)], self._resolution())
+        return block.total
+
+
+def _take_some(items: list[_Item], summary_of: Callable[[_Item], Summary]) -> list[_Item]:
+    """Remove and return the first items, as many as may be merged at once."""
+    rows = np.cumsum([summaries.size(summary_of(item)) for item in items])
+    taken = items[: max(1, int(rows.searchsorted(_MERGE_ROWS)))]
+    del items[: len(taken)]
+    return taken
+
+
+def _split(block: Block) -> Iterator[Block]:
+    """Blocks of a bounded size, or of one step, that each own their memory."""
+    if summaries.size(block.summary) <= _BLOCK_ROWS or len(block.starts) == 1:
+        if block.summary:
+            yield block
+        return
+    slots = np.arange(len(block.starts) + 1) << SLOT_SHIFT
+    before = sum(table.offsets[table.keys.searchsorted(slots)] for table in block.summary.values())
+    cuts = np.flatnonzero(np.diff(np.asarray(before)[1:] // _BLOCK_ROWS)) + 1
+    for first, end in pairwise([0, *cuts.tolist(), len(block.starts)]):
+        part = block.steps(first, end)
+        owned = {
+            form: Table(table.keys, table.offsets, table.rows.copy())
+            for form, table in part.summary.items()
+            if len(table.keys)
+        }
+        if owned:
+            yield Block(part.starts.copy(), owned)

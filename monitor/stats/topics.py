@@ -1,0 +1,252 @@
+"""The measures of each kind of fact, by topic.
+
+A field's name starts with its topic and a dot. A topic is kept or dropped as a whole, so one that
+a change of config adds is consistent in itself.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.config import ModelConfig
+from monitor.core.columns import Array
+from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
+from monitor.core.times import NEVER, SECOND
+from monitor.stats.measures import Cells, Histogram, Latest, Measure, Sum, buckets_of
+from monitor.stats.ranks import RANK_METRICS, score_lists
+from monitor.stats.sums import exact_product
+from monitor.stats.tables import factorize
+from monitor.stats.vocabulary import Numbering
+
+COUNT = "count.facts"
+CLASS_BITS = 15
+# A cell of the fields that start with these is the label's number, then the prediction's.
+BY_CLASS = ("confusion.weight", "scores.weight")
+CALIBRATION_BINS = 10
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Batch:
+    """Facts, with what several topics need from them."""
+
+    def __init__(self, model: ModelConfig, facts: Facts, classes: Numbering[str]) -> None:
+        self.model, self.facts, self.columns, self.classes = model, facts, facts.columns, classes
+        self.signs = facts.signs.astype(np.int64)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Signed, as every term is."""
+        weights: Array = self.signs * self.columns.get("weight", 1.0)
+        return weights
+
+    def weigh(
+        self, topic: str, cells: Cells | None = None, where: Array | None = None
+    ) -> list[Sum]:
+        """The sums of weights and of squared weights, which give the effective sample size."""
+        fields = (f"{topic}.weight", f"{topic}.weight_squared")
+        weights = self.weights if "weight" in self.columns else self.signs
+        weights = weights if where is None else weights * where
+        if "weight" not in self.columns:
+            return [Sum(fields, weights, cells)]
+        return [Sum(fields[0], weights, cells), Sum(fields[1], weights * abs(weights), cells)]
+
+    def moments(self, field: str, values: Array) -> list[Sum]:
+        terms = self.weights * values
+        return [Sum(field, terms), Sum(f"{field}_squared", terms * values)]
+
+    def class_numbers(self, column: str) -> Array:
+        values = self.columns[column]
+        if self.model.task == "binary":
+            return np.asarray(values, np.int64)
+        used = np.flatnonzero(np.bincount(values.codes))
+        numbers = np.zeros(len(values.names), np.int64)
+        numbers[used] = self.classes.number_all(values.names[code] for code in used)
+        return numbers.take(values.codes)
+
+    def class_cells(self, actual: Array, predicted: Array) -> Cells:
+        width = len(self.classes.names)
+        codes, pairs = factorize(actual * width + predicted)
+        return Cells(codes, (pairs // width << CLASS_BITS) | pairs % width)
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.class_numbers("label")
+
+    @cached_property
+    def scores(self) -> "Scores | None":
+        binary = self.model.task == "binary"
+        if (given := self.columns.get("score" if binary else "probabilities")) is None:
+            return None
+        values = given if binary else given.matrix
+        if not values.size:
+            return None
+        known = ~np.isnan(values if binary else values[:, 0])
+        if known.all():
+            return Scores(values, None, self.weights)
+        return Scores(np.nan_to_num(values), known, self.weights * known)
+
+    @cached_property
+    def is_label(self) -> Array:
+        """For each pair and each column of its probabilities, whether that is the label."""
+        numbers = self.classes.number_all(self.columns["probabilities"].names)
+        matches: Array = self.labels[:, None] == numbers
+        return matches
+
+    @cached_property
+    def errors(self) -> Array:
+        errors: Array = self.columns["prediction"] - self.columns["label"]
+        return errors
+
+    @cached_property
+    def list_scores(self) -> Array:
+        return score_lists(self.columns, [*self.model.k, None])
+
+
+class Scores(NamedTuple):
+    values: Array  # 0 where there is none
+    known: Array | None  # None when every pair has one
+    weights: Array  # 0 where there is none
+
+
+class Topic(NamedTuple):
+    measure: Callable[[Batch], Iterator[Measure]]
+    headline: bool = False  # a headline metric needs it
+
+
+def topics_of(model: ModelConfig, kind: str) -> dict[str, Topic]:
+    if kind == PREDICTIONS:
+        return {"count": Topic(_count)}
+    if kind == WAITS:
+        return {"count": Topic(_count), "coverage": Topic(_coverage)}
+    topics = {"count": Topic(_count, headline=True)}
+    if kind != PAIRS:
+        return topics | {"outcome": Topic(_outcome, headline=True)}
+    topics["times"] = Topic(_times)
+    if model.task == "regression":
+        return topics | {"errors": Topic(_errors, headline=True), "spread": Topic(_spread)}
+    if model.task == "ranking":
+        for index, k in enumerate([*model.k, "all"]):
+            topics[f"rank@{k}"] = Topic(partial(_ranks, f"rank@{k}", index), headline=True)
+        return topics
+    return topics | {
+        "confusion": Topic(_confusion, headline=True),
+        "scores": Topic(_scores, headline=True),
+        "order": Topic(_order, headline=True),
+        "calibration": Topic(_calibration),
+    }
+
+
+def _count(batch: Batch) -> Iterator[Measure]:
+    yield Sum(COUNT, batch.signs)
+
+
+def _times(batch: Batch) -> Iterator[Measure]:
+    times, predicted_at = batch.facts.times, batch.columns["predicted_at"]
+    signs = batch.signs * (predicted_at > NEVER)
+    yield Latest("times.predicted_at", predicted_at, signs)
+    # Half a microsecond keeps a delay of zero from stretching the range of buckets.
+    yield Sum("times.delay", signs, buckets_of(np.maximum(times - predicted_at, 0.5) / SECOND))
+
+
+def _coverage(batch: Batch) -> Iterator[Measure]:
+    yield from batch.weigh("coverage", Cells(batch.columns["labelled"], np.arange(2)))
+
+
+def _outcome(batch: Batch) -> Iterator[Measure]:
+    yield from batch.weigh("outcome", Cells(batch.columns["count"] > 0, np.arange(2)))
+    yield from batch.moments("outcome.value", batch.columns["value"])
+    yield Sum("outcome.negative", batch.signs * (batch.columns["value"] < 0))
+
+
+def _confusion(batch: Batch) -> Iterator[Measure]:
+    cells = batch.class_cells(batch.labels, batch.class_numbers("prediction"))
+    yield from batch.weigh("confusion", cells)
+
+
+def _scores(batch: Batch) -> Iterator[Measure]:
+    if (scores := batch.scores) is None:
+        return
+    yield from batch.weigh("scores", batch.class_cells(batch.labels, batch.labels), scores.known)
+    if batch.model.score_type == "raw":
+        return
+    if batch.model.task == "binary":
+        of_label = np.abs(1 - batch.labels - scores.values)
+    else:
+        of_label = (scores.values * batch.is_label).sum(axis=1)
+    losses = -np.log(of_label.clip(_EPSILON, 1 - _EPSILON))
+    yield from batch.moments(
+        "scores.loss", losses if scores.known is None else losses * scores.known
+    )
+
+
+def _order(batch: Batch) -> Iterator[Measure]:
+    if (scores := batch.scores) is None:
+        return
+    if batch.model.task == "binary":
+        yield Histogram(["order.score"], scores.values, scores.weights, batch.labels == 1)
+        return
+    # Zeros are left out, as are classes that a batch does not name. Readers put both back.
+    entries = pairs, columns = scores.values.nonzero()
+    if len(pairs):
+        fields = [f"order.{name}" for name in batch.columns["probabilities"].names]
+        values, positive = scores.values[entries], batch.is_label[entries]
+        yield Histogram(fields, values, scores.weights[pairs], positive, (pairs, columns))
+
+
+def _calibration(batch: Batch) -> Iterator[Measure]:
+    if (scores := batch.scores) is None:
+        return
+    if batch.model.task == "binary":
+        claimed, right = scores.values, batch.labels
+        squared_errors = (claimed - right) ** 2
+    else:
+        claimed = scores.values.max(axis=1)
+        at_top = scores.values == claimed[:, None]
+        right = (at_top & batch.is_label).any(axis=1) / at_top.sum(axis=1)  # ties share the credit
+        squared_errors = ((scores.values - batch.is_label) ** 2).sum(axis=1)
+        squared_errors += ~batch.is_label.any(axis=1)
+    bins = (claimed * CALIBRATION_BINS).clip(0, CALIBRATION_BINS - 1).astype(np.int64)
+    cells = Cells(bins, np.arange(CALIBRATION_BINS))
+    yield Sum("calibration.weight", scores.weights, cells)
+    yield Sum("calibration.claimed", scores.weights * claimed, cells)
+    if batch.model.score_type == "probability":
+        yield Sum("calibration.right", scores.weights * right, cells)
+        yield Sum("calibration.squared_error", scores.weights * squared_errors)
+
+
+def _errors(batch: Batch) -> Iterator[Measure]:
+    sizes, label_sizes = np.abs(batch.errors), np.abs(batch.columns["label"])
+    nonzero = label_sizes > 0
+    yield from batch.weigh("errors", Cells(nonzero, np.arange(2)))
+    yield Sum("errors.signed", batch.weights * batch.errors)
+    yield Sum("errors.absolute", batch.weights * sizes)
+    yield from batch.moments("errors.square", sizes * sizes)
+    yield from batch.moments("errors.relative", nonzero * sizes / label_sizes.clip(_EPSILON))
+
+
+def _spread(batch: Batch) -> Iterator[Measure]:
+    labels, weights = batch.columns["label"], batch.weights
+    sizes, label_sizes = np.abs(batch.errors), np.abs(labels)
+    both_sizes = label_sizes + np.abs(batch.columns["prediction"])
+    yield Sum("spread.zero_labels", batch.signs * (labels == 0))
+    yield Sum("spread.weight", weights, buckets_of(batch.errors))
+    yield Sum("spread.absolute_error", weights * sizes)
+    yield Sum("spread.squared_error", weights * sizes * sizes)
+    yield Sum("spread.symmetric_error", weights * 2 * sizes / both_sizes.clip(1e-300))
+    yield Sum("spread.absolute_label", weights * label_sizes)
+    # The variance of labels like 1e9 +- 1 is lost unless these products keep every bit.
+    product, lost = exact_product(weights, labels)
+    yield Sum("spread.label", np.stack((product, lost)))
+    yield Sum("spread.label_squared", np.stack((*exact_product(product, labels), lost * labels)))
+    yield Histogram(["spread.labels"], labels, weights, np.ones(len(labels), np.bool_))
+
+
+def _ranks(topic: str, index: int, batch: Batch) -> Iterator[Measure]:
+    yield from batch.weigh(topic)
+    for name, values in zip(RANK_METRICS, batch.list_scores[index], strict=True):
+        if name in ("mrr", "ndcg", "map"):
+            yield from batch.moments(f"{topic}.{name}", values)
+        else:
+            yield Sum(f"{topic}.{name}", batch.weights * values)
