@@ -9,6 +9,7 @@ from monitor.config.base import Section, unknown
 
 _PREFIX = "model_"
 _GAUGES = {n.removeprefix(_PREFIX): e for n, e in CATALOGUE.items() if n.startswith(_PREFIX)}
+_SLICED = {name for name, entry in _GAUGES.items() if entry.sliced}
 
 
 class CustomMetric(Section):
@@ -47,7 +48,7 @@ class MetricsConfig(Section):
             return True
         if self.only is not None and family.isdisjoint(self.only):
             return False
-        return not sliced or (_GAUGES[name].sliced and name not in self.unsliced)
+        return not sliced or (name in _SLICED and name not in self.unsliced)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
