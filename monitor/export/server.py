@@ -8,6 +8,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any
 
 from aiohttp import web
@@ -67,32 +68,37 @@ def _tls(http: HttpConfig) -> ssl.SSLContext | None:
     return context
 
 
+async def _serve_until(
+    stop: Future[None], app: web.Application, listener: _Listener, tls: ssl.SSLContext | None
+) -> None:
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        keepalive_timeout=_IDLE_SECONDS,
+        shutdown_timeout=0.2,
+    )
+    await runner.setup()
+    await web.SockSite(runner, listener, ssl_context=tls).start()
+    await asyncio.wrap_future(stop)
+    await runner.cleanup()
+
+
 @contextlib.contextmanager
 def serve(listen: Address, http: HttpConfig, latest: Callable[[], Snapshot]) -> Iterator[Address]:
     """Serve until the block ends, and give the bound address. `latest` must not block."""
     tls = _tls(http)
-    token = http.token.get_secret_value() if http.token else None
-    with _bind(listen) as listener, asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        loop, stop = runner.get_loop(), asyncio.Event()
-        site = web.AppRunner(
-            application(latest, token),
-            access_log=None,
-            handler_cancellation=True,
-            keepalive_timeout=_IDLE_SECONDS,
-            shutdown_timeout=0.2,
-        )
-        loop.run_until_complete(site.setup())
-        loop.run_until_complete(web.SockSite(site, listener, ssl_context=tls).start())
-        thread = threading.Thread(
-            target=loop.run_until_complete, args=[stop.wait()], name="http", daemon=True
-        )
+    app = application(latest, http.token.get_secret_value() if http.token else None)
+    stop: Future[None] = Future()
+    with _bind(listen) as listener:  # clients queue on it until the thread is ready
+        serving = _serve_until(stop, app, listener, tls)
+        thread = threading.Thread(target=asyncio.run, args=[serving], name="http", daemon=True)
         thread.start()
         try:
             yield Address(*listener.getsockname()[:2])
         finally:
-            loop.call_soon_threadsafe(stop.set)
+            stop.set_result(None)
             thread.join()
-            loop.run_until_complete(site.cleanup())
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
