@@ -19,14 +19,14 @@ _REFERENCE = re.compile(r"\$(\$?)\{(?:file:([^}]+)|(\w+)(?::-([^}]*))?)\}")
 _YAML_1_2 = {
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?(0|[1-9][0-9]*)",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "float": r"(?!\d+\.\d+0$)[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "null": r"~|null|Null|NULL|",
     "merge": r"<<",
 }
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves `no`, `007` and dates as the text they are, and refuses a key given twice."""
+    """Leaves `no`, `007`, `1.10` and dates as the text they are, and refuses a key given twice."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
@@ -35,8 +35,8 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                problem = f"the key {key.value!r} is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                line = key.start_mark.line + 1
+                raise ConfigError(f"line {line}: the key {key.value!r} is given twice")
             seen.add(str(key.value))
         return node
 
@@ -63,8 +63,9 @@ def read_document(path: Path) -> object:
         raise ConfigError(f"cannot read {error.filename}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{path}, line {line}: {error.problem}") from None
-    except (yaml.YAMLError, ConfigError) as error:
+        problem = re.sub(r" '[^'<]{3,}'", "", error.problem or "")
+        raise ConfigError(f"{path}: line {line}: {problem}") from None
+    except (yaml.YAMLError, UnicodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from None
 
 
