@@ -1,0 +1,62 @@
+"""What a score means: the share of positive labels in its bin, learned as labels arrive."""
+
+import numpy as np
+
+from monitor.alerts import keys
+from monitor.core.columns import Array
+
+# Labels after which older ones count half, in the recent and the lasting memory.
+_HALF_LIVES = np.array([2_000, 50_000])
+_FEWEST = 100
+_GROUPS = 8
+_PRIOR = 1.0  # labels' worth of trust, in each bin, in the broader estimate
+
+
+def score_cuts(score_type: str) -> Array:
+    """Four bins to a doubling of the odds or of a raw score. The last bin is for no score."""
+    if score_type == "raw":
+        sizes = 2 ** (np.arange(-24, 40) / 4)
+        edges = np.concatenate([-sizes[::-1], [0], sizes])
+    else:
+        edges = 2 ** (np.arange(-64, 65) / 4)
+    return np.append(keys.of_numbers(edges), keys.ABSENT)
+
+
+def remember(memory: Array, labels: Array) -> Array:
+    """Age `memory`, [version, speed, bin, label], and add `labels`, [step, version, bin, label]."""
+    sizes = labels.sum(axis=(2, 3))
+    totals = sizes.sum(axis=0)
+    later = (totals - sizes.cumsum(axis=0)).T[:, None]
+    weights = 0.5 ** (later / _HALF_LIVES[:, None])
+    added = np.einsum("vws,svb->vwb", weights, labels.reshape(*sizes.shape, -1))
+    aged: Array = memory * (0.5 ** (totals[:, None] / _HALF_LIVES))[..., None, None]
+    aged += added.reshape(memory.shape)
+    return aged
+
+
+def positive_shares(memory: Array, served: Array) -> Array | None:
+    """By version and bin. A version starts from what the model's scores have meant so far."""
+    shared = memory[served, 1].sum(axis=0)
+    sizes = shared.sum(axis=1)
+    if sizes.sum() < _FEWEST:
+        return None
+    seen = np.flatnonzero(sizes > 1e-3)
+    broad = np.interp(np.arange(len(sizes)), seen, shared[seen, 1] / sizes[seen])
+    return np.array([_blend(recent, _smooth(lasting, broad)) for recent, lasting in memory])
+
+
+def _smooth(labels: Array, prior: Array) -> Array:
+    shares: Array = (labels[:, 1] + _PRIOR * prior) / (labels.sum(axis=1) + _PRIOR)
+    return shares
+
+
+def _blend(recent: Array, lasting: Array) -> Array:
+    """Follow the recent labels as far as they differ from the lasting shares beyond chance."""
+    sizes = recent.sum(axis=1)
+    variances = sizes * lasting * (1 - lasting) + 1e-9
+    groups = (variances.cumsum() / variances.sum() * _GROUPS).astype(int).clip(max=_GROUPS - 1)
+    misses = np.bincount(groups, recent[:, 1] - sizes * lasting)
+    surprise = (misses**2 / (np.bincount(groups, variances) + 1e-9)).sum()
+    trust = 1 - _GROUPS / max(surprise, _GROUPS)
+    shares: Array = lasting + trust * (_smooth(recent, lasting) - lasting)
+    return shares

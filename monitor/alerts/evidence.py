@@ -1,0 +1,184 @@
+"""Gathers facts into steps, and holds each step until the clock has passed it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from monitor.alerts import keys
+from monitor.alerts.keys import ABSENT, FLAG_BITS, KEY_BITS, SLICE_MASK
+from monitor.alerts.steps import FIELD, TICKS, Steps, feature_fields, merge_steps, step_length
+from monitor.alerts.tally import Loose, count
+from monitor.config import ModelConfig
+from monitor.core.columns import Array, Categories, Columns, Rows
+from monitor.core.events import FEEDBACK, NUMBER, PAIRS, PREDICTIONS, SEGMENT, TEXT, Facts
+from monitor.core.parts import Part, Parts, SavedParts, new_revision
+from monitor.core.times import FOREVER, NEVER
+from monitor.stats.ranks import RANK_METRICS, score_lists
+
+_LOOSE_ROWS = 1 << 16
+_LOOSE_BATCHES = 256
+
+# A tally's name, the group of each row if it has groups, the keys, and the rows that it takes.
+_Entry = tuple[str, Categories | None, Array, Rows]
+_ALL = slice(None)
+
+
+class Evidence:
+    def __init__(self, model: ModelConfig) -> None:
+        self._model = model
+        self._step = step_length(model)
+        self._held = Steps(self._step)
+        self._loose: defaultdict[str, list[Loose]] = defaultdict(list)
+        self._loose_rows = self._loose_batches = 0
+        self._clock = NEVER  # at the last close
+        self._judged = NEVER  # the end of the last step that was handed out
+        self._revision = new_revision()
+
+    def add(self, kind: str, facts: Facts) -> None:
+        if kind == PAIRS:
+            facts = self._usable(facts)
+        if kind not in (PREDICTIONS, PAIRS, FEEDBACK) or not len(facts):
+            return
+        steps = facts.times // self._step
+        for name, groups, found, rows in self._entries(kind, facts):
+            cells = found.astype(np.int64)
+            if groups is not None:
+                cells |= np.left_shift(groups.codes, KEY_BITS, dtype=np.int64)
+            names = ("",) if groups is None else groups.names
+            self._loose[name].append(Loose(steps[rows], cells[rows], facts.signs[rows], names))
+        self._loose_rows += len(facts)
+        self._loose_batches += 1
+        self._revision = new_revision()
+        if self._loose_rows >= _LOOSE_ROWS or self._loose_batches >= _LOOSE_BATCHES:
+            self._digest()
+
+    def close(self, clock: int) -> Steps:
+        """Hand out the steps that ended by `clock`. Late facts go with the next step to end."""
+        if clock // self._step == self._clock // self._step and -FOREVER < clock < FOREVER:
+            return Steps(self._step)
+        self._digest()
+        ended, rest = self._held.split(clock)
+        self._clock, self._revision = clock, new_revision()
+        if ended:
+            self._judged = max(self._judged, (int(ended.numbers[-1]) + 1) * self._step)
+            self._held = rest
+        return ended
+
+    def parts(self) -> Parts:
+        def read() -> dict[str, object]:
+            self._digest()
+            return {**self._held.to_record(), "clock": self._clock, "judged": self._judged}
+
+        return {"open": Part(self._revision, read)}
+
+    def restore(self, saved: SavedParts) -> None:
+        record = saved["open"].record
+        if record["length"] == self._step:  # steps of another length are of no use
+            self._held = Steps.from_record(record)
+            self._clock, self._judged = record["clock"], record["judged"]
+
+    def _digest(self) -> None:
+        counted = {name: count(batches) for name, batches in self._loose.items()}
+        self._held = merge_steps([self._held, Steps(self._step, counted)])
+        self._loose.clear()
+        self._loose_rows = self._loose_batches = 0
+
+    def _usable(self, pairs: Facts) -> Facts:
+        """Leave out waits that were cut short, and corrections to steps that were judged."""
+        times, predicted_at = pairs.times, pairs.columns["predicted_at"]
+        if self._model.counts_silence:
+            wait = self._model.wait_for(FEEDBACK)
+            unusable = (times - predicted_at < wait) & (wait < FOREVER) & (times > -FOREVER)
+        else:
+            unusable = times < self._judged
+            if unusable.any():
+                marks = times * 1_000_003 + predicted_at
+                unusable &= np.isin(marks, marks[unusable & (pairs.signs < 0)])
+        if "weight" in pairs.columns:
+            unusable |= pairs.columns["weight"] == 0
+        return pairs[~unusable] if unusable.any() else pairs
+
+    def _entries(self, kind: str, facts: Facts) -> Iterator[_Entry]:
+        if kind == FEEDBACK:
+            ticks = facts.times % self._step * TICKS // self._step
+            yield FEEDBACK, None, ticks << FLAG_BITS, _ALL
+            return
+        model, columns = self._model, facts.columns
+        versions = columns.get("version") or Categories.constant("", len(facts))
+        shadows = np.array([name in model.shadow for name in versions.names])
+        is_served = ~shadows[versions.codes] if shadows.any() else None
+        served = _ALL if is_served is None else is_served
+        if kind == PAIRS:
+            found = self._pair_keys(columns)
+            yield PAIRS, versions, found, _ALL
+            for segment in model.segments:
+                yield SEGMENT + segment, columns[SEGMENT + segment], found & SLICE_MASK, served
+            if model.task in ("multiclass", "regression"):
+                yield FIELD + "label", None, _value_keys(columns["label"]), served
+            return
+        late = facts.times < self._judged
+        if (undone := facts.signs < 0).any():
+            # What was judged stays. Features cannot be taken back at all.
+            served = ~undone if is_served is None else ~undone & is_served
+        rows = ~(late & undone) if undone.any() else _ALL
+        yield PREDICTIONS, versions, self._prediction_keys(columns), rows
+        if model.task == "multiclass":
+            yield FIELD + "prediction", None, _value_keys(columns["prediction"]), served
+        for feature, name in feature_fields(model).items():
+            yield FIELD + name, None, _feature_keys(columns, feature, len(facts)), served
+
+    def _pair_keys(self, columns: Columns) -> Array:
+        task = self._model.task
+        if task == "regression":
+            return _value_keys(np.abs(columns["prediction"] - columns["label"]))
+        if task == "ranking":
+            ndcg = score_lists(columns, self._model.k[:1])[0, RANK_METRICS.index("ndcg")]
+            return _value_keys(np.minimum(ndcg, 1))
+        predicted, label = columns["prediction"], columns["label"]
+        if task == "multiclass":
+            return (
+                self._score_keys(columns) | 2 | (_places(label, predicted.names) == predicted.codes)
+            )
+        flags: Array = predicted * 2 + label
+        return self._score_keys(columns) | flags
+
+    def _prediction_keys(self, columns: Columns) -> Array:
+        task = self._model.task
+        if task == "ranking":
+            return np.zeros(len(columns["items"]), np.int32)
+        if task == "regression":
+            return _value_keys(columns["prediction"])
+        found: Array = self._score_keys(columns) | (
+            columns["prediction"] if task == "binary" else 1
+        )
+        return found
+
+    def _score_keys(self, columns: Columns) -> Array:
+        predicted, scores = columns["prediction"], columns.get("score")
+        if (given := columns.get("probabilities")) is not None and given.names:
+            places = _places(predicted, given.names)
+            scores = np.where(places < 0, np.nan, given.matrix[np.arange(len(places)), places])
+        if scores is None:
+            return np.full(len(predicted), ABSENT << FLAG_BITS, np.int32)
+        code = keys.of_numbers if self._model.score_type == "raw" else keys.of_probabilities
+        return code(scores) << FLAG_BITS
+
+
+def _places(column: Categories, names: Sequence[str]) -> Array:
+    """Where each row's name is in `names`, or -1."""
+    index = {name: place for place, name in enumerate(names)}
+    return np.array([index.get(name, -1) for name in column.names])[column.codes]
+
+
+def _value_keys(column: Array | Categories) -> Array:
+    codes = keys.of_text(column) if isinstance(column, Categories) else keys.of_numbers(column)
+    return codes << FLAG_BITS
+
+
+def _feature_keys(columns: Columns, name: str, rows: int) -> Array:
+    absent = ABSENT << FLAG_BITS
+    found = [_value_keys(columns[kind + name]) for kind in (NUMBER, TEXT) if kind + name in columns]
+    if len(found) == 2:
+        return np.where(found[0] == absent, found[1], found[0])
+    return found[0] if found else np.full(rows, absent, np.int32)

@@ -1,0 +1,94 @@
+"""Evidence in whole steps of event time: all that the judge ever reads.
+
+The tallies, their groups and their keys (a code, then the high and the low flag):
+
+    pairs         version  classification: score, prediction, label. Else the error or the nDCG.
+    segment.NAME  slice    as `pairs`, for versions that are served
+    predictions   version  classification: score, 0, prediction. Regression: the prediction.
+    field.NAME    none     a value of a version that is served
+    feedback      none     the tick of the step in which it came
+
+A multiclass model appears as a binary one that always predicts 1: its score is the probability of
+the predicted class, and its label is whether that class was right.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.alerts.tally import EMPTY, Tally, merge, split
+from monitor.config import ModelConfig
+from monitor.core.columns import Array
+from monitor.core.parts import Record
+from monitor.core.times import MINUTE, SECOND
+
+FIELD = "field."
+TICKS = 64
+_ARRAYS = ("steps", "offsets", "cells", "counts")
+
+
+def step_length(model: ModelConfig) -> int:
+    if model.alerts.step is not None:
+        return model.alerts.step
+    twelfths = [window.length // 12 for window in model.windows if window.length]
+    return max(min([5 * MINUTE, *twelfths]) // SECOND, 1) * SECOND
+
+
+def feature_fields(model: ModelConfig) -> dict[str, str]:
+    """Each feature's `field` label, which must not be that of a built-in field."""
+    taken = ("score", "prediction", "label")
+    return {name: f"feature.{name}" if name in taken else name for name in model.features}
+
+
+@dataclass(frozen=True, slots=True)
+class Steps:
+    length: int
+    tallies: Mapping[str, Tally] = field(default_factory=dict)  # none is empty
+
+    def __bool__(self) -> bool:
+        return bool(self.tallies)
+
+    def __getitem__(self, name: str) -> Tally:
+        return self.tallies.get(name, EMPTY)
+
+    @property
+    def numbers(self) -> Array:
+        """Every step that holds anything, in order. Step `n` starts at `n * length`."""
+        return np.unique(np.concatenate([EMPTY.steps, *(t.steps for t in self.tallies.values())]))
+
+    def split(self, clock: int) -> tuple["Steps", "Steps"]:
+        """The steps that ended by `clock`, and the rest."""
+        halves = {name: split(tally, clock // self.length) for name, tally in self.tallies.items()}
+        ended, rest = (
+            Steps(self.length, {name: two[side] for name, two in halves.items() if len(two[side])})
+            for side in (0, 1)
+        )
+        return ended, rest
+
+    def to_record(self) -> Record:
+        names = [[name, list(tally.names)] for name, tally in self.tallies.items()]
+        arrays = {
+            f"{array}{index}": getattr(tally, array)
+            for index, tally in enumerate(self.tallies.values())
+            for array in _ARRAYS
+        }
+        return {"length": self.length, "tallies": names, **arrays}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Steps":
+        tallies = {}
+        for index, (name, names) in enumerate(record["tallies"]):
+            steps, offsets, cells, counts = (np.array(record[f"{a}{index}"]) for a in _ARRAYS)
+            tallies[name] = Tally(steps, offsets, cells, counts, names)
+        return cls(record["length"], tallies)
+
+
+def merge_steps(several: Iterable[Steps]) -> Steps:
+    """What one process would have gathered from the facts of all. Takes at least one."""
+    first, *others = several
+    tallies = dict(first.tallies)
+    for steps in others:
+        for name, tally in steps.tallies.items():
+            tallies[name] = merge(tallies.get(name, EMPTY), tally)
+    return Steps(first.length, {name: tally for name, tally in tallies.items() if len(tally)})

@@ -1,0 +1,191 @@
+"""Counts of keys by step and group. Tallies merge exactly, in any order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerts.keys import FLAG_BITS, KEY_BITS
+from monitor.core.columns import Array, offsets_of, spans
+from monitor.core.compiled import kernel
+
+KEY_MASK = (1 << KEY_BITS) - 1
+
+
+class Loose(NamedTuple):
+    """Rows in any order. A cell is `group << KEY_BITS | key`, and a group indexes `names`."""
+
+    steps: Array
+    cells: Array
+    counts: Array
+    names: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Step `steps[i]` has `cells[offsets[i]:offsets[i + 1]]`, distinct and sorted in each group."""
+
+    steps: Array
+    offsets: Array
+    cells: Array
+    counts: Array
+    names: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def codes(self) -> Array:
+        codes: Array = (self.cells & KEY_MASK) >> FLAG_BITS
+        return codes
+
+    def between(self, first: int, end: int) -> "Tally":
+        """The steps from `first` up to `end`, sharing this one's memory."""
+        low, high = np.searchsorted(self.steps, (first, end))
+        rows = slice(self.offsets[low], self.offsets[high])
+        offsets = self.offsets[low : high + 1] - rows.start
+        return Tally(self.steps[low:high], offsets, self.cells[rows], self.counts[rows], self.names)
+
+    def without(self, steps: Array) -> "Tally":
+        kept = ~np.isin(self.steps, steps)
+        lengths = np.diff(self.offsets)[kept]
+        rows = spans(self.offsets[:-1][kept], lengths)
+        offsets = offsets_of(lengths)
+        return Tally(self.steps[kept], offsets, self.cells[rows], self.counts[rows], self.names)
+
+    def loose(self) -> Loose:
+        steps = np.repeat(self.steps, np.diff(self.offsets))
+        return Loose(steps, self.cells, self.counts, self.names)
+
+    def runs(self) -> tuple[Array, Array, Array]:
+        """The rows of each step and group: their bounds, the step's index and the group."""
+        groups = self.cells >> KEY_BITS
+        begins = np.ones(len(self) + 1, bool)
+        np.not_equal(groups[1:], groups[:-1], out=begins[1:-1])
+        begins[self.offsets] = True
+        bounds = np.flatnonzero(begins)
+        return bounds, np.searchsorted(self.offsets, bounds[:-1], "right") - 1, groups[bounds[:-1]]
+
+    def histogram(self, rows: Array, cuts: Array, flags: int = 1) -> Array:
+        """Counts by [step, row, bin, lowest flag]. `rows` places each group, or is -1 to skip it.
+
+        Bin `i` holds the codes from `cuts[i - 1]` up to `cuts[i]`.
+        """
+        out = np.zeros((len(self.steps), rows.max(initial=0) + 1, len(cuts) + 1, flags))
+        _histogram(self.offsets, self.cells, self.counts, rows, cuts.astype(np.int64), out)
+        return out
+
+
+EMPTY = Tally(*(np.zeros(size, np.int64) for size in (0, 1, 0, 0)), ())
+_FIRST, _END = -(2**62), 2**62
+
+
+def count(batches: Sequence[Loose]) -> Tally:
+    """Add up equal rows, leaving out those that come to nothing."""
+    names, renamed = _unify(batches)
+    cells = _join(renamed)
+    if not len(cells):
+        return EMPTY
+    steps = _join([batch.steps for batch in batches])
+    counts = _join([batch.counts for batch in batches])
+    width = KEY_BITS + len(names).bit_length()
+    first, distinct = int(steps.min()), None
+    if int(steps.max()) - first >= 1 << (63 - width):
+        first, (distinct, steps) = 0, np.unique(steps, return_inverse=True)
+    packed = steps - first
+    packed <<= width
+    packed |= cells
+    if counts.min() == counts.max():
+        packed.sort()
+    else:
+        order = np.argsort(packed, kind="stable")  # quick on runs that are sorted already
+        packed, counts = packed[order], counts[order]
+    counts = counts.astype(np.int64)
+    found, offsets = np.empty(len(packed), np.int64), np.empty(len(packed) + 1, np.int64)
+    step_count = _collapse(packed, counts, width, found, offsets)
+    steps = found[:step_count] + first if distinct is None else distinct[found[:step_count]]
+    rows = offsets[step_count]
+    return Tally(steps, offsets[: step_count + 1].copy(), packed[:rows], counts[:rows], names)
+
+
+def merge(one: Tally, other: Tally) -> Tally:
+    """Only the steps that both may hold are sorted again."""
+    if not len(one) or not len(other):
+        return one if len(one) else other
+    first = max(one.steps[0], other.steps[0])
+    end = max(first, min(one.steps[-1], other.steps[-1]) + 1)
+    both = (one, other)
+    pieces = [
+        *(tally.between(_FIRST, first) for tally in both),
+        count([tally.between(first, end).loose() for tally in both]),
+        *(tally.between(end, _END) for tally in both),
+    ]
+    # The larger one's names go first, so that its cells need no renaming.
+    names, (_, *cells) = _unify([replace(EMPTY, names=max(both, key=len).names), *pieces])
+    return Tally(
+        np.concatenate([piece.steps for piece in pieces]),
+        offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
+        np.concatenate(cells),
+        np.concatenate([piece.counts for piece in pieces]),
+        names,
+    )
+
+
+def split(tally: Tally, end: int) -> tuple[Tally, Tally]:
+    return tally.between(_FIRST, end), tally.between(end, _END)
+
+
+def _join(arrays: Sequence[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _unify(batches: Sequence[Loose | Tally]) -> tuple[list[str], list[Array]]:
+    """One list of names, and each batch's cells in terms of it."""
+    index: dict[str, int] = {}
+    renamed = []
+    for batch in batches:
+        moves = [index.setdefault(name, len(index)) - old for old, name in enumerate(batch.names)]
+        cells = batch.cells
+        if any(moves):
+            cells = cells + (np.array(moves) << KEY_BITS)[cells >> KEY_BITS]
+        renamed.append(cells)
+    return list(index), renamed
+
+
+@kernel
+def _collapse(packed: Array, counts: Array, width: int, steps: Array, offsets: Array) -> int:
+    """Turn sorted rows into distinct cells in place, and return the number of steps."""
+    step_count = rows = total = 0
+    for row in range(len(packed)):
+        total += counts[row]
+        value = packed[row]
+        if row + 1 < len(packed) and packed[row + 1] == value:
+            continue
+        if total != 0:
+            if step_count == 0 or steps[step_count - 1] != value >> width:
+                steps[step_count] = value >> width
+                offsets[step_count] = rows
+                step_count += 1
+            packed[rows] = value & ((1 << width) - 1)
+            counts[rows] = total
+            rows += 1
+        total = 0
+    offsets[step_count] = rows
+    return step_count
+
+
+@kernel
+def _histogram(
+    offsets: Array, cells: Array, counts: Array, rows: Array, cuts: Array, out: Array
+) -> None:
+    for step in range(len(offsets) - 1):
+        group, place = -1, 0
+        for index in range(offsets[step], offsets[step + 1]):
+            cell = cells[index]
+            if cell >> KEY_BITS != group:
+                group, place = cell >> KEY_BITS, 0
+            while place < len(cuts) and (cell & KEY_MASK) >> FLAG_BITS >= cuts[place]:
+                place += 1
+            if rows[group] >= 0:
+                out[step, rows[group], place, cell & (out.shape[3] - 1)] += counts[index]

@@ -1,0 +1,89 @@
+"""Simulated facts, and an `Evidence` wired to a `Judge`."""
+
+import numpy as np
+
+from monitor.alerts import Evidence, Judge
+from monitor.config import parse_model
+from monitor.core.columns import Categories
+from monitor.core.events import PAIRS, PREDICTIONS, Facts
+from monitor.core.parts import freeze
+from monitor.core.times import DAY, HOUR, SECOND
+
+START = 20_000 * DAY
+
+
+def spread(start_hour, end_hour, per_hour):
+    count = round((end_hour - start_hour) * per_hour)
+    return START + np.linspace(start_hour * HOUR, end_hour * HOUR, count, False).astype(np.int64)
+
+
+def text(values):
+    names, codes = np.unique(values, return_inverse=True)
+    return Categories(codes.astype(np.int32), names.tolist())
+
+
+def facts(times, sign=1, version="", **columns):
+    columns = {name.replace("__", "."): column for name, column in columns.items()}
+    columns["version"] = text(np.broadcast_to(version, len(times)))
+    return Facts(times, np.full(len(times), sign, np.int8), {"predicted_at": times, **columns})
+
+
+def binary(rng, times, error=0.1, **columns):
+    """Served classes with no scores, wrong at the given rate."""
+    label = rng.integers(0, 2, len(times), dtype=np.int8)
+    prediction = label ^ (rng.random(len(times)) < error)
+    return facts(times, prediction=prediction, label=label, **columns)
+
+
+def scored(rng, times, sharpness=2.0, truth=lambda margin: margin, **columns):
+    """Scores that are calibrated unless `truth` bends them."""
+    margin = rng.normal(0, sharpness, len(times))
+    label = (rng.random(len(times)) < 1 / (1 + np.exp(-truth(margin)))).astype(np.int8)
+    prediction = (margin >= 0).astype(np.int8)
+    score = 1 / (1 + np.exp(-margin))
+    return facts(times, score=score, prediction=prediction, label=label, **columns)
+
+
+class Watch:
+    def __init__(self, task="binary", **settings):
+        self.model = parse_model({"name": "m", "task": task, **settings})
+        self.evidence, self.judge = Evidence(self.model), Judge(self.model)
+
+    def add(self, *batches, kinds=(PREDICTIONS, PAIRS)):
+        for batch in batches:
+            for kind in kinds:
+                self.evidence.add(kind, batch)
+
+    def advance(self, hour):
+        clock = START + round(hour * HOUR)
+        self.judge.update(self.evidence.close(clock), clock)
+
+    def hourly(self, first, last, name="degraded", **labels):
+        """Advance an hour at a time, and return the gauge after each."""
+        values = []
+        for hour in range(first + 1, last + 1):
+            self.advance(hour)
+            values.append(self.value(name, **labels))
+        return values
+
+    def restarted(self, task="binary", **settings):
+        other = Watch(task, **settings)
+        other.evidence.restore(freeze(self.evidence.parts()))
+        other.judge.restore(freeze(self.judge.parts()))
+        return other
+
+    def gauges(self):
+        samples = [*self.judge.samples(), *self.judge.slice_samples()]
+        found = {(s.name, *sorted(s.labels.items())): s.value for s in samples}
+        assert len(found) == len(samples)
+        return found
+
+    def value(self, name, **labels):
+        return self.gauges().get((f"model_{name}", *sorted({"model": "m", **labels}.items())))
+
+    def firing(self):
+        flags = ("model_degraded", "model_drifted")
+        return [dict(key[1:]) for key, value in self.gauges().items() if key[0] in flags and value]
+
+    def began_hour(self, **labels):
+        return (self.value("degraded_since_timestamp_seconds", **labels) * SECOND - START) / HOUR
