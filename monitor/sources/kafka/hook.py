@@ -1,0 +1,143 @@
+"""Every use of kafka-python's private parts. It changes single objects, never the library.
+
+The library keeps the connections, security and wire format. This module lets the monitor send its
+requests over them, learn why one failed, and read large responses with a single copy.
+"""
+
+import random
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from kafka.errors import KafkaConnectionError, KafkaProtocolError
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+from kafka.protocol.frame import KafkaBytes
+
+_SMALL_BYTES = 1 << 16  # some small responses have decoders that need the library's own buffer
+_WAKE_BYTES = 1 << 20
+_TLS_READ_AHEAD = 1 << 16  # more than TLS can have taken from the socket and not handed on
+
+
+class Connections(KafkaConnectionManager):  # type: ignore[misc]
+    failure: Exception | None = None  # why the last connection was not made
+
+    def start(self, work: Awaitable[Any], done: Callable[[Any], None]) -> None:
+        """Run `work` on the I/O thread, which then calls `done` with its result or exception."""
+        self.call_soon(work).add_both(done)
+
+    async def ask(self, request: Any, node: int | None = None) -> Any:
+        """The response of that broker, or of any."""
+        if node is None:
+            node = self.least_loaded_node()
+        if node is None:
+            node = random.choice(self.cluster.brokers()).node_id
+        while node in self._conns and self._conns[node].paused:  # by the broker's quota
+            await self._net.sleep(0.02)
+        return await self.send(request, node)
+
+    async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
+        transport = await super()._build_transport(node, timeout_at)
+        transport._sock_recv = _Receiver(transport).receive
+        return transport
+
+    async def _connect(self, node: Any, conn: Any, **options: Any) -> None:
+        await super()._connect(node, conn, **options)
+        if not self.closed:
+            self.failure = conn.init_future.exception
+            if self.failure and self.cluster.is_bootstrap(node.node_id):
+                self._give_up_after(node.node_id)
+
+    def _give_up_after(self, node: str) -> None:
+        """End the bootstrap once each address has failed. The library would retry in silence."""
+        if all(b.node_id in {node, *self._backoff} for b in self.cluster.bootstrap_brokers()):
+            self.close()
+
+
+class Client(KafkaNetClient):  # type: ignore[misc]
+    """For the `kafka_client` setting."""
+
+    def __init__(self, **config: Any) -> None:
+        selector = NetworkSelector(**config)
+        self.connections = Connections(selector, **config)
+        super().__init__(selector, self.connections)
+
+
+def connections_of(consumer: Any) -> Connections:
+    connections: Connections = consumer._manager
+    return connections
+
+
+class _Frame:
+    """A response as the library's parser reads it: the header in pieces, then all the rest."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._data = data
+        self._at = 0
+
+    def read(self, size: int | None = None) -> bytes | memoryview:
+        if size is None:
+            return self._data[self._at :]
+        self._at += size
+        return bytes(self._data[self._at - size : self._at])
+
+    def seek(self, at: int) -> None:
+        self._at = at
+
+
+class _Receiver:
+    """Reads each response straight into a buffer that is used again, instead of 4 KiB at a time.
+
+    The parser copies out whatever it keeps.
+    """
+
+    def __init__(self, transport: Any) -> None:
+        self._transport = transport
+        self._buffer = memoryview(bytearray(_SMALL_BYTES))
+        self._filled = 0
+        self._size: int | None = None  # None while the four bytes that give it are read
+        self._wake_bytes = 1
+
+    def receive(self) -> tuple[list[Any], Exception | None]:
+        parser = self._transport.get_protocol().parser
+        parser.receive_bytes = list  # what it is handed next is parsed already
+        responses: list[Any] = []
+        try:
+            while True:
+                self._read(parser, responses)
+        except (BlockingIOError, InterruptedError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            self._wake_when_worthwhile()
+            return responses, None
+        except OSError as error:
+            # A broker that refuses a login says why and then hangs up. The next read sees that.
+            return responses, None if responses else KafkaConnectionError(error)
+        except KafkaProtocolError as error:
+            return responses, error
+
+    def _read(self, parser: Any, responses: list[Any]) -> None:
+        wanted = self._buffer[: 4 if self._size is None else self._size]
+        while self._filled < len(wanted):
+            count = self._transport._sock.recv_into(wanted[self._filled :])
+            if not count:
+                raise ConnectionResetError("the broker closed the connection")
+            self._filled += count
+        self._filled = 0
+        if self._size is None:
+            self._size = int.from_bytes(wanted, "big", signed=True)
+            parser._validate_frame_size(self._size)
+            if self._size > len(self._buffer):
+                self._buffer = memoryview(bytearray(self._size + self._size // 4))
+        else:
+            self._size = None
+            frame = _Frame(wanted) if len(wanted) > _SMALL_BYTES else KafkaBytes(wanted)
+            responses.append(parser._process_response(frame))
+
+    def _wake_when_worthwhile(self) -> None:
+        """A turn of the I/O loop costs as much as a thousand records, so let the kernel gather."""
+        missing = (self._size or 0) - self._filled - _TLS_READ_AHEAD
+        wake_bytes = max(1, min(missing, _WAKE_BYTES))
+        if wake_bytes != self._wake_bytes:
+            self._wake_bytes = wake_bytes
+            self._transport._sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, wake_bytes)

@@ -1,0 +1,124 @@
+"""A consumer that connects in the background, is asked without blocking, and can be replaced."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from typing import Any
+
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from monitor.core.messages import Partition
+from monitor.sources.kafka import clients
+from monitor.sources.kafka.hook import Connections, connections_of
+
+log = logging.getLogger(__name__)
+
+_COMMIT_TIMEOUT_MS = 5000
+_CLOSE_SECONDS = 1.0
+
+
+class Link:
+    """One consumer's life. Results, or exceptions, are handed on in the thread that calls `wait`."""
+
+    def __init__(self, settings: clients.Settings, delay: float, failed: Callable[[Any], None]):
+        self._settings = settings
+        self._answers: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._connections: Connections | None = None
+        self._asked: dict[Hashable, float] = {"connect": time.monotonic() + delay}
+        self._offsets: dict[Any, Any] = {}
+        self._closed = Event()
+        self._wake = Event()
+        self._thread = Thread(target=self._live, args=(delay, failed), daemon=True)
+        self._thread.start()
+
+    @property
+    def connected(self) -> bool:
+        return self._connections is not None
+
+    @property
+    def silence(self) -> float:
+        """Seconds that the oldest open question has waited."""
+        now = time.monotonic()
+        return now - min(self._asked.values(), default=now)
+
+    def free(self, line: Hashable) -> bool:
+        return self.connected and line not in self._asked
+
+    def ask(
+        self,
+        line: Hashable,
+        question: Callable[[Connections], Awaitable[Any]],
+        answered: Callable[[Any], None],
+    ) -> None:
+        """Keep the line busy until `answered` has been called."""
+
+        def deliver(answer: Any) -> None:
+            del self._asked[line]
+            answered(answer)
+
+        assert self._connections is not None
+        self._asked[line] = time.monotonic()
+        self._connections.start(
+            question(self._connections), lambda answer: self._answers.put(lambda: deliver(answer))
+        )
+
+    def wait(self, seconds: float) -> None:
+        """Hand on the answers that are in, waiting this long for the first."""
+        with suppress(Empty):
+            self._answers.get(timeout=max(seconds, 0))()
+            while not self._closed.is_set():
+                self._answers.get_nowait()()
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        """Commit in the background. Newer offsets replace those that have not been sent."""
+        self._offsets = {
+            TopicPartition(*p): OffsetAndMetadata(o, "", -1) for p, o in offsets.items()
+        }
+        self._wake.set()
+
+    def close(self, wait: bool = False) -> None:
+        self._closed.set()
+        self._wake.set()
+        if wait and self.connected:
+            self._thread.join(_CLOSE_SECONDS)
+
+    def _live(self, delay: float, failed: Callable[[Any], None]) -> None:
+        """Everything that can block."""
+        if self._closed.wait(delay):
+            return
+        try:
+            consumer = clients.consumer(self._settings)
+        except Exception as error:
+            self._answers.put(lambda error=error: failed(error))  # type: ignore[misc]
+            return
+        self._answers.put(lambda: self._use(connections_of(consumer)))
+        try:
+            self._commit_until_closed(consumer)
+        finally:
+            consumer.close(autocommit=False, timeout_ms=0)
+
+    def _use(self, connections: Connections) -> None:
+        del self._asked["connect"]
+        self._connections = connections
+
+    def _commit_until_closed(self, consumer: Any) -> None:
+        sent, failing = {}, False
+        while self._offsets is not sent or not self._closed.is_set():
+            if self._offsets is sent:
+                self._wake.wait()
+                self._wake.clear()
+            elif sent := self._offsets:
+                try:
+                    consumer.commit(sent, timeout_ms=_COMMIT_TIMEOUT_MS)
+                    failing = False
+                except Exception as error:
+                    if not failing:
+                        log.warning(
+                            "offsets were not committed to the group (%s); "
+                            "only lag tools depend on them",
+                            type(error).__name__,
+                        )
+                    failing = True

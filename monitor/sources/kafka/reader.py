@@ -1,0 +1,167 @@
+"""From the bytes that a fetch returns to `Messages`, with no Python object for a record."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from crc32c import crc32c
+
+from monitor.core.columns import Array, offsets_of
+from monitor.core.messages import Messages
+from monitor.sources.kafka import compression, records
+from monitor.sources.kafka.records import CODEC, CONTROL, SOUND, TRANSACTIONAL
+
+LARGEST_BATCH_BYTES = 64 << 20
+ROW_BYTES = 64  # about what the columns take for a record
+
+_CHECKED_HEADER_BYTES = records.HEADER_BYTES - records.CRC_START
+_FAULTS = {
+    records.BAD_HEADER: "its header is damaged, or in a format older than Kafka 0.11",
+    records.BAD_CRC: "its checksum is wrong",
+    records.BAD_RECORDS: "its records are malformed",
+    records.TOO_LARGE: "it cannot be unpacked within {} MiB",
+}
+
+
+class Chunk(NamedTuple):
+    """What a fetch returned for one partition. It may start early and stop inside a batch."""
+
+    partition: int
+    position: int  # the first offset that is wanted
+    end: int  # the last stable offset
+    data: bytes
+    aborted: Sequence[tuple[int, int]] = ()  # each transaction's producer and first offset
+
+
+class Progress(NamedTuple):
+    """How far a chunk was read."""
+
+    position: int
+    epoch: int  # of the leader that wrote the last batch; -1 if unknown
+    finished: bool  # or else read it again from `position`
+    skipped: list[tuple[int, int, str]]  # first offset, count and cause of what was unreadable
+
+
+def read(
+    topic: str, chunks: Sequence[Chunk], budget: int, largest: int = LARGEST_BATCH_BYTES
+) -> tuple[Messages, list[Progress]]:
+    """Unpack committed records until they take `budget` bytes, ending with a whole batch.
+
+    A batch that is damaged, or that would take more than `largest`, is skipped alone.
+    """
+    buffer = np.frombuffer(bytearray().join(chunk.data for chunk in chunks), np.uint8)
+    positions = np.array([chunk.position for chunk in chunks], np.int64)
+    batches = _find(buffer, chunks)
+    for chunk, own in zip(chunks, _by_chunk(batches, len(chunks)), strict=True):
+        if len(own) and chunk.aborted:
+            own["count"][_aborted(own, chunk.aborted)] = 0
+    # A fetch starts with a batch that holds its offset, but a second reading starts further on.
+    unwanted = batches["last"] < positions[batches["chunk"]]
+    batches["fault"][(batches["fault"] == SOUND) & (batches["count"] > largest // ROW_BYTES)] = (
+        records.TOO_LARGE
+    )
+    batches["count"][
+        unwanted | (batches["fault"] != SOUND) | (batches["attributes"] & CONTROL > 0)
+    ] = 0
+
+    buffer, taken = _expand(buffer, batches, budget, largest)
+    room = int(batches["count"][:taken].sum())
+    spans = np.empty((3, room, 2), np.int64)
+    times, offsets = np.empty((2, room), np.int64)
+    counts = np.zeros(len(chunks), np.int64)
+    rows = records.find_records(buffer, batches[:taken], positions, spans, times, offsets, counts)
+    partitions = np.repeat(np.array([chunk.partition for chunk in chunks], np.int32), counts)
+    keys, values, headers = spans[:, :rows]
+    messages = Messages(
+        topic, buffer, keys, values, headers, times[:rows], partitions, offsets[:rows]
+    )
+
+    unfinished = batches["chunk"][taken] if taken < len(batches) else len(chunks)
+    return messages, [
+        _progress(chunks[index], own, index < unfinished, largest)
+        for index, own in enumerate(_by_chunk(batches[:taken], len(chunks)))
+    ]
+
+
+def _by_chunk(batches: Array, chunks: int) -> list[Array]:
+    edges = np.searchsorted(batches["chunk"], np.arange(chunks + 1)).tolist()
+    return [batches[edges[index] : edges[index + 1]] for index in range(chunks)]
+
+
+def _find(buffer: Array, chunks: Sequence[Chunk]) -> Array:
+    """The table of batches, with every checksum tested and each chunk's offsets ascending."""
+    edges = offsets_of(np.array([len(chunk.data) for chunk in chunks]))
+    batches = np.empty(len(buffer) // records.HEADER_BYTES + len(chunks), records.BATCH)
+    batches = batches[: records.find_batches(buffer, edges, batches)]
+    records.chain_checksums(buffer, batches)
+
+    def checksum(first: Array, last: Array) -> int:
+        return crc32c(buffer[first["start"] - _CHECKED_HEADER_BYTES : last["end"]].data)
+
+    for own in _by_chunk(batches, len(chunks)):
+        if len(own) and checksum(own[0], own[-1]) != own[-1]["crc"]:
+            for batch in own:
+                if batch["fault"] == SOUND and checksum(batch, batch) != batch["crc"]:
+                    batch["fault"] = records.BAD_CRC
+    records.order_batches(batches, np.array([chunk.end for chunk in chunks], np.int64))
+    return batches
+
+
+def _aborted(batches: Array, aborted: Sequence[tuple[int, int]]) -> Array:
+    """Which batches lie between the start of an aborted transaction and its producer's marker."""
+    starts = np.array(aborted, np.int64)
+    is_marker = batches["attributes"] & CONTROL > 0
+    producers = np.concatenate([starts[:, 0], batches["producer"]])
+    # +1 opens an aborted transaction, -1 closes any, and 0 is data.
+    steps = np.concatenate([np.ones(len(starts), np.int8), -is_marker.astype(np.int8)])
+    order = np.lexsort((-steps, np.concatenate([starts[:, 1], batches["first"]]), producers))
+    latest = order[np.maximum.accumulate(np.where(steps[order], np.arange(len(order)), 0))]
+    inside = np.empty(len(order), bool)
+    inside[order] = (steps[latest] > 0) & (producers[latest] == producers[order])
+    result: Array = inside[len(starts) :] & (batches["attributes"] & TRANSACTIONAL > 0)
+    return result
+
+
+def _expand(buffer: Array, batches: Array, budget: int, largest: int) -> tuple[Array, int]:
+    """Decompress onto the end of the buffer. Returns it, and how many batches fit the budget."""
+    wanted = batches["count"] > 0
+    costs = (batches["end"] - batches["start"]) * wanted + batches["count"] * ROW_BYTES
+    spent = np.cumsum(costs) - costs
+    taken = int(np.searchsorted(spent, budget))
+    packed = np.flatnonzero((wanted & (batches["attributes"] & CODEC > 0))[:taken])
+    if not len(packed):
+        return buffer, taken
+
+    grown = np.empty(len(buffer) + budget + largest, np.uint8)  # costs only the pages written
+    grown[: len(buffer)] = buffer
+    source, target = buffer.data, grown.data
+    decompressors = compression.decompressors()
+    edges = [at := len(buffer)]
+    limit = at + budget
+    columns = (batches["attributes"] & CODEC, batches["start"], batches["end"], spent)
+    for codec, start, end, before in zip(*(c[packed].tolist() for c in columns), strict=True):
+        if at + before >= limit:
+            break
+        try:
+            at += decompressors[codec](source[start:end], target[at : at + largest])
+        except (KeyError, *compression.FAILURES):
+            batches["fault"][packed[len(edges) - 1]] = records.TOO_LARGE
+            limit = 0  # it may have taken the time of a whole budget
+        edges.append(at)
+    done = packed[: len(edges) - 1]
+    batches["start"][done], batches["end"][done] = edges[:-1], edges[1:]
+    return grown[:at], taken if len(done) == len(packed) else int(packed[len(done)])
+
+
+def _progress(chunk: Chunk, batches: Array, finished: bool, largest: int) -> Progress:
+    if not len(batches):
+        return Progress(chunk.position, -1, finished, [])
+    skipped = []
+    for batch in batches[batches["fault"].nonzero()]:
+        first = max(int(batch["first"]), chunk.position)
+        if batch["last"] >= first:
+            cause = _FAULTS[batch["fault"]].format(largest >> 20)
+            skipped.append((first, int(batch["last"]) - first + 1, cause))
+    last = batches[-1]
+    epoch = int(last["epoch"]) if last["fault"] == SOUND else -1
+    return Progress(max(int(last["last"]) + 1, chunk.position), epoch, finished, skipped)

@@ -1,0 +1,77 @@
+"""TLS and OAuth settings, as the objects that kafka-python takes."""
+
+import base64
+import json
+import ssl
+from collections.abc import Mapping
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote_plus, urlencode
+from urllib.request import Request, urlopen
+
+from kafka.net.sasl.oauth import AbstractTokenProvider
+
+from monitor.core.errors import MonitorError
+
+_TOKEN_TIMEOUT_SECONDS = 5
+
+
+def tls_context(settings: Mapping[str, Any]) -> ssl.SSLContext:
+    """Built here so that an error names its file, and a locked key never prompts."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = settings.get("ssl_check_hostname", True)
+    if "ssl_cafile" not in settings:
+        context.load_default_certs()
+    if "ssl_crlfile" in settings:
+        context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+    key, password = settings.get("ssl_keyfile"), settings.get("ssl_password", "")
+    steps: dict[str, Any] = {
+        "ssl_cafile": context.load_verify_locations,
+        "ssl_crlfile": context.load_verify_locations,
+        "ssl_certfile": lambda file: context.load_cert_chain(file, key, password),
+        "ssl_ciphers": context.set_ciphers,
+    }
+    for name, load in steps.items():
+        try:
+            if name in settings:
+                load(settings[name])
+        except OSError as error:
+            rest = " with its key and `ssl_password`" if name == "ssl_certfile" else ""
+            cause = error.strerror or error
+            raise MonitorError(
+                f"TLS: cannot use `{name}` {settings[name]}{rest}: {cause}"
+            ) from None
+    return context
+
+
+class Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    """Gets the token anew for each login, so one that was rotated or has expired is replaced."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
+
+    def token(self) -> str:
+        try:
+            if file := self._settings.get("sasl_oauth_token_file"):
+                return Path(file).read_text("utf-8-sig").strip()
+            return str(self._settings.get("sasl_oauth_token") or self._request())
+        except OSError as error:
+            raise MonitorError(f"authentication: cannot get an OAuth token: {error}") from None
+        except (HTTPException, KeyError, TypeError, ValueError):
+            raise MonitorError("authentication: the OAuth token's source gave no token") from None
+
+    def extensions(self) -> dict[str, str]:
+        return dict(self._settings.get("sasl_oauth_extensions", {}))
+
+    def _request(self) -> Any:
+        """The client credentials grant of RFC 6749."""
+        form = {"grant_type": "client_credentials"}
+        if scope := self._settings.get("sasl_oauth_scope"):
+            form["scope"] = scope
+        client = (self._settings[f"sasl_oauth_client_{part}"] for part in ("id", "secret"))
+        basic = base64.b64encode(":".join(map(quote_plus, client)).encode()).decode()
+        request = Request(self._settings["sasl_oauth_token_url"], urlencode(form).encode())
+        request.add_unredirected_header("Authorization", f"Basic {basic}")
+        with urlopen(request, timeout=_TOKEN_TIMEOUT_SECONDS) as response:
+            return json.load(response)["access_token"]
