@@ -35,3 +35,7 @@ class Script:
         self.played_until = max(self.played_until, min(now, self.played_until + _STRIDE))
         self.caught_up = self.played_until >= now
         return self.traffic.until(self.played_until)
+
+    def skip_history(self) -> None:
+        while not self.caught_up:
+            self.step()

@@ -1,0 +1,76 @@
+"""The demo without a broker: the service reads the simulated traffic directly."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from monitor.config import load_config
+from monitor.config.service import parse_address
+from monitor.core.errors import ConfigError
+from monitor.core.messages import Partition
+from monitor.core.snapshot import Sample
+from monitor.demo import CONFIG_PATH
+from monitor.demo.script import Script
+from monitor.demo.terminal import display
+from monitor.export.server import serve
+from monitor.live.service import Service, stop_on_signals
+from monitor.sources.kafka import Fetch, PartitionState, Position
+
+
+class ScriptSource:
+    """Stands in for Kafka. Topics have one partition and advance together, so none is paused."""
+
+    def __init__(self, script: Script, topics: Sequence[str]) -> None:
+        self._script = script
+        self._offsets = dict.fromkeys(topics, 0)
+
+    def poll(self, timeout_seconds: float) -> Fetch:
+        if self._script.caught_up:
+            time.sleep(timeout_seconds)
+        batches = self._script.step()
+        for messages in batches:
+            self._offsets[messages.topic] += len(messages)
+        return Fetch(batches, losses=[])
+
+    def partitions(self) -> Mapping[Partition, PartitionState]:
+        lag = 0 if self._script.caught_up else None
+        return {
+            Partition(topic, 0): PartitionState(
+                Position(offset, None), lag, self._script.played_until, trimmed=False
+            )
+            for topic, offset in self._offsets.items()
+        }
+
+    def missing_topics(self) -> set[str]:
+        return set()
+
+    def problems(self) -> list[str]:
+        return []
+
+    def health(self) -> list[Sample]:
+        return []
+
+    def pause(self, partitions: set[Partition]) -> None:
+        pass
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+def run_locally(script: Script, listen: str | None) -> None:
+    config = load_config(CONFIG_PATH)
+    try:
+        address = parse_address(listen) if listen else config.listen
+    except ValueError as error:
+        raise ConfigError(f"--listen: {error}") from None
+    stopped = stop_on_signals()
+    service, source = Service(config), ScriptSource(script, config.topics)
+    with (
+        serve(address, config.http, service.latest) as (host, port),
+        display(f"http://{f'[{host}]' if ':' in host else host}:{port}", script) as show,
+    ):
+        while not (script.over or stopped()):
+            service.step(source)
+            show(service.latest())

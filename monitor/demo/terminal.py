@@ -1,0 +1,111 @@
+"""The demo's live numbers: a table on a terminal, and plain lines anywhere else."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from monitor.core.snapshot import ModelSnapshot, Snapshot
+from monitor.core.times import SECOND
+from monitor.demo.script import Script
+from monitor.export.readings import SAMPLES, Cell, Readings, cell, headlines
+
+_WINDOW = "1000"
+_SECONDS_BETWEEN_LINES = 5
+_SHOWN = {
+    "binary": ("accuracy", "roc_auc"),
+    "multiclass": ("accuracy", "f1"),
+    "regression": ("mae", "mape"),
+    "ranking": ("ndcg", "mrr"),
+}
+
+
+class _Summary(NamedTuple):
+    name: str
+    task: str
+    pairs: str
+    metrics: list[tuple[str, Cell]]
+    alarms: dict[str, list[str]]  # what is degraded, and what has drifted
+
+
+@contextmanager
+def display(url: str, script: Script) -> Iterator[Callable[[Snapshot], None]]:
+    """Gives a function to call with each new snapshot."""
+    console = Console(highlight=False)
+    console.print(f"Simulated traffic. Status page: {url}/  Metrics: {url}/metrics", soft_wrap=True)
+    if console.is_interactive:
+        starting = Text("Starting. The first run compiles code, which takes a little while.", "dim")
+        with Live(starting, console=console, auto_refresh=False) as live:
+            live.refresh()
+            yield lambda snapshot: live.update(_table(snapshot, script), refresh=True)
+        return
+    due = 0
+
+    def show(snapshot: Snapshot) -> None:
+        nonlocal due
+        if script.over or (script.caught_up and snapshot.taken_at >= due):
+            due = snapshot.taken_at + _SECONDS_BETWEEN_LINES * SECOND
+            print("\n".join(_line(_summarise(model)) for model in snapshot.models), flush=True)
+
+    yield show
+
+
+def _summarise(model: ModelSnapshot) -> _Summary:
+    readings = Readings(model)
+    recent = readings.pooled(_WINDOW)
+    names = [f"model_{name}" for name in (*_SHOWN[model.task], "outcome_rate")]
+    metrics = []
+    for gauge in headlines(gauge for gauge in recent if gauge.name in names):
+        outcome = dict(gauge.variant).get("outcome")
+        title = f"{outcome.capitalize()} rate" if outcome else gauge.entry.title
+        metrics.append((title, cell(recent, gauge)))
+    alarms = {
+        state: [
+            dict(gauge.variant)[label]
+            for gauge, value in readings.pooled().items()
+            if gauge.name == f"model_{state}" and value
+        ]
+        for state, label in (("degraded", "metric"), ("drifted", "field"))
+    }
+    pairs = cell(readings.pooled("all"), SAMPLES).text or "0"
+    return _Summary(model.name, model.task, pairs, metrics, {s: a for s, a in alarms.items() if a})
+
+
+def _state(summary: _Summary) -> list[str]:
+    return [f"{state}: {', '.join(what)}" for state, what in summary.alarms.items()] or ["healthy"]
+
+
+def _line(summary: _Summary) -> str:
+    metrics = "".join(f", {title} {value.text}" for title, value in summary.metrics)
+    return f"{summary.name}: {summary.pairs} pairs{metrics}; {'; '.join(_state(summary))}"
+
+
+def _table(snapshot: Snapshot, script: Script) -> RenderableType:
+    table = Table(box=box.SIMPLE_HEAD, leading=1, padding=(0, 1, 0, 0))
+    table.add_column("Model", no_wrap=True)
+    table.add_column(f"Last {int(_WINDOW):,}", no_wrap=True)
+    table.add_column("", justify="right", no_wrap=True)
+    table.add_column("95% interval", style="dim", no_wrap=True)
+    table.add_column("State")
+    for summary in map(_summarise, snapshot.models):
+        colour = "red" if "degraded" in summary.alarms else "yellow" if summary.alarms else "green"
+        about = f"\n{summary.task}\n{summary.pairs} pairs"
+        table.add_row(
+            Text.assemble((summary.name, "bold"), (about, "dim")),
+            "\n".join(title for title, _ in summary.metrics),
+            "\n".join(value.text for _, value in summary.metrics),
+            "\n".join(value.note for _, value in summary.metrics),
+            Text("\n".join(_state(summary)), colour),
+        )
+    seconds = (script.trouble_at - snapshot.taken_at) // SECOND
+    when = (
+        f"In {seconds} s, card-fraud starts"
+        if seconds > 0
+        else f"{-seconds} s ago, card-fraud began"
+    )
+    return Group(table, Text(f"{when} to get amounts in cents. Ctrl-C stops.", "dim"))
