@@ -33,7 +33,7 @@ class _Collector:
 def _family(name: str) -> Metric:
     entry = CATALOGUE.get(name)
     if entry is None:
-        return Metric(name, "A custom metric named in the config.", "gauge")
+        return Metric(name, "A metric of the user's own, named in the config.", "gauge")
     stem = name.removesuffix("_total") if entry.kind == "counter" else name
     return Metric(stem, entry.definition, entry.kind)
 

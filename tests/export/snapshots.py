@@ -30,7 +30,7 @@ def model(name="fraud", text="v1", accuracy=0.9, degraded=0, slices=None):
                 sample("model_accuracy_upper", accuracy + 0.01, window=window, **version),
             ]
         samples += [
-            sample("model_custom_hinge", 0.25, window=window),
+            sample("model_hinge", 0.25, window=window),
             sample("model_confusion_matrix", 77, window=window, actual=text, predicted="no"),
         ]
     sliced = [

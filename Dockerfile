@@ -1,0 +1,17 @@
+FROM python:3.11.14-slim-bookworm AS base
+
+FROM base AS build
+COPY . /source
+RUN python -m venv /opt/monitor && /opt/monitor/bin/pip install --no-cache-dir "/source[s3,avro,protobuf]"
+
+FROM base
+COPY --from=build /opt/monitor /opt/monitor
+RUN useradd --uid 10001 --create-home --home-dir /var/lib/monitor monitor
+ENV PATH=/opt/monitor/bin:$PATH
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001
+# State and compiled code are kept here, so mount a volume on it.
+WORKDIR /var/lib/monitor
+EXPOSE 9797
+ENTRYPOINT ["monitor"]
+CMD ["run", "--config", "/etc/monitor/monitor.yaml"]

@@ -1,0 +1,4 @@
+from deploy.generate import generated
+
+for path, text in generated().items():
+    path.write_text(text, "utf-8")

@@ -1,0 +1,238 @@
+"""The dashboards. A metric that joins the catalogue joins its task's dashboard."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from deploy.generate.frame import choice, dashboard, model_variables
+from deploy.generate.panels import Panel, lights, lines, matrix, numbers, rows, timeline
+from deploy.generate.queries import (
+    CHOSEN,
+    MODEL,
+    POOLED,
+    WINDOW,
+    current,
+    in_best_window,
+    per_second,
+)
+from monitor.catalogue import CATALOGUE, HEALTH, Entry
+from monitor.catalogue.entry import EVERY_TASK
+from monitor.catalogue.quality import MEASURED
+
+# A band needs one line, so these labels are held to one value.
+_HELD = {"average": 'average=~"macro|"', "k": 'k="$k"', "outcome": 'outcome="$outcome"'}
+_LEADS = {
+    "binary": "model_roc_auc",
+    "multiclass": "model_accuracy",
+    "regression": "model_mae",
+    "ranking": "model_ndcg",
+}
+_STATES = {
+    0: ("no alerts", "green"),
+    1: ("drifted", "orange"),
+    2: ("degraded", "red"),
+    3: ("catching up", "blue"),
+}
+_SAMPLES = CATALOGUE["model_samples"]
+_MATRIX = CATALOGUE["model_confusion_matrix"]
+
+
+def _legend(labels: Sequence[str]) -> str:
+    return " ".join(f"{{{{{label}}}}}" for label in labels)
+
+
+def _gauge(entry: Entry, scope: str, *by: str, name: str = "") -> str:
+    """A query for the entry, or for the gauge `name` that has the same labels."""
+    held = [_HELD[label] for label in entry.labels if label in _HELD]
+    return current(f"{name or entry.name}{{{', '.join([scope, *held])}}}", *by)
+
+
+def _over_time(entry: Entry, task: str = "") -> Panel:
+    if free := [label for label in entry.labels if label not in _HELD]:
+        return lines(entry, {_legend(free): _gauge(entry, CHOSEN, *free)})
+    names = {
+        "value": entry.name,
+        "lower": f"{entry.name}_lower",
+        "upper": f"{entry.name}_upper",
+        "baseline": entry.name.replace("model_", "model_baseline_"),
+        "estimated": f"{entry.name}_estimated",
+    }
+    known = {
+        legend: _gauge(entry, CHOSEN, name=name)
+        for legend, name in names.items()
+        if name in CATALOGUE and (not task or task in CATALOGUE[name].tasks)
+    }
+    return lines(entry, known)
+
+
+def _breakdown(lead: Entry, headlines: Sequence[Entry]) -> list[Panel]:
+    def table(title: str, scope: str, label: str) -> Panel:
+        columns = {entry: _gauge(entry, scope, label) for entry in (_SAMPLES, *headlines)}
+        return rows(Entry("", title, f"The window's metrics for each {label}."), columns, span=16)
+
+    versions = f'{WINDOW}, version!="", segment=""'
+    slices = f'{WINDOW}, version="", segment="$segment"'
+    difference = CATALOGUE[f"{lead.name}_difference"]
+    ends = {
+        f"{{{{version}}}} - {{{{against}}}}{end.replace('_', ', ')}": _gauge(
+            lead, versions, "version", "against", name=difference.name + end
+        )
+        for end in ("", "_lower", "_upper")
+    }
+    by_slice = replace(lead, title=f"{lead.title} by $segment")
+    return [
+        table("Versions", versions, "version"),
+        lines(difference, ends).height(9),
+        table("Slices of $segment", slices, "slice"),
+        lines(by_slice, {"{{slice}}": _gauge(lead, slices, "slice")}).height(9),
+    ]
+
+
+def _task(task: str) -> Dashboard:
+    own = [entry for entry in MEASURED if task in entry.tasks and entry.tasks != EVERY_TASK]
+    headlines = [entry for entry in own if entry.headline]
+    others = [e for e in own if not (e.headline or e is _MATRIX or "baseline" in e.name)]
+    basis = ("samples", "predictions", "label_coverage", "as_of_timestamp_seconds")
+    sections: dict[str, list[Panel]] = {
+        "Window $window": [
+            numbers(entry := CATALOGUE[f"model_{name}"], _gauge(entry, CHOSEN)) for name in basis
+        ],
+        "Headline metrics, with 95% intervals": [_over_time(entry, task) for entry in headlines],
+        "Versions and slices": _breakdown(CATALOGUE[_LEADS[task]], headlines),
+        "More metrics": [_over_time(entry, task) for entry in others],
+    }
+    if _MATRIX in own:
+        cells = _gauge(_MATRIX, CHOSEN, *_MATRIX.labels)
+        sections["More metrics"].insert(0, matrix(_MATRIX, cells, span=8).height(8))
+    variables = model_variables(f'monitor_model_info{{task="{task}"}}')
+    if task == "ranking":
+        variables.append(choice("k", f"model_ndcg{{{MODEL}}}"))
+    return dashboard(task, variables, sections)
+
+
+def _outcomes() -> Dashboard:
+    own = [entry for entry in MEASURED if entry.labels == ("outcome",)]
+    correlation = CATALOGUE["model_outcome_correlation"]
+    strength = f'{correlation.name}{{{MODEL}, window="all", {_HELD["outcome"]}}}'
+    leads = "|".join(_LEADS.values())
+    technical = f'{{__name__=~"{leads}", {CHOSEN}, {_HELD["average"]}, k=~"all|"}}'
+    named = f'label_replace({technical}, "metric", "$1", "__name__", "model_(.*)")'
+    about = Entry("", "Model quality", "The model's leading metrics, over the same window.")
+    variants = correlation.labels[1:]
+    sections: dict[str, list[Panel]] = {
+        "Outcome $outcome beside model quality": [
+            *(_over_time(entry) for entry in own),
+            lines(about, {"{{metric}}": current(named, "metric")}, span=12),
+            lines(correlation, {_legend(variants): current(strength, *variants)}, span=12),
+        ],
+        "Versions and slices": _breakdown(own[0], [entry for entry in own if entry.headline]),
+    }
+    variables = model_variables(own[0].name)
+    variables.append(choice("outcome", f"{own[0].name}{{{MODEL}}}"))
+    return dashboard("outcomes", variables, sections)
+
+
+def _drift() -> Dashboard:
+    def pooled(name: str, label: str) -> str:
+        return current(f'{name}{{{MODEL}, version="", segment=""}}', label)
+
+    def flags(name: str, label: str, on: int) -> Panel:
+        query = {_legend([label]): pooled(name, label)}
+        return timeline(CATALOGUE[name], query, {0: ("no", "green"), 1: _STATES[on]}, span=12)
+
+    by_field = [e for e in CATALOGUE.values() if e.labels == ("field",) and e.unit != "flag"]
+    limits = [CATALOGUE["model_reference"], CATALOGUE["model_tolerated"]]
+    about = Entry("", "Reference", "What each metric is judged against.")
+    sections: dict[str, list[Panel]] = {
+        "Alerts": [flags("model_degraded", "metric", 2), flags("model_drifted", "field", 1)],
+        "Distance from the reference": [
+            *(lines(entry, {"{{field}}": pooled(entry.name, "field")}) for entry in by_field),
+            rows(about, {entry: pooled(entry.name, "metric") for entry in limits}, 8).height(8),
+        ],
+    }
+    return dashboard("drift", [choice("model", "monitor_model_info")], sections)
+
+
+def _fleet() -> Dashboard:
+    signals = (
+        "3 * (1 - max by (model) (monitor_caught_up))",
+        "2 * " + current("model_degraded", "model"),
+        current("model_drifted", "model"),
+    )
+    state = " or ".join([*(f"({signal} > 0)" for signal in signals), f"0 * {signals[0]}"])
+    about = Entry("", "State", "Whether any of the model's alerts is on.", "flag")
+    accepted = 'monitor_events_total{stream="%s", outcome="accepted"}'
+
+    def lead(task: str, name: str) -> Panel:
+        entry = CATALOGUE[name]
+        series = in_best_window(name, 'k=~"all|"')
+        of_task = f'({series} and on (model) monitor_model_info{{task="{task}"}})'
+        title = f"{task.capitalize()}: {entry.title}"
+        return lines(replace(entry, title=title), {"{{model}}": current(of_task, "model")}, 6)
+
+    events = CATALOGUE["monitor_events_total"]
+    sections: dict[str, list[Panel]] = {
+        "Models": [
+            lights(about, state, "{{model}}", _STATES, span=24),
+            timeline(replace(about, title="History"), {"{{model}}": state}, _STATES, span=24),
+        ],
+        "Quality, in each model's shortest window with enough pairs": [
+            lead(task, name) for task, name in _LEADS.items()
+        ],
+        "Traffic": [
+            lines(
+                replace(events, title=stream.capitalize(), definition="Events accepted."),
+                {"{{model}}": per_second(accepted % stream, "model")},
+                span=12,
+            )
+            for stream in ("predictions", "feedback")
+        ],
+    }
+    return dashboard("fleet", [], sections)
+
+
+def _health_panel(entry: Entry) -> Panel:
+    if "model" in entry.labels:
+        by = [label for label in entry.labels if label != "model"]
+        series = f"{entry.name}{{{MODEL}}}"
+    else:  # each replica has its own
+        by, series = ["instance", *entry.labels], entry.name
+    legend = _legend(by) or "value"
+    if entry.kind == "counter":
+        # Some counters appear only with their first count.
+        return lines(entry, {legend: f"{per_second(series, *by)} or on () vector(0)"})
+    if entry.unit == "timestamp":
+        ago = replace(entry, title=f"{entry.title}, ago", unit="seconds")
+        return lines(ago, {legend: f"time() - {current(series, *by)}"})
+    return lines(entry, {legend: current(series, *by)})
+
+
+def _health() -> Dashboard:
+    shown = [entry for entry in HEALTH if entry.name != "monitor_model_info"]
+    delay = CATALOGUE["monitor_label_delay_seconds"]
+    ours = "and on (job, instance) monitor_ready"
+    cpu = f"rate(process_cpu_seconds_total[$__rate_interval]) {ours}"
+    memory = f"process_resident_memory_bytes {ours}"
+    sections: dict[str, list[Panel]] = {
+        "Model $model": [
+            *(_health_panel(entry) for entry in shown if "model" in entry.labels),
+            lines(delay, {"p{{percentile}}": current(f"{delay.name}{{{POOLED}}}", "percentile")}),
+        ],
+        "Processes": [
+            lines(Entry("", "CPU", "The share of one core.", "ratio"), {"{{instance}}": cpu}),
+            lines(Entry("", "Memory", "Resident memory.", "bytes"), {"{{instance}}": memory}),
+            *(_health_panel(entry) for entry in shown if "model" not in entry.labels),
+        ],
+    }
+    return dashboard("health", model_variables("monitor_model_info")[:2], sections)
+
+
+def dashboards() -> dict[str, Dashboard]:
+    return {
+        "fleet": _fleet(),
+        **{task: _task(task) for task in EVERY_TASK},
+        "outcomes": _outcomes(),
+        "drift": _drift(),
+        "health": _health(),
+    }

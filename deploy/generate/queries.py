@@ -1,0 +1,33 @@
+"""PromQL that gives the same answer however many replicas run."""
+
+MODEL = 'model="$model"'
+WINDOW = f'{MODEL}, window="$window"'
+POOLED = f'{WINDOW}, version="", segment=""'
+CHOSEN = f'{WINDOW}, version=~"$version", segment=""'
+
+_ENOUGH_PAIRS = 500
+_CLOCK = "monitor_clock_timestamp_seconds"
+
+
+def current(series: str, *by: str) -> str:
+    """One value for each of `by`. A replica that trails another is left out."""
+    trailing = f"{_CLOCK} < on (model) group_left max by (model) ({_CLOCK}) - 60"
+    return f"max by ({', '.join(by)}) ({series} unless on (model, job, instance) {trailing})"
+
+
+def per_second(counter: str, *by: str) -> str:
+    return current(f"rate({counter}[$__rate_interval])", *by)
+
+
+def window_rank(models: str) -> str:
+    """Lowest for the shortest time window with enough pairs, and failing that for the fullest."""
+    pairs = f'max by (model, window) (model_samples{{{models}, version="", segment=""%s}})'
+    timed = pairs % ', window=~".*[smhdw]"'
+    return f"({timed} >= {_ENOUGH_PAIRS}) or (1e15 - {pairs % ''})"
+
+
+def in_best_window(name: str, *matchers: str) -> str:
+    """For each model, a gauge in the window that `window_rank` puts first."""
+    selector = ", ".join(['version=""', 'segment=""', *matchers])
+    best = f"""bottomk by (model) (1, {window_rank('model!=""')})"""
+    return f"{name}{{{selector}}} and on (model, window) {best}"

@@ -1,0 +1,4 @@
+# Optional: add it under `components` where the Prometheus Operator runs.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [servicemonitor.yaml, prometheusrule.yaml]

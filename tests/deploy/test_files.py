@@ -1,0 +1,130 @@
+"""The shipped files, checked by their own tools where those can run without a server."""
+
+import json
+import re
+import subprocess
+from datetime import UTC, datetime, timedelta
+from urllib.request import Request, urlopen
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from deploy.generate import DEPLOY, generated
+from monitor.catalogue import CATALOGUE
+from monitor.config.load import load_config
+from tests.services import conda_program, require, wait_until
+
+ROOT = DEPLOY.parent
+DASHBOARDS = sorted(DEPLOY.glob("grafana/dashboards/*.json"))
+
+
+def output(*command):
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_generated_files_are_current():
+    files = generated()
+    stale = [path.name for path, text in files.items() if path.read_text("utf-8") != text]
+    assert not stale, "run `python -m deploy.generate`"
+    assert set(DASHBOARDS) <= set(files)
+
+
+@pytest.mark.parametrize(
+    "path", [DEPLOY / "prometheus/rules.yml", *DASHBOARDS], ids=lambda p: p.name
+)
+def test_queries_use_only_exported_names(path):
+    names = set(re.findall(r"(?<![\w:])(?:model|monitor)_\w+(?![\w:])", path.read_text("utf-8")))
+    assert names
+    assert names - set(CATALOGUE) == set()
+
+
+@pytest.mark.parametrize("path", DASHBOARDS, ids=lambda path: path.name)
+def test_panels_are_described_and_do_not_overlap(path):
+    taken = set()
+    for panel in json.loads(path.read_text("utf-8"))["panels"]:
+        assert panel["type"] == "row" or panel["description"]
+        x, y, w, h = (panel["gridPos"][key] for key in "xywh")
+        cells = {(x + i, y + j) for i in range(w) for j in range(h)}
+        assert x + w <= 24 and not cells & taken, panel["title"]
+        taken |= cells
+
+
+def test_prometheus_accepts_its_config(promtool):
+    output(promtool, "check", "config", DEPLOY / "prometheus/prometheus.yml")
+
+
+def test_compose_pins_images_keeps_ports_on_loopback_and_ships_valid_configs(monkeypatch):
+    compose = require(conda_program, "docker-compose")
+    services = json.loads(output(compose, "--profile", "*", "config", "--format", "json"))[
+        "services"
+    ]
+    for service in services.values():
+        assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"])
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
+        assert "healthcheck" in service or "ports" not in service
+        binds = [mount for mount in service.get("volumes", ()) if mount["type"] == "bind"]
+        assert all((ROOT / mount["source"]).exists() for mount in binds)
+    for name in ("monitor", "workers"):
+        for variable, value in services[name]["environment"].items():
+            monkeypatch.setenv(variable, value)
+        mounts = {mount["target"]: mount["source"] for mount in services[name]["volumes"]}
+        config = load_config(ROOT / mounts["/etc/monitor/monitor.yaml"])
+        config.require_live()
+        assert config.listen == ("0.0.0.0", 9797)
+        assert config.state.rpartition("/")[0] in mounts
+        assert set(config.kafka["bootstrap_servers"]) < set(services["traffic"]["command"])
+
+
+@pytest.mark.parametrize("overlay", ["base", "with-operator"])
+def test_manifests_fit_the_kubernetes_schema_and_ship_a_valid_config(
+    overlay, tmp_path, monkeypatch
+):
+    built = output(require(conda_program, "kustomize"), "build", DEPLOY / "kubernetes" / overlay)
+    manifests = {manifest["kind"]: manifest for manifest in yaml.safe_load_all(built)}
+    for kind in ("ConfigMap", "Service", "StatefulSet"):
+        kubernetes_validate.validate(manifests[kind], "1.33", strict=True)
+    monkeypatch.setenv("POD_NAME", "model-monitor-0")
+    (tmp_path / "monitor.yaml").write_text(manifests["ConfigMap"]["data"]["monitor.yaml"])
+    config = load_config(tmp_path / "monitor.yaml")
+    config.require_live()
+    [container] = manifests["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    assert config.listen.port == container["ports"][0]["containerPort"]
+    assert config.state.startswith(mounts["state"])
+    if overlay == "with-operator":
+        rules = yaml.safe_load((DEPLOY / "prometheus/rules.yml").read_text())
+        assert manifests["PrometheusRule"]["spec"] == rules
+
+
+def test_alertmanager_pages_once_for_an_incident(alertmanager):
+    server = alertmanager(yaml.safe_load((DEPLOY / "alertmanager/alertmanager.yml").read_text()))
+    ends = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
+    firing = [
+        {"alertname": "ModelDegraded", "severity": "critical", "model": "a"},
+        {"alertname": "ModelSliceDegraded", "severity": "warning", "model": "a"},
+        {"alertname": "ModelDrifted", "severity": "warning", "model": "a"},
+        {"alertname": "ModelDrifted", "severity": "warning", "model": "b"},
+        {"alertname": "ModelLabelsStopped", "severity": "critical", "model": "c"},
+        {"alertname": "ModelDegraded", "severity": "critical", "model": "c"},
+        {"alertname": "ModelLabelsStopped", "severity": "critical", "model": "d"},
+        {"alertname": "MonitorFallingBehind", "severity": "critical", "job": "j"},
+        {"alertname": "MonitorNotReady", "severity": "warning", "job": "j"},
+    ]
+    body = json.dumps([{"labels": labels, "endsAt": ends} for labels in firing]).encode()
+    headers = {"Content-Type": "application/json"}
+    urlopen(Request(f"http://{server.address}/api/v2/alerts", body, headers), timeout=20).close()
+    expected = [
+        ("pager", "ModelDegraded", "a"),
+        ("pager", "ModelLabelsStopped"),
+        ("pager", "MonitorFallingBehind"),
+        ("tickets", "ModelDrifted", "b"),
+    ]
+
+    def notifications():
+        groups = server.get("/api/v2/alerts/groups", inhibited="false")
+        return sorted((group["receiver"]["name"], *group["labels"].values()) for group in groups)
+
+    wait_until(lambda: notifications() == expected, timeout=20)

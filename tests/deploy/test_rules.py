@@ -1,0 +1,253 @@
+"""`promtool test rules` on two healthy replicas with a few series changed.
+
+Each case names every alert that fires, so it also shows that the others stay silent.
+"""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+RULES = Path(__file__).parents[2] / "deploy/prometheus/rules.yml"
+MINUTES = 240
+
+
+def steady(value):
+    return [value] * MINUTES
+
+
+def growing(step, until=MINUTES):
+    return [step * min(minute, until) for minute in range(MINUTES)]
+
+
+def switch(before, after, at=20):
+    """None is a missing series."""
+    return [before] * at + [after] * (MINUTES - at)
+
+
+def series(name, **labels):
+    return name, tuple(labels.items())
+
+
+def events(stream, outcome="accepted"):
+    return series("monitor_events_total", model="m", stream=stream, outcome=outcome)
+
+
+def of_stream(name, stream):
+    return series(f"monitor_{name}", model="m", stream=stream)
+
+
+def gauge(name, window="1h"):
+    return series(f"model_{name}", model="m", window=window)
+
+
+def degraded(**labels):
+    return series("model_degraded", **{"model": "m", "metric": "accuracy", **labels})
+
+
+def last_event(stream):
+    return of_stream("last_event_timestamp_seconds", stream)
+
+
+STREAMS = ("predictions", "feedback", "sale")
+UP, READY = series("up"), series("monitor_ready")
+CLOCK = series("monitor_clock_timestamp_seconds", model="m")
+CAUGHT_UP = series("monitor_caught_up", model="m")
+MATCHED = of_stream("matched_total", "feedback")
+DRIFTED = series("model_drifted", model="m", field="amount")
+LOST = series("monitor_lost_records_total", topic="t", cause="retention")
+
+
+def traffic(per_minute, gap):
+    return {
+        **{events(stream): growing(per_minute) for stream in STREAMS},
+        **{events(stream, "rejected"): steady(0) for stream in STREAMS},
+        **{of_stream("matched_total", stream): growing(per_minute) for stream in STREAMS},
+        **{of_stream("event_gap_seconds", stream): steady(gap) for stream in STREAMS},
+    }
+
+
+HEALTHY = {
+    **traffic(200_000 * 60, gap=0.01),
+    **{last_event(stream): growing(60) for stream in STREAMS},
+    **{key: steady(1) for key in (UP, READY, CAUGHT_UP)},
+    **{key: steady(0) for key in (degraded(), DRIFTED, LOST)},
+    CLOCK: growing(60),
+    series("monitor_checkpoint_failing"): steady(0),
+    series("monitor_shards_missing"): steady(0),
+    gauge("samples"): steady(5000),
+    # A useful model of a rare class.
+    gauge("accuracy"): steady(0.97),
+    gauge("baseline_accuracy"): steady(0.98),
+    gauge("log_loss"): steady(0.05),
+    gauge("baseline_log_loss"): steady(0.1),
+}
+QUIET = traffic(200 / 1440, gap=3600)
+BAD = switch(0, 1)
+BAD_LOSS = {gauge("log_loss"): steady(0.2)}
+NO_LOSS = {gauge("log_loss"): steady(None), gauge("baseline_log_loss"): steady(None)}
+ERRORS = {
+    gauge("baseline_mae"): steady(1),
+    gauge("baseline_rmse"): steady(2),
+    gauge("mae"): steady(1),
+}
+
+
+def stopped(*streams, at=20):
+    return {last_event(stream): growing(60, until=at) for stream in streams}
+
+
+def case(name, minute, *firing, both=None, second=None):
+    """`both` changes both replicas, and `second` one of them."""
+    return pytest.param(minute, firing, both or {}, second or {}, id=name)
+
+
+CASES = [
+    case("healthy at 200,000 a second", 90),
+    case("healthy at 200 a day", 230, both=QUIET),
+    case(
+        "two metrics on two replicas are one incident",
+        21,
+        "ModelDegraded",
+        both={degraded(): BAD, degraded(metric="recall"): BAD},
+    ),
+    case(
+        "an incident outlasts a restart",
+        33,
+        "ModelDegraded",
+        both={degraded(): switch(1, None), CAUGHT_UP: switch(1, 0)},
+    ),
+    case("an incident ends", 40, both={degraded(): switch(1, 0)}),
+    case("a version", 30, "ModelVersionDegraded", both={degraded(version="shadow"): BAD}),
+    case(
+        "slices",
+        30,
+        "ModelSliceDegraded",
+        both={degraded(segment="country", slice=name): BAD for name in ("de", "fr")},
+    ),
+    case("drift", 30, "ModelDrifted", both={DRIFTED: BAD}),
+    case("log loss at the baseline", 35, "ModelNoBetterThanBaseline", both=BAD_LOSS),
+    case("accuracy counts without probabilities", 35, "ModelNoBetterThanBaseline", both=NO_LOSS),
+    case(
+        "errors at the baseline",
+        35,
+        "ModelNoBetterThanBaseline",
+        both={**ERRORS, gauge("rmse"): steady(2)},
+    ),
+    case("one error beats the baseline", 35, both={**ERRORS, gauge("rmse"): steady(1.5)}),
+    case("too few pairs to judge", 35, both={**BAD_LOSS, gauge("samples"): steady(8)}),
+    case("too few positives", 35, both={**BAD_LOSS, gauge("baseline_accuracy"): steady(0.999)}),
+    case(
+        "a longer window still holds a fault that is over",
+        35,
+        both={
+            gauge("samples", "7d"): steady(1e6),
+            gauge("log_loss", "7d"): steady(0.2),
+            gauge("baseline_log_loss", "7d"): steady(0.1),
+        },
+    ),
+    case("busy traffic stops", 29, "ModelPredictionsStopped", both=stopped(*STREAMS)),
+    case("quiet traffic pauses", 220, both={**QUIET, **stopped(*STREAMS, at=50)}),
+    case(
+        "quiet traffic stops",
+        230,
+        "ModelPredictionsStopped",
+        both={**QUIET, **stopped(*STREAMS, at=40)},
+    ),
+    case("a new model's first events", 90, both={**traffic(0.1, gap=1), **stopped(*STREAMS)}),
+    case("labels stop", 29, "ModelLabelsStopped", both=stopped("feedback")),
+    case("an outcome stops", 29, "ModelOutcomeStopped", both=stopped("sale")),
+    case(
+        "labels trail the end of a pause in predictions",
+        60,
+        both={**stopped("feedback"), of_stream("event_gap_seconds", "predictions"): steady(2400)},
+    ),
+    case("busy ids stop meeting", 55, "ModelIdsNotMeeting", both={MATCHED: growing(12e6, 20)}),
+    case("quiet ids never meet", 200, "ModelIdsNotMeeting", both={**QUIET, MATCHED: steady(0)}),
+    case("rejects", 20, "ModelEventsRejected", both={events("feedback", "rejected"): growing(1e6)}),
+    case("rejects are over", 45, both={events("feedback", "rejected"): growing(1e7, until=20)}),
+    case("one quiet reject", 200, both={**QUIET, events("feedback", "rejected"): BAD}),
+    *(
+        case(
+            f"a backlog's past, at minute {minute}",
+            minute,
+            both={
+                CAUGHT_UP: switch(0, 1, at=45),
+                CLOCK: [min(60 * now, 600 * now - 540 * 45) for now in range(MINUTES)],
+                **{key: switch(1, 0, at=45) for key in (degraded(), DRIFTED)},
+                **{last_event(s): [-1e5] * 45 + growing(60)[45:] for s in STREAMS},
+                gauge("log_loss"): switch(0.2, 0.05, at=45),
+                events("feedback", "rejected"): growing(1e7, until=45),
+                MATCHED: [0] * 45 + growing(12e6)[:-45],
+            },
+        )
+        for minute in (44, 47, 58)
+    ),
+    case(
+        "one replica is stuck in the past",
+        50,
+        second={CAUGHT_UP: steady(0), CLOCK: steady(0), degraded(): BAD, **stopped(*STREAMS)},
+    ),
+    case(
+        "the clock stops",
+        40,
+        "MonitorFallingBehind",
+        both={CLOCK: growing(60, until=20), **stopped(*STREAMS)},
+    ),
+    case(
+        "a long backlog",
+        65,
+        "MonitorCatchingUpSlowly",
+        both={CAUGHT_UP: steady(0), CLOCK: [time - 1e5 for time in growing(70)]},
+    ),
+    case("every replica is down", 40, "MonitorDown", both={UP: switch(1, 0)}),
+    case("the target is gone", 40, "MonitorDown", both={UP: switch(1, None)}),
+    case("one replica is down", 40, "MonitorReplicaDown", second={UP: switch(1, 0)}),
+    case("not ready", 40, "MonitorNotReady", second={READY: switch(1, 0)}),
+    case("shards", 30, "MonitorShardsMissing", second={series("monitor_shards_missing"): BAD}),
+    case(
+        "checkpoints",
+        30,
+        "MonitorCheckpointFailing",
+        both={series("monitor_checkpoint_failing"): BAD},
+    ),
+    case("a loss at start-up", 10, "MonitorDataLost", both={LOST: steady(5)}),
+    case("a loss long ago", 90, both={LOST: switch(0, 5)}),
+]
+
+
+def _input(key, values, replica):
+    name, labels = key
+    pairs = ",".join(f'{k}="{v}"' for k, v in (*labels, ("job", "model-monitor")))
+    return {
+        "series": f'{name}{{{pairs},instance="{replica}"}}',
+        "values": " ".join("stale" if value is None else f"{value:f}" for value in values),
+    }
+
+
+@pytest.mark.parametrize(("minute", "firing", "both", "second"), CASES)
+def test_alerts(promtool, tmp_path, minute, firing, both, second):
+    replicas = {"a": HEALTHY | both, "b": HEALTHY | both | second}
+    check = {
+        "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": f"{minute}m",
+        "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing],
+    }
+    inputs = [_input(*item, name) for name, values in replicas.items() for item in values.items()]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+    path = tmp_path / "test.yml"
+    path.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    done = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_alert_has_a_firing_case_and_a_runbook():
+    groups = yaml.safe_load(RULES.read_text())["groups"]
+    alerts = {rule["alert"]: rule for group in groups for rule in group["rules"] if "alert" in rule}
+    assert {name for each in CASES for name in each.values[1]} == set(alerts)
+    runbooks = (RULES.parents[2] / "docs/runbooks.md").read_text().splitlines()
+    assert {line[3:] for line in runbooks if line.startswith("## ")} == set(alerts)
+    for name, rule in alerts.items():
+        assert rule["annotations"]["runbook"] == f"docs/runbooks.md#{name.lower()}"
