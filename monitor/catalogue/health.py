@@ -63,6 +63,12 @@ HEALTH = (
     _counter("checkpoint_failures", "Checkpoint failures", "Checkpoints that were not written."),
     _counter("damaged_checkpoints", "Damaged checkpoints",
              "Checkpoints that were found damaged and passed over for an earlier one."),
+    _gauge("shards_owned", "Shards owned", "Shards that this worker of a cluster holds.", "count"),
+    _gauge("shards_missing", "Shards missing",
+           "Shards that the reporting worker does not hear from. The numbers stand still meanwhile.",
+           "count"),
+    _counter("rewinds", "Rewinds",
+             "Times this worker read its partitions again for a shard that lacked events."),
     _gauge("ready", "Ready", "1 when /readyz answers 200.", "flag"),
     _gauge("snapshot_age_seconds", "Snapshot age", "Age of the numbers in this scrape.", "seconds"),
 )

@@ -60,6 +60,10 @@ class Join:
         if answers := self.held.answers.get(stream):
             answers.blind_until = max(answers.blind_until, until)
 
+    def full_names(self) -> dict[str, tuple[str, ...]]:
+        """The versions, or a segment's slices, where there is no room for another."""
+        return self._packer.full_names()
+
     def parts(self) -> Parts:
         return {**self.held.parts(), **nest("names", self._packer.parts())}
 

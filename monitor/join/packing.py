@@ -46,6 +46,9 @@ class Packer:
     def class_code(self, name: str) -> int:
         return int(self._classes.encode(Categories.constant(name, 1))[0])
 
+    def full_names(self) -> dict[str, tuple[str, ...]]:
+        return {column: group.names for column, group in self._groups.items() if group.full}
+
     def pack(self, events: Events, idle_until: int) -> tuple[dict[str, Any], Array]:
         """The events' columns, and which rows name a class that there is no room for."""
         packed: dict[str, Any] = {"id": events.ids, "time": events.times}

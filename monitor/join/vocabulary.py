@@ -19,6 +19,10 @@ class Vocabulary:
         self._revision = new_revision()
         self.restore({"names": [], "last_seen": []})
 
+    @property
+    def full(self) -> bool:
+        return len(self.names) >= self._size
+
     def encode(
         self,
         column: Categories,

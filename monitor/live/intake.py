@@ -41,6 +41,7 @@ class Blindness(NamedTuple):
     model: str
     stream: str
     until: int
+    partition: Partition
 
 
 class Intake:
@@ -118,6 +119,11 @@ class Intake:
         """The model's time, and whether it is caught up."""
         return self._clocks[model].read(self._caught_up_at, now)
 
+    def times(self, model: str) -> dict[Partition, tuple[int, int]]:
+        """What that clock is made of: each partition's time, and when it was last caught up."""
+        times = self._clocks[model].times(self._caught_up_at)
+        return {p: (time, self._caught_up_at[p]) for p, time in times.items()}
+
     def ahead(self, now: int) -> set[Partition]:
         """Partitions so far ahead, for all their models, that reading on would only pile up state.
 
@@ -178,7 +184,7 @@ class Intake:
             if (stream, partition.topic) == (reader.stream, messages.topic):
                 for first in times[partitions == partition.number][:1].tolist():
                     gaps.remove((stream, partition))
-                    yield Blindness(reader.model.name, stream, first)
+                    yield Blindness(reader.model.name, stream, first, partition)
 
     def _empty_gaps(self) -> Iterator[Blindness]:
         """With nothing retained after a gap, it may reach up to now."""
@@ -186,7 +192,7 @@ class Intake:
             for stream, partition in list(progress.gaps):
                 if (state := self._states.get(partition)) and state.caught_up_at:
                     progress.gaps.remove((stream, partition))
-                    yield Blindness(model, stream, state.caught_up_at)
+                    yield Blindness(model, stream, state.caught_up_at, partition)
 
 
 def _same_place(state: PartitionState, before: PartitionState | None) -> bool:
