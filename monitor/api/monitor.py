@@ -64,7 +64,7 @@ class Monitor:
 
     def merge(self, other: "Monitor") -> None:
         """Take in all that `other` was given, as if it had been added here."""
-        if other._model.model_dump() != self._model.model_dump():
+        if dict(other._model) != dict(self._model):
             raise MonitorError("only monitors with the same settings can merge")
         if other is self:
             raise MonitorError("a monitor cannot merge with itself")

@@ -43,7 +43,7 @@ class Engine:
     def _judge(self, until: int) -> None:
         evidence, judge = self.counting.evidence, self.reporting.judge
         if evidence and judge:
+            judge.update(evidence.close(until), self.counting.clock)
             for column, name in self.counting.retired:
                 judge.retire(column, name)
-            judge.update(evidence.close(until), self.counting.clock)
         self.counting.retired.clear()

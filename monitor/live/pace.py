@@ -9,6 +9,7 @@ class Pace:
     def __init__(self, shortest_seconds: float, share: float, longest_seconds: float) -> None:
         self._shortest, self._share, self._longest = shortest_seconds, share, longest_seconds
         self._next = 0.0
+        self._last_cost = 0.0
 
     @property
     def due(self) -> bool:
@@ -18,5 +19,7 @@ class Pace:
     def turn(self) -> Iterator[None]:
         started = time.thread_time()
         yield
-        pause = (time.thread_time() - started) / self._share
+        cost = time.thread_time() - started
+        # One slow turn, such as the one that compiles, is no reason to hold the next back.
+        pause, self._last_cost = min(cost, self._last_cost) / self._share, cost
         self._next = time.monotonic() + min(max(pause, self._shortest), self._longest)

@@ -191,8 +191,8 @@ def run(config: Config, config_path: Path) -> None:
         Checkpoints.open(config) as checkpoints,
         serve(config.listen, config.http, service.latest) as address,
     ):
-        log.info("serving on %s:%d", *address)
         service.resume(checkpoints, config_path)
+        log.info("serving on %s:%d", *address)
         with service.kafka() as source:
             service.run(source, stopped)
         for problem in checkpoints.problems():

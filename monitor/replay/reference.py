@@ -41,7 +41,8 @@ def learn_reference(config: Config, model: ModelConfig, judge: Judge | None) -> 
             rejects.write(model.name, stream, counting.add(stream, batch), batch.position)
             newest = int(batch.events.times.max(initial=newest))
     rejects.summarise(final=True)
-    counting.advance(newest)
+    horizon = counting.join.held.horizon
+    counting.advance(newest + horizon if horizon < FOREVER else newest)
     counting.finish(complete=True)
     if not (pairs := counting.tally.ledger.counts[PREDICTIONS]["matched"]):
         raise ConfigError(f"the reference of model {model.name!r} has no labelled prediction")

@@ -1,0 +1,91 @@
+"""`kill -9` at random moments under load changes no number. KILLS=100 makes it a soak test."""
+
+import itertools
+import os
+import random
+import threading
+import time
+
+import msgspec
+import pytest
+
+from tests.live.support import Monitor
+
+KILLS = int(os.environ.get("KILLS", "6"))
+_BURST = 500
+
+
+def write_traffic(producer, topics, stop):
+    """Predictions with duplicates; labels and sales a second later, with corrections."""
+    dice = random.Random(1)
+
+    def send(topic, id, **event):
+        producer.produce(topic, msgspec.json.encode({"id": id, **event}), str(id))
+
+    for first in itertools.count(0, _BURST):
+        for id in range(first, first + _BURST):
+            for _ in range(1 + (id % 50 == 0)):
+                send(topics[0], id, score=id * 37 % 200 / 200, version=id % 2, country=id % 7)
+            earlier = id - 20 * _BURST
+            for _ in range(dice.choice([0, 1, 1, 1, 2])):
+                send(topics[1], earlier, label=dice.random() < earlier * 37 % 200 / 200)
+            if id % 9 == 0:
+                send(topics[2], earlier, value=dice.random())
+        producer.flush()
+        if stop.wait(0.05):
+            return
+
+
+def settled(series):
+    return series("monitor_waiting", model="silence", stream="predictions") == 0 and all(
+        series("monitor_caught_up", model=model) for model in ("prompt", "silence")
+    )
+
+
+@pytest.mark.timeout(200 + 20 * KILLS)
+def test_kills_change_no_number(kafka, tmp_path):
+    topics = [kafka.create_topic(partitions=count) for count in (3, 2, 1)]
+    common = {
+        "task": "binary",
+        "predictions": {"topic": topics[0]},
+        "feedback": {"topic": topics[1]},
+        "outcomes": [{"name": "sale", "topic": topics[2], "wait": "2s"}],
+        "grace": "6s",
+        "segments": ["country"],
+    }
+    models = (
+        common | {"name": "prompt", "wait": "1d"},
+        common | {"name": "silence", "wait": "3s", "default_label": 0},
+    )
+    # Nearly always inside a checkpoint, and often inside one that moves events to disk.
+    checkpoint = {"every": "1ms", "memory": "2MiB"}
+    stop, dice = threading.Event(), random.Random(2)
+    traffic = threading.Thread(target=write_traffic, args=(kafka.producer(), topics, stop))
+    with Monitor(tmp_path / "killed", kafka.address, *models, checkpoint=checkpoint) as killed:
+        killed.caught_up()
+        traffic.start()
+        try:
+            for _ in range(KILLS):
+                if dice.random() < 0.8:  # otherwise while it starts
+                    killed.until(lambda series: series.events("feedback", "prompt"))
+                time.sleep(dice.random())
+                killed.kill()
+                killed.start()
+        finally:
+            stop.set()
+            traffic.join()
+        with Monitor(tmp_path / "calm", kafka.address, *models) as calm:
+            calm.until(settled)
+            calm.stop()
+            calm.start()
+            expected = calm.caught_up()
+        killed.stop()
+        killed.start()
+        seen = killed.caught_up()
+
+    assert expected("model_samples", model="prompt") > 1000 * KILLS
+    assert seen.gauges() == pytest.approx(expected.gauges(), rel=1e-9, abs=1e-9)
+    for stream in "predictions", "feedback":
+        waiting = {"model": "prompt", "stream": stream}
+        assert seen("monitor_waiting", **waiting) == expected("monitor_waiting", **waiting)
+    assert "damaged" not in killed.log.read_text()
