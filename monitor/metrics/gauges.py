@@ -16,6 +16,7 @@ from monitor.metrics import common, intervals, outcomes
 from monitor.metrics.registry import headlines, metrics_of, pooled, pooled_row
 from monitor.metrics.values import Values, compute
 from monitor.stats import ModelStats
+from monitor.stats.ledger import HISTORY
 from monitor.stats.plan import BY_HOUR, SLICES, VERSIONS
 from monitor.stats.summary import Summary
 from monitor.stats.tables import UNPOOLED
@@ -168,7 +169,7 @@ def _correlations(model: ModelConfig, stats: ModelStats) -> list[Sample]:
         for window in stats.windows:
             if window.pairs or not len(both) or (window.length or 3 * DAY) < 3 * DAY:
                 continue
-            inside = (both < hour) & (both >= (hour - window.length if window.length else both[0]))
+            inside = (both < hour) & (both >= hour - min(window.length or HISTORY, HISTORY))
             rate = rates.value[theirs[inside], 0]
             labels = {"model": model.name, "window": window.label, "outcome": outcome}
             for name, values in metrics.items():

@@ -183,7 +183,7 @@ class Ledger:
             served, shadow = self._counts[block]
             held = served + per_shadow * shadow
             if held[-1] >= missing:
-                return int(block.starts[-1 - (held >= missing).argmax()])
+                return max(int(block.starts[-1 - (held >= missing).argmax()]), self._floor)
             missing -= held[-1]
         return self._floor
 
@@ -212,6 +212,7 @@ class Ledger:
                 self._settled(name, now)
 
     def _resolution(self, track: str) -> Resolution:
+        """Full for versions. Where histograms are many, each has fewer bins."""
         if self._model.task == "regression":
             return Resolution(256, by_magnitude=True)
         classes = 1 if self._model.task == "binary" else len(self._vocabulary.classes.names)
@@ -219,7 +220,7 @@ class Ledger:
         if by_version and classes <= _FEW_CLASSES and not track.startswith(BY_HOUR):
             return Resolution(_FULL_BINS)
         histograms = max(classes, 1) * (1 if by_version else len(self._vocabulary.groups.names))
-        return Resolution(min(max(100_000 // histograms, 160), 512))
+        return Resolution(min(max(100_000 // histograms, 256), 512))
 
 
 def _served(facts: Facts, shadow: list[str]) -> Array:

@@ -105,8 +105,11 @@ class Histogram:
         entries: tuple[Array, Array] | None = None,
     ) -> None:
         self.fields, self._entries = fields, entries
-        self._columns = (np.require(values, np.float64, "CW"), weights, positive)
         self._order = values.argsort()
+        self._rows = np.empty((len(values), 3))
+        self._rows[:, 0] = values.take(self._order)
+        self._rows[:, 2] = of_positives = (weights * positive).take(self._order)
+        self._rows[:, 1] = weights.take(self._order) - of_positives
 
     def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
         if self._entries is None:
@@ -114,9 +117,9 @@ class Histogram:
         else:
             owners, distinct = factorize(owners[self._entries[0]] * len(fields) + self._entries[1])
             keys = keys[distinct // len(fields)] | fields[distinct % len(fields)]
-        offsets = offsets_of(np.bincount(owners, minlength=len(keys)))
-        rows = np.empty((len(owners), 3))
-        _deal(self._order, owners, *self._columns, offsets.copy(), rows)
+        offsets, rows = np.zeros(len(keys) + 2, np.int64), np.empty_like(self._rows)
+        _deal(self._rows, owners.take(self._order), offsets, rows)
+        offsets = offsets[:-1]
         return [Table(keys, offsets, rows)]
 
 
@@ -157,19 +160,13 @@ def _add_counts(counts: Array, codes: Array, totals: Array) -> None:
 
 
 @kernel
-def _deal(
-    order: Array,
-    owners: Array,
-    values: Array,
-    weights: Array,
-    positive: Array,
-    next_row: Array,
-    rows: Array,
-) -> None:
-    """Hand the values out to their owners' segments in rising order."""
-    for entry in order:
-        row = next_row[owners[entry]]
-        next_row[owners[entry]] += 1
-        of_positive = weights[entry] * positive[entry]
-        rows[row, 0], rows[row, 1] = values[entry], weights[entry] - of_positive
-        rows[row, 2] = of_positive
+def _deal(rows: Array, owners: Array, offsets: Array, out: Array) -> None:
+    """Hand rows out to their owners' segments, in order: a counting sort."""
+    for owner in owners:
+        offsets[owner + 2] += 1
+    for owner in range(2, len(offsets)):
+        offsets[owner] += offsets[owner - 1]
+    for row in range(len(rows)):
+        to = offsets[owners[row] + 1]
+        offsets[owners[row] + 1] = to + 1
+        out[to, 0], out[to, 1], out[to, 2] = rows[row, 0], rows[row, 1], rows[row, 2]

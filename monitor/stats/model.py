@@ -1,9 +1,12 @@
 """One model's statistics."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from monitor.config import ModelConfig, Window
 from monitor.config.model import ALL
+from monitor.core.columns import MISSING, OTHER
 from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
@@ -62,9 +65,27 @@ class ModelStats:
         self._purge()
         return self._ledgers[kind]
 
+    def pool(self, column: str, keep: Container[str]) -> None:
+        """Fold a column's other names into `__other__`, for a merge that has too many."""
+        groups = self.vocabulary.groups
+        exempt = ("", OTHER, *self.model.shadow) if column == VERSION else (OTHER, MISSING)
+        for group in list(groups.numbers):
+            if group.column == column and group.name not in keep and group.name not in exempt:
+                self._retired[groups.numbers.pop(group)] = groups.number(Group(column, OTHER))
+        self._purge()
+
     def merge(self, other: "ModelStats") -> None:
         """Count the other's facts too. It stays usable."""
-        self._absorb(freeze(other.parts()))
+        self.absorb(freeze(other.parts()))
+
+    def absorb(self, saved: SavedParts) -> None:
+        """Count the facts behind another's parts too, as far as this config has a use for them."""
+        head = saved["head"].record
+        self.advance(head["now"])
+        self._untimed |= head["untimed"]
+        for kind, ledger in self._ledgers.items():
+            if parts := unnest(kind, saved):
+                ledger.absorb(parts, self.now)
 
     def parts(self) -> Parts:
         head = {"now": self.now, "untimed": self._untimed}
@@ -74,10 +95,9 @@ class ModelStats:
         return parts
 
     def restore(self, saved: SavedParts) -> None:
-        """Resume from saved parts, keeping whatever this config has a use for."""
         self._clear()
         if saved:
-            self._absorb(saved)
+            self.absorb(saved)
 
     def _clear(self) -> None:
         model = self.model
@@ -87,14 +107,6 @@ class ModelStats:
         self._ledgers = {kind: Ledger(model, kind, self.vocabulary) for kind in kinds}
         self._clock, self._untimed = NEVER, False
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
-
-    def _absorb(self, saved: SavedParts) -> None:
-        head = saved["head"].record
-        self.advance(head["now"])
-        self._untimed |= head["untimed"]
-        for kind, ledger in self._ledgers.items():
-            if parts := unnest(kind, saved):
-                ledger.absorb(parts, self.now)
 
     def _purge(self) -> None:
         """Rewrite the steps once for all the groups that were retired since the last read."""

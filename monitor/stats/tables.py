@@ -19,6 +19,8 @@ _ROUNDING = 1e-13
 # Average precision turns on the few highest negatives, so bins narrow towards the top: none
 # holds more than this many bins' worth of the share of negatives above it.
 _TAIL = 64.0
+# An unsigned index spares a kernel the test for a negative one.
+_index = np.uint64
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +53,8 @@ class Table:
 class Resolution(NamedTuple):
     """How finely histograms, whose amounts are the weights of two classes, are kept.
 
-    A segment is exact up to twice `bins` positions. Past that, neighbours are pooled at their
-    mean while they hold no more than 1/`bins` of either class.
+    A segment is exact up to twice `bins` positions. Past that, it keeps a position for about
+    every 1/`bins` of either class's weight, whatever the scale or shape of the values.
     """
 
     bins: int
@@ -175,11 +177,31 @@ def _merge_runs(
 
 @kernel
 def _interleave(rows: Array, a: int, a_end: int, b: int, b_end: int, out: Array, at: int) -> None:
-    for to in range(at, at + a_end - a + b_end - b):
-        from_a = rows[a, 0] <= rows[b, 0] if a < a_end and b < b_end else a < a_end
-        row = a if from_a else b
-        a += from_a
-        b += 1 - from_a
+    """Merge two sorted spans.
+
+    A branch here cannot be predicted, so rows are chosen by a mask made from a sign bit. Working
+    from both ends lets the processor overlap two such choices.
+    """
+    top = at + a_end - a + b_end - b - 1
+    while a_end - a > 1 and b_end - b > 1:
+        low_gap = rows[_index(b), 0] - rows[_index(a), 0]
+        high_gap = rows[_index(b_end - 1), 0] - rows[_index(a_end - 1), 0]
+        low_is_b = np.float64(low_gap).view(np.int64) >> 63
+        high_is_a = np.float64(high_gap).view(np.int64) >> 63
+        low = _index(a + ((b - a) & low_is_b))
+        high = _index(b_end - 1 + ((a_end - b_end) & high_is_a))
+        for column in (0, 1, -1):
+            out[_index(at), column], out[_index(top), column] = (
+                rows[low, column],
+                rows[high, column],
+            )
+        a, b, at = a + 1 + low_is_b, b - low_is_b, at + 1
+        a_end, b_end, top = a_end + high_is_a, b_end - 1 - high_is_a, top - 1
+    for to in range(at, top + 1):
+        if b == b_end or (a < a_end and rows[a, 0] <= rows[b, 0]):
+            row, a = a, a + 1
+        else:
+            row, b = b, b + 1
         out[to, 0], out[to, 1], out[to, -1] = rows[row, 0], rows[row, 1], rows[row, -1]
 
 
@@ -202,40 +224,52 @@ def _add_ties(rows: Array, row: int, end: int, out: Array, used: int, rounding: 
 
 @kernel
 def _pool(rows: Array, bins: int, by_magnitude: bool) -> int:
-    """Pool neighbours in place, and return how many rows are left."""
+    """Keep some rows, in place, and share the others' weight between the two kept beside them.
+
+    The nearer gets more, so each class keeps its mean. That is linear, so it treats a retraction
+    as it did the fact. Returns how many rows are left.
+    """
     negatives = positives = 1e-300
     for row in range(len(rows)):
         negatives += abs(rows[row, 1])
         positives += abs(rows[row, 2])
-    per_negative, per_positive, share = 1 / negatives, 1 / positives, 1 / bins
-    above = 1.0
-    row = used = 0
+    above, bin_share, positive_bin = negatives, 1 / bins, positives / bins
+    last, row = 0, 1
     while row < len(rows):
-        start, low = row, rows[row, 0]
-        negative = positive = negative_share = positive_share = moment = 0.0
+        above -= abs(rows[last, 1])
+        negative_bin = bin_share * min(negatives, _TAIL * max(above, 1e-9 * negatives))
+        low, negative_room, positive_room = rows[last, 0], negative_bin, positive_bin
+        # A heavy tie takes nothing from its neighbours, and no weight crosses a magnitude.
+        apart = abs(rows[row - 1, 1]) > 2 * negative_bin or abs(rows[row - 1, 2]) > 2 * positive_bin
         exponent = math.frexp(low)[1] if by_magnitude else 0
-        while row < len(rows):
-            more_negative = abs(rows[row, 1]) * per_negative
-            more_positive = abs(rows[row, 2]) * per_positive
-            room = share * min(1.0, _TAIL * max(above - more_negative, 1e-9))
-            if row > start and (
-                negative_share + more_negative > room
-                or positive_share + more_positive > share
-                or (by_magnitude and math.frexp(rows[row, 0])[1] != exponent)
-            ):
+        negative = positive = negative_moment = positive_moment = 0.0
+        while row + 1 < len(rows) and not apart:
+            this, ahead = _index(row), _index(row + 1)
+            negative_room -= abs(rows[this, 1])
+            positive_room -= abs(rows[this, 2])
+            if (
+                (min(negative_room, positive_room) <= 0)
+                | (abs(rows[ahead, 1]) > 2 * negative_bin)
+                | (abs(rows[ahead, 2]) > 2 * positive_bin)
+            ) or (by_magnitude and _either_differs(rows[this, 0], rows[ahead, 0], exponent)):
                 break
-            negative += rows[row, 1]
-            positive += rows[row, 2]
-            negative_share += more_negative
-            positive_share += more_positive
-            moment += (more_negative + more_positive) * (rows[row, 0] - low)
-            above -= more_negative
+            negative += rows[this, 1]
+            positive += rows[this, 2]
+            negative_moment += rows[this, 1] * (rows[this, 0] - low)
+            positive_moment += rows[this, 2] * (rows[this, 0] - low)
             row += 1
-        mean = low + moment / max(negative_share + positive_share, 1e-300)
-        rows[used, 0], rows[used, 1], rows[used, 2] = (
-            min(mean, rows[row - 1, 0]),
-            negative,
-            positive,
-        )
-        used += (negative != 0) | (positive != 0)
-    return used
+        span = rows[row, 0] - low
+        negative_up, positive_up = negative_moment / span, positive_moment / span
+        above -= abs(negative - negative_up)
+        rows[last, 1] += negative - negative_up
+        rows[last, 2] += positive - positive_up
+        last += 1
+        rows[last, 0] = rows[row, 0]
+        rows[last, 1], rows[last, 2] = rows[row, 1] + negative_up, rows[row, 2] + positive_up
+        row += 1
+    return last + 1
+
+
+@kernel
+def _either_differs(one: float, other: float, exponent: int) -> bool:
+    return math.frexp(one)[1] != exponent or math.frexp(other)[1] != exponent

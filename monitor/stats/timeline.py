@@ -131,10 +131,9 @@ class Timeline:
         moving = []
         for block in blocks:
             placed = grid.place(block.starts)
-            if (placed == block.starts).all():
-                self.blocks.append(block)
-            elif placed[-1] != DROPPED:
-                moving.append(block)
+            if placed[-1] != DROPPED:  # a block is not rewritten just to drop some of its steps
+                stays = ((placed == block.starts) | (placed == DROPPED)).all()
+                (self.blocks if stays else moving).append(block)
         del blocks
         while moving:
             self._insert(self._gather(_take_some(moving, lambda block: block.summary)))

@@ -6,9 +6,12 @@ import pytest
 from monitor.config import parse_model
 from monitor.core.columns import Categories, Lists, Probabilities
 from monitor.core.events import PAIRS, Facts
+from monitor.core.parts import freeze
 from monitor.core.times import DAY
 from monitor.metrics import evaluate, evaluate_slices
 from monitor.stats import ModelStats
+from monitor.stats.sums import LIMBS
+from monitor.stats.topics import BY_CLASS, CLASS_BITS
 
 START = 20_000 * DAY
 TASKS = ("binary", "multiclass", "regression", "ranking")
@@ -113,6 +116,42 @@ class Gauges(dict):
 
     def names(self):
         return {key[0] for key in self}
+
+    def without(self, *names):
+        return {key: value for key, value in self.items() if key[0] not in names}
+
+
+def stored(stats, forms=("sums", "histograms")):
+    """Every amount in the steps of time, by name, however the steps are split into parts."""
+    amounts = {}
+    stats.advance(START)
+    for name, (_, record) in freeze(stats.parts()).items():
+        for form in forms if "/time." in name else ():
+            index, offsets = record.get(f"{form}.index", ()), record.get(f"{form}.offsets")
+            for segment, (step, group, field) in enumerate(index):
+                field = record["fields"][field]
+                place = (
+                    name.split("/")[0],
+                    record["starts"][step],
+                    *record["groups"][group],
+                    field,
+                )
+                for position, *values in record[f"{form}.rows"][
+                    offsets[segment] : offsets[segment + 1]
+                ].tolist():
+                    if field.startswith(BY_CLASS):
+                        cell, limb = divmod(int(position), LIMBS)
+                        position = (
+                            limb,
+                            *(record["classes"][c] for c in divmod(cell, 1 << CLASS_BITS)),
+                        )
+                    amounts.update({(*place, position, i): v for i, v in enumerate(values)})
+    return amounts
+
+
+def state_bytes(stats):
+    records = (part.record for part in freeze(stats.parts()).values())
+    return sum(getattr(value, "nbytes", 0) for record in records for value in record.values())
 
 
 def gauges(model, *batches, clock=START):
