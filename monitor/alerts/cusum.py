@@ -26,15 +26,16 @@ COUNT, TOTAL, SQUARES, FIRST, FIXED = range(5)  # the reference
 JITTER, JITTERS, LAST_COUNT, LAST_MEAN = range(5, 9)  # differences between successive steps
 BLOCK, FRESH, DERIVED_AT, HELD_UNTIL, LEARNING, OWN = range(9, 15)
 CEILING, USUAL, MARGIN, VARIANCE, DISPERSION = range(15, 20)  # derived from the reference
-OPEN, BEGAN, RECOVERY, LAST = range(20, 24)
-SUSPECT, RUN_COUNT, RUN_TOTAL, RUN_STEPS, RUN_FIRST = range(24, 29)  # since it was last calm
-EPISODE, EXCESS, EXCESS_COUNT, WRITTEN = range(29, 33)  # since the pool was last calm
-SUMS, STARTS, SLOPES, COSTS = range(33, 33 + 4 * RUNGS, RUNGS)
+OPEN, BEGAN, RECOVERY, LAST, INCIDENTS = range(20, 25)
+SUSPECT, RUN_COUNT, RUN_TOTAL, RUN_STEPS, RUN_FIRST = range(25, 30)  # since it was last calm
+EPISODE, EXCESS, EXCESS_COUNT, WRITTEN = range(30, 34)  # since the pool was last calm
+SUMS, STARTS, SLOPES, COSTS = range(34, 34 + 4 * RUNGS, RUNGS)
 FIELDS = COSTS + RUNGS
 
 ENOUGH = 200  # pairs, below which a reference goes on learning however long that takes
 _LONGEST = 7  # cycles of learning, once there are enough
 _UNSEEN_PHASE = 3.0  # times the tolerance, in a phase of the cycle that is being met first
+_AROUND = 2  # phases on each side
 _CALM = 1.0  # log likelihood ratio up to which a series may teach its reference
 _RECOVERED = 10.0
 _HOLD = 12  # steps for which the pool stops learning after a step of a part's incident
@@ -47,7 +48,39 @@ def thresholds(odds: float) -> Array:
     sees its sum fall `1 + 2 / r` times as steeply. No more than twice that is relied on.
     """
     rises = 2.0 ** np.arange(-1, RUNGS - 1)
-    return math.log(odds) / np.minimum(1 + 2 / rises, 2)
+    limits: Array = math.log(odds) / np.minimum(1 + 2 / rises, 2)
+    return limits
+
+
+@kernel
+def _cycle(phases: Array, phase: int, mean: float, variance: float) -> tuple[float, float]:
+    """The worst normal loss of the cycle, and the usual loss around this phase.
+
+    Each phase's mean is shrunk towards the whole by as much as chance explains. That can hide a
+    peak in a thin reference, so neither is put below what the phases around this one showed.
+    """
+    count, spread, freedom = 0.0, 0.0, -1
+    for other in range(PHASES):
+        size = phases[other, 0]
+        if size > 0:
+            count += size
+            spread += (phases[other, 1] - size * mean) ** 2 / size
+            freedom += 1
+    real = max(0.0, spread - (freedom + 3 * math.sqrt(2 * freedom)) * variance) / count
+    worst = near = around_count = around_total = 0.0
+    for other in range(PHASES):
+        size = phases[other, 0]
+        if size > 0:
+            level = mean + (phases[other, 1] / size - mean) * real / (real + variance / size)
+            worst = max(worst, level)
+            if (other - phase + _AROUND) % PHASES <= 2 * _AROUND:
+                near = max(near, level)
+                around_count += size
+                around_total += phases[other, 1]
+    if around_count == 0:
+        return worst, worst
+    around = around_total / around_count
+    return max(worst, around), max(near, around)
 
 
 @kernel
@@ -63,22 +96,7 @@ def _derive(own: Array, phases: Array, phase: int, tolerance: Array, is_slice: b
         seen = own[JITTER] / own[JITTERS] / variance
         dispersion = max(1.0, seen / (1 + 3 * math.sqrt(3 / own[JITTERS])))
 
-    # Each phase's mean, shrunk towards the whole by as much as chance explains.
-    spread, freedom, worst, near = 0.0, -1, 0.0, -1.0
-    for other in range(PHASES):
-        if phases[other, 0] > 0:
-            spread += (phases[other, 1] - phases[other, 0] * mean) ** 2 / phases[other, 0]
-            freedom += 1
-    chance = (freedom + 3 * math.sqrt(2 * freedom)) * variance * dispersion
-    real = max(0.0, spread - chance) / count if freedom > 0 else 0.0
-    for other in range(PHASES):
-        size = phases[other, 0]
-        if size > 0:
-            rise = (phases[other, 1] / size - mean) * real / (real + variance * dispersion / size)
-            worst = max(worst, rise)
-            if (other - phase + 1) % PHASES <= 2:
-                near = max(near, rise)
-    ceiling = mean + worst
+    ceiling, usual = _cycle(phases, phase, mean, variance * dispersion)
 
     z = 4.0 if is_slice else 3.0
     weight = z * z * share * dispersion / count  # Wilson's upper bound
@@ -98,7 +116,7 @@ def _derive(own: Array, phases: Array, phase: int, tolerance: Array, is_slice: b
         own[SLOPES + rung] = slope / (1 - low) / dispersion
         cost = slope * low / (1 - low) + math.log1p(high_share * math.expm1(slope))
         own[COSTS + rung] = cost / dispersion
-    own[CEILING], own[USUAL] = ceiling, mean + near if near > -1 else ceiling
+    own[CEILING], own[USUAL] = ceiling, usual
     own[MARGIN], own[DISPERSION], own[DERIVED_AT] = margin, dispersion, count
     own[VARIANCE] = share * limit * (1 - limit)
 
@@ -134,6 +152,7 @@ def _test(own: Array, basis: Array, limits: Array, step: int, count: float, tota
             tripped |= after > limits[rung]
     if tripped:
         own[OPEN], own[BEGAN], own[RECOVERY] = 1, began, 0
+        own[INCIDENTS] += 1
     return largest
 
 

@@ -68,7 +68,9 @@ class Degradation:
         numbers, rows, sums = map(np.concatenate, zip(*runs, strict=True))
         order = np.argsort(numbers, kind="stable")
         cusum.judge_runs(
-            *(column[order] for column in (numbers, rows, sums)),
+            numbers[order],
+            rows[order],
+            sums[order],
             self._kinds,
             self._tolerances,
             self._limits,
@@ -88,7 +90,7 @@ class Degradation:
 
     def accept(self) -> None:
         """Learn again. A version that is worse than the pool gets a reference of its own."""
-        apart = self._state[..., [cusum.OPEN, cusum.OWN]].any(axis=(1, 2))
+        apart = self._state[..., [cusum.OPEN, cusum.OWN]].sum(axis=(1, 2))
         versions = [key for key, row in self._rows.items() if key[0] == VERSION and apart[row]]
         self._forget()
         self._add(versions)
@@ -182,6 +184,7 @@ class Degradation:
             is_open = bool(own[cusum.OPEN]) and not (VERSION in labels and self._gone(own, index))
             series = {"metric": metric, **labels}
             yield Sample("model_degraded", series, float(is_open))
+            yield Sample("model_incidents", series, float(own[cusum.INCIDENTS]))
             if is_open:
                 began = self._onset(index) if row == 0 else float(own[cusum.BEGAN])
                 seconds = began * self._step / SECOND

@@ -84,6 +84,7 @@ class Drift:
         size, numbers = shown.sum(), len(self._cuts) + 1
         gauges = {
             "drifted": self._state[shift.DRIFTED],
+            "incidents": self._state[shift.INCIDENTS],
             "psi": self._state[shift.PSI],
             "js_distance": _js_distance(shown / size, normal / normal.sum()),
         }

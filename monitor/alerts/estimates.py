@@ -75,9 +75,9 @@ class Estimates:
             if not (slots := self._live(window, clock)):
                 continue
             # [version, label, bin, predicted class], for the predictions that have a score
-            expected = np.stack([1 - shares, shares], axis=1)[..., None] * sum(slots)[:, None]
+            expected = np.stack([1 - shares, shares], axis=1)[..., None] * np.sum(slots, 0)[:, None]
             expected = expected[:, :, :-1]
-            series = [({}, expected[served].sum(axis=0))]
+            series: list[tuple[dict[str, str], Array]] = [({}, expected[served].sum(axis=0))]
             series += [
                 ({"version": v}, e) for v, e in zip(self._versions, expected, strict=True) if v
             ]

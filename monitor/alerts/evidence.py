@@ -137,11 +137,9 @@ class Evidence:
             return _value_keys(np.minimum(ndcg, 1))
         predicted, label = columns["prediction"], columns["label"]
         if task == "multiclass":
-            return (
-                self._score_keys(columns) | 2 | (_places(label, predicted.names) == predicted.codes)
-            )
-        flags: Array = predicted * 2 + label
-        return self._score_keys(columns) | flags
+            predicted, label = 1, _places(label, predicted.names) == predicted.codes
+        found: Array = self._score_keys(columns) | (predicted * 2 + label)
+        return found
 
     def _prediction_keys(self, columns: Columns) -> Array:
         task = self._model.task

@@ -45,4 +45,5 @@ def of_text(column: Categories) -> Array:
 
 def magnitudes(codes: Array) -> Array:
     """The numbers behind the codes of values that were at least 0."""
-    return ((codes - _ZERO) << _DROPPED).astype(np.int32).view(np.float32).astype(np.float64)
+    bits: Array = ((codes - _ZERO) << _DROPPED).astype(np.int32)
+    return bits.view(np.float32).astype(np.float64)

@@ -10,8 +10,8 @@ WINDOW = 500  # the fewest values that are compared
 SETTLED = 5_000  # values, below which a reference goes on learning
 
 # The state of a field.
-DRIFTED, PSI, RADIUS, BLOCK, FRESH, PROVISIONAL, FIXED = range(7)
-FIELDS = 7
+DRIFTED, PSI, RADIUS, BLOCK, FRESH, PROVISIONAL, FIXED, INCIDENTS = range(8)
+FIELDS = 8
 # Its rows of counts: the reference by phase, what joins it if the open window proves normal, and
 # then the whole reference, the open window and the window last compared.
 PENDING, REFERENCE, OPEN, SHOWN = PHASES, 2 * PHASES, 2 * PHASES + 1, 2 * PHASES + 2
@@ -108,6 +108,7 @@ def judge_windows(
         allowed = math.sqrt(tolerance) * (2 if state[PROVISIONAL] else 1)
         limit = (state[RADIUS] + allowed) ** 2
         if psi - most_noise > limit:
+            state[INCIDENTS] += not state[DRIFTED]
             state[DRIFTED] = 1
             _close(state, counts, False)
         elif state[DRIFTED]:

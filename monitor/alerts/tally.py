@@ -77,7 +77,8 @@ class Tally:
         return out
 
 
-EMPTY = Tally(*(np.zeros(size, np.int64) for size in (0, 1, 0, 0)), ())
+_NONE = np.zeros(0, np.int64)
+EMPTY = Tally(_NONE, np.zeros(1, np.int64), _NONE, _NONE, ())
 _FIRST, _END = -(2**62), 2**62
 
 

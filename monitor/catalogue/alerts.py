@@ -38,6 +38,10 @@ ALERTS: tuple[Entry, ...] = (
           absent="No incident is open, or the slice is not among its segment's five largest "
                  "causes.",
           misleads="Shares add up to less than 1 when traffic has moved to harder slices."),
+    Entry("model_incidents", "Incidents",
+          "How often the metric has degraded, or the field drifted, since learning began.",
+          "count", labels=("metric", "field"),
+          use="To see what a replay of history would have raised."),
     Entry("model_reference", "Reference", "The metric's normal value.",
           labels=("metric",), absent="No labels have been learned from yet.",
           misleads="For MAE the largest errors are capped, so it can be below the gauge."),
