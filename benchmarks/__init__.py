@@ -1,0 +1,1 @@
+"""Speed and memory, against peers on the same simulated traffic. See `python -m benchmarks -h`."""

@@ -1,0 +1,37 @@
+"""The product with its defaults against every peer, in events per CPU second."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.harness.bench import Bench, Rate, Row, monitor
+from benchmarks.harness.peers import LIMIT, PEERS, Peer
+from benchmarks.harness.scenario import Scenario
+
+
+def _row(title: str, rate: Rate, top: Rate) -> Row:
+    ratios = {"monitor is": top.gross / rate.gross, "and without start-up": top.net / rate.net}
+    return {"program": title, **rate.row(), **ratios}
+
+
+def _product(bench: Bench) -> Iterator[Row]:
+    yield _row("monitor run", bench.top, bench.top)
+
+
+def _peer(peer: Peer, bench: Bench) -> Iterator[Row]:
+    scenario = bench.scaled(Scenario(peer.most_events or Scenario.events))
+    yield _row(peer.title, bench.race(peer, scenario), bench.top)
+
+
+def _checkpoints(bench: Bench) -> Iterator[Row]:
+    """On enough events for several checkpoints. The last one, at the exit, is counted too."""
+    scenario = bench.scaled(Scenario(20_000_000))
+    never, usual = (bench.race(monitor(checkpoints=on), scenario) for on in (False, True))
+    for title, rate in (("never", never), ("every 10 s", usual)):
+        yield {"checkpoints": title, **rate.row(), "cost %": 100 * (1 - rate.gross / never.gross)}
+
+
+CASES = {
+    "monitor": _product,
+    **{name: partial(_peer, peer) for name, peer in {"limit": LIMIT, **PEERS}.items()},
+    "checkpoints": _checkpoints,
+}
