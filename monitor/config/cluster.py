@@ -2,9 +2,13 @@
 
 from pydantic import Field
 
-from monitor.config.base import Section
+from monitor.config.base import Duration, Section
+from monitor.core.times import SECOND
 
 
 class ClusterConfig(Section):
-    shards: int = Field(ge=1)
-    """How many pieces the ids are split into: the most workers that can hold state."""
+    shards: int = Field(ge=1, le=1024)
+    """How many pieces the ids are split into: the most workers that can hold state. It is fixed
+    once there is state."""
+    session_timeout: Duration = Field(default=10 * SECOND, ge=SECOND)
+    """How long a worker may be silent before Kafka gives its shards to others."""

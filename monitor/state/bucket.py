@@ -49,8 +49,7 @@ class Bucket:
 
     def map(self, name: str) -> Array:
         if not (self._copies.path / name).exists():
-            # A worker that shares the cache may have fetched it meanwhile.
-            with _as_os_errors(), contextlib.suppress(FileExistsError):
+            with _as_os_errors():
                 self._copies.write(name, map(memoryview, self._client.get(name).stream()))
         return self._copies.map(name)
 

@@ -15,7 +15,7 @@ from monitor.core.times import SECOND
 from monitor.state.folder import allow_many_mappings
 from monitor.state.history import History
 from monitor.state.manifest import Damaged, Manifest
-from monitor.state.names import SHARDS, SUSPECT, model_of
+from monitor.state.names import SHARDS, SUSPECT, manifest_numbers, model_of
 from monitor.state.packing import Plan, plan
 from monitor.state.reading import check_sealed, read_parts
 from monitor.state.requests import read_requests
@@ -46,7 +46,9 @@ class Checkpoints:
         allow_many_mappings()
         with contextlib.ExitStack() as stack:
             with explained(store):
-                stack.enter_context(root.lock(shared=shard is not None))
+                stack.enter_context(
+                    root.lock(shared=shard is not None or config.cluster is not None)
+                )
                 if shard is None and not config.cluster and root.child(SHARDS).children():
                     raise MonitorError(
                         f"the state in {root} is a cluster's; "
@@ -56,7 +58,22 @@ class Checkpoints:
                 history.require_readable()
                 if shard is not None or not store.locks:
                     history.claim()
+            if shard is not None:  # its next owner is most likely another machine
+                stack.callback(store.drop_copies)
             yield cls(history, stack.enter_context(futures.ThreadPoolExecutor(1, "checkpoint")))
+
+    @classmethod
+    def inherit(cls, config: Config) -> SavedParts:
+        """What a single process stored before `cluster` was set, checked in full."""
+        root = open_store(config)
+        with explained(root):
+            if not manifest_numbers(root.names()):
+                return {}
+        with cls.open(config) as checkpoints:
+            saved = checkpoints.load()
+            checkpoints.poll(wait=True)
+        root.drop_copies()
+        return saved
 
     def __init__(self, history: History, writer: futures.Executor) -> None:
         self._history = history

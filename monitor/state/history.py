@@ -55,11 +55,15 @@ class History:
         while True:
             number = self._number + 1
             claim = Manifest(number, self._owner, wall_clock(), {}, {}, claim=True)
-            with contextlib.suppress(FileExistsError):
+            try:
                 self._create(claim)
+            except OSError:
+                if self._newest() < number:  # or else a rival was quicker
+                    raise
+            else:
                 if self._newest() == number:
                     break
-            self._number = self._newest()
+            self._number = max(manifest_numbers(self.names))
         self._number = number
         with contextlib.suppress(FileExistsError):
             self.store.create(manifest_name(number), claim.encode())

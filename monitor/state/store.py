@@ -1,6 +1,8 @@
 """Where checkpoints are kept."""
 
 import contextlib
+import itertools
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
@@ -55,6 +57,26 @@ def open_store(config: Config) -> Store:
             "state in S3 needs an extra: pip install 'streaming-model-monitor[s3]'"
         ) from None
     return Bucket(config.state, config.checkpoint.s3)
+
+
+@contextlib.contextmanager
+def own_cache(config: Config) -> Iterator[Config]:
+    """The config with an empty cache folder that no other worker on this machine uses."""
+    if isinstance(open_store(config), Folder):
+        yield config
+        return
+    s3 = config.checkpoint.s3
+    with contextlib.ExitStack() as stack:
+        for slot in itertools.count():
+            cache = Folder(s3.cache / f"worker-{slot}")
+            with explained(cache), contextlib.suppress(MonitorError):
+                stack.enter_context(cache.lock(shared=False))
+                break
+        for name in cache.children():
+            shutil.rmtree(cache.path / name)
+        s3 = s3.model_copy(update={"cache": cache.path})
+        checkpoint = config.checkpoint.model_copy(update={"s3": s3})
+        yield config.model_copy(update={"checkpoint": checkpoint})
 
 
 def shard_store(root: Store, shard: int | str) -> Store:

@@ -1,0 +1,198 @@
+"""Decoded batches on their way to shards. Every row says where in Kafka it came from.
+
+That is what lets a shard count each event once, however often and in whatever batches it is sent.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from monitor.core.columns import Array, Categories, Lists, Probabilities, offsets_of
+from monitor.core.events import Decoded, Events, Rejects
+from monitor.core.messages import Messages
+from monitor.core.parts import Record, nest, unnest
+from monitor.join import shard_of
+
+_NOTHING_NEW = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """A decoded batch of one stream, or one shard's share of it. `events.rows` holds offsets."""
+
+    topic: str
+    events: Events
+    partitions: Array  # of each event
+    rejects: Sequence[tuple[str, str, Array]]  # reason, detail, and (partition, offset) rows
+    filtered: Array  # (partition, first offset, end offset) rows, each a stretch of events
+
+    @classmethod
+    def of(cls, decoded: Decoded, messages: Messages) -> "Batch":
+        rows = decoded.events.rows
+        return cls(
+            messages.topic,
+            replace(decoded.events, rows=messages.offsets[rows]),
+            messages.partitions[rows],
+            [(why, detail, _places(messages, at)) for why, detail, at in decoded.rejects],
+            _stretches(_places(messages, decoded.filtered_rows())),
+        )
+
+    def split(self, shards: int) -> Iterator[tuple[int, "Batch"]]:
+        """Events go by their id. What has none goes by its place, the same way on every retry."""
+        events = self.events
+        owners = shard_of(events.ids, shards)
+        if (nameless := events.ids[:, 0] | events.ids[:, 1] == 0).any():
+            owners[nameless] = events.rows[nameless] % shards
+        order = np.argsort(owners.astype(np.uint16), kind="stable")
+        ends = offsets_of(np.bincount(owners, minlength=shards))
+        for shard in range(shards):
+            rows = order[ends[shard] : ends[shard + 1]]
+            rejects = [(r, d, at[at[:, 0] % shards == shard]) for r, d, at in self.rejects]
+            rejects = [reject for reject in rejects if len(reject[2])]
+            filtered = self.filtered[self.filtered[:, 0] % shards == shard]
+            if len(rows) or rejects or len(filtered):
+                own = events[rows]
+                yield shard, Batch(self.topic, own, self.partitions[rows], rejects, filtered)
+
+    def record(self) -> Record:
+        events = self.events
+        record: dict[str, Any] = {
+            "topic": self.topic,
+            "ids": events.ids,
+            "times": events.times,
+            "offsets": events.rows,
+            "partitions": self.partitions,
+            "filtered": self.filtered,
+            "rejects": [(reason, detail) for reason, detail, _ in self.rejects],
+            "columns": list(events.columns),
+        }
+        record |= {f"rejects/{i}": places for i, (_, _, places) in enumerate(self.rejects)}
+        for index, column in enumerate(events.columns.values()):
+            record |= nest(str(index), _flatten(column))
+        return record
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Batch":
+        names = enumerate(record["columns"])
+        columns = {name: _unflatten(unnest(str(index), record)) for index, name in names}
+        events = Events(record["ids"], record["times"], columns, record["offsets"])
+        rejects = [(*why, record[f"rejects/{i}"]) for i, why in enumerate(record["rejects"])]
+        return cls(record["topic"], events, record["partitions"], rejects, record["filtered"])
+
+    def since(self, offsets: Mapping[int, int]) -> "Batch":
+        """What is at or past the offset of its partition. Other partitions are left out."""
+        table = np.full(max(offsets, default=0) + 2, _NOTHING_NEW)
+        table[list(offsets)] = list(offsets.values())
+
+        def first_new(partitions: Array) -> Array:
+            return table.take(partitions, mode="clip")
+
+        events, partitions = self.events, self.partitions
+        if not (new := events.rows >= first_new(partitions)).all():
+            events, partitions = events[new], partitions[new]
+        rejects = [(r, d, at[at[:, 1] >= first_new(at[:, 0])]) for r, d, at in self.rejects]
+        filtered = self.filtered.copy()
+        filtered[:, 1] = first_new(filtered[:, 0]).clip(filtered[:, 1], filtered[:, 2])
+        return Batch(self.topic, events, partitions, [r for r in rejects if len(r[2])], filtered)
+
+    def decoded(self) -> Decoded:
+        """Rejects get the rows after those of the events."""
+        events, count = self.events, len(self.events)
+        places = np.concatenate([np.empty((0, 2), np.int64), *(at for _, _, at in self.rejects)])
+        ends = count + offsets_of(np.array([len(at) for _, _, at in self.rejects], np.int64))
+        rejects = [
+            Rejects(reason, detail, np.arange(ends[i], ends[i + 1]))
+            for i, (reason, detail, _) in enumerate(self.rejects)
+        ]
+
+        def position(row: int) -> str:
+            at = (self.partitions[row], events.rows[row]) if row < count else places[row - count]
+            return f"topic {self.topic} partition {at[0]} offset {at[1]}"
+
+        filtered = int((self.filtered[:, 2] - self.filtered[:, 1]).sum())
+        numbered = Events(events.ids, events.times, events.columns, np.arange(count))
+        return Decoded(numbered, rejects, filtered, position)
+
+
+def gather(batches: Sequence[Batch]) -> Iterator[Batch]:
+    """Join neighbours of one shape, since counting costs less for each row of a large batch."""
+    for _, alike in itertools.groupby(batches, _shape):
+        first, *rest = every = list(alike)
+        if not rest:
+            yield first
+            continue
+        events = [batch.events for batch in every]
+        yield Batch(
+            first.topic,
+            Events(
+                np.concatenate([piece.ids for piece in events]),
+                np.concatenate([piece.times for piece in events]),
+                {name: _join([e.columns[name] for e in events]) for name in first.events.columns},
+                np.concatenate([piece.rows for piece in events]),
+            ),
+            np.concatenate([batch.partitions for batch in every]),
+            [reject for batch in every for reject in batch.rejects],
+            np.concatenate([batch.filtered for batch in every]),
+        )
+
+
+def _places(messages: Messages, rows: Array) -> Array:
+    return np.stack([messages.partitions[rows], messages.offsets[rows]], axis=1)
+
+
+def _stretches(places: Array) -> Array:
+    """Runs of consecutive offsets. A message with several events starts a run for each."""
+    follows = (np.diff(places, axis=0, prepend=[[-1, -1]]) == (0, 1)).all(axis=1)
+    firsts = np.flatnonzero(~follows)
+    return np.column_stack(
+        [places[firsts], places[firsts, 1] + np.diff(firsts, append=len(places))]
+    )
+
+
+def _shape(batch: Batch) -> object:
+    columns = batch.events.columns.items()
+    return batch.topic, {
+        n: list(c.names) if isinstance(c, Probabilities) else [] for n, c in columns
+    }
+
+
+def _join(columns: list[Any]) -> Any:
+    first = columns[0]
+    if isinstance(first, Categories):
+        codes: dict[str, int] = {}
+        recoded = [
+            np.array([codes.setdefault(name, len(codes)) for name in c.names], np.int32)[c.codes]
+            for c in columns
+        ]
+        return Categories(np.concatenate(recoded), tuple(codes))
+    if isinstance(first, Lists):
+        lengths, values = zip(*((c.lengths, c.values) for c in columns), strict=True)
+        return Lists.from_lengths(np.concatenate(lengths), np.concatenate(values))
+    if isinstance(first, Probabilities):
+        return Probabilities(np.concatenate([column.matrix for column in columns]), first.names)
+    return np.concatenate(columns)
+
+
+def _flatten(column: Any) -> dict[str, Any]:
+    if isinstance(column, Categories):
+        codes, names = column.codes, list(column.names)
+        if len(names) > len(codes):  # most are another shard's
+            used, codes = np.unique(codes, return_inverse=True)
+            names = [names[code] for code in used.tolist()]
+        return {"codes": codes.astype(np.min_scalar_type(len(names))), "names": names}
+    if isinstance(column, Lists):
+        return {"offsets": column.offsets, "values": column.values}
+    if isinstance(column, Probabilities):
+        return {"matrix": column.matrix, "names": list(column.names)}
+    return {"array": column}
+
+
+def _unflatten(fields: Record) -> Any:
+    if "codes" in fields:
+        return Categories(fields["codes"].astype(np.int32), fields["names"])
+    if "offsets" in fields:
+        return Lists(**fields)
+    return Probabilities(**fields) if "matrix" in fields else fields["array"]

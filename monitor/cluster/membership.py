@@ -1,0 +1,138 @@
+"""Which shards this worker owns: those of the shuffle topic's partitions that its group assigns."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, errors
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+
+from monitor.cluster.layout import Layout
+from monitor.core.errors import ConfigError
+from monitor.core.times import MILLISECOND, SECOND
+from monitor.sources.kafka import clients
+
+log = logging.getLogger(__name__)
+
+# What these topics lose is sent again, so they need only outlast a handover.
+TOPIC_SETTINGS = {
+    "cleanup.policy": "delete",
+    "retention.ms": 15 * 60_000,
+    "retention.bytes": 1 << 30,
+    "segment.ms": 10 * 60_000,
+    "segment.bytes": 128 << 20,
+}
+_HEARTBEATS_A_SESSION = 10
+_RETRY_SECONDS = 1.0
+_POLL_MS = 500
+
+
+class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """A consumer that never reads. It has its own thread, so slow work does not cost its place."""
+
+    def __init__(self, settings: clients.Settings, layout: Layout) -> None:
+        self.problem: str | None = "joining the consumer group"
+        self.heartbeat_seconds = layout.session_timeout / SECOND / _HEARTBEATS_A_SESSION
+        self._settings = {**settings, "group_instance_id": None}  # all replicas share the config
+        self._layout = layout
+        self._shards: frozenset[int] = frozenset()
+        self._refusal: ConfigError | None = None
+        self._consumer: Any = None
+        self._closed = threading.Event()
+        self._recheck = threading.Event()
+        self._thread = threading.Thread(target=self._stay, name="membership", daemon=True)
+        self._thread.start()
+
+    def shards(self) -> frozenset[int]:
+        """As of the last rebalance. Where that is out of date, checkpoints fence this worker."""
+        if self._refusal:
+            raise self._refusal
+        return self._shards
+
+    def restore_topics(self) -> None:
+        """Create the cluster's topics again, and join anew."""
+        self._recheck.set()
+
+    def close(self) -> None:
+        """Leave, so that the others take over without waiting for the session to end."""
+        self._closed.set()
+        self._thread.join(5)
+
+    def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        self._consumer.pause(*assigned)
+        self._shards, self.problem = frozenset(p.partition for p in assigned), None
+
+    def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
+        """Every rebalance starts by revoking all. Most come back, so work goes on meanwhile."""
+
+    def on_partitions_lost(self, lost: Iterable[Any]) -> None:
+        self._shards = frozenset()
+
+    def _stay(self) -> None:
+        while not self._closed.is_set():
+            try:
+                self._create_topics()
+                self._take_part()
+            except ConfigError as error:
+                self._refusal = error
+                return
+            except Exception as error:
+                if (problem := self._explain(error)) != self.problem:
+                    log.error("%s", problem)
+                self.problem = problem
+                self._closed.wait(_RETRY_SECONDS)
+
+    def _take_part(self) -> None:
+        topic, session_ms = self._layout.shuffle_topic, self._layout.session_timeout // MILLISECOND
+        self._consumer = consumer = clients.consumer(
+            self._settings,
+            group_id=self._layout.group,
+            partition_assignment_strategy=[StickyPartitionAssignor],
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=session_ms // _HEARTBEATS_A_SESSION,
+            max_poll_interval_ms=3 * session_ms,
+            auto_offset_reset="latest",
+        )
+        try:
+            consumer.subscribe([topic], listener=self)
+            while not self._closed.is_set() and not self._recheck.is_set():
+                consumer.poll(_POLL_MS)
+        finally:
+            self._recheck.clear()
+            consumer.close(autocommit=False, timeout_ms=2000)
+
+    def _create_topics(self) -> None:
+        layout = self._layout
+        sizes = {layout.shuffle_topic: layout.shards, layout.summaries.topic: 1}
+        admin = clients.admin(self._settings)
+        try:
+            existing = set(admin.list_topics())
+            for topic in sizes.keys() - existing:
+                settings = {key: str(value) for key, value in TOPIC_SETTINGS.items()}
+                with contextlib.suppress(errors.TopicAlreadyExistsError):
+                    admin.create_topics(
+                        {topic: {"num_partitions": sizes[topic], "configs": settings}}
+                    )
+            admin.wait_for_topics(list(sizes))
+            [shuffle] = admin.describe_topics([layout.shuffle_topic])
+        finally:
+            admin.close()
+        if (found := len(shuffle["partitions"])) != layout.shards:
+            raise ConfigError(
+                f"`cluster.shards` is {layout.shards}, but topic {layout.shuffle_topic} has "
+                f"{found} partitions. Set it to that, or start anew with another `group_id` and "
+                "`state`"
+            )
+
+    def _explain(self, error: Exception) -> str:
+        layout = self._layout
+        if isinstance(error, errors.TopicAuthorizationFailedError):
+            return (
+                f"authorisation failed: a cluster needs the topics {layout.shuffle_topic} "
+                f"({layout.shards} partitions) and {layout.summaries.topic} (1 partition)"
+            )
+        if isinstance(error, errors.BrokerResponseError):
+            return f"cannot join the consumer group {layout.group}: {type(error).__name__}"
+        return clients.explain(error, self._settings)

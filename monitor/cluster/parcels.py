@@ -1,0 +1,98 @@
+"""What workers send each other, cut into records that fit a broker's default size limit."""
+
+import secrets
+import struct
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.core.parts import Record
+from monitor.core.records import Chunk, decode_record, encode_record
+
+_PIECE_BYTES = 960_000
+_ALIGNMENT = 64
+_ABANDONED_AFTER_SECONDS = 60
+_VERSION = b"mon1"
+_KEY = struct.Struct("<4s8sII")  # version, sender, piece, pieces
+
+
+class Parcel(NamedTuple):
+    head: Record
+    records: Sequence[Record] = ()
+
+
+class Cutter:
+    def __init__(self) -> None:
+        self._sender = secrets.token_bytes(8)
+        self._serial = 0
+
+    def cut(self, parcel: Parcel) -> Iterator[tuple[bytes, memoryview]]:
+        """The key and value of each piece."""
+        data = memoryview(_encode(parcel))
+        starts = range(0, len(data), _PIECE_BYTES)
+        self._serial += 1
+        for piece, start in enumerate(starts):
+            key = _KEY.pack(_VERSION, self._sender, piece, len(starts)) + b"%d" % self._serial
+            yield key, data[start : start + _PIECE_BYTES]
+
+
+@dataclass
+class _Partial:
+    serial: bytes
+    offset: int
+    since: float = field(default_factory=time.monotonic)
+    pieces: list[Array] = field(default_factory=list)
+
+
+class Assembler:
+    """Puts together the parcels of one partition. One that lacks a piece is dropped."""
+
+    def __init__(self, offset: int) -> None:
+        self._next_offset = offset
+        self._partial: dict[bytes, _Partial] = {}
+
+    @property
+    def offset(self) -> int:
+        """Where to read from so as to miss no parcel."""
+        oldest = time.monotonic() - _ABANDONED_AFTER_SECONDS
+        self._partial = {sender: p for sender, p in self._partial.items() if p.since > oldest}
+        return min((p.offset for p in self._partial.values()), default=self._next_offset)
+
+    def add(self, offset: int, key: bytes, value: Array) -> Parcel | None:
+        self._next_offset = offset + 1
+        if len(key) <= _KEY.size or not key.startswith(_VERSION):
+            return None
+        _, sender, piece, pieces = _KEY.unpack_from(key)
+        serial = key[_KEY.size :]
+        partial = _Partial(serial, offset) if piece == 0 else self._partial.get(sender)
+        self._partial.pop(sender, None)
+        if partial is None or (partial.serial, len(partial.pieces)) != (serial, piece):
+            return None
+        partial.pieces.append(value)
+        if piece + 1 < pieces:
+            self._partial[sender] = partial
+            return None
+        return _decode(np.concatenate(partial.pieces))
+
+
+def _encode(parcel: Parcel) -> bytes:
+    """Each record after its size, and both padded so that the arrays stay aligned."""
+    chunks: list[Chunk] = []
+    for record in (parcel.head, *parcel.records):
+        encoded = encode_record(record)
+        size = sum(map(len, encoded))
+        chunks += [size.to_bytes(_ALIGNMENT, "little"), *encoded, bytes(-size % _ALIGNMENT)]
+    return b"".join(chunks)
+
+
+def _decode(buffer: Array) -> Parcel:
+    records = []
+    while len(buffer):
+        size = int.from_bytes(buffer[:_ALIGNMENT].tobytes(), "little")
+        records.append(decode_record(buffer[_ALIGNMENT : _ALIGNMENT + size]))
+        buffer = buffer[_ALIGNMENT + size + -size % _ALIGNMENT :]
+    return Parcel(records[0], records[1:])

@@ -1,0 +1,148 @@
+"""Reads and decodes this worker's source partitions, and sends each shard its events as blocks."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from monitor.cluster.batches import Batch, gather
+from monitor.cluster.layout import Layout, fingerprint
+from monitor.cluster.parcels import Parcel
+from monitor.cluster.post import Outbox
+from monitor.cluster.spans import UNREAD, Positions, Span
+from monitor.config import Config
+from monitor.core.messages import Partition
+from monitor.core.times import wall_clock
+from monitor.live.intake import Blindness, Delivery, Intake
+from monitor.sources.kafka import DeadLetters, Fetch, KafkaSource
+
+# Each block costs about as much as a thousand events, so large ones are worth gathering.
+_EVENTS_A_SHARD = 50_000
+_MOST_BYTES = 128 << 20
+_HEARTBEAT_SECONDS = 1.0  # blocks with no events still carry the clock
+_RESTARTS = ("recreated", "truncation")
+
+
+class Reader:
+    """One pass over the partitions that belong to `shards`. It has no state to store."""
+
+    def __init__(
+        self,
+        config: Config,
+        shards: frozenset[int],
+        starts: Mapping[str, Positions],
+        outbox: Outbox,
+        dead_letters: DeadLetters | None,
+    ) -> None:
+        self.id = secrets.token_hex(8)
+        self.shards = shards
+        self.sent = {model: dict(positions) for model, positions in starts.items()}
+        self.intake = Intake(config)
+        for model, positions in starts.items():
+            self.intake.progress[model].positions.update(positions)
+        self._layout = layout = Layout(config)
+        self.source = KafkaSource(
+            config.kafka,
+            config.topics,
+            *self.intake.start_positions(),
+            keep=lambda partition: layout.home(partition) in shards,
+        )
+        self._outbox, self._dead_letters = outbox, dead_letters
+        self._fingerprints = {model.name: fingerprint(model) for model in config.models}
+        self._batches: dict[tuple[str, str], list[Batch]] = {}
+        self._lost: list[tuple[Blindness, int]] = []
+        self._restarted: set[tuple[str, str, Partition]] = set()
+        self._sent_at = 0.0
+
+    def step(self, seconds: float, paused: bool, swamped: bool) -> None:
+        """Read for at most about this long. `swamped` asks every reader to pause."""
+        deadline = time.monotonic() + seconds
+        records = size = 0
+        while records < _EVENTS_A_SHARD * self._layout.shards and size < _MOST_BYTES:
+            left = max(deadline - time.monotonic(), 0)
+            if self.intake.retrying:
+                time.sleep(left)
+                self._take(None)
+            else:
+                everything = set(self.source.partitions())
+                self.source.pause(everything if paused else self.intake.ahead(wall_clock()))
+                fetch = self.source.poll(left)
+                self._note_restarts(fetch)
+                self._take(fetch)
+                records += sum(map(len, fetch.messages))
+                size += sum(len(messages.buffer) for messages in fetch.messages)
+            if time.monotonic() >= deadline:
+                break
+        if self._batches or time.monotonic() - self._sent_at >= _HEARTBEAT_SECONDS:
+            self._send(swamped)
+
+    def _note_restarts(self, fetch: Fetch) -> None:
+        partitions = [loss.partition for loss in fetch.losses if loss.cause in _RESTARTS]
+        if partitions:
+            self._send(swamped=False)  # no block mixes the old offsets with the new
+        for model, progress in self.intake.progress.items():
+            self._restarted |= {(model, *key) for p in partitions for key in progress.readers(p)}
+
+    def _take(self, fetch: Fetch | None) -> None:
+        items = self.intake.take(self.source, fetch, wall_clock())
+        for item in items:
+            if isinstance(item, Blindness):
+                self._lost.append((item, self._last_offset_lost(item, items)))
+                continue
+            model, stream, decoded, messages = item
+            self._batches.setdefault((model, stream), []).append(Batch.of(decoded, messages))
+            if self._dead_letters:
+                for reason, detail, rows in decoded.rejects:
+                    self._dead_letters.send(messages, rows, reason, detail, model, stream)
+
+    def _last_offset_lost(self, gap: Blindness, items: list[Delivery | Blindness]) -> int:
+        resumed_at = self.source.partitions()[gap.partition].position.offset
+        for item in items:
+            if isinstance(item, Delivery) and item.messages.topic == gap.partition.topic:
+                offsets = item.messages.offsets[item.messages.partitions == gap.partition.number]
+                resumed_at = int(offsets.min(initial=resumed_at))
+        start = self.sent[gap.model].get((gap.stream, gap.partition), UNREAD)
+        return max(resumed_at - 1, start.offset, 0)
+
+    def _send(self, swamped: bool) -> None:
+        if self._dead_letters:  # a shard may store a checkpoint as soon as it has this block
+            self._dead_letters.flush()
+        head = {
+            "kind": "block",
+            "reader": self.id,
+            "reply_to": min(self.shards),
+            "sent_at": wall_clock(),
+            "swamped": swamped,
+            "partition_counts": dict(self.source.partition_counts()),
+            "models": {model: self._news(model) for model in self.sent},
+        }
+        shares: list[list[dict[str, Any]]] = [[] for _ in range(self._layout.shards)]
+        for (model, stream), batches in self._batches.items():
+            for batch in gather(batches):
+                for shard, share in batch.split(len(shares)):
+                    shares[shard].append({"model": model, "stream": stream, **share.record()})
+        for shard, records in enumerate(shares):
+            self._outbox.send(self._layout.inbox(shard), Parcel(head, records))
+        self._batches, self._lost, self._sent_at = {}, [], time.monotonic()
+
+    def _news(self, model: str) -> dict[str, Any]:
+        """What the next block says of this model, beside its events."""
+        spans, sent = [], self.sent[model]
+        for key, end in self.intake.progress[model].positions.items():
+            if end.offset >= 0:
+                restarted = (model, *key) in self._restarted
+                spans.append(Span(*key, sent.get(key, UNREAD), end, restarted))
+                self._restarted.discard((model, *key))
+                sent[key] = end
+        return {
+            "fingerprint": self._fingerprints[model],
+            "spans": spans,
+            "times": [
+                (*partition, *times) for partition, times in self.intake.times(model).items()
+            ],
+            "lost": [
+                (gap.stream, *gap.partition, offset, gap.until)
+                for gap, offset in self._lost
+                if gap.model == model
+            ],
+        }

@@ -1,0 +1,114 @@
+"""The one worker's part that merges the shards' summaries, judges them and exports the result."""
+
+import logging
+import time
+from collections.abc import Mapping
+
+from monitor.cluster.layout import Layout
+from monitor.cluster.merged import Merged
+from monitor.cluster.parcels import Parcel
+from monitor.cluster.post import Outbox
+from monitor.cluster.summaries import Copy
+from monitor.cluster.tenure import Tenure
+from monitor.config import Config
+from monitor.core.parts import Parts, SavedParts, nest, unnest
+from monitor.core.times import MINUTE, NEVER, SECOND, wall_clock
+from monitor.live import storage
+from monitor.live.pace import Pace
+from monitor.replay.reference import learn_reference
+from monitor.state import model_folder
+
+log = logging.getLogger(__name__)
+
+MISSING_AFTER = 5 * SECOND  # a shard reports every second or two
+SHOWN_FOR = MINUTE  # the last whole merge stands this long, which covers a handover
+_ASK_AGAIN_SECONDS = 1.0
+
+
+class Reporter:
+    def __init__(self, config: Config, tenure: Tenure, outbox: Outbox) -> None:
+        self.tenure = tenure
+        self._layout = Layout(config)
+        self._outbox = outbox
+        self._models = {model.name: Merged(model) for model in config.models}
+        self._copies = [Copy() for _ in range(self._layout.shards)]
+        self._asked_at = [0.0] * self._layout.shards
+        self._pace = Pace(1, share=0.02, longest_seconds=15)
+        self._whole: list[str] = []
+        self._merged_at = dict.fromkeys(self._models, NEVER)
+        self._being_saved: dict[str, int] = {}
+        self.missing = set(range(self._layout.shards))
+
+        saved, inherited = tenure.load()
+        for name, merged in self._models.items():
+            if parts := unnest(model_folder(name), saved):
+                merged.restore(parts)
+            learn_reference(config, merged.model, merged.reporting.judge)
+        self._dormant = {} if inherited else storage.dormant_parts(saved, config.models)
+
+    def receive(self, parcel: Parcel) -> None:
+        shard = parcel.head["shard"]
+        if wall_clock() - parcel.head["sent_at"] > SHOWN_FOR or self._copies[shard].apply(parcel):
+            return
+        if time.monotonic() - self._asked_at[shard] > _ASK_AGAIN_SECONDS:
+            self._asked_at[shard] = time.monotonic()
+            self._tell(shard, {"kind": "resend"})
+
+    def step(self) -> None:
+        """Merge each model that every shard has just reported on. The others stand still."""
+        for name in self.tenure.checkpoints.requests():
+            if (merged := self._models.get(name)) and merged.reporting.judge:
+                merged.reporting.judge.accept()
+                log.info("model %r: its current behaviour is the new normal", name)
+
+        now, due = wall_clock(), self._pace.due
+        self.missing, self._whole = set(), []
+        for name, merged in self._models.items():
+            statuses = [self._status(copy, name, now) for copy in self._copies]
+            self.missing |= {shard for shard, status in enumerate(statuses) if status is None}
+            if None not in statuses:
+                self._whole.append(name)
+                due |= all(statuses) != merged.caught_up
+        if self._whole and due:
+            with self._pace.turn():
+                for name in self._whole:
+                    self._models[name].merge(self._summaries_of(name))
+                    self._merged_at[name] = now
+
+    def shown(self) -> tuple[Mapping[str, Merged], Mapping[str, bool]]:
+        """The models to export, and whether each is caught up."""
+        oldest = wall_clock() - SHOWN_FOR
+        shown = {name: m for name, m in self._models.items() if self._merged_at[name] > oldest}
+        return shown, {name: m.caught_up and name in self._whole for name, m in shown.items()}
+
+    def problems(self) -> list[str]:
+        if not self.missing:
+            return []
+        shards = ", ".join(map(str, sorted(self.missing)))
+        return [f"no current summary, under this worker's settings, from shard {shards}"]
+
+    def parts(self) -> Parts:
+        parts = dict(self._dormant)
+        for name, merged in self._models.items():
+            parts |= nest(model_folder(name), merged.parts())
+        self._being_saved = {name: merged.judged for name, merged in self._models.items()}
+        return parts
+
+    def saved(self) -> None:
+        """The last `parts` are stored, so the shards can drop the evidence behind them."""
+        for shard in range(self._layout.shards):
+            self._tell(shard, {"kind": "judged", "until": self._being_saved})
+
+    def _status(self, copy: Copy, model: str, now: int) -> bool | None:
+        """Whether a shard is caught up, or None when it has no summary that can be used."""
+        status = copy.parts.get(f"{model_folder(model)}/status")
+        if status is None or now - copy.sent_at > MISSING_AFTER:
+            return None
+        agreed = status.record["fingerprint"] == self._models[model].fingerprint
+        return bool(status.record["caught_up"]) if agreed else None
+
+    def _summaries_of(self, model: str) -> list[SavedParts]:
+        return [unnest(model_folder(model), copy.parts) for copy in self._copies]
+
+    def _tell(self, shard: int, head: dict[str, object]) -> None:
+        self._outbox.send(self._layout.inbox(shard), Parcel(head | {"sent_at": wall_clock()}))

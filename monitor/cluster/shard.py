@@ -1,0 +1,117 @@
+"""One shard in its owner: blocks in, and summaries and checkpoints out."""
+
+import logging
+import time
+from pathlib import Path
+
+from monitor.cluster.batches import Batch
+from monitor.cluster.layout import Layout
+from monitor.cluster.parcels import Parcel
+from monitor.cluster.post import Outbox
+from monitor.cluster.share import Share
+from monitor.cluster.spans import Positions
+from monitor.cluster.summaries import Sender
+from monitor.cluster.tenure import Tenure
+from monitor.config import Config
+from monitor.core.messages import Partition
+from monitor.core.parts import Parts, Record, nest
+from monitor.core.reject_log import RejectLog
+from monitor.core.times import wall_clock
+from monitor.live import storage
+from monitor.live.pace import Pace
+from monitor.state import model_folder
+
+log = logging.getLogger(__name__)
+
+_ASK_AGAIN_SECONDS = 2.0
+
+
+class Shard:
+    def __init__(self, config: Config, config_path: Path, tenure: Tenure, outbox: Outbox) -> None:
+        self.tenure = tenure
+        self.number = tenure.inbox.number
+        self.shares = {model.name: Share(model) for model in config.models}
+        self.offsets_being_saved: dict[Partition, int] = {}
+        self._layout = Layout(config)
+        self._outbox = outbox
+        self._summaries = Sender(self.number)
+        self._pace = Pace(1, share=0.01, longest_seconds=2)
+        self._asked_at: dict[str, float] = {}  # by reader
+        self._disputed: set[str] = set()
+
+        saved, inherited = tenure.load()
+        for name, parts in storage.saved_models(saved, config.models, config_path).items():
+            if inherited:
+                self.shares[name].inherit(parts, self.number, self._layout.shards)
+            else:
+                self.shares[name].restore(parts)
+        self._dormant = {} if inherited else storage.dormant_parts(saved, config.models)
+
+    def receive(self, parcel: Parcel) -> None:
+        head = parcel.head
+        if head["kind"] == "block":
+            self._receive_block(parcel)
+        elif head["kind"] == "resend":
+            self._summaries.start_over()
+        elif head["kind"] == "judged":
+            for model in head["until"].keys() & self.shares.keys():
+                self.shares[model].judged(head["until"][model])
+
+    def count(self, rejects: RejectLog) -> None:
+        now = wall_clock()
+        for share in self.shares.values():
+            share.count(rejects, now)
+
+    def report(self) -> None:
+        if self._pace.due:
+            with self._pace.turn():
+                parts: Parts = {
+                    name: part
+                    for model, share in self.shares.items()
+                    for name, part in nest(model_folder(model), share.summary()).items()
+                }
+                self._outbox.send(self._layout.summaries, self._summaries.parcel(parts))
+
+    def positions(self, model: str) -> Positions:
+        """How far this shard has counted, in the partitions that its owner reads."""
+        counted = self.shares[model].progress.positions
+        return {key: at for key, at in counted.items() if self._layout.home(key[1]) == self.number}
+
+    def parts(self) -> Parts:
+        """Call it after `count`, when all that was received is in the state."""
+        parts, offsets = dict(self._dormant), dict[Partition, int]()
+        for model, share in self.shares.items():
+            parts |= nest(model_folder(model), share.parts())
+            for (_, partition), (offset, _) in self.positions(model).items():
+                offsets[partition] = min(offset, offsets.get(partition, offset))
+        self.offsets_being_saved = offsets
+        return parts
+
+    def _receive_block(self, parcel: Parcel) -> None:
+        head, wanted = parcel.head, []
+        batches: dict[str, list[tuple[str, Batch]]] = {}
+        for record in parcel.records:
+            batch = Batch.from_record(record)
+            batches.setdefault(record["model"], []).append((record["stream"], batch))
+        for model, news in head["models"].items():
+            if (share := self.shares.get(model)) and self._agrees(model, news):
+                share.expect(head["partition_counts"])
+                gaps = share.receive(news, batches.get(model, ()))
+                wanted += [(model, *key, position) for key, position in gaps.items()]
+
+        now = time.monotonic()
+        self._asked_at = {
+            r: at for r, at in self._asked_at.items() if now - at < _ASK_AGAIN_SECONDS
+        }
+        if wanted and head["reader"] not in self._asked_at:
+            self._asked_at[head["reader"]] = now
+            request = {"kind": "rewind", "reader": head["reader"], "wanted": wanted}
+            request["sent_at"] = wall_clock()
+            self._outbox.send(self._layout.inbox(head["reply_to"]), Parcel(request))
+
+    def _agrees(self, model: str, news: Record) -> bool:
+        agreed: bool = news["fingerprint"] == self.shares[model].fingerprint
+        if not agreed and model not in self._disputed:
+            self._disputed.add(model)
+            log.warning("model %r waits until every worker has the same settings for it", model)
+        return agreed

@@ -1,0 +1,45 @@
+"""Which stretch of a source partition a block covers, and so which of its events are new."""
+
+from typing import Any, NamedTuple
+
+from monitor.core.messages import Partition
+from monitor.sources.kafka import Position
+
+UNREAD = Position(-1, None)
+
+Positions = dict[tuple[str, Partition], Position]  # by stream and partition
+
+
+class Span(NamedTuple):
+    """A block holds all of its shard's events of this stream from `start` up to `end`."""
+
+    stream: str
+    partition: Partition
+    start: Position  # UNREAD for all that the topic retains
+    end: Position
+    restarted: bool  # the topic was recreated or truncated after `start`, so offsets began again
+
+    @classmethod
+    def from_json(cls, fields: Any) -> "Span":
+        stream, partition, start, end, restarted = fields
+        return cls(stream, Partition(*partition), Position(*start), Position(*end), restarted)
+
+    def first_new(self, counted: Position) -> int | None:
+        """The first offset to count, or None when events before this span would be left out."""
+        if counted.offset < 0:
+            return 0 if self.start.offset < 0 else None
+        same = _same_topic(counted, self.start if self.restarted else self.end)
+        if not same or counted.offset < self.start.offset:
+            return None
+        return 0 if self.restarted else counted.offset
+
+
+def earlier(position: Position, wanted: Position) -> Position:
+    """Where to read from to serve both. Offsets of two topics of one name cannot be compared."""
+    if position.offset < 0 or _same_topic(position, wanted):
+        return min(position, wanted, key=lambda candidate: candidate.offset)
+    return wanted
+
+
+def _same_topic(one: Position, other: Position) -> bool:
+    return not one.topic_id or not other.topic_id or one.topic_id == other.topic_id

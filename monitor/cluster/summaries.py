@@ -1,0 +1,60 @@
+"""A shard's summaries on their way to the reporter: all of them once, then only what changes."""
+
+import copy
+import secrets
+
+from monitor.cluster.parcels import Parcel
+from monitor.core.parts import Parts, SavedPart
+from monitor.core.times import NEVER, wall_clock
+
+
+class Sender:
+    def __init__(self, shard: int) -> None:
+        self._shard = shard
+        self._sent: dict[str, str | None] = {}
+        self._last: str | None = None
+
+    def start_over(self) -> None:
+        self._sent, self._last = {}, None
+
+    def parcel(self, parts: Parts) -> Parcel:
+        changed = {
+            name: part
+            for name, part in parts.items()
+            if part.revision is None or part.revision != self._sent.get(name)
+        }
+        previous, self._last = self._last, secrets.token_hex(8)
+        head = {
+            "shard": self._shard,
+            "sent_at": wall_clock(),
+            "id": self._last,
+            "follows": previous,
+            "changed": {name: part.revision for name, part in changed.items()},
+            "removed": list(self._sent.keys() - parts.keys()),
+        }
+        self._sent = {name: part.revision for name, part in parts.items()}
+        return Parcel(head, [part.read() for part in changed.values()])
+
+
+class Copy:
+    """The reporter's copy of one shard's summaries."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, SavedPart] = {}
+        self.sent_at = NEVER
+        self._last: str | None = None
+
+    def apply(self, parcel: Parcel) -> bool:
+        """False when the parcel builds on one that never came."""
+        head = parcel.head
+        if head["follows"] is None:
+            self.parts = {}
+        elif head["follows"] != self._last:
+            return False
+        for name in head["removed"]:
+            del self.parts[name]
+        for (name, revision), record in zip(head["changed"].items(), parcel.records, strict=True):
+            # Copies, so that one lasting part does not hold on to the whole parcel.
+            self.parts[name] = SavedPart(revision, copy.deepcopy(record))
+        self._last, self.sent_at = head["id"], head["sent_at"]
+        return True

@@ -1,0 +1,232 @@
+"""The loop of `monitor run` in a cluster."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from monitor.cluster import health
+from monitor.cluster.layout import REPORTING_SHARD, Layout
+from monitor.cluster.membership import Membership
+from monitor.cluster.post import Inbox, Outbox
+from monitor.cluster.reading import Reading
+from monitor.cluster.reporter import SHOWN_FOR, Reporter
+from monitor.cluster.shard import Shard
+from monitor.cluster.tenure import Tenure
+from monitor.config import Config
+from monitor.core.errors import MonitorError
+from monitor.core.messages import Partition
+from monitor.core.reject_log import RejectLog
+from monitor.core.snapshot import Sample, Snapshot
+from monitor.core.times import wall_clock
+from monitor.export.server import serve
+from monitor.join import spill
+from monitor.live.publisher import Publisher
+from monitor.live.service import stop_on_signals
+from monitor.state import Replaced
+from monitor.state.names import REPORTER
+from monitor.state.store import own_cache
+
+log = logging.getLogger(__name__)
+
+_STEP_SECONDS = 0.4
+_INBOX_POLL_SECONDS = 0.02
+_SWAMPED_RECORDS = 100  # of up to 1 MB each
+_HEARTBEATS_TO_HEAR = 3
+
+
+class Worker:
+    """Other threads may only call `latest`."""
+
+    def __init__(self, config: Config, config_path: Path) -> None:
+        self._config, self._config_path = config, config_path
+        self._layout = Layout(config)
+        self._outbox = Outbox(config.kafka)
+        self._reading = Reading(config, self._outbox)
+        self._publisher = Publisher()
+        self._rejects = RejectLog()
+        self._owned: dict[Partition, Shard | Reporter] = {}  # by inbox
+        self._inbox: Inbox | None = None
+        self._replaying: set[Partition] = set()
+        self._left_alone_until: dict[int, float] = {}
+        self._past: list[Sample] = []  # the counters of what this worker no longer owns
+        self._memory_full = False
+        self._membership = Membership(config.kafka, self._layout)
+
+    def latest(self) -> Snapshot:
+        """A worker that was frozen may have been replaced, so it exports no old numbers."""
+        snapshot = self._publisher.latest
+        current = wall_clock() - snapshot.taken_at < min(self._layout.session_timeout, SHOWN_FOR)
+        return snapshot if current else replace(snapshot, models=())
+
+    def run(self, stopped: Callable[[], bool]) -> None:
+        """Work until `stopped`, then write last checkpoints."""
+        while not stopped():
+            self._follow(self._membership.shards())
+            self._step()
+        self._rejects.summarise(final=True)
+        for owned in list(self._owned.values()):
+            with self._unless_replaced(owned):
+                self._collect(owned, wait=True)
+                self._begin(owned)
+                self._collect(owned, wait=True)
+        for owned in self._owned.values():
+            for problem in owned.tenure.checkpoints.problems():
+                raise MonitorError(f"stopped without a last checkpoint: {problem}")
+
+    def close(self) -> None:
+        self._membership.close()
+        self._reading.close()
+        self._follow(frozenset())
+        self._outbox.close()
+
+    @property
+    def _shards(self) -> list[Shard]:
+        return [owned for owned in self._owned.values() if isinstance(owned, Shard)]
+
+    @property
+    def _reporter(self) -> Reporter | None:
+        return next((o for o in self._owned.values() if isinstance(o, Reporter)), None)
+
+    def _follow(self, assigned: frozenset[int]) -> None:
+        """Own these shards and no others."""
+        now = time.monotonic()
+        numbers = sorted(n for n in assigned if now >= self._left_alone_until.get(n, 0))
+        inboxes = [self._layout.inbox(number) for number in numbers]
+        if REPORTING_SHARD in numbers:
+            inboxes.append(self._layout.summaries)
+        if self._owned.keys() == set(inboxes):
+            return
+        for inbox in self._owned.keys() - inboxes:
+            self._release(inbox)
+        positions = {p: self._inbox.position(p) for p in self._owned} if self._inbox else {}
+        if self._inbox:
+            self._inbox.source.close()
+        for inbox in inboxes:
+            if inbox not in self._owned:
+                self._owned[inbox] = self._take_over(inbox)
+                positions[inbox] = self._owned[inbox].tenure.inbox_start
+                self._replaying.add(inbox)
+        self._inbox = Inbox(self._config.kafka, positions) if positions else None
+        self._reading.follow(self._shards)
+        log.info("this worker owns %s", f"shards {numbers}" if numbers else "no shard")
+
+    def _take_over(self, inbox: Partition) -> Shard | Reporter:
+        if inbox == self._layout.summaries:
+            return Reporter(self._config, Tenure(self._config, REPORTER, inbox), self._outbox)
+        tenure = Tenure(self._config, inbox.number, inbox)
+        return Shard(self._config, self._config_path, tenure, self._outbox)
+
+    def _release(self, inbox: Partition) -> None:
+        """The next owner has fenced this one, or is about to, and replays what was not stored."""
+        tenure = self._owned.pop(inbox).tenure
+        self._past = health.combine([*self._past, *health.counters(tenure.checkpoints.health())])
+        tenure.close()
+
+    @contextlib.contextmanager
+    def _unless_replaced(self, owned: Shard | Reporter) -> Iterator[None]:
+        """The group may say either that the shard has moved, or that it is still this worker's."""
+        try:
+            yield
+        except Replaced:
+            number = owned.tenure.inbox.number
+            log.info("another worker has taken over shard %d", number)
+            pause = _HEARTBEATS_TO_HEAR * self._membership.heartbeat_seconds
+            self._left_alone_until[number] = time.monotonic() + pause
+
+    def _step(self) -> None:
+        lags = self._receive()
+        swamped = self._memory_full or max(lags.values(), default=0) > _SWAMPED_RECORDS
+        congested = self._outbox.congested()
+        self._replaying -= {inbox for inbox, lag in lags.items() if not lag}
+        for shard in self._shards:
+            shard.count(self._rejects)
+            # Until then the last owner's summary is the more complete.
+            if shard.tenure.inbox not in self._replaying and not congested:
+                shard.report()
+        if reporter := self._reporter:
+            reporter.step()
+        self._keep_state()
+        self._publish()
+        busy = any(lags.values()) and not self._memory_full
+        self._reading.step(0 if busy and swamped else _STEP_SECONDS, congested, swamped)
+
+    def _receive(self) -> dict[Partition, int]:
+        """Hand out the parcels that have come, and return how many records are left."""
+        if not (inbox := self._inbox):
+            return {}
+        inbox.source.pause({s.tenure.inbox for s in self._shards} if self._memory_full else set())
+        deadline, wait = time.monotonic() + _STEP_SECONDS, 0.0
+        while True:
+            for partition, parcel in inbox.receive(wait):
+                owned = self._owned[partition]
+                if parcel.head["sent_at"] >= owned.tenure.born_at:
+                    self._reading.hear(parcel)
+                    owned.receive(parcel)
+            lags, wait = inbox.lags(), _INBOX_POLL_SECONDS
+            if not any(lags.values()) or time.monotonic() > deadline:
+                break
+        if inbox.source.missing_topics() and inbox.source.problems():
+            self._membership.restore_topics()
+        return lags
+
+    def _keep_state(self) -> None:
+        """As in one process, with one memory budget for all the shards."""
+        budget = self._config.checkpoint.memory
+        holdings = {s: [m.counting.join.held for m in s.shares.values()] for s in self._shards}
+        over = spill((held for own in holdings.values() for held in own), budget)[0] > 2 * budget
+        failing = False
+        for owned in list(self._owned.values()):
+            with self._unless_replaced(owned):
+                self._collect(owned, wait=over)
+                failing |= bool(owned.tenure.checkpoints.problems())
+                own = holdings[owned] if isinstance(owned, Shard) else []
+                spilling = any(r.spilled and not r.mapped for held in own for r in held.runs())
+                if owned.tenure.due(hurry=spilling):
+                    self._begin(owned)
+        self._memory_full = failing and over
+
+    def _begin(self, owned: Shard | Reporter) -> None:
+        assert self._inbox is not None
+        owned.tenure.begin(owned.parts(), self._inbox.position(owned.tenure.inbox))
+
+    def _collect(self, owned: Shard | Reporter, wait: bool) -> None:
+        if owned.tenure.checkpoints.poll(wait):
+            if isinstance(owned, Reporter):
+                owned.saved()
+            else:
+                self._reading.commit(owned.offsets_being_saved)
+
+    def _publish(self) -> None:
+        reporter = self._reporter
+        models, caught_up = reporter.shown() if reporter else ({}, {})
+        if not self._publisher.due(caught_up):
+            return
+        self._rejects.summarise()
+        samples = [Sample("monitor_shards_owned", {}, len(self._shards)), *self._past]
+        samples += self._reading.health()
+        problems = [self._membership.problem, self._outbox.problem, *self._reading.problems()]
+        for owned in self._owned.values():
+            samples += owned.tenure.checkpoints.health()
+            problems += owned.tenure.checkpoints.problems()
+        if self._inbox:
+            samples += [s for s in self._inbox.source.health() if s.name == "monitor_lag_records"]
+            problems += self._inbox.source.problems()
+        if reporter:
+            samples.append(Sample("monitor_shards_missing", {}, len(reporter.missing)))
+            problems += reporter.problems()
+        distinct = list(dict.fromkeys(filter(None, problems)))
+        self._publisher.publish(models, caught_up, health.combine(samples), distinct)
+
+
+def run(config: Config, config_path: Path) -> None:
+    stopped = stop_on_signals()
+    with (
+        own_cache(config) as config,
+        contextlib.closing(Worker(config, config_path)) as worker,
+        serve(config.listen, config.http, worker.latest) as address,
+    ):
+        log.info("serving on %s:%d", *address)
+        worker.run(stopped)
