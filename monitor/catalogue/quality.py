@@ -264,15 +264,16 @@ _OUTCOMES = (
 # fmt: on
 
 # Each of these has one function in `monitor.metrics`.
-MEASURED = (
-    *_EVERY_TASK,
-    *_CLASSIFICATION,
-    *_BINARY,
-    *_MULTICLASS,
-    *_REGRESSION,
-    *_RANKING,
-    *_OUTCOMES,
-)
+SECTIONS = {
+    "Every task": _EVERY_TASK,
+    "Classification": _CLASSIFICATION,
+    "Binary classification": _BINARY,
+    "Multiclass classification": _MULTICLASS,
+    "Regression": _REGRESSION,
+    "Ranking": _RANKING,
+    "Outcomes": _OUTCOMES,
+}
+MEASURED = tuple(entry for entries in SECTIONS.values() for entry in entries)
 
 
 def _derived(entry: Entry) -> list[Entry]:

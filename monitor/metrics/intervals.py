@@ -76,16 +76,16 @@ def area(value: Array, variance: Array, freedom: Array, fewest: Array) -> Values
     """For an AUC: DeLong's variance on the logit scale.
 
     With few pairs in a class, or no variance to go by, it also takes in Wilson's interval for
-    the smaller class, which has the largest variance that any AUC can have.
+    twice the smaller class. That is about Hanley and McNeil's variance, which rests on the sizes
+    of the classes and not on the spread that the sample happens to show.
     """
     factor = np.exp(student(freedom) * np.sqrt(variance) / (value * (1 - value)))
     lower, upper = (value / (value + (1 - value) * f) for f in (factor, 1 / factor))
-    _, safe_lower, safe_upper, _ = wilson(value, fewest)
+    _, safe_lower, safe_upper, _ = wilson(value, 2 * fewest)
     assert safe_lower is not None and safe_upper is not None
-    doubtful = (fewest < _FEW) | ~(variance > 1e-20) | ~np.isfinite(factor)
-    few = fewest < _FEW / 3
-    lower = np.where(few, safe_lower, np.where(doubtful, np.fmin(lower, safe_lower), lower))
-    upper = np.where(few, safe_upper, np.where(doubtful, np.fmax(upper, safe_upper), upper))
+    doubtful = (fewest < _FEW) | ~(variance > 1e-20) | np.isnan(factor)
+    lower = np.where(doubtful, np.fmin(lower, safe_lower), lower)
+    upper = np.where(doubtful, np.fmax(upper, safe_upper), upper)
     return Values(value, lower, upper)
 
 

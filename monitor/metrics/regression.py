@@ -84,8 +84,7 @@ def baseline_mae(totals: Totals) -> Array:
         # A magnitude whose labels were all retracted may hold bins that cancel. They are dropped.
         exponents = np.frexp(labels)[1]
         zones = exponents - exponents.min()
-        net, gross = add_by(zones, weights, 0), add_by(zones, np.abs(weights), 0)
-        weights = weights * (net > 1e-9 * gross)[zones]
+        weights = weights * (add_by(zones, weights, 0) > 1e-13 * np.abs(weights).sum())[zones]
         below = weights.cumsum()
         median = labels[(below >= below[-1] / 2).argmax()]
         found[row] = (weights * np.abs(labels - median)).sum() / below[-1]

@@ -74,7 +74,7 @@ def _sweep(totals: Totals) -> Sweep:
     )
     found = np.full((positives.size, len(Sweep._fields)), np.nan)
     prices = (costs.false_positive, costs.false_negative) if costs else (np.nan, np.nan)
-    _sweep_each(table.keys, table.offsets, table.rows, *map(float, prices), found)
+    _sweep_each(table.keys, table.offsets, table.rows, float(prices[0]), float(prices[1]), found)
     auc, *spreads, precision, threshold = found.T.reshape(-1, *positives.shape)
     # The exact sums say which classes are there: a histogram may hold the dust of retractions.
     both = (positives > 0) & (negatives > 0)

@@ -105,7 +105,8 @@ class ModelStats:
         self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
         kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
         self._ledgers = {kind: Ledger(model, kind, self.vocabulary) for kind in kinds}
-        self._clock, self._untimed = NEVER, False
+        self._clock: int = NEVER
+        self._untimed = False
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
 
     def _purge(self) -> None:

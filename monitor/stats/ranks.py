@@ -16,7 +16,7 @@ def score_lists(columns: Columns, cutoffs: Sequence[int | None]) -> Array:
     offsets, judged_offsets = (np.array(lists.offsets, np.int64) for lists in (items, judged))
     gains, relevance = np.zeros(len(items.values)), np.array(columns["relevance"].values, float)
     places = np.empty(4 * judged.lengths.max(initial=0) + 1, np.int64)
-    served, known = (np.require(lists.values, np.uint64, "CW") for lists in (items, judged))
+    served, known = (np.require(lists.values, np.uint64, ["C", "W"]) for lists in (items, judged))
     _match(served, offsets, known, judged_offsets, relevance, places, gains)
     ideal = _best_first(Lists(judged_offsets, relevance))
     longest = max(items.lengths.max(initial=0), len(places))

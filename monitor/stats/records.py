@@ -58,7 +58,7 @@ def from_record(record: Record, vocabulary: Vocabulary, track: Track, *, binary:
     for form in (SUMS, HISTOGRAMS, LATEST):
         if f"{form}.index" in record:
             step, group, field = record[f"{form}.index"].astype(np.int64).T
-            rows = np.require(record[f"{form}.rows"], np.float64, "CW")
+            rows = np.require(record[f"{form}.rows"], np.float64, ["C", "W"])
             keys = pack(step, groups[group], fields[field]).clip(-1)
             table = Table(keys, record[f"{form}.offsets"], rows)
             if form == SUMS and (classes != np.arange(len(classes))).any():

@@ -186,8 +186,8 @@ def _interleave(rows: Array, a: int, a_end: int, b: int, b_end: int, out: Array,
     while a_end - a > 1 and b_end - b > 1:
         low_gap = rows[_index(b), 0] - rows[_index(a), 0]
         high_gap = rows[_index(b_end - 1), 0] - rows[_index(a_end - 1), 0]
-        low_is_b = np.float64(low_gap).view(np.int64) >> 63
-        high_is_a = np.float64(high_gap).view(np.int64) >> 63
+        low_is_b = int(np.float64(low_gap).view(np.int64) >> 63)
+        high_is_a = int(np.float64(high_gap).view(np.int64) >> 63)
         low = _index(a + ((b - a) & low_is_b))
         high = _index(b_end - 1 + ((a_end - b_end) & high_is_a))
         for column in (0, 1, -1):

@@ -128,7 +128,7 @@ class Timeline:
     def _coarsen(self) -> None:
         grid, blocks, self.blocks = self._grid, self.blocks, []
         self._windows = {s: w for s, w in self._windows.items() if s in (grid.oldest, *grid.edges)}
-        moving = []
+        moving: list[Block] = []
         for block in blocks:
             placed = grid.place(block.starts)
             if placed[-1] != DROPPED:  # a block is not rewritten just to drop some of its steps

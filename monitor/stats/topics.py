@@ -63,7 +63,7 @@ class Batch:
         used = np.flatnonzero(np.bincount(values.codes))
         numbers = np.zeros(len(values.names), np.int64)
         numbers[used] = self.classes.number_all(values.names[code] for code in used)
-        return numbers.take(values.codes)
+        return np.asarray(numbers.take(values.codes))
 
     def class_cells(self, actual: Array, predicted: Array) -> Cells:
         width = len(self.classes.names)

@@ -1,0 +1,37 @@
+"""The catalogue, the functions and the reference page agree."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from monitor.catalogue import QUALITY
+from monitor.catalogue.__main__ import reference_page
+from monitor.core.events import PREDICTIONS, WAITS
+from monitor.core.times import DAY
+from tests.stats.support import START, TASKS, Gauges, facts, model_of, simulated, stats_of
+
+
+def test_the_reference_page_is_current():
+    page = Path(__file__).parents[2] / "docs" / "metrics.md"
+    assert page.read_text("utf-8") == reference_page(), "run python -m monitor.catalogue"
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_model_exports_just_what_the_catalogue_lists_for_its_task(task):
+    rng = np.random.default_rng(0)
+    common = {"times": START - rng.integers(0, 6 * DAY, 900), "country": "fr"}
+    common["version"] = rng.choice(["a", "b"], 900)
+    costs = {"costs": {"false_positive": 1, "false_negative": 2}} if task == "binary" else {}
+    model = model_of(task, outcomes=[{"name": "sale"}], segments=["country"], **costs)
+    stats = stats_of(model, simulated(task, rng, 900, **common))
+    stats.add(PREDICTIONS, facts(**common))
+    stats.add(WAITS, facts(labelled=rng.random(900) < 0.5, **common))
+    stats.add("sale", facts(count=rng.poisson(1, 900), value=rng.random(900), **common))
+    found = Gauges(stats)
+    entries = {e.name.removeprefix("model_"): e for e in QUALITY if task in e.tasks}
+    assert found.names() == set(entries)
+    for name, *labels in found:
+        assert set(dict(labels)) <= {"window", "version", "segment", "slice", *entries[name].labels}
+    sliced = {name for name, *labels in found if "slice" in dict(labels)}
+    assert sliced == {name for name, entry in entries.items() if entry.sliced}
