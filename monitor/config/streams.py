@@ -27,7 +27,7 @@ class StreamConfig(Section):
     preset: Preset | None = None
     """Ready settings for a known logger. The keys beside it override them."""
     where: Where = Field(default_factory=dict)
-    """Keeps only events whose fields have these values: each one value, or a list to choose from."""
+    """Keeps only events whose fields have these values, or one from a list of them."""
     fields: dict[Name, Name | Annotated[list[Name], Field(min_length=1)]] = Field(
         default_factory=dict
     )

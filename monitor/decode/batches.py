@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config import Limits
 from monitor.core.columns import Array, spans
-from monitor.decode.names import categories
+from monitor.decode.names import categories, rows_by_code
 from monitor.decode.paths import INDEX, ROW, Choice, Path, Step
 from monitor.decode.rejects import Fault
 from monitor.decode.steps import READ_TEXT, opened, take_step
@@ -46,14 +46,14 @@ class Batch(ABC):
             values = self._values[path] = self._follow(path)
         return values
 
+    def choose(self, choice: Choice) -> Values:
+        return _first(choice, self.get)
+
     def groups(self, choice: Choice) -> dict[str, Array]:
         """The rows that have each spelling, so that many streams can pick theirs at no cost."""
         if choice not in self._groups:
-            found = categories(_first(choice, self.get))
-            small = found.codes.astype(np.min_scalar_type(len(found.names)))  # for a radix sort
-            order = np.argsort(small, kind="stable")
-            ends = np.cumsum(np.bincount(found.codes, minlength=len(found.names))).tolist()
-            parts = map(order.__getitem__, map(slice, [0, *ends], ends))
+            found = categories(self.choose(choice))
+            parts = rows_by_code(found.codes, len(found.names))
             self._groups[choice] = dict(zip(found.names, parts, strict=True))
         return self._groups[choice]
 

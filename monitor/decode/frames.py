@@ -75,9 +75,9 @@ def _convert(series: pl.Series) -> Values:
     if isinstance(dtype, pl.Map):
         entries = series.map.entries()
         keys, contents = (from_series(part) for part in _flat(entries).struct.unnest())
-        places = np.arange(2 * len(keys)).reshape(2, -1).T.ravel()
+        order = np.arange(2 * len(keys)).reshape(2, -1).T.ravel()
         return Values.nested(
-            MAP, _array(entries.list.len().cast(pl.Int64)), concat([keys, contents])[places]
+            MAP, _array(entries.list.len().cast(pl.Int64)), concat([keys, contents])[order]
         )
     if dtype == pl.Object:
         return _strings(CELL, pl.Series([None if item is None else str(item) for item in series]))

@@ -25,7 +25,7 @@ def _find_header(buffer: Array, spans: Array, key: Array, starts: Array, sizes: 
         while at < end:
             zigzag, shift, more = 0, 0, True
             while more and at < end:
-                zigzag |= (np.int64(buffer[at]) & 0x7F) << shift
+                zigzag |= (buffer[at] & 0x7F) << shift
                 more = buffer[at] >= 0x80
                 at, shift = at + 1, shift + 7
             size = 0 if part == 0 or zigzag & 1 else max(min(zigzag >> 1, end - at), 0)

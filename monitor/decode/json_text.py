@@ -1,8 +1,8 @@
-"""JSON texts as columns. Each text is parsed alone, so none can affect its neighbours."""
+"""JSON texts as columns. What one text gives never depends on its neighbours."""
 
+import contextlib
 import json
 import re
-from collections.abc import Callable
 from typing import Any, Union
 
 import msgspec
@@ -10,11 +10,12 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.compiled import kernel
-from monitor.decode.packing import pack_chunks, to_bytes
+from monitor.decode.packing import map_or, to_bytes, to_lines
 from monitor.decode.paths import Projection
 from monitor.decode.values import STRING, Values
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
+_REFUSALS = (ValueError, RecursionError)
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
 _TO_BRACE = 0x20  # this bit turns a square bracket into a brace
 
@@ -23,29 +24,34 @@ class JsonParser:
     """Builds only the members in `projection`, and skips over the rest."""
 
     def __init__(self, projection: Projection = None) -> None:
-        self._strict: Callable[[bytes], Any] = msgspec.json.Decoder(_shape(projection)).decode
-
-    def parse(self, texts: Values) -> Values:
-        """The value in each text: null where there is no text, or it is not JSON."""
-        return pack_chunks(map(self.documents, texts.chunks()))
+        self.names = list(projection or ())
+        self._strict = msgspec.json.Decoder(_shape(projection))
 
     def documents(self, texts: Values) -> list[Any]:
-        pieces = to_bytes(texts)
-        documents: list[Any] = []
-        parsed = map(self._strict, pieces)
-        while len(documents) < len(pieces):
-            try:
-                documents.extend(parsed)  # after a failure, this goes on from the next text
-            except (ValueError, RecursionError):
-                documents.append(_lenient(pieces[len(documents)]))
-        return documents
+        """The value in each text: None where there is no text, or it is not JSON."""
+        # Valid JSON never has "}", a newline and "{" inside one value. So when every text is in
+        # braces none can run on into the next, and with as many values as texts each has just one.
+        if _in_braces(texts):
+            with contextlib.suppress(*_REFUSALS):
+                if len(found := self._strict.decode_lines(to_lines(texts).data)) == len(texts):
+                    return found
+        return map_or(self._strict.decode, to_bytes(texts), _REFUSALS, _lenient)
+
+
+def _in_braces(texts: Values) -> bool:
+    if texts.seen & ~STRING:
+        return False
+    text, starts = texts.heap.text, texts.data
+    return bool(
+        ((text[starts] == _OPEN_MAP) & (text[starts + texts.sizes - 1] == _CLOSE_MAP)).all()
+    )
 
 
 def _lenient(text: bytes) -> Any:
-    """Python's own loggers write NaN and lone surrogates, which spoil only the field they are in."""
+    """Python's json writes NaN and lone surrogates. They spoil only the field they are in."""
     try:
         return json.loads(text.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
+    except _REFUSALS:
         return None
 
 

@@ -14,7 +14,7 @@ from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.tables import Role
 from monitor.decode.names import spell
 from monitor.decode.packing import pack
-from monitor.decode.paths import ELAPSED, Choice, Path, parse_choice
+from monitor.decode.paths import ANY, ELAPSED, Choice, Path, parse_choice
 from monitor.decode.values import Values
 
 _OUTPUTS: dict[str, dict[str, Role]] = {
@@ -38,6 +38,9 @@ class Condition(NamedTuple):
     name: str
     choice: Choice
     spellings: frozenset[str]  # "" stands for no value
+
+    def accepts(self, spelling: str) -> bool:
+        return spelling in self.spellings or (ANY in self.spellings and spelling != "")
 
 
 class StreamMapping:

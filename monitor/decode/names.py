@@ -1,8 +1,4 @@
-"""Ids, classes and other names: their one spelling, their hash, and their codes.
-
-The hash is MurmurHash3 x64 128, seed 0, of the spelling in UTF-8. It is stored in checkpoints, so
-it must never change.
-"""
+"""Ids, classes and other names: their one spelling, and codes for them."""
 
 import hashlib
 import re
@@ -14,15 +10,14 @@ from monitor.config.base import as_text
 from monitor.core.columns import Array, Categories
 from monitor.core.compiled import kernel
 from monitor.decode.packing import pack, to_bytes
-from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, TEXT, Values
+from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, Values
 
 LONGEST_NAME = 200
 EXACT_FLOATS = 2.0**53  # from here on, neighbouring whole numbers share a float
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
-_ZERO, _NINE, _POINT, _MINUS = b"09.-"
+_FEW = 500
 _U = np.uint64
-_C1, _C2 = _U(0x87C37B91114253D5), _U(0x4CF5AD432745937F)
 
 
 def spell(value: object) -> str:
@@ -38,41 +33,19 @@ def shorten(name: str) -> str:
     return f"{name[: LONGEST_NAME - 17]}~{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
-def hashes(values: Values) -> Array:
-    """The (n, 2) hash of each value's spelling; 0 where it has none."""
-    return _hashes(_spelled(values), trim=True)
-
-
-def combine(parts: Sequence[Array]) -> Array:
-    """One hash of several. A last part of 0 adds nothing, so row 0 has its message's id."""
-    combined = parts[0]
-    for place, part in enumerate(parts[1:], 2):
-        pairs = np.hstack([combined, part]).astype("<u8").view(np.uint8).ravel()
-        starts = np.arange(0, len(pairs), 32)
-        both = _hashes(Values.strings(TEXT, pairs, starts, np.full(len(part), 32)), trim=False)
-        if place == len(parts):
-            zero = (part == hashes(pack([0]))).all(axis=1)
-            both[zero] = combined[zero]
-        combined = both
-    return combined
-
-
 def categories(values: Values, *, trim: bool = True) -> Categories:
     """Codes for the spellings; "" where there is none. Without `trim`, text stays as written."""
     if values.seen == NULL:
         return Categories.constant("", len(values))
-    spelled = _spelled(values)
-    codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
-    table = np.zeros(2 << len(values).bit_length(), np.int32)
-    found = spelled[firsts[: _factorize(_hashes(spelled, trim), table, codes, firsts)]]
+    codes, firsts = _distinct(values)
+    found = spelled(values[firsts])
     names = [text.decode(errors="backslashreplace") for text in to_bytes(found)]
     if trim:
         names = [spell(name) if name.endswith("0") else name for name in names]
     if found.seen & INT:
         for code in np.flatnonzero(found.are(INT)).tolist():
             names[code] = str(found.data[code].view(_U) if found.sizes[code] else found.data[code])
-    # Bytes that are not UTF-8 can read the same as text that has a backslash.
-    return Categories(codes, names) if len(set(names)) == len(names) else rename(codes, names)
+    return rename(codes, names)
 
 
 def rename(codes: Array, names: Sequence[str]) -> Categories:
@@ -83,7 +56,30 @@ def rename(codes: Array, names: Sequence[str]) -> Categories:
     return Categories(codes, list(places))
 
 
-def _spelled(values: Values) -> Values:
+def group_rows(texts: Values) -> list[Array]:
+    """The rows of each distinct run of bytes."""
+    codes, firsts = _distinct(texts)
+    return rows_by_code(codes, len(firsts))
+
+
+def rows_by_code(codes: Array, count: int) -> list[Array]:
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
+    ends = np.cumsum(np.bincount(codes, minlength=count)).tolist()
+    return list(map(order.__getitem__, map(slice, [0, *ends], ends)))
+
+
+def _distinct(values: Values) -> tuple[Array, Array]:
+    """A code for each row, equal for the same kind and content, and the first row of each code."""
+    codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
+    columns = values.kinds, values.data, values.sizes, values.heap.text
+    for most in (_FEW, len(values)):  # a small table stays in the cache, and is often enough
+        table = np.zeros(4 << most.bit_length(), np.int32)
+        if (count := _factorize(*columns, table, codes, firsts)) >= 0:
+            break
+    return codes, firsts[:count]
+
+
+def spelled(values: Values) -> Values:
     """Turn booleans and floats into the integers or text that they are spelled as."""
     if values.seen & BOOL:
         rows = np.flatnonzero(values.are(BOOL))
@@ -92,110 +88,41 @@ def _spelled(values: Values) -> Values:
         rows = np.flatnonzero(values.are(FLOAT))
         numbers = values.data[rows].view(np.float64)
         whole = (np.abs(numbers) < EXACT_FLOATS) & (numbers == np.floor(numbers))
-        spelled = Values.scalars(INT, np.where(whole, numbers, 0).astype(np.int64))
+        turned = Values.scalars(INT, np.where(whole, numbers, 0).astype(np.int64))
         if len(rest := np.flatnonzero(~whole)):
             distinct, places = np.unique(numbers[rest], return_inverse=True)
             texts = [as_text(number) if number == number else None for number in distinct.tolist()]
-            spelled = spelled.put(rest, pack(texts)[places])
-        values = values.put(rows, spelled)
+            turned = turned.put(rest, pack(texts)[places])
+        values = values.put(rows, turned)
     return values
 
 
-def _hashes(values: Values, trim: bool) -> Array:
-    out = np.zeros((len(values), 2), _U)
-    digits = np.empty(20, np.uint8)
-    _hash_all(values.kinds, values.data, values.sizes, values.heap.text, trim, digits, out)
-    return out
-
-
 @kernel
-def _hash_all(
-    kinds: Array, data: Array, sizes: Array, text: Array, trim: bool, digits: Array, out: Array
-) -> None:
-    for row in range(len(kinds)):
-        if kinds[row] & STRING:
-            start, size = data[row], sizes[row]
-            if trim and text[_U(start + size - 1)] == _ZERO:
-                size = _without_zero_fraction(text, start, size)
-            out[row, 0], out[row, 1] = _murmur(text, start, size)
-        elif kinds[row] == INT:
-            negative = data[row] < 0 and sizes[row] == 0
-            rest = _U(0) - _U(data[row]) if negative else _U(data[row])
-            start = len(digits)
-            while rest or start == len(digits):
-                start -= 1
-                digits[_U(start)] = _U(_ZERO) + rest % _U(10)
-                rest //= _U(10)
-            if negative:
-                start -= 1
-                digits[start] = _MINUS
-            out[row, 0], out[row, 1] = _murmur(digits, start, len(digits) - start)
-
-
-@kernel
-def _without_zero_fraction(text: Array, start: int, size: int) -> int:
-    """The size of the text once `spell` has been applied to it."""
-    point = start + size - 1
-    while point > start and text[point] == _ZERO:
-        point -= 1
-    first = start + 1 if text[start] == _MINUS else start
-    if text[point] != _POINT or point <= first or (text[first] == _ZERO and point > first + 1):
-        return size
-    for at in range(first, point):
-        if not _ZERO <= text[at] <= _NINE:
-            return size
-    return point - start
-
-
-@kernel
-def _murmur(text: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
-    low = high = _U(0)
-    at, end = start, start + size
-    while end - at >= 16:
-        first = second = _U(0)
-        for byte in range(8):
-            first |= _U(text[_U(at + byte)]) << _U(8 * byte)
-            second |= _U(text[_U(at + byte + 8)]) << _U(8 * byte)
-        low = (_rotate(low ^ _rotate(first * _C1, 31) * _C2, 27) + high) * _U(5) + _U(0x52DCE729)
-        high = (_rotate(high ^ _rotate(second * _C2, 33) * _C1, 31) + low) * _U(5) + _U(0x38495AB5)
-        at += 16
-    first = second = _U(0)
-    while end > at:  # the tail, from its last byte
-        end -= 1
-        second = second << _U(8) | first >> _U(56)
-        first = first << _U(8) | _U(text[_U(end)])
-    low ^= _rotate(first * _C1, 31) * _C2 ^ _U(size)
-    high ^= _rotate(second * _C2, 33) * _C1 ^ _U(size)
-    low += high
-    low, high = _mix(low), _mix(high + low)
-    low += high
-    return low, high + low
-
-
-@kernel
-def _rotate(word: np.uint64, bits: int) -> np.uint64:
-    return word << _U(bits) | word >> _U(64 - bits)
-
-
-@kernel
-def _mix(word: np.uint64) -> np.uint64:
-    word = (word ^ word >> _U(33)) * _U(0xFF51AFD7ED558CCD)
-    word = (word ^ word >> _U(33)) * _U(0xC4CEB9FE1A85EC53)
-    return word ^ word >> _U(33)
-
-
-@kernel
-def _factorize(keys: Array, table: Array, codes: Array, firsts: Array) -> int:
-    """Number the distinct keys in order of appearance. `table` holds a code plus one."""
+def _factorize(
+    kinds: Array, data: Array, sizes: Array, text: Array, table: Array, codes: Array, firsts: Array
+) -> int:
+    """Number the values in order of appearance; -1 if `table`, of codes plus one, is too small."""
     mask, count = _U(len(table) - 1), 0
-    for row in range(len(keys)):
-        slot = keys[row, 0] & mask
+    for row in range(len(kinds)):
+        kind, start = kinds[row], data[row]
+        size = sizes[row] if kind & STRING else 0
+        key = _U(start) if kind & (BOOL | INT | FLOAT) else _U(kind)
+        for byte in range(size):
+            key = key * _U(0x100000001B3) + _U(text[_U(start + byte)])
+        slot = (key ^ key >> _U(32)) * _U(0x9E3779B97F4A7C15) >> _U(32) & mask
         while table[slot]:
             first = _U(firsts[_U(table[slot] - 1)])
-            if keys[first, 0] == keys[row, 0] and keys[first, 1] == keys[row, 1]:
+            same = kinds[first] == kind
+            if kind & (STRING | BOOL | INT | FLOAT):
+                same &= sizes[first] == sizes[row] and (size > 0 or data[first] == start)
+            for byte in range(size if same else 0):
+                same &= text[_U(start + byte)] == text[_U(data[first] + byte)]
+            if same:
                 break
             slot = slot + _U(1) & mask
         else:
+            if 2 * count >= len(table):
+                return -1
             firsts[count] = row
             count += 1
             table[slot] = count

@@ -4,7 +4,8 @@ msgspec writes or reads a whole list in one call, and its bytes are simple enoug
 walk. That costs less than touching each object from Python, and keeps every value's type.
 """
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -29,6 +30,10 @@ from monitor.decode.values import (
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder().decode
 _BIN32, _ARRAY32, _UINT64 = 0xC6, 0xDD, 0xCF
+_UNPACKABLE = (OverflowError, UnicodeEncodeError)
+_DEEPEST = 20_000  # past what msgspec will write
+_U = np.uint64
+_NEWLINE = ord("\n")
 _HEAD = 5  # bytes before the contents of a bin32 or an array32
 
 
@@ -54,38 +59,67 @@ def _tag_table() -> Array:
 _TAGS = _tag_table()
 
 
+def map_or(
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+    errors: tuple[type[Exception], ...],
+    instead: Callable[[Any], Any],
+) -> list[Any]:
+    """`function` of each item, or `instead` where it fails, with no Python loop over the rest."""
+    results: list[Any] = []
+    pending = map(function, items)
+    while len(results) < len(items):
+        try:
+            results.extend(pending)  # keeps what came before a failure
+        except errors:
+            results.append(instead(items[len(results)]))
+    return results
+
+
 def pack(documents: Sequence[Any]) -> Values:
-    return pack_chunks([documents])
+    return pack_chunks([documents])[0]
 
 
-def pack_chunks(chunks: Iterable[Sequence[Any]]) -> Values:
-    """The documents as one column. They hold JSON's types, and bytes for text of no type."""
+def pack_chunks(chunks: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> list[Values]:
+    """The documents as one column. They hold JSON's types, and bytes for text of no type.
+
+    With `names`, maps are left empty, and a column follows for each of those members.
+    """
     pieces: list[bytes | memoryview] = []
     count = 0
     for documents in chunks:
         try:
-            encoded = _encode(documents)
-            pieces.append(
-                memoryview(encoded)[1 + _TAGS[encoded[0], 2] :]
-            )  # without the list's head
-        except (OverflowError, UnicodeEncodeError):
-            pieces.extend(map(_encode_awkward, documents))
+            encoded = memoryview(_encode(documents))
+            pieces.append(encoded[1 + _TAGS[encoded[0], 2] :])  # without the list's head
+        except _UNPACKABLE:
+            pieces += map_or(_encode, documents, _UNPACKABLE, lambda x: _encode(_packable(x)))
         count += len(documents)
     packed = np.frombuffer(b"".join(pieces), np.uint8)
-    most = len(packed)  # a value takes at least a byte; pages that stay unused cost nothing
-    nodes = np.empty(most, np.uint8), np.empty(most, np.int64), np.empty(most, np.int64)
-    used = _unpack(packed, count, *nodes, np.empty((most, 2), np.int64))
+    keys = [name.encode() for name in names]
+    key_text = np.frombuffer(b"".join(keys), np.uint8)
+    key_offsets = np.array([0, *itertools.accumulate(map(len, keys))])
+
+    fixed = count * (1 + len(names))
+    most = fixed + 1 + len(packed)  # a value takes at least a byte; unused pages cost nothing
+    kinds, data, sizes = (
+        np.empty(most, np.uint8),
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+    )
+    kinds[: fixed + 1] = NULL
+    stack = np.empty((min(len(packed), _DEEPEST) + 1, 2), np.uint64)
+    used = _unpack(packed, count, key_text, key_offsets, kinds, data, sizes, stack)
     if used < 0:
-        raise TypeError("a document holds a type that JSON does not have")
-    kinds, data, sizes = (array[:used] for array in nodes)
-    return Values(kinds[:count], data[:count], sizes[:count], Heap(kinds, data, sizes, packed))
-
-
-def _encode_awkward(document: Any) -> bytes:
-    try:
-        return _encode(document)
-    except (OverflowError, UnicodeEncodeError):
-        return _encode(_packable(document))
+        raise TypeError("a document is too deep, or holds a type that JSON does not have")
+    heap = Heap(kinds[:used], data[:used], sizes[:used], packed)
+    columns = []
+    for place in range(1 + len(names)):
+        nodes = slice(place * count, (place + 1) * count)
+        columns.append(column := Values(kinds[nodes], data[nodes], sizes[nodes], heap))
+        if column.seen & NULL:
+            unset = slice(None) if column.seen == NULL else column.are(NULL)
+            column.data[unset] = column.sizes[unset] = 0
+    return columns
 
 
 def _packable(node: Any) -> Any:
@@ -105,60 +139,96 @@ def to_bytes(values: Values) -> list[bytes]:
     """The text of each value; empty for those that are not text."""
     sizes = values.lengths(STRING)
     framed = np.empty(int(sizes.sum()) + _HEAD * (len(sizes) + 1), np.uint8)
-    _frame(values.heap.text, values.data, sizes, framed)
+    _frame(values.heap.text, values.data, sizes, True, framed)
     pieces: list[bytes] = _decode(framed.data)
     return pieces
 
 
+def to_lines(values: Values) -> Array:
+    """The text of each value and a newline, end to end."""
+    sizes = values.lengths(STRING)
+    lines = np.empty(int(sizes.sum()) + len(sizes), np.uint8)
+    _frame(values.heap.text, values.data, sizes, False, lines)
+    return lines
+
+
 @kernel
 def _unpack(
-    packed: Array, count: int, kinds: Array, data: Array, sizes: Array, stack: Array
-) -> Any:
-    """Fill the first `count` nodes, and after them the contents of each list and map in a row."""
-    one = np.uint64(1)
-    at = node = np.uint64(0)
-    end = used = np.uint64(count)
-    depth = 0
+    packed: Array, count: int, key_text: Array, key_offsets: Array,
+    kinds: Array, data: Array, sizes: Array, stack: Array,
+) -> Any:  # fmt: skip
+    """Fill in the nodes: `count` documents, as many for each key, one for members that have no
+    column, and then the contents of each list and map in a row. Gives the number of nodes."""
+    zero, one, keys = _U(0), _U(1), len(key_offsets) - 1
+    spare = _U(count * (1 + keys))
+    used = spare + one
+    at = node = end = depth = zero  # the next byte, and the nodes that are being filled
+    row, members, column = -1, 0, 0  # the document, its members to go, and the last one's column
     while True:
-        while node == end:
-            if depth == 0:
+        while node == end and depth:
+            depth -= one
+            node, end = stack[depth, 0], stack[depth, 1]
+        is_document = node == end and not members
+        if is_document:
+            row += 1
+            if row == count:
                 return np.int64(used)
-            depth -= 1
-            node, end = np.uint64(stack[depth, 0]), np.uint64(stack[depth, 1])
+            node, end = _U(row), _U(row + 1)
+
         tag = packed[at]
         at += one
         kind, number, width = _TAGS[tag, 0], _TAGS[tag, 1], _TAGS[tag, 2]
         for _ in range(width):
             number = number << 8 | np.int64(packed[at])
             at += one
+
+        if node == end:  # a member's key: most often the one after the last
+            node = spare
+            for _ in range(keys):
+                column = column + 1 if column + 1 < keys else 0
+                start = key_offsets[_U(column)]
+                if key_offsets[_U(column + 1)] - start == number:
+                    same = 0
+                    while same < number and packed[at + _U(same)] == key_text[_U(start + same)]:
+                        same += 1
+                    if same == number:
+                        node = _U(count * (1 + column) + row)
+                        break
+            at, end, members = at + _U(number), node + one, members - 1
+            continue
+        here, node = node, node + one
         if kind & STRING:
-            kinds[node], data[node], sizes[node] = kind if number else NULL, at, number
-            at += np.uint64(number)
-            node += one
-        elif kind & (LIST | MAP):
-            kinds[node], data[node], sizes[node] = kind, used, number
-            stack[depth, 0], stack[depth, 1] = node + one, end
-            depth += 1
-            node = used
-            end = used = used + np.uint64(2 * number if kind == MAP else number)
-        elif kind:
-            kinds[node], data[node], sizes[node] = kind, number, tag == _UINT64 and number < 0
-            node += one
+            kinds[here], data[here], sizes[here] = kind if number else NULL, at, number
+            at += _U(number)
+        elif kind == MAP and is_document and keys:
+            kinds[here], data[here], sizes[here] = MAP, 0, 0
+            members = number
+        elif kind & (LIST | MAP) and depth < len(stack):
+            kinds[here], data[here], sizes[here] = kind, used, number
+            stack[depth, 0], stack[depth, 1] = node, end
+            depth, node = depth + one, used
+            end = used = used + _U(2 * number if kind == MAP else number)
+        elif kind & (NULL | BOOL | INT | FLOAT):
+            kinds[here], data[here], sizes[here] = kind, number, tag == _UINT64 and number < 0
         else:
             return -1
 
 
 @kernel
-def _frame(text: Array, starts: Array, sizes: Array, framed: Array) -> None:
+def _frame(text: Array, starts: Array, sizes: Array, as_list: bool, framed: Array) -> None:
     at = 0
-    for row in range(-1, len(sizes)):  # the list's own head comes first
+    for row in range(-1 if as_list else 0, len(sizes)):  # a list's own head comes first
         size = len(sizes) if row < 0 else sizes[row]
-        framed[at] = _ARRAY32 if row < 0 else _BIN32
-        for byte in range(1, _HEAD):
-            framed[np.uint64(at + byte)] = size >> 8 * (4 - byte) & 0xFF
-        at += _HEAD
+        if as_list:
+            framed[at] = _ARRAY32 if row < 0 else _BIN32
+            for byte in range(1, _HEAD):
+                framed[_U(at + byte)] = size >> 8 * (4 - byte) & 0xFF
+            at += _HEAD
         if row >= 0:
             start = starts[row]
             for byte in range(size):
-                framed[np.uint64(at + byte)] = text[np.uint64(start + byte)]
+                framed[_U(at + byte)] = text[_U(start + byte)]
             at += size
+        if not as_list:
+            framed[at] = _NEWLINE
+            at += 1

@@ -8,8 +8,9 @@ from monitor.config.base import unknown
 from monitor.core.errors import ConfigError
 
 ELAPSED = "$elapsed"
+ANY = "$any"  # in `where`: any value at all
 PAYLOAD, KEY, HEADER, ROW, INDEX = "$", "$key", "$header", "$row", "$index"
-FUNCTIONS = ("json", "csv", "base64", "tensor", "class", "score")
+FUNCTIONS = ("json", "csv", "base64", "tensor", "only", "class", "score")
 
 _ORIGIN = re.compile(r"\$header\.[^\[]+?(?=$|\[|\.\w+\(\))|\$\w*")
 _STEP = re.compile(

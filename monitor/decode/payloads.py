@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from monitor.config import Limits
-from monitor.core.columns import Array
+from monitor.core.columns import Array, Rows
 from monitor.core.messages import Messages
 from monitor.decode.batches import Batch
 from monitor.decode.headers import header
 from monitor.decode.json_text import JsonParser, measure
 from monitor.decode.packing import pack_chunks
-from monitor.decode.paths import HEADER, KEY, Path
+from monitor.decode.paths import HEADER, KEY, PAYLOAD, Path, Step
 from monitor.decode.rejects import Fault
-from monitor.decode.schemas import Schemas
+from monitor.decode.schemas import Reader, Schemas, first_bytes
 from monitor.decode.values import CELL, LIST, MAP, NESTED, NULL, Values, concat
 
 _EMPTY = Fault("empty", "the message has no value, or is a tombstone")
@@ -42,6 +43,7 @@ class MessageBatch(Batch):
         self._extents = np.zeros((2, self.count), np.int64)  # the deepest and the longest
         self._faults: list[tuple[Fault, Array]] = []
         self._beyond: dict[tuple[int, int, int], list[tuple[Fault, Array]]] = {}
+        self._json, self._tightest, self._loosest = json, tightest, loosest
         payloads = _cells(messages, messages.values)
         self._sizes = payloads.sizes
         if payloads.seen & NULL:
@@ -49,32 +51,39 @@ class MessageBatch(Batch):
         if self._sizes.max(initial=0) > loosest.message_bytes:
             payloads = payloads.keep(self._sizes <= loosest.message_bytes)
 
-        columns, order = [], []
-        for rows, reader, bodies in schemas.split(messages, payloads):
-            if isinstance(reader, Fault):
-                documents, fault = Values.nulls(len(bodies)), reader
-            elif reader is None:
-                extents = self._extents[:, rows] = measure(
-                    bodies, tightest.depth, tightest.list_items
-                )
-                if extents.any():
-                    bodies = bodies.keep(
-                        (extents[0] <= loosest.depth) & (extents[1] <= loosest.list_items)
-                    )
-                documents, fault = json.parse(bodies), _NOT_JSON
-                if documents.seen & NULL and not schemas.has_registry:
-                    self._blame(_NO_REGISTRY, rows, _starts_with_zero(bodies))
-            else:
-                documents, fault = pack_chunks(map(reader, bodies.chunks())), _NOT_BINARY
-                self._extents[:, rows] = _extents_of(documents)
-            if documents.seen & ~NESTED:
-                self._blame(fault, rows, ~documents.are(NESTED))
-                documents = documents.keep(documents.are(NESTED))
-            columns.append(documents)
-            order.append(rows)
-        self._documents = (
-            columns[0] if len(columns) == 1 else concat(columns)[np.argsort(np.concatenate(order))]
-        )
+        parts = schemas.split(messages, payloads)
+        if len(parts) == 1:
+            self._documents = self._read(*parts[0], schemas.has_registry, json.names)
+        else:
+            columns = [self._read(*part, schemas.has_registry, ()) for part in parts]
+            rows = [np.arange(self.count)[rows] for rows, _, _ in parts]
+            self._documents = concat(columns)[np.argsort(np.concatenate(rows), kind="stable")]
+
+    def _read(
+        self, rows: Rows, reader: Reader, bodies: Values, has_registry: bool, names: Sequence[str]
+    ) -> Values:
+        """`names` are members to set aside on the way, which saves looking them up later."""
+        if isinstance(reader, Fault):
+            documents, fault = Values.nulls(len(bodies)), reader
+        elif reader is None:
+            tight, loose = self._tightest, self._loosest
+            extents = measure(bodies, tight.depth, tight.list_items)
+            if extents.any():
+                self._extents[:, rows] = extents
+                bodies = bodies.keep((extents[0] <= loose.depth) & (extents[1] <= loose.list_items))
+            documents, *members = pack_chunks(map(self._json.documents, bodies.chunks()), names)
+            for name, values in zip(names, members, strict=True):
+                self._values[Path(PAYLOAD, (Step("member", name),))] = values
+            fault = _NOT_JSON
+            if documents.seen & NULL and not has_registry:
+                self._blame(_NO_REGISTRY, rows, first_bytes(bodies) == 0)
+        else:
+            [documents], fault = pack_chunks(map(reader, bodies.chunks())), _NOT_BINARY
+            self._extents[:, rows] = _extents_of(documents)
+        if documents.seen & ~NESTED:
+            self._blame(fault, rows, ~documents.are(NESTED))
+            return documents.keep(documents.are(NESTED))
+        return documents
 
     def start(self, path: Path) -> Values | None:
         if path.steps:
@@ -103,7 +112,7 @@ class MessageBatch(Batch):
             ]
         return self._beyond[key] + self._faults
 
-    def _blame(self, fault: Fault, rows: Array | slice, faulty: Array) -> None:
+    def _blame(self, fault: Fault, rows: Rows, faulty: Array) -> None:
         mask = np.zeros(self.count, np.bool_)
         mask[rows] = faulty
         self._faults.append((fault, mask))
@@ -117,17 +126,11 @@ def documents_of(messages: Messages, schemas: Schemas, limits: Limits) -> list[A
     for rows, reader, bodies in schemas.split(messages, payloads):
         if not isinstance(reader, Fault):
             documents[rows] = np.fromiter((reader or JsonParser().documents)(bodies), object)
-    return list(documents)
+    return [msgspec.to_builtins(each, builtin_types=[bytes]) for each in documents]
 
 
 def _cells(messages: Messages, spans: Array) -> Values:
     return Values.strings(CELL, messages.buffer, spans[:, 0], spans[:, 1])
-
-
-def _starts_with_zero(bodies: Values) -> Array:
-    mask = bodies.are(CELL)
-    mask[mask] = bodies.heap.text[bodies.data[mask]] == 0
-    return mask
 
 
 def _extents_of(documents: Values) -> Array:

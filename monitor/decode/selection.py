@@ -8,7 +8,7 @@ from monitor.core.columns import Array, Categories
 from monitor.decode.batches import Batch, View
 from monitor.decode.mapping import Condition, StreamMapping
 from monitor.decode.names import categories, spell
-from monitor.decode.paths import PAYLOAD
+from monitor.decode.paths import ANY, PAYLOAD
 from monitor.decode.rejects import Screen
 from monitor.decode.steps import opened
 from monitor.decode.values import LIST, NULL
@@ -17,7 +17,7 @@ _NO_ROWS = np.empty(0, np.int64)
 
 
 def matches(found: Categories, condition: Condition) -> Array:
-    table = np.array([spell(name) in condition.spellings for name in found.names], np.bool_)
+    table = np.array([condition.accepts(spell(name)) for name in found.names], np.bool_)
     mask: Array = table[found.codes]
     return mask
 
@@ -51,7 +51,11 @@ def select_events(batch: Batch, mapping: StreamMapping) -> tuple[View, Screen]:
 def _where(batch: Batch, conditions: Sequence[Condition], faults: Sequence[Array]) -> View:
     rows = None
     for condition in conditions:
-        groups = batch.groups(condition.choice)
+        if ANY in condition.spellings:  # the field may well be an id, with a group for each row
+            absent = batch.choose(condition.choice).are(NULL)
+            groups = {"": np.flatnonzero(absent), ANY: np.flatnonzero(~absent)}
+        else:
+            groups = batch.groups(condition.choice)
         parts = [groups[spelling] for spelling in condition.spellings if spelling in groups]
         if faults and any(path.origin == PAYLOAD for path in condition.choice):
             # No one can tell whose an unreadable message is, so it is rejected and not filtered.

@@ -12,7 +12,7 @@ from monitor.core.columns import Array, offsets_of
 from monitor.decode.json_text import JsonParser, measure
 from monitor.decode.names import categories, spell
 from monitor.decode.numbers import ascii_series
-from monitor.decode.packing import pack, to_bytes
+from monitor.decode.packing import pack, pack_chunks, to_bytes
 from monitor.decode.paths import Step
 from monitor.decode.values import CELL, FLOAT, INT, LIST, NESTED, NULL, STRING, Values
 
@@ -35,7 +35,7 @@ def take_step(values: Values, step: Step, depth: int) -> Values:
     return _parse_json(values, depth) if argument == "json" else _FUNCTIONS[argument](values)
 
 
-READ_TEXT = {Step("call", name) for name in ("json", "csv", "base64", "class", "score")}
+READ_TEXT = {Step("call", name) for name in ("json", "base64", "class", "score")}
 
 
 def opened(values: Values, depth: int) -> Values:
@@ -53,16 +53,29 @@ def opened(values: Values, depth: int) -> Values:
 
 def _parse_json(values: Values, depth: int) -> Values:
     deepest, _ = measure(values, depth, 2**40)  # a list's length is checked where it is read
-    return _WHOLE_JSON.parse(values.keep(deepest <= depth))
+    return pack_chunks(map(_WHOLE_JSON.documents, values.keep(deepest <= depth).chunks()))[0]
 
 
 def _find(values: Values, key: str, wanted: str) -> Values:
-    """The first map in each list whose `key` is `wanted`."""
+    """Each map whose `key` is `wanted`, and the first such map of each list."""
+
+    def match(maps: Values) -> Array:
+        names = categories(maps.member(key))
+        mask: Array = np.array([name == spell(wanted) for name in names.names], np.bool_)[
+            names.codes
+        ]
+        return mask
+
     lengths, items = values.lengths(LIST), values.items()
-    names = categories(items.member(key))
-    found = np.flatnonzero(np.array([name == spell(wanted) for name in names.names])[names.codes])
+    found = np.flatnonzero(match(items))
     owners, first = np.unique(np.searchsorted(offsets_of(lengths), found, "right") - 1, True)
-    return Values.nulls(len(values)).put(owners, items[found[first]])
+    return values.keep(match(values)).put(owners, items[found[first]])
+
+
+def _only(values: Values) -> Values:
+    """A list of one item becomes that item. All else stays."""
+    rows = np.flatnonzero(values.lengths(LIST) == 1)
+    return values.put(rows, values[rows].item(0))
 
 
 def _on_text(convert: Callable[[bytes], Any]) -> Callable[[Values], Values]:
@@ -119,6 +132,7 @@ _FUNCTIONS: dict[str, Callable[[Values], Values]] = {
     "csv": _on_text(_csv),
     "base64": _on_text(_base64),
     "tensor": _tensor,
+    "only": _only,
     "score": lambda values: values.keep(_decimals(values)),
     "class": lambda values: values.keep(~_decimals(values) & ~values.are(NESTED)),
 }

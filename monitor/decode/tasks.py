@@ -42,12 +42,19 @@ def _class(fields: Fields, name: str, values: Values, offsets: Array | None = No
     """With declared classes the codes are places in them. Absent values have some valid code."""
     found, classes = fields.names(name, values), fields.model.classes
     if classes is None:
-        return Categories(found.codes, [shorten(text) for text in found.names])
-    known = {spell(spelling): place for place, spelling in enumerate(classes)}
-    codes = np.array([known.get(text, -1) for text in found.names], np.int32)[found.codes]
-    stray = codes < 0 if offsets is not None else (codes < 0) & ~values.are(NULL)
-    fields.reject(stray, name, "unknown_class", "names a class that is not in `classes`", offsets)
-    return Categories(np.maximum(codes, 0), classes)
+        table = [place if text else -1 for place, text in enumerate(found.names)]
+        names, rule = [shorten(text) for text in found.names], "has a class that is empty or NaN"
+    else:
+        known = {spell(spelling): place for place, spelling in enumerate(classes)}
+        table = [known.get(text, -1) for text in found.names]
+        names, rule = classes, "names a class that is not in `classes`"
+    if -1 in table:
+        stray = np.less(table, 0)[found.codes]
+        stray = stray if offsets is not None else stray & ~values.are(NULL)
+        fields.reject(stray, name, "unknown_class", rule, offsets)
+    return Categories(
+        np.array(table, np.int32).clip(0)[found.codes] if classes else found.codes, names
+    )
 
 
 def binary_prediction(fields: Fields, columns: Columns) -> None:
@@ -109,7 +116,7 @@ def _probability_columns(fields: Fields) -> tuple[Values, Probabilities | None]:
         matrix[place] = _scores(fields, "probabilities", part)
     if any(part.seen & NULL for part in parts):
         lacking = np.isnan(matrix)
-        partial = lacking.any(axis=0) & ~lacking.all(axis=0)
+        partial = np.count_nonzero(lacking, axis=0) % len(parts) > 0
         fields.reject(partial, "probabilities", "missing_field", "lacks the column of a class")
     return parts[0], Probabilities(np.ascontiguousarray(matrix.T), fields.model.classes or ())
 
@@ -133,7 +140,6 @@ def _probabilities(fields: Fields, values: Values) -> Probabilities | None:
     lengths = values.lengths(MAP)
     (keys, contents), offsets = values.entries(), offsets_of(lengths)
     scores = _scores(fields, name, contents, offsets)
-    fields.reject(keys.are(NULL), name, "unknown_class", "has a class with no name", offsets)
     found = _class(fields, name, keys, offsets)
     owners = np.repeat(np.arange(len(values)), lengths)
     codes, names = (found.codes, classes) if classes else _known_classes(fields, found, owners)
@@ -187,8 +193,7 @@ def read_labels(fields: Fields, columns: Columns) -> Array:
     values = fields.get("label")
     if fields.mapping.needs_label:
         fields.require(label=values)
-    read = {"binary": _binary_class, "multiclass": _class, "regression": Fields.numbers}
-    columns["label"] = read[fields.model.task](fields, "label", values)
+    columns["label"] = _READ_LABEL[fields.model.task](fields, "label", values)
     return ~values.are(NULL)
 
 
@@ -226,6 +231,11 @@ def _judgements(fields: Fields, columns: Columns) -> Array:
     return labelled
 
 
+_READ_LABEL: dict[str, Callable[[Fields, str, Values], Any]] = {
+    "binary": _binary_class,
+    "multiclass": _class,
+    "regression": Fields.numbers,
+}
 READ_PREDICTION: dict[str, Callable[[Fields, Columns], None]] = {
     "binary": binary_prediction,
     "multiclass": multiclass_prediction,

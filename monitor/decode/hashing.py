@@ -1,0 +1,120 @@
+"""The hash of ids and items: MurmurHash3 x64 128, seed 0, of their spelling in UTF-8.
+
+It is stored in checkpoints, so it must never change.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.core.compiled import kernel
+from monitor.decode.names import spelled
+from monitor.decode.packing import pack
+from monitor.decode.values import INT, STRING, TEXT, Values
+
+_ZERO, _NINE, _POINT, _MINUS = b"09.-"
+_U = np.uint64
+_C1, _C2 = _U(0x87C37B91114253D5), _U(0x4CF5AD432745937F)
+
+
+def hashes(values: Values) -> Array:
+    """The (n, 2) hash of each value's spelling; 0 where it has none."""
+    return _hashes(spelled(values), trim=True)
+
+
+def combine(parts: Sequence[Array]) -> Array:
+    """One hash of several. A last part of 0 adds nothing, so row 0 has its message's id."""
+    combined = parts[0]
+    for place, part in enumerate(parts[1:], 2):
+        pairs = np.hstack([combined, part]).astype("<u8").view(np.uint8).ravel()
+        starts = np.arange(0, len(pairs), 32)
+        both = _hashes(Values.strings(TEXT, pairs, starts, np.full(len(part), 32)), trim=False)
+        if place == len(parts):
+            zero = (part == hashes(pack([0]))).all(axis=1)
+            both[zero] = combined[zero]
+        combined = both
+    return combined
+
+
+def _hashes(values: Values, trim: bool) -> Array:
+    out = np.zeros((len(values), 2), _U)
+    digits = np.empty(20, np.uint8)
+    _hash_all(values.kinds, values.data, values.sizes, values.heap.text, trim, digits, out)
+    return out
+
+
+@kernel
+def _hash_all(
+    kinds: Array, data: Array, sizes: Array, text: Array, trim: bool, digits: Array, out: Array
+) -> None:
+    for row in range(len(kinds)):
+        if kinds[row] & STRING:
+            start, size = data[row], sizes[row]
+            if trim and text[_U(start + size - 1)] == _ZERO:
+                size = _without_zero_fraction(text, start, size)
+            out[row, 0], out[row, 1] = _murmur(text, start, size)
+        elif kinds[row] == INT:
+            negative = data[row] < 0 and sizes[row] == 0
+            rest = _U(0) - _U(data[row]) if negative else _U(data[row])
+            start = len(digits)
+            while rest or start == len(digits):
+                start -= 1
+                digits[_U(start)] = _U(_ZERO) + rest % _U(10)
+                rest //= _U(10)
+            if negative:
+                start -= 1
+                digits[start] = _MINUS
+            out[row, 0], out[row, 1] = _murmur(digits, start, len(digits) - start)
+
+
+@kernel
+def _without_zero_fraction(text: Array, start: int, size: int) -> int:
+    """The size of the text once `spell` has been applied to it."""
+    point = start + size - 1
+    while point > start and text[point] == _ZERO:
+        point -= 1
+    first = start + 1 if text[start] == _MINUS else start
+    if text[point] != _POINT or point <= first or (text[first] == _ZERO and point > first + 1):
+        return size
+    for at in range(first, point):
+        if not _ZERO <= text[at] <= _NINE:
+            return size
+    return point - start
+
+
+@kernel
+def _murmur(text: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
+    low = high = _U(0)
+    at, end = start, start + size
+    while end - at >= 16:
+        first = second = _U(0)
+        for byte in range(8):
+            first |= _U(text[_U(at + byte)]) << _U(8 * byte)
+            second |= _U(text[_U(at + byte + 8)]) << _U(8 * byte)
+        low = (_rotate(low ^ _rotate(first * _C1, 31) * _C2, 27) + high) * _U(5) + _U(0x52DCE729)
+        high = (_rotate(high ^ _rotate(second * _C2, 33) * _C1, 31) + low) * _U(5) + _U(0x38495AB5)
+        at += 16
+    first = second = _U(0)
+    while end > at:  # the tail, from its last byte
+        end -= 1
+        second = second << _U(8) | first >> _U(56)
+        first = first << _U(8) | _U(text[_U(end)])
+    low ^= _rotate(first * _C1, 31) * _C2 ^ _U(size)
+    high ^= _rotate(second * _C2, 33) * _C1 ^ _U(size)
+    low += high
+    low, high = _mix(low), _mix(high + low)
+    low += high
+    return low, high + low
+
+
+@kernel
+def _rotate(word: np.uint64, bits: int) -> np.uint64:
+    return word << _U(bits) | word >> _U(64 - bits)
+
+
+@kernel
+def _mix(word: np.uint64) -> np.uint64:
+    word = (word ^ word >> _U(33)) * _U(0xFF51AFD7ED558CCD)
+    word = (word ^ word >> _U(33)) * _U(0xC4CEB9FE1A85EC53)
+    return word ^ word >> _U(33)
