@@ -51,6 +51,8 @@ def command(
     if kafka and listen:
         raise click.UsageError("with --kafka nothing is served, so --listen does not apply")
 
+    click.echo("Starting the demo. All of its traffic is simulated.", err=True)
+
     from monitor.demo.script import Script
 
     script = Script.starting_now(history, bad_after, duration, seed)

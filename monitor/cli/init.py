@@ -19,6 +19,6 @@ def command(
 
     For a secured cluster, give a config that holds only `kafka`, and `schema_registry` if needed.
     """
-    from monitor.inspect.init import draft_config
+    from monitor.inspect.init import init
 
-    click.echo(draft_config(predictions, feedback, kafka, config_path), nl=False)
+    init(predictions, feedback, kafka, config_path)

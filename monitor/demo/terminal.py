@@ -37,9 +37,11 @@ class _Summary(NamedTuple):
 def display(url: str, script: Script) -> Iterator[Callable[[Snapshot], None]]:
     """Gives a function to call with each new snapshot."""
     console = Console(highlight=False)
-    console.print(f"Simulated traffic. Status page: {url}/  Metrics: {url}/metrics", soft_wrap=True)
+    console.print(f"Status page: {url}/   Metrics: {url}/metrics", soft_wrap=True)
     if console.is_interactive:
-        starting = Text("Starting. The first run compiles code, which takes a little while.", "dim")
+        starting = Text(
+            "Reading the past. A first run also compiles code, for up to a minute.", "dim"
+        )
         with Live(starting, console=console, auto_refresh=False) as live:
             live.refresh()
             yield lambda snapshot: live.update(_table(snapshot, script), refresh=True)

@@ -65,7 +65,8 @@ def match_columns(file: str, names: Sequence[str], wanted: Wanted | None) -> dic
                 f"{', ...' if len(names) > _MOST_LISTED else ''}. "
                 "Rename one, or map it under `fields` in the config"
             )
-    return places
+    # A frame cannot have rows without a column.
+    return places or dict.fromkeys(names[:1], 0)
 
 
 def _cells(line: str, separator: str) -> list[str]:

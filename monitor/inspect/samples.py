@@ -1,0 +1,106 @@
+"""Bounded samples of topics and files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.errors import ConfigError
+from monitor.core.messages import Messages
+from monitor.core.tables import Table, Wanted
+from monitor.sources.files import read_rows
+from monitor.sources.files.reader import STANDARD_INPUT
+from monitor.sources.kafka import sample_topic
+from monitor.sources.kafka.clients import Settings
+
+_MOST_EVENTS = 200_000
+_MOST_BYTES = 64 * 2**20
+_PROBE_EVENTS = 200
+
+
+class Sample(NamedTuple):
+    tables: list[Table]
+    complete: bool  # whether this is all there is
+
+
+class Origin(ABC):
+    is_file: bool
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    def title(self) -> str:
+        return self.name if self.is_file else f"topic {self.name}"
+
+    @abstractmethod
+    def sample(self, wanted: Wanted | None) -> Sample:
+        """The same events each time. Of a table, the `wanted` columns or else all."""
+
+
+class File(Origin):
+    """Its first rows."""
+
+    is_file = True
+
+    def sample(self, wanted: Wanted | None) -> Sample:
+        if self.name == STANDARD_INPUT or Path(self.name).is_fifo():
+            raise ConfigError("a sample is read more than once, so give a file and not a pipe")
+        tables: list[Table] = []
+        # A missing column then shows as rejects, with the fields that could be meant.
+        for table in read_rows([self.name], wanted and wanted._replace(required=())):
+            held = sum(_size(earlier) for earlier in tables)
+            if held >= _MOST_BYTES or sum(len(t.rows) for t in tables) >= _MOST_EVENTS:
+                return Sample(tables, complete=False)
+            tables.append(table)
+        return Sample(tables, complete=True)
+
+
+def _size(table: Table) -> float:
+    rows = table.rows
+    return rows.values[:, 1].sum() if isinstance(rows, Messages) else rows.estimated_size()
+
+
+class Topic(Origin):
+    """Its oldest and its newest records.
+
+    Slow feedback meets its predictions at the start of topics that began together, and quick
+    feedback at the end of any.
+    """
+
+    is_file = False
+
+    def __init__(self, settings: Settings, name: str) -> None:
+        super().__init__(name)
+        self._settings = settings
+
+    def sample(self, wanted: Wanted | None) -> Sample:
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> Sample:
+        newest = sample_topic(self._settings, self.name, _PROBE_EVENTS, newest=True)
+        if _count(newest) < _PROBE_EVENTS:
+            return Sample([Table(batch, batch.position) for batch in newest], complete=True)
+        size = max(np.concatenate([batch.values[:, 1] for batch in newest]).mean(), 1)
+        count = max(int(min(_MOST_EVENTS, _MOST_BYTES / size) / 2), 1)
+        oldest = sample_topic(self._settings, self.name, count, newest=False)
+        newest = sample_topic(self._settings, self.name, count, newest=True)
+        unseen = [batch for batch in _beyond(oldest, newest) if len(batch)]
+        tables = [Table(batch, batch.position) for batch in (*oldest, *unseen)]
+        return Sample(tables, complete=_count(unseen) < _count(newest))
+
+
+def _count(batches: list[Messages]) -> int:
+    return sum(map(len, batches))
+
+
+def _beyond(oldest: list[Messages], newest: list[Messages]) -> Iterator[Messages]:
+    """The newest records that are not among the oldest too."""
+    reached = np.full(1 + max((b.partitions.max() for b in (*oldest, *newest)), default=0), -1)
+    for batch in oldest:
+        np.maximum.at(reached, batch.partitions, batch.offsets)
+    return (batch[batch.offsets > reached[batch.partitions]] for batch in newest)

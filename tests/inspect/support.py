@@ -1,0 +1,34 @@
+"""Simulated events in files, and the commands run on them."""
+
+import json
+import sys
+
+import numpy as np
+
+from monitor.cli import main
+
+START = 1_700_000_000
+COUNT = 400
+
+
+def write(path, events):
+    path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    return str(path)
+
+
+def scored(count=COUNT):
+    """The number, score and label of each of some predictions."""
+    random = np.random.default_rng(0)
+    scores = random.beta(1, 2, count).round(4)
+    labels = (random.random(count) < scores).astype(int)
+    return list(zip(range(count), scores.tolist(), labels.tolist(), strict=True))
+
+
+def run(capsys, monkeypatch, *arguments):
+    """The exit status, standard output and standard error of a command."""
+    monkeypatch.setattr(sys, "argv", ["monitor", *map(str, arguments)])
+    try:
+        main()
+    except SystemExit as ended:
+        return ended.code, *capsys.readouterr()
+    raise AssertionError("the command did not exit")
