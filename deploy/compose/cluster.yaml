@@ -21,7 +21,7 @@ models:
     segments: [country]
     features: [amount, account_age_days, device]
     costs: {false_positive: 8, false_negative: 60}
-    alerts: &alerts {step: 5s, cycle: 10m}  # quick, for a demo; real traffic repeats daily
+    alerts: &alerts {step: 5s, cycle: 30m}  # quick, for a demo; real traffic repeats daily
 
   - name: ticket-routing
     task: multiclass

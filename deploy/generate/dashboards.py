@@ -34,6 +34,16 @@ _STATES = {
     2: ("degraded", "red"),
     3: ("catching up", "blue"),
 }
+# These appear with their first count, or only in a cluster. An empty panel would look broken.
+_OFTEN_ABSENT = (
+    "monitor_rejected_total",
+    "monitor_lost_records_total",
+    "monitor_topic_recreations_total",
+    "monitor_dead_letter_failures_total",
+    "monitor_shards_owned",
+    "monitor_shards_missing",
+    "monitor_rewinds_total",
+)
 _SAMPLES = CATALOGUE["model_samples"]
 _MATRIX = CATALOGUE["model_confusion_matrix"]
 
@@ -193,19 +203,19 @@ def _fleet() -> Dashboard:
 
 
 def _health_panel(entry: Entry) -> Panel:
+    series = f"{entry.name}{{{MODEL}}}" if "model" in entry.labels else entry.name
+    query = f"rate({series}[$__rate_interval])" if entry.kind == "counter" else series
     if "model" in entry.labels:
         by = [label for label in entry.labels if label != "model"]
-        series = f"{entry.name}{{{MODEL}}}"
+        query = current(query, *by)
     else:  # each replica has its own
-        by, series = ["instance", *entry.labels], entry.name
-    legend = _legend(by) or "value"
-    if entry.kind == "counter":
-        # Some counters appear only with their first count.
-        return lines(entry, {legend: f"{per_second(series, *by)} or on () vector(0)"})
+        by = ["instance", *entry.labels]
     if entry.unit == "timestamp":
-        ago = replace(entry, title=f"{entry.title}, ago", unit="seconds")
-        return lines(ago, {legend: f"time() - {current(series, *by)}"})
-    return lines(entry, {legend: current(series, *by)})
+        entry = replace(entry, title=f"{entry.title}, ago", unit="seconds")
+        query = f"time() - {query}"
+    if entry.name in _OFTEN_ABSENT:
+        query = f"{query} or on () vector(0)"
+    return lines(entry, {_legend(by) or "value": query})
 
 
 def _health() -> Dashboard:

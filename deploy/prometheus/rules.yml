@@ -235,7 +235,7 @@ groups:
         keep_firing_for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} of the cluster's shards are silent, so model metrics are withheld."
+          summary: "{{ $value }} of the cluster's shards are silent, so its numbers stand still."
           runbook: docs/runbooks.md#monitorshardsmissing
 
       - record: job_model:monitor_behind_seconds:min

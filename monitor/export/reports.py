@@ -27,12 +27,15 @@ class Report(Protocol):
 
 def open_report(format: str, out: TextIO, every: bool) -> Report:
     """A writer for one of `FORMATS`. With `every` it is given many steps, otherwise one."""
+    if isinstance(out, io.TextIOWrapper):
+        # A table is for the terminal. The rest are files, which are UTF-8 whatever the locale.
+        if format != "table":
+            out.reconfigure(encoding="utf-8", newline="\n")
+        out.reconfigure(errors="backslashreplace")
     if format == "table":
         from monitor.export.terminal import TableReport
 
         return TableReport(out, every)
-    if isinstance(out, io.TextIOWrapper):  # files are UTF-8 whatever the locale
-        out.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     if format == "json":
         return _JsonReport(out, every)
     if format == "csv":

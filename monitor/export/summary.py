@@ -1,11 +1,12 @@
 """What people are shown about a model, as plain text. The terminal and the page both draw it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.catalogue import CATALOGUE
 from monitor.catalogue.quality import MEASURED
 from monitor.core.events import PREDICTIONS
+from monitor.core.times import SECOND
 from monitor.export.readings import (
     SAMPLES,
     Cell,
@@ -26,7 +27,13 @@ _LISTED = {
     *(entry.name for entry in MEASURED if "class" not in entry.labels and entry.name != _MATRIX),
     *(name for name in CATALOGUE if name.endswith("_estimated")),
 }
-_DISTANCES = ("model_psi", "model_js_distance", "model_ks", "model_missing_rate")
+_DISTANCES = {
+    "model_psi": "PSI",
+    "model_js_distance": "JS distance",
+    "model_ks": "KS",
+    "model_missing_rate": "Missing",
+    "model_unseen_rate": "Unseen",
+}
 _JOIN_COLUMNS = ("Accepted", "Duplicate", "Filtered", "Late", "Rejected")
 
 
@@ -47,60 +54,39 @@ def _shortened(
     return Table(title, columns, rows[:_MOST_ROWS], words, caption)
 
 
-def _raised(readings: Readings, name: str) -> Iterator[tuple[Scope, dict[str, str]]]:
-    for scope, values in readings.scopes.items():
-        for gauge, value in values.items():
-            if gauge.name == name and value:
-                yield scope, dict(gauge.variant)
-
-
-def _degradation(scope: Scope, labels: dict[str, str]) -> str:
-    what = "is degraded"
-    if "limit" in labels:
-        what = f"is past its limit ({labels['limit']}) over window {scope.window}"
-    version = f" in version {scope.version}" if scope.version else ""
-    where = f" where {scope.segment} is {scope.slice}" if scope.segment else ""
-    return f"{Gauge('model_' + labels['metric']).title} {what}{version}{where}"
-
-
-def alerts(readings: Readings) -> list[str]:
-    """A sentence for each alert that is on. Slices come last, as there may be many."""
-    raised = list(_raised(readings, "model_degraded"))
-    sentences = [
-        *(_degradation(scope, labels) for scope, labels in raised if not scope.segment),
-        *(f"{labels['field']} has drifted" for _, labels in _raised(readings, "model_drifted")),
-        *(_degradation(scope, labels) for scope, labels in raised if scope.segment),
-    ]
-    hidden = len(sentences) - _MOST_ROWS
-    return [*sentences[:_MOST_ROWS], *([f"and {hidden:,} more"] if hidden > 0 else [])]
-
-
-def state(readings: Readings) -> str:
-    """`No alerts` claims less than `healthy`: there may not be a reference yet."""
-    if readings.health("caught_up") == 0:
-        return "catching up"
-    for name in ("degraded", "drifted"):
-        if any(_raised(readings, f"model_{name}")):
-            return name
-    counted = any(readings.pooled(window).get(SAMPLES) for window in readings.windows)
-    return "no alerts" if counted else "no pairs yet"
-
-
-def metrics(readings: Readings, windows: Sequence[str]) -> Table:
-    """Every pooled metric. Windows with the same values share a column."""
+def metrics(readings: Readings, windows: Sequence[str]) -> list[Table]:
+    """Every pooled metric: those with intervals, and the rest."""
     gauges = in_order(
         gauge
         for window in windows
         for gauge in readings.pooled(window)
         if gauge.name in _LISTED or gauge.name not in CATALOGUE
     )
+    leading = [gauge for gauge in gauges if gauge.entry.headline or gauge == SAMPLES]
+    others = [gauge for gauge in gauges if gauge not in leading]
+    return [
+        _by_window("Headline metrics", readings, windows, leading, "With 95% intervals."),
+        _by_window("More metrics", readings, windows, others),
+    ]
+
+
+def _by_window(
+    title: str, readings: Readings, windows: Sequence[str], gauges: list[Gauge], caption: str = ""
+) -> Table:
+    """Windows with the same values share a column."""
+
+    def shown(values: Values, gauge: Gauge) -> Cell:
+        if gauge.entry.unit == "timestamp" and gauge in values:
+            age = max(0, readings.model.clock / SECOND - values[gauge])
+            return Cell(f"{format_value(age, 'seconds')} ago")
+        return cell(values, gauge)
+
     columns: dict[tuple[Cell, ...], list[str]] = {}
     for window in windows:
-        cells = tuple(cell(readings.pooled(window), gauge) for gauge in gauges)
+        cells = tuple(shown(readings.pooled(window), gauge) for gauge in gauges)
         columns.setdefault(cells, []).append(window)
     rows = [[Cell(gauge.title), *cells] for gauge, *cells in zip(gauges, *columns, strict=True)]
-    names = ["Window", *(", ".join(alike) for alike in columns.values())]
-    return Table("Metrics", names, rows, caption="Ranges are 95% intervals.")
+    return Table(title, ["Window", *map(", ".join, columns.values())], rows, caption=caption)
 
 
 def versions(readings: Readings, window: str) -> Table:
@@ -183,16 +169,16 @@ def confusion(readings: Readings, window: str) -> Table:
 
 def drift(readings: Readings) -> Table:
     values = readings.pooled()
-    drifted = {labels["field"] for _, labels in _raised(readings, "model_drifted")}
     rows = [
         [
-            Cell(field := gauge.variant[0][1], "drifted" if field in drifted else ""),
+            Cell(gauge.variant[0][1]),
+            Cell("yes" if values.get(Gauge("model_drifted", gauge.variant)) else ""),
             *(cell(values, Gauge(name, gauge.variant)) for name in _DISTANCES),
         ]
         for gauge in sorted((g for g in values if g.name == "model_psi"), key=lambda g: -values[g])
     ]
-    columns = ["Field", *(Gauge(name).title for name in _DISTANCES)]
-    return _shortened("Drift", columns, rows, "Distance from the reference, furthest first.")
+    columns = ["Field", "Drifted", *_DISTANCES.values()]
+    return _shortened("Drift", columns, rows, "Distance from the reference, furthest first.", 2)
 
 
 def join_health(readings: Readings) -> Table:

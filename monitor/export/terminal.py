@@ -11,7 +11,7 @@ from rich.text import Text
 
 from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, SECOND
-from monitor.export import summary
+from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Cell, Gauge, Readings, cell, headlines, window_length
 from monitor.export.summary import Table
 from monitor.export.text import format_time, printable
@@ -19,14 +19,13 @@ from monitor.export.text import format_time, printable
 _WIDTH = 100
 _GAP = 2
 _WIDEST_CELL = 40  # longer text wraps
-_STEP_METRICS = 4
 
 
 @dataclass(frozen=True, slots=True)
 class _Step:
     time: int
     windows: dict[str, dict[Gauge, float]]  # pooled pairs and headline metrics
-    alerts: list[str]
+    raised: list[alerts.Alert]
 
 
 def _step(readings: Readings, time: int) -> _Step:
@@ -34,7 +33,7 @@ def _step(readings: Readings, time: int) -> _Step:
     for window in readings.windows:
         values = readings.pooled(window)
         windows[window] = {g: values[g] for g in (SAMPLES, *headlines(values)) if g in values}
-    return _Step(time, windows, summary.alerts(readings))
+    return _Step(time, windows, alerts.raised(readings))
 
 
 def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
@@ -44,23 +43,22 @@ def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
     window = next(covering, "all")
     values = [step.windows.get(window, {}) for step in steps]
     gauges = [SAMPLES, *headlines(gauge for row in values for gauge in row)]
-    gauges = gauges[: 1 + _STEP_METRICS] + [g for g in gauges if g.name == "model_roc_auc"]
-    gauges = list(dict.fromkeys(gauges))
     rows, changes = [], []
-    before: list[str] = []
+    before: list[alerts.Alert] = []
     for step, row in zip(steps, values, strict=True):
         time = Cell(format_time(step.time / SECOND))
-        rows.append([time, *(cell(row, g) for g in gauges), Cell(str(len(step.alerts) or ""))])
-        changes += [[time, Cell("off"), Cell(old)] for old in before if old not in step.alerts]
-        changes += [[time, Cell("on"), Cell(new)] for new in step.alerts if new not in before]
-        before = step.alerts
+        rows.append([time, *(cell(row, g) for g in gauges), Cell(str(len(step.raised) or ""))])
+        for turn, now, other in (("off", before, step.raised), ("on", step.raised, before)):
+            changed = alerts.sentences(alert for alert in now if alert not in other)
+            changes += [[time, Cell(turn), Cell(sentence)] for sentence in changed]
+        before = step.raised
     columns = ["Time (UTC)", *(gauge.title for gauge in gauges), "Alerts"]
     yield Table(f"Steps, each over window {window}", columns, rows)
     yield Table("Alert history", ["Time (UTC)", "Turned", "Alert"], changes, words=3)
 
 
 def _tables(readings: Readings) -> Iterator[Table]:
-    yield summary.metrics(readings, readings.windows)
+    yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != "all"))
     for build in (summary.confusion, summary.worst_classes, summary.versions, summary.worst_slices):
         table = build(readings, "all")
         yield replace(table, title=f"{table.title}, window all")
@@ -119,8 +117,8 @@ class TableReport:
             model = readings.model
             clock = f", at {format_time(model.clock / SECOND)} UTC" if model.clock > NEVER else ""
             self._console.print(_text(Cell(name, model.task + clock), "bold"))
-            for alert in summary.alerts(readings):
-                self._console.print(_text(Cell(f"ALERT: {alert}"), "bold red"))
+            for sentence in alerts.sentences(alerts.raised(readings)):
+                self._console.print(_text(Cell(sentence), "bold red"))
             self._console.print()
             steps = self._steps.get(name)
             for table in [
@@ -131,7 +129,7 @@ class TableReport:
                     self._print(table)
 
     def _print(self, table: Table) -> None:
-        self._console.print(Text.assemble((table.title, "bold"), " ", (table.caption, "dim")))
+        self._console.print(Text.assemble((f"{table.title}.", "bold"), " ", (table.caption, "dim")))
         for part in _draw(table, self._console.width):
             self._console.print(part)
             self._console.print()

@@ -31,8 +31,6 @@ def format_value(value: float, unit: Unit = "number") -> str:
     ('0.912', '1,234,568', '1.5 h')
     """
     size = abs(value)
-    if unit == "timestamp":
-        return format_time(value)
     if unit == "seconds":
         name, length = next((pair for pair in _DURATIONS if size >= pair[1]), ("s", 1))
         return f"{round(value / length, 1):g} {name}"
@@ -40,5 +38,5 @@ def format_value(value: float, unit: Unit = "number") -> str:
         return f"{value:.3g}"
     if unit in ("count", "flag") and value == int(value):
         return f"{value:,.0f}"
-    magnitude = math.floor(math.log10(size)) if size else -1
+    magnitude = math.floor(math.log10(float(f"{size:.3g}"))) if size else -1
     return f"{value:,.{max(0, (2 if size < 1 else 3) - magnitude)}f}"

@@ -51,11 +51,12 @@ def assert_drawn_with_markup_as_text(page):
     expect(page.locator("h2")).to_contain_text(MARKUP)
     expect(page.locator("canvas")).to_have_count(5)
     expect(page.locator("img, #made")).to_have_count(0)
-    # Each plot has more of the line's blue than its axes could account for.
+    # Each plot has coloured pixels, where axes alone would be grey.
     assert page.evaluate(
         """[...document.querySelectorAll("canvas")].every((it) => {
             const { data } = it.getContext("2d").getImageData(0, 0, it.width, it.height);
-            return data.filter((red, i) => i % 4 == 0 && data[i + 2] - red > 100).length > 30;
+            const coloured = (red, i) => i % 4 == 0 && Math.abs(data[i + 2] - red) > 100;
+            return data.filter(coloured).length > 30;
         })"""
     )
 

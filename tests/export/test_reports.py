@@ -71,7 +71,7 @@ def test_json_and_csv_load_no_other_formats_libraries():
 
 def test_the_table_shows_intervals_confusions_the_join_and_alerts():
     lines = words(written("table", model(degraded=1)))
-    assert "ALERT: Accuracy is degraded in version v1" in lines
+    assert "Degraded by version: v1" in lines
     assert "v1 6,000 0.900 (0.880 to 0.910)" in lines
     assert "v1 0 77" in lines
     assert "predictions 1,234 0 0 0 0 0 34 0" in lines
@@ -95,13 +95,13 @@ def test_the_table_fits_and_shows_users_text_as_text(text):
 def test_the_table_has_a_row_for_each_step_and_dates_each_alert():
     steps = [model(accuracy=0.9), model(accuracy=0.5, degraded=1), model(accuracy=0.8)]
     lines = words(written("table", *steps))
-    assert "Steps, each over window 1d" in lines
+    assert "Steps, each over window 1d." in lines
     assert [line for line in lines if line.startswith("2023") and "version" not in line] == [
         "2023-11-15 12:00:00 2,400 0.900",
         "2023-11-16 12:00:00 2,400 0.500 2",
         "2023-11-17 12:00:00 2,400 0.800",
-        "2023-11-16 12:00:00 on Accuracy is degraded",
-        "2023-11-17 12:00:00 off Accuracy is degraded",
+        "2023-11-16 12:00:00 on Degraded: Accuracy",
+        "2023-11-17 12:00:00 off Degraded: Accuracy",
     ]
 
 
@@ -111,6 +111,7 @@ def test_the_table_has_a_row_for_each_step_and_dates_each_alert():
         (0, "ratio", "0.000"),
         (0.91234, "ratio", "0.912"),
         (0.00123, "ratio", "0.00123"),
+        (0.099999, "ratio", "0.100"),
         (3e-9, "number", "3e-09"),
         (-12.345678, "number", "-12.35"),
         (1e30, "number", "1e+30"),

@@ -8,8 +8,10 @@ function element(tag, className, ...children) {
 }
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
-const short = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, notation: "compact" });
-const number = (value) => (value == null ? "undefined" : short.format(value));
+const plain = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const compact = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
+const number = (value) =>
+  value == null ? "undefined" : (Math.abs(value) < 1e4 ? plain : compact).format(value);
 const utc = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
 const MOST_CURVES = 8;
 const MOST_CLASSES = 12;
@@ -54,7 +56,7 @@ function plot(className, options, data, describePoint) {
   };
   const shared = {
     legend: { show: false },
-    padding: [10, 14, 0, 0],
+    padding: [10, 20, 0, 0],
     cursor: { show: Boolean(describePoint), y: false, drag: { x: false }, points: { show: false } },
     hooks: { setCursor: [show] },
   };
@@ -68,21 +70,27 @@ function timeTicks(_, ticks, __, ___, step) {
   return ticks.map((tick) => (tick % 86400 ? utc(tick).slice(from, to) : utc(tick).slice(5, 10)));
 }
 
-function trendPlot({ times, values, lower, upper }) {
+function trendPlot({ times, values, lower, upper }, tone) {
   const edge = { stroke: "transparent", points: { show: false } };
-  const line = colour("series-0");
+  const line = colour(tone);
   const options = {
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     series: [{}, edge, edge, { stroke: line, width: 2, points: { show: true, size: 4, fill: line } }],
-    bands: [{ series: [1, 2], fill: colour("band") }],
+    bands: [{ series: [1, 2], fill: `${line}2a` }],
     scales: { x: { range: (_, min, max) => (min < max ? [min, max] : [min - 60, max + 60]) } },
-    axes: [axis({ values: timeTicks, space: 70, grid: { show: false } }), axis({ size: 46 })],
+    axes: [
+      axis({ values: timeTicks, space: 56, grid: { show: false } }),
+      axis({ size: 42, space: 20 }),
+    ],
   };
   const describe = (i) => {
     const interval = lower[i] == null ? "" : ` (${number(lower[i])} to ${number(upper[i])})`;
     return `${utc(times[i])}: ${number(values[i])}${interval}`;
   };
-  return plot("trend", options, [times, upper, lower, values], describe);
+  // A period that has only just begun has few pairs, and would draw a spike.
+  const young = times.at(-1) - times.at(-2) < (times.at(-2) - times.at(-3)) / 3;
+  const data = [times, upper, lower, values].map((list) => (young ? list.slice(0, -1) : list));
+  return plot("trend", options, data, describe);
 }
 
 // Curves on the unit square. Each has its own x values, which may repeat.
@@ -119,27 +127,19 @@ function curvePlot(curves, xLabel, yLabel, { diagonal = false, dots = false } = 
   return element("div", "", box, element("p", "keys", ...keys, hidden && `${hidden} not shown`));
 }
 
-// Bins may differ in width, so each gets an equal slot and the axis names their edges.
 function histogramPlot({ edges, counts }) {
-  const paths = uPlot.paths.bars({ size: [0.9], align: 1 });
+  const paths = uPlot.paths.bars({ size: [0.9] });
   const options = {
     scales: {
-      x: { time: false, range: [0, counts.length] },
+      x: { time: false, range: [edges[0], edges.at(-1)] },
       y: { range: (_, __, max) => [0, max * 1.05 || 1] },
     },
     series: [{}, { paths, width: 0, fill: colour("series-0"), points: { show: false } }],
-    axes: [
-      axis({
-        label: "Prediction minus label",
-        incrs: [1, 2, 5, 10, 20, 50],
-        space: 60,
-        values: (_, ticks) => ticks.map((i) => number(edges[i])),
-      }),
-      axis({ label: "Pairs", size: 42 }),
-    ],
+    axes: [axis({ label: "Prediction minus label" }), axis({ label: "Pairs", size: 46 })],
   };
+  const middles = counts.map((_, i) => (edges[i] + edges[i + 1]) / 2);
   const describe = (i) => `${number(edges[i])} to ${number(edges[i + 1])}: ${number(counts[i])}`;
-  return plot("curve", options, [counts.map((_, i) => i), counts], describe);
+  return plot("curve", options, [middles, counts], describe);
 }
 
 // Shaded by the share of each actual class, so that a rare class shows as well as a common one.

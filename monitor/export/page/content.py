@@ -6,7 +6,7 @@ from typing import Any
 from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, SECOND
 from monitor.core.views import WindowViews
-from monitor.export import summary
+from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Gauge, Readings, Values, cell, headlines
 from monitor.export.summary import Table
 from monitor.export.text import format_time
@@ -41,12 +41,17 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
     values = readings.pooled(window)
     plots = asdict(views)
     trends = plots.pop("trends")
+    degraded = {a.subject for a in alerts.raised(readings) if a.heading == alerts.DEGRADED}
     return {
         "label": window,
         "pairs": cell(values, SAMPLES).text or "0",
         # A trend is of its gauge's first variant.
         "headlines": [
-            {**_reading(values, gauge), "trend": trends.pop(gauge.name, None)}
+            {
+                **_reading(values, gauge),
+                "degraded": gauge.entry.title in degraded,
+                "trend": trends.get(gauge.name),
+            }
             for gauge in headlines(values)
         ],
         "plots": plots,
@@ -58,17 +63,17 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
     }
 
 
-def describe(model: ModelSnapshot, in_full: bool) -> dict[str, Any]:
+def describe(model: ModelSnapshot, in_full: bool, window: str | None = None) -> dict[str, Any]:
     # Reading every model's slices for a glance would cost more than the rest of the page.
     raised = [s for s in model.sliced if s.name == "model_degraded" and s.value]
     readings = Readings(model if in_full else replace(model, sliced=raised))
-    window = _opening_window(readings)
+    window = window or _opening_window(readings)
     values = readings.pooled(window)
     lead = summary.lead(readings, values)
     glance = {
         "name": model.name,
         "task": model.task,
-        "state": summary.state(readings),
+        "state": alerts.state(readings),
         "window": window,
         "lead": _reading(values, lead) if lead else None,
     }
@@ -78,12 +83,12 @@ def describe(model: ModelSnapshot, in_full: bool) -> dict[str, Any]:
     return {
         **glance,
         "clock": format_time(model.clock / SECOND) if model.clock > NEVER else None,
-        "alerts": summary.alerts(readings),
+        "alerts": alerts.sentences(alerts.raised(readings)),
         "windows": [_window(readings, w, views.get(w, WindowViews())) for w in readings.windows],
         "tables": _filled(
             summary.drift(readings),
             summary.join_health(readings),
             summary.rejects(readings),
-            summary.metrics(readings, readings.windows),
         ),
+        "metrics": _filled(*summary.metrics(readings, readings.windows)),
     }

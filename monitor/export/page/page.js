@@ -30,14 +30,14 @@ function glance({ name, task, state, window, lead }, current) {
   return link("card glance", { model: name }, current, top, element("div", "value", ...value));
 }
 
-function headline({ title, definition, value, interval, baseline, trend }) {
+function headline({ title, definition, value, interval, baseline, degraded, trend }) {
   const note = interval && element("small", "", interval);
   const made = card(
-    "",
+    degraded ? "alarmed" : "",
     title,
     baseline && `baseline ${baseline}`,
     element("div", "value", element("b", "", value), note),
-    trend?.values.some((point) => point != null) && trendPlot(trend),
+    trend && trendPlot(trend, degraded ? "bad" : "series-0"),
   );
   made.firstChild.title = definition;
   return made;
@@ -48,7 +48,7 @@ function plotCards({ roc, precision_recall: recall, calibration, confusion, resi
   const diagonal = true;
   return [
     confusion &&
-      card(confusion.classes.length > 6 ? "wide" : "", "Confusion matrix", "", heatMap(confusion)),
+      card(confusion.classes.length > 4 ? "wide" : "", "Confusion matrix", "", heatMap(confusion)),
     any(roc) && card("", "ROC", "", curvePlot(roc, "False positive rate", "Recall", { diagonal })),
     any(recall) && card("", "Precision and recall", "", curvePlot(recall, "Recall", "Precision")),
     calibration &&
@@ -58,7 +58,7 @@ function plotCards({ roc, precision_recall: recall, calibration, confusion, resi
         "",
         curvePlot({ calibration }, "Probability", "Observed rate", { diagonal, dots: true }),
       ),
-    residuals && card("", "Residuals", "", histogramPlot(residuals)),
+    residuals && card("", "Residuals", "The outer bars hold the tails.", histogramPlot(residuals)),
   ];
 }
 
@@ -75,7 +75,7 @@ function tableCard({ title, caption, columns, rows, words }) {
   const body = element("tbody", "", ...rows.map((cells) => row("td", cells)));
   const table = element("div", "scroll", element("table", "list", head, body));
   table.dataset.name = title;
-  return card(columns.length > 4 || words > 3 ? "wide" : "", title, caption, table);
+  return card("", title, caption, table);
 }
 
 function details(model) {
@@ -86,6 +86,7 @@ function details(model) {
   );
   const facts = [model.task, window && `${window.pairs} pairs`, model.clock && `${model.clock} UTC`];
   const about = element("small", "", facts.filter(Boolean).join(" \u00b7 "));
+  const headlines = window?.headlines ?? [];
   const grid = (className, cards) => element("div", `grid ${className}`, ...cards);
   return [
     element(
@@ -95,11 +96,12 @@ function details(model) {
       element("div", "tabs", element("small", "", "Window"), ...tabs),
     ),
     notice(model.state === "degraded" ? "bad" : "warning", model.alerts),
-    window?.headlines.length
-      ? grid("trends", window.headlines.map(headline))
-      : element("p", "card empty", "No pairs in this window. The join table shows what is waiting."),
+    headlines.length ? "" : element("p", "card empty", "No pairs in this window."),
+    grid("trends", headlines.filter(({ trend }) => trend).map(headline)),
+    grid("tiles", headlines.filter(({ trend }) => !trend).map(headline)),
     window ? grid("plots", plotCards(window.plots)) : "",
     grid("tables", [...(window?.tables ?? []), ...model.tables].map(tableCard)),
+    grid("tables", model.metrics.map(tableCard)),
   ];
 }
 

@@ -1,0 +1,59 @@
+"""The alerts that are on, in words."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from monitor.export.readings import SAMPLES, Gauge, Readings, Scope
+
+DEGRADED, DRIFTED = "Degraded", "Drifted"
+_MOST_SUBJECTS = 8
+
+
+class Alert(NamedTuple):
+    heading: str
+    subject: str  # a metric, field, version or slice
+
+
+def _degradation(scope: Scope, labels: dict[str, str]) -> Alert:
+    metric = Gauge(f"model_{labels['metric']}").title
+    if scope.segment:
+        return Alert(f"{DEGRADED} by {scope.segment}", scope.slice)
+    if scope.version:
+        return Alert(f"{DEGRADED} by version", scope.version)
+    if "limit" in labels:
+        return Alert("Past a limit", f"{metric} ({labels['limit']}, window {scope.window})")
+    return Alert(DEGRADED, metric)
+
+
+def raised(readings: Readings) -> list[Alert]:
+    """Those about the whole model come first."""
+    found = []
+    for scope in sorted(readings.scopes, key=lambda scope: (scope.segment, scope.version)):
+        for gauge, value in readings.scopes[scope].items():
+            if value and gauge.name == "model_degraded":
+                found.append(_degradation(scope, dict(gauge.variant)))
+            elif value and gauge.name == "model_drifted":
+                found.append(Alert(DRIFTED, dict(gauge.variant)["field"]))
+    return list(dict.fromkeys(found))
+
+
+def sentences(alerts: Iterable[Alert]) -> list[str]:
+    """One for each heading, so that an incident does not read as dozens."""
+    subjects: dict[str, list[str]] = {}
+    for heading, subject in alerts:
+        subjects.setdefault(heading, []).append(subject)
+    return [
+        f"{heading}: {', '.join(names[:_MOST_SUBJECTS])}"
+        + (f" and {len(names) - _MOST_SUBJECTS:,} more" if names[_MOST_SUBJECTS:] else "")
+        for heading, names in subjects.items()
+    ]
+
+
+def state(readings: Readings) -> str:
+    """`No alerts` claims less than `healthy`: there may not be a reference yet."""
+    if readings.health("caught_up") == 0:
+        return "catching up"
+    if headings := {alert.heading for alert in raised(readings)}:
+        return "drifted" if headings == {DRIFTED} else "degraded"
+    counted = any(readings.pooled(window).get(SAMPLES) for window in readings.windows)
+    return "no alerts" if counted else "no pairs yet"
