@@ -19,7 +19,7 @@ class CustomMetric(Section):
     """The dotted path of a river metric, or of a class with the same methods."""
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the class."""
-    window: PositiveInt = 1000
+    window: PositiveInt = Field(default=1000, le=100_000)
     """How many of the newest pairs it covers."""
 
 
