@@ -14,7 +14,7 @@ from monitor.core.columns import Array
 from monitor.core.events import PAIRS, SEGMENT
 from monitor.core.parts import Record
 from monitor.core.snapshot import Sample
-from monitor.core.times import DAY, FOREVER, SECOND
+from monitor.core.times import DAY, SECOND
 
 VERSION = "version"
 _POOL = ("", "")
@@ -49,12 +49,13 @@ class Degradation:
 
     def update(self, steps: Steps, trusted: bool = False) -> None:
         if not self._cap and len(steps[PAIRS]):
-            wanted = _CAP_PAIRS
+            wanted = np.inf if trusted else _CAP_PAIRS
             self._opening, ready = gather(self._opening, steps[PAIRS], self._model.shadow, wanted)
             if ready is None and not trusted:
                 return
             self._cap, self._opening = error_cap(*self._opening.T), self._opening[:0]
-            _, steps = steps.split(-4 * FOREVER if trusted or ready is None else ready * self._step)
+            if ready is not None:
+                _, steps = steps.split(ready * self._step)
         if not len(steps[PAIRS]):
             return
         numbers, rows, sums = self._runs(steps, PAIRS, VERSION)
@@ -91,10 +92,12 @@ class Degradation:
     def accept(self) -> None:
         """Learn again. A version that is worse than the pool gets a reference of its own."""
         apart = self._state[..., [cusum.OPEN, cusum.OWN]].sum(axis=(1, 2))
-        versions = [key for key, row in self._rows.items() if key[0] == VERSION and apart[row]]
+        series = list(self._rows)
         self._forget()
-        self._add(versions)
-        self._state[1:, :, cusum.OWN] = 1
+        self._add(series[1:])
+        self._state[
+            (apart > 0) & np.isin(self._kinds, (cusum.VERSION, cusum.SHADOW)), :, cusum.OWN
+        ] = 1
 
     def retire(self, column: str, name: str) -> None:
         if (column, name) in self._rows:
@@ -104,7 +107,8 @@ class Degradation:
         for (column, name), row in self._rows.items():
             if column == VERSION and name:
                 yield from self._incidents(row, {VERSION: name})
-        yield from self._incidents(0, {})
+        if len(self._rows) > 1 or self._state[0].any():
+            yield from self._incidents(0, {})
         for metric, pool in zip(self._metrics, self._state[0].tolist(), strict=True):
             labels = {"metric": metric}
             learning = pool[cusum.LEARNING] or not pool[cusum.COUNT]
@@ -179,8 +183,6 @@ class Degradation:
     def _incidents(self, row: int, labels: dict[str, str]) -> Iterator[Sample]:
         for index, metric in enumerate(self._metrics):
             own = self._state[row, index]
-            if row == 0 and not self._state[0, 0, cusum.COUNT]:
-                return
             is_open = bool(own[cusum.OPEN]) and not (VERSION in labels and self._gone(own, index))
             series = {"metric": metric, **labels}
             yield Sample("model_degraded", series, float(is_open))
@@ -201,8 +203,10 @@ class Degradation:
         if key not in self._onsets:
             written = int(pool[cusum.WRITTEN])
             history = np.roll(self._history[index], -written, axis=0)[-written:]
-            variance = pool[cusum.VARIANCE] * pool[cusum.DISPERSION]
             normal = pool[cusum.TOTAL] / pool[cusum.COUNT]
+            variance = (pool[cusum.SQUARES] / pool[cusum.COUNT] - normal**2) * pool[
+                cusum.DISPERSION
+            ]
             self._onsets = {old: step for old, step in self._onsets.items() if old[0] != index}
             self._onsets[key] = onset(history, normal, variance, int(pool[cusum.BEGAN]))
         return self._onsets[key]

@@ -1,6 +1,6 @@
 """The metrics that each window's predictions should reach, before their labels come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Estimates:
         self._versions: list[str | None] = [None]
         self._memory = np.zeros((1, 2, len(self._cuts) + 1, 2))
         self._windows: dict[Window, dict[int, Array]] = {w: {} for w in model.all_windows}
-        self._made = 0.0  # predictions so far
+        self._made = 0  # predictions so far
 
     def calibrate(self, steps: Steps) -> None:
         if len(steps[PAIRS]):
@@ -39,22 +39,21 @@ class Estimates:
         if not len(tally):
             return
         counts, rows = self._binned(tally)
-        sizes = counts.sum(axis=(2, 3))[:, self._served()[rows]].sum(axis=1)
+        sizes = counts.sum(axis=(2, 3))[:, self._served()[rows]].sum(axis=1).astype(np.int64)
         before = self._made + sizes.cumsum() - sizes
-        self._made += float(sizes.sum())
+        self._made += int(sizes.sum())
         for window, slots in self._windows.items():
-            places = (before if window.pairs else tally.steps) // self._width(window)
-            places = places.astype(np.int64) if window.length or window.pairs else 0 * tally.steps
-            newest = max(places[-1], *slots, places[0])
-            first = int(np.searchsorted(places, newest - 2 * _SLOTS))
-            distinct, starts = np.unique(places[first:], return_index=True)
-            for place, piece in zip(
-                distinct.tolist(), np.split(counts[first:], starts[1:]), strict=False
-            ):
-                slot = slots.setdefault(place, np.zeros_like(self._memory[:, 0]))
-                slot[rows] += piece.sum(axis=0)
-            for place in [place for place in slots if place < newest - 2 * _SLOTS]:
-                del slots[place]
+            span, width = self._extent(window)
+            positions = before if window.pairs else tally.steps * (span > 0)
+            places, starts = np.unique(positions // width, return_index=True)
+            known = {*slots, *places.tolist()}
+            oldest = _covering(known, max(known) - span // width - 1)
+            ends = [*starts[1:], len(counts)]
+            for place, start, end in zip(places.tolist(), starts, ends, strict=True):
+                if place >= oldest:
+                    slot = slots.setdefault(place, np.zeros_like(self._memory[:, 0]))
+                    slot[rows] += counts[start:end].sum(axis=0)
+            self._windows[window] = {p: slot for p, slot in slots.items() if p >= oldest}
 
     def retire(self, version: str) -> None:
         if version in self._versions:
@@ -107,21 +106,18 @@ class Estimates:
     def _served(self) -> Array:
         return np.array([version not in self._model.shadow for version in self._versions])
 
-    def _width(self, window: Window) -> int:
-        """Of a slot, in predictions or in steps. Twice `_SLOTS` of them cover the window."""
-        return max((window.pairs or (window.length or 0) // self._step) // _SLOTS, 1)
+    def _extent(self, window: Window) -> tuple[int, int]:
+        """The lengths of a window and of its slots, in predictions or in steps. `all` has none."""
+        span = window.pairs or -(-(window.length or 0) // self._step)
+        return span, max(span // _SLOTS, 1)
 
     def _live(self, window: Window, clock: int) -> list[Array]:
-        slots, width = self._windows[window], self._width(window)
+        slots, (span, width) = self._windows[window], self._extent(window)
+        oldest = 0
         if window.pairs:
-            # The newest slot that starts early enough, and all after it.
-            start = (self._made - window.pairs) // width
-            oldest = max((place for place in slots if place <= start), default=start)
+            oldest = _covering(slots, (self._made - span) // width)
         elif window.length:
-            steps = max(window.length // self._step, 1)
-            oldest = (clock // self._step - steps) // width if clock > -FOREVER else FOREVER
-        else:
-            oldest = 0
+            oldest = (clock // self._step - span) // width if clock > -FOREVER else FOREVER
         return [slot for place, slot in slots.items() if place >= oldest]
 
     def _binned(self, tally: Tally) -> tuple[Array, list[int]]:
@@ -155,3 +151,8 @@ class Estimates:
 
 def _grown(table: Array) -> Array:
     return np.concatenate([table, np.zeros_like(table[:1])])
+
+
+def _covering(places: Iterable[int], edge: int) -> int:
+    """The slot that may hold `edge`: one step of many predictions fills a slot past its width."""
+    return max((place for place in places if place <= edge), default=edge)

@@ -50,12 +50,14 @@ class Evidence:
         self._loose_rows += len(facts)
         self._loose_batches += 1
         self._revision = new_revision()
-        if self._loose_rows >= _LOOSE_ROWS or self._loose_batches >= _LOOSE_BATCHES:
+        # Waiting for as many rows as are held keeps a long file's cost in proportion.
+        enough = max([_LOOSE_ROWS, *map(len, self._held.tallies.values())])
+        if self._loose_rows >= enough or self._loose_batches >= _LOOSE_BATCHES:
             self._digest()
 
     def close(self, clock: int) -> Steps:
         """Hand out the steps that ended by `clock`. Late facts go with the next step to end."""
-        if clock // self._step == self._clock // self._step and -FOREVER < clock < FOREVER:
+        if clock // self._step == self._clock // self._step and clock < FOREVER:
             return Steps(self._step)
         self._digest()
         ended, rest = self._held.split(clock)
@@ -63,7 +65,9 @@ class Evidence:
         if ended:
             self._judged = max(self._judged, (int(ended.numbers[-1]) + 1) * self._step)
             self._held = rest
-        return ended
+        # What is taken back may have been counted before alerts were on.
+        kept = {name: tally.positive() for name, tally in ended.tallies.items()}
+        return Steps(self._step, {name: tally for name, tally in kept.items() if len(tally)})
 
     def parts(self) -> Parts:
         def read() -> dict[str, object]:
@@ -117,12 +121,9 @@ class Evidence:
             if model.task in ("multiclass", "regression"):
                 yield FIELD + "label", None, _value_keys(columns["label"]), served
             return
-        late = facts.times < self._judged
-        if (undone := facts.signs < 0).any():
-            # What was judged stays. Features cannot be taken back at all.
+        yield PREDICTIONS, versions, self._prediction_keys(columns), _ALL
+        if (undone := facts.signs < 0).any():  # these come without their features
             served = ~undone if is_served is None else ~undone & is_served
-        rows = ~(late & undone) if undone.any() else _ALL
-        yield PREDICTIONS, versions, self._prediction_keys(columns), rows
         if model.task == "multiclass":
             yield FIELD + "prediction", None, _value_keys(columns["prediction"]), served
         for feature, name in feature_fields(model).items():

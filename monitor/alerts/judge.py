@@ -34,7 +34,7 @@ class Judge:
     def update(self, steps: Steps, clock: int) -> None:
         """Judge steps that have ended. Those without a time only feed the estimates."""
         if clock // self._step != self._clock // self._step:
-            self.__dict__.pop("_samples", None)  # the estimates' windows have moved
+            self._forget_samples()  # the estimates' windows have moved
         self._clock = clock
         if not steps:
             return
@@ -138,12 +138,15 @@ class Judge:
 
     def _changed(self) -> None:
         self._revision = new_revision()
+        self._forget_samples()
+
+    def _forget_samples(self) -> None:
         for cached in ("_samples", "_slice_samples"):
             self.__dict__.pop(cached, None)
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        found = [*self._degradation.samples()]
+        found = [*self._degradation.samples()] if self._clock > NEVER else []
         for drift in self._drifts.values():
             found += drift.samples()
         if self._outages:
@@ -154,7 +157,8 @@ class Judge:
 
     @cached_property
     def _slice_samples(self) -> list[Sample]:
-        return self._exported(self._degradation.slice_samples(), sliced=True)
+        found = self._degradation.slice_samples() if self._clock > NEVER else ()
+        return self._exported(found, sliced=True)
 
     def _exported(self, samples: Iterable[Sample], sliced: bool) -> list[Sample]:
         model, samples = self._model, list(samples)

@@ -21,7 +21,7 @@ def onset(history: Array, normal: float, variance: float, guess: int) -> int:
     rise = totals[since].sum() / counts[since].sum() - normal
     if rise <= 0:
         return guess
-    ratios = rise / variance * (totals - counts * (normal + rise / 2))
+    ratios = rise / max(variance, rise**2) * (totals - counts * (normal + rise / 2))
     detector = PageHinkley(min_instances=1, delta=0, threshold=_EVIDENCE, alpha=1, mode="down")
     for _ in range(_PRIMING):  # it compares with its running mean, which has to stay near 0
         detector.update(0)

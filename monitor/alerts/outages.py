@@ -13,9 +13,9 @@ from monitor.core.columns import Array
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS
 from monitor.core.parts import Record
 
-_LOST = 15  # feedback events that a silence must have cost
+_LOST = 10  # feedback events that a silence must have cost
 _HABIT = 3  # silences of about one length that make it usual
-_UNUSUAL = 3  # times the usual longest silence
+_UNUSUAL = 1.25  # times the usual longest silence
 _MEMORY = 14  # cycles in each of the two generations of silences that are remembered
 _MATERIAL = 0.02  # of a wait
 

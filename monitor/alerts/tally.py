@@ -54,6 +54,11 @@ class Tally:
         offsets = offsets_of(lengths)
         return Tally(self.steps[kept], offsets, self.cells[rows], self.counts[rows], self.names)
 
+    def positive(self) -> "Tally":
+        if self.counts.min(initial=0) == 0:
+            return self
+        return count([self.loose()._replace(counts=self.counts.clip(0))])
+
     def loose(self) -> Loose:
         steps = np.repeat(self.steps, np.diff(self.offsets))
         return Loose(steps, self.cells, self.counts, self.names)

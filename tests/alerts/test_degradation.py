@@ -1,0 +1,244 @@
+import numpy as np
+import pytest
+
+from monitor.core.columns import Lists
+from monitor.core.events import PAIRS
+from monitor.core.times import FOREVER, HOUR, NEVER
+from tests.alerts.support import START, Watch, binary, facts, scored, spread, text
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(5)
+
+
+def after(times, hour):
+    return times >= START + hour * HOUR
+
+
+def regression(times, errors):
+    return facts(times, prediction=errors, label=np.zeros(len(times)))
+
+
+def test_one_wrong_answer_after_forty_right_raises_nothing():
+    watch, times = Watch(), spread(0, 41, 1)
+    label = np.arange(41, dtype=np.int8) % 2
+    watch.add(facts(times, label=label, prediction=label ^ after(times, 40)))
+    assert watch.hourly(0, 42, metric="accuracy") == [0] * 42
+    assert watch.firing() == []
+
+
+def test_a_jump_is_one_incident_that_stays_on_and_is_dated(rng):
+    watch, times = Watch(), spread(0, 24 * 12, 1000)
+    watch.add(binary(rng, times, np.where(after(times, 48), 0.2, 0.1)))
+    assert watch.hourly(0, 24 * 12, metric="accuracy") == [0] * 48 + [1] * 240
+    assert watch.value("incidents", metric="accuracy") == 1
+    assert watch.began_hour(metric="accuracy") == pytest.approx(48, abs=0.2)
+    assert watch.value("reference", metric="accuracy") == pytest.approx(0.9, abs=0.005)
+
+
+def test_a_fall_in_errors_raises_nothing(rng):
+    watch, times = Watch(), spread(0, 96, 1000)
+    watch.add(binary(rng, times, np.where(after(times, 48), 0.02, 0.1)))
+    watch.advance(96)
+    assert watch.value("incidents", metric="accuracy") == 0
+    assert watch.firing() == []
+
+
+def test_an_incident_ends_on_recovery_but_not_on_a_partial_one(rng):
+    watch, times = Watch(), spread(0, 100, 3000)
+    error = np.select([after(times, 80), after(times, 50), after(times, 48)], [0.1, 0.15, 0.5], 0.1)
+    watch.add(binary(rng, times, error))
+    values = watch.hourly(0, 100, metric="accuracy")
+    assert values[48:80] == [1] * 32
+    assert values[83:] == [0] * 17
+    assert watch.value("incidents", metric="accuracy") == 1
+
+
+def test_a_gross_failure_is_caught_in_the_first_hours(rng):
+    watch, times = Watch(), spread(0, 4, 2000)
+    watch.add(binary(rng, times, np.where(after(times, 2), 0.3, 0.1)))
+    assert watch.hourly(0, 4, metric="accuracy") == [0, 0, 1, 1]
+
+
+def test_a_change_within_the_tolerance_is_ignored_at_any_volume(rng):
+    times = spread(0, 30, 50_000)
+    pairs = binary(rng, times, np.where(after(times, 26), 0.107, 0.1))
+    for tolerance, expected in (({}, 0), ({"accuracy": 0.03}, 1)):
+        watch = Watch(alerts={"tolerance": tolerance})
+        watch.add(pairs, kinds=[PAIRS])
+        watch.advance(30)
+        assert watch.value("degraded", metric="accuracy") == expected
+
+
+def test_a_daily_cycle_larger_than_the_tolerance_is_normal(rng):
+    watch, times = Watch(), spread(0, 96, 10_000)
+    watch.add(binary(rng, times, 0.1 - 0.03 * np.cos((times - START) / HOUR / 24 * 2 * np.pi)))
+    watch.advance(96)
+    assert watch.value("incidents", metric="accuracy") == 0
+
+
+def test_steps_that_vary_beyond_chance_are_normal(rng):
+    watch, times = Watch(), spread(0, 72, 24_000)
+    watch.add(binary(rng, times, np.repeat(rng.normal(0.1, 0.015, 72 * 12), 2000)), kinds=[PAIRS])
+    watch.advance(72)
+    assert watch.value("incidents", metric="accuracy") == 0
+
+
+def test_a_slow_decay_is_not_absorbed(rng):
+    watch, times = Watch(), spread(0, 24 * 30, 1000)
+    watch.add(binary(rng, times, np.linspace(0.1, 0.14, len(times))), kinds=[PAIRS])
+    watch.advance(24 * 30)
+    assert watch.value("degraded", metric="accuracy") == 1
+    assert watch.value("reference", metric="accuracy") > 0.895
+
+
+def test_the_alerts_are_the_same_in_every_unit(rng):
+    times = spread(0, 72, 1000)
+    errors = rng.standard_t(3, len(times)) * np.where(after(times, 60), 1.5, 1)
+    timelines = []
+    for unit in (1, 100, 0.001):
+        watch = Watch("regression")
+        watch.add(regression(times, errors * unit))
+        timelines.append(watch.hourly(0, 72, metric="mae"))
+        assert watch.value("reference", metric="mae") == pytest.approx(1.1 * unit, rel=0.05)
+    assert timelines == [[0] * 60 + [1] * 12] * 3
+
+
+@pytest.mark.parametrize("row", [3, 50_000])
+def test_one_huge_error_neither_pages_nor_blinds(rng, row):
+    watch, times = Watch("regression"), spread(0, 72, 1000)
+    errors = rng.normal(size=len(times)) * np.where(after(times, 70), 2, 1)
+    errors[row] = 1e30
+    watch.add(regression(times, errors))
+    assert watch.hourly(0, 72, metric="mae") == [0] * 70 + [1] * 2
+
+
+def test_a_ranking_that_buries_its_hits_is_caught(rng):
+    watch, times = Watch("ranking"), spread(0, 40, 2000)
+    ones = np.ones(len(times), np.int64)
+    clicked = rng.integers(0, np.where(after(times, 36), 5, 3)).astype(np.uint64)
+    items = Lists.from_lengths(5 * ones, np.tile(np.arange(5, dtype=np.uint64), len(times)))
+    judged, relevance = Lists.from_lengths(ones, clicked), Lists.from_lengths(ones, ones * 1.0)
+    watch.add(facts(times, items=items, judged=judged, relevance=relevance))
+    assert watch.hourly(0, 40, metric="ndcg") == [0] * 36 + [1] * 4
+    expected = np.mean(1 / np.log2([2, 3, 4]))
+    assert watch.value("reference", metric="ndcg") == pytest.approx(expected, abs=0.005)
+
+
+def test_a_multiclass_model_is_judged_by_its_accuracy(rng):
+    watch, times = Watch("multiclass"), spread(0, 30, 2000)
+    label = rng.choice(["a", "b", "c"], len(times))
+    wrong = rng.random(len(times)) < np.where(after(times, 28), 0.4, 0.2)
+    watch.add(facts(times, label=text(label), prediction=text(np.where(wrong, "0", label))))
+    assert watch.hourly(0, 30, metric="accuracy") == [0] * 28 + [1] * 2
+    assert watch.value("reference", metric="accuracy") == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_lower_auc_is_caught_though_every_decision_is_the_same(rng):
+    watch, times = Watch(), spread(0, 36, 10_000)
+    pairs = scored(rng, times)
+    flat = 0.25 + pairs.columns["prediction"] / 2 + rng.uniform(-0.2, 0.2, len(times))
+    pairs.columns["score"][after(times, 30)] = flat[after(times, 30)]
+    watch.add(pairs, kinds=[PAIRS])
+    watch.advance(36)
+    assert watch.firing() == [{"model": "m", "metric": "roc_auc"}]
+
+
+def test_a_new_version_with_scores_on_another_scale_is_no_incident(rng):
+    watch, times = Watch(score_type="raw"), spread(0, 60, 5000)
+    version = np.where(rng.random(len(times)) < (times - START) / HOUR / 20 - 1.5, "new", "old")
+    pairs = scored(rng, times, version=version)
+    pairs.columns["score"][version == "new"] *= 1e-4
+    watch.add(pairs, kinds=[PAIRS])
+    watch.advance(60)
+    assert watch.value("incidents", metric="roc_auc") == 0
+    assert watch.value("incidents", metric="roc_auc", version="new") == 0
+
+
+def test_a_failing_slice_is_named(rng):
+    watch, times = Watch(segments=["shop"]), spread(0, 52, 5000)
+    shop = rng.integers(0, 50, len(times)).astype(str)
+    error = np.where(after(times, 48) & (shop == "7"), 0.95, 0.05)
+    watch.add(binary(rng, times, error, segment__shop=text(shop)))
+    watch.advance(52)
+    assert {labels.get("slice") for labels in watch.firing()} == {None, "7"}
+    share = watch.value("degraded_share", metric="accuracy", segment="shop", slice="7")
+    assert share == pytest.approx(1, abs=0.15)
+    assert watch.value("degraded_share", metric="accuracy", segment="shop", slice="8") is None
+
+
+def canary(rng, until=60, **settings):
+    watch, times = Watch(**settings), spread(0, 60, 5000)
+    is_new = after(times, 48) & ~after(times, until) & (rng.random(len(times)) < 0.01)
+    watch.add(binary(rng, times, np.where(is_new, 0.5, 0.1), version=np.where(is_new, "2", "1")))
+    return watch
+
+
+def test_a_new_version_is_judged_from_its_first_labels(rng):
+    watch = canary(rng)
+    watch.advance(50)
+    assert watch.value("degraded", metric="accuracy", version="2") == 1
+    assert watch.value("degraded", metric="accuracy") == 0
+
+
+def test_a_withdrawn_version_stops_firing_and_a_retired_one_goes(rng):
+    watch = canary(rng, until=52)
+    values = watch.hourly(50, 60, metric="accuracy", version="2")
+    assert (values[0], values[-1]) == (1, 0)
+    watch.judge.retire("version", "2")
+    assert watch.value("degraded", metric="accuracy", version="2") is None
+    assert watch.value("degraded", metric="accuracy", version="1") == 0
+
+
+def test_a_shadow_version_changes_nothing_but_its_own_series(rng):
+    times = spread(0, 30, 2000)
+    columns = {"segment__shop": text(np.full(len(times), "a")), "number__x": np.ones(len(times))}
+    served = scored(rng, times, version="1", **columns)
+    alone, both = (Watch(shadow=["2"], segments=["shop"], features=["x"]) for _ in range(2))
+    alone.add(served)
+    both.add(served, scored(rng, times, sharpness=0.3, version="2", **columns))
+    for watch in (alone, both):
+        watch.advance(30)
+    others = {key: value for key, value in both.gauges().items() if ("version", "2") not in key}
+    assert others == pytest.approx(alone.gauges())
+    assert both.value("degraded", metric="accuracy", version="2") == 1
+
+
+def test_accept_makes_the_new_level_normal_and_keeps_watching(rng):
+    watch, times = Watch(), spread(0, 100, 2000)
+    watch.add(binary(rng, times, np.select([after(times, 96), after(times, 30)], [0.35, 0.2], 0.1)))
+    watch.advance(40)
+    assert watch.value("degraded", metric="accuracy") == 1
+    watch.judge.accept()
+    assert watch.value("degraded", metric="accuracy") == 0
+    assert watch.hourly(40, 100, metric="accuracy") == [0] * 56 + [1] * 4
+
+
+def test_accept_also_settles_a_version_that_stays_worse_than_the_pool(rng):
+    watch = canary(rng)
+    watch.advance(50)
+    watch.judge.accept()
+    assert watch.hourly(50, 60, metric="accuracy", version="2") == [0] * 10
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_files_without_times_are_a_reference_but_raise_nothing(rng, task):
+    def pairs(times, level):
+        if task == "binary":
+            return binary(rng, times, level)
+        return regression(times, rng.normal(0, level, len(times)))
+
+    metric = "accuracy" if task == "binary" else "mae"
+    files, watch = Watch(task), Watch(task)
+    files.add(pairs(np.full(20_000, NEVER), 0.1))
+    watch.judge.learn_reference(files.evidence.close(FOREVER), "files")
+    files.add(pairs(np.full(20_000, NEVER), 0.5))
+    watch.judge.update(files.evidence.close(FOREVER), NEVER)
+    assert watch.value("degraded", metric=metric) is None
+
+    watch = watch.restarted(task)
+    assert watch.judge.fingerprint == "files"
+    watch.add(pairs(spread(0, 1, 10_000), 0.15))
+    assert watch.hourly(0, 1, metric=metric) == [1]
+    assert watch.value("reference_learning", metric=metric) == 0

@@ -1,0 +1,190 @@
+"""The verdicts depend on the facts alone: not on batches, restarts or the number of workers."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from monitor.alerts import Evidence, Steps, keys, merge_steps
+from monitor.alerts.keys import KEY_BITS
+from monitor.alerts.tally import KEY_MASK, Loose, count, merge
+from monitor.catalogue import CATALOGUE
+from monitor.core.events import PAIRS, PREDICTIONS, Facts
+from monitor.core.times import FOREVER, HOUR
+from tests.alerts.support import START, Watch, binary, facts, scored, spread, text
+
+SETTINGS = {"segments": ["shop"], "features": ["x", "kind"], "shadow": ["s"]}
+HOURS = 40
+
+
+@pytest.fixture(scope="module", params=["binary", "regression"])
+def story(request):
+    """A task, facts in which things go wrong, and the gauges after reading them at once."""
+    rng, task = np.random.default_rng(8), request.param
+    times = np.sort(rng.integers(START, START + HOURS * HOUR, 60_000))
+    bad = times > START + 33 * HOUR
+    columns = {
+        "version": rng.choice(["a", "b", "s"], len(times)),
+        "segment__shop": text(rng.choice(list("pqr"), len(times))),
+        "number__x": rng.normal(bad * 1.0),
+        "text__kind": text(rng.integers(0, 40 + 20 * bad).astype(str)),
+    }
+    if task == "binary":
+        batch = scored(rng, times, np.where(bad, 0.7, 2), **columns)
+    else:
+        label = rng.normal(size=len(times))
+        batch = facts(times, label=label, prediction=rng.normal(label, 1 + bad), **columns)
+    watch = Watch(task, **SETTINGS)
+    watch.add(batch)
+    watch.advance(HOURS)
+    assert len(watch.firing()) > 6
+    return task, batch, watch.gauges()
+
+
+def test_live_reading_with_restarts_equals_a_backlog(story):
+    task, batch, expected = story
+    rng, watch = np.random.default_rng(0), Watch(task, **SETTINGS)
+    bounds = np.unique([0, 1, 50, *rng.integers(0, len(batch), 150), len(batch)])
+    for turn, rows in enumerate(map(slice, bounds, bounds[1:])):
+        watch.add(batch[rows])
+        watch.advance((batch.times[rows][-1] - START) / HOUR - 1e-6)
+        watch.gauges()
+        if turn % 7 == 0:
+            watch = watch.restarted(task, **SETTINGS)
+    watch.advance(HOURS)
+    assert watch.gauges() == pytest.approx(expected, rel=1e-9)
+
+
+def test_shards_in_any_order_equal_one_process(story):
+    task, batch, expected = story
+    rng, watch = np.random.default_rng(0), Watch(task, **SETTINGS)
+    shards = [Watch(task, **SETTINGS) for _ in range(3)]
+    for turn, rows in enumerate(np.array_split(rng.permutation(len(batch)), 9)):
+        shards[turn % 3].add(batch[rows])
+    for hour in range(0, HOURS + 1, 8):
+        clock = START + hour * HOUR
+        records = [shard.evidence.close(clock).to_record() for shard in shards]
+        watch.judge.update(merge_steps(map(Steps.from_record, records)), clock)
+    assert watch.gauges() == pytest.approx(expected, rel=1e-9)
+
+
+def test_every_gauge_is_finite_and_in_the_catalogue(story):
+    common = {"model", "window", "version", "segment", "slice"}
+    for (name, *labels), value in story[2].items():
+        assert np.isfinite(value)
+        assert dict(labels).keys() <= common | set(CATALOGUE[name].labels)
+
+
+def test_state_is_plain_and_survives_new_segments_and_features(story):
+    task, batch, expected = story
+    watch = Watch(task, **SETTINGS)
+    watch.add(batch)
+    watch.advance(HOURS)
+    for part in (*watch.judge.parts().values(), *watch.evidence.parts().values()):
+        json.dumps(
+            [v for v in part.read().values() if not isinstance(v, np.ndarray)], allow_nan=False
+        )
+    changed = watch.restarted(task, segments=["town"], features=["x", "y"], shadow=["s"])
+    gone = {("segment", "shop"), ("field", "kind")}
+    assert changed.gauges() == {key: v for key, v in expected.items() if gone.isdisjoint(key)}
+    assert watch.restarted(task, alerts={"step": "1m"}).firing() == []
+
+
+def test_idle_state_is_not_written_again():
+    watch = Watch()
+    watch.add(binary(np.random.default_rng(0), spread(0, 1, 100)))
+    revisions = []
+    for hour in (1, 1.01):
+        watch.advance(hour)
+        parts = {**watch.evidence.parts(), **watch.judge.parts()}
+        revisions.append({name: part.revision for name, part in parts.items()})
+    assert revisions[0] == revisions[1]
+
+
+def corrected(pairs):
+    """Every label taken back and given again the other way round, in one batch."""
+    rows = np.tile(np.arange(len(pairs)), 2)
+    signs = np.repeat(np.int8([-1, 1]), len(pairs))
+    both = pairs[rows]
+    return Facts(both.times, signs, {**both.columns, "label": both.columns["label"] ^ (signs > 0)})
+
+
+def test_a_correction_counts_until_its_step_is_judged():
+    pairs = binary(np.random.default_rng(0), spread(0, 1, 1000), error=1)
+    early, late = Watch(), Watch()
+    early.add(pairs, corrected(pairs), kinds=[PAIRS])
+    late.add(pairs, kinds=[PAIRS])
+    late.advance(1)
+    late.add(corrected(pairs), kinds=[PAIRS])
+    for watch, accuracy in ((early, 1), (late, 0)):
+        watch.advance(2)
+        assert watch.value("reference", metric="accuracy") == accuracy
+
+
+def test_labels_that_always_come_behind_the_clock_are_judged():
+    rng, watch = np.random.default_rng(0), Watch()
+    for hour in range(30):
+        watch.advance(hour + 1.5)
+        watch.add(binary(rng, spread(hour, hour + 1, 1000), 0.1 if hour < 28 else 0.3))
+    assert watch.value("degraded", metric="accuracy") == 1
+
+
+def test_what_was_never_counted_cannot_be_taken_back():
+    watch = Watch()
+    watch.add(binary(np.random.default_rng(0), spread(0, 1, 1000), sign=-1))
+    assert not watch.evidence.close(FOREVER)
+
+
+def test_an_open_step_stops_growing_with_traffic():
+    rng, evidence, sizes = np.random.default_rng(0), Evidence(Watch().model), []
+    for _ in range(8):
+        evidence.add(PREDICTIONS, scored(rng, np.full(250_000, START)))
+        sizes.append(len(evidence.parts()["open"].read()["cells0"]))
+    assert sizes[-1] < min(1.5 * sizes[0], 50_000)
+
+
+def test_the_auc_of_a_step_is_scikit_learns_with_ties():
+    watch, pairs = Watch(), scored(np.random.default_rng(0), np.full(3000, START))
+    scores = pairs.columns["score"]
+    scores[:] = scores.round(1)
+    watch.add(pairs)
+    watch.advance(1)
+    expected = roc_auc_score(pairs.columns["label"], scores)
+    assert watch.value("reference", metric="roc_auc") == pytest.approx(expected, abs=1e-12)
+
+
+@given(st.lists(st.floats(-1e30, 1e30), min_size=1))
+def test_codes_keep_the_order_of_numbers(values):
+    codes = keys.of_numbers(np.sort(values))
+    assert (np.diff(codes) >= 0).all()
+    assert 0 <= codes[0] <= codes[-1] < keys.ABSENT
+
+
+ROWS = st.tuples(
+    st.sampled_from([-(2**41), 0, 1, 2, 7]),
+    st.sampled_from("abc"),
+    st.sampled_from([0, 1, KEY_MASK]),
+    st.sampled_from([1, 1, -1]),
+)
+
+
+@settings(deadline=None, derandomize=True)
+@given(st.lists(st.lists(ROWS, min_size=1), min_size=2, max_size=4))
+def test_merged_tallies_equal_a_plain_counter(batches):
+    expected, merged = Counter(), None
+    for batch in batches:
+        steps, names, found, signs = zip(*batch, strict=True)
+        groups = text(names)
+        cells = groups.codes.astype(np.int64) << KEY_BITS | found
+        tally = count([Loose(np.array(steps), cells, np.array(signs), groups.names)])
+        merged = tally if merged is None else merge(merged, tally)
+        for *cell, sign in batch:
+            expected[tuple(cell)] += sign
+    steps, cells, counts, names = merged.loose()
+    rows = zip(steps, [names[cell >> KEY_BITS] for cell in cells], cells & KEY_MASK, strict=True)
+    assert sorted(zip(rows, counts, strict=True)) == sorted(i for i in expected.items() if i[1])
+    assert (np.diff(merged.steps) > 0).all()
