@@ -54,10 +54,10 @@ class Kafka:
     def admin(self):
         return AdminClient(self._client | {"reconnect.backoff.max.ms": 200})
 
-    def create_topic(self, name=None, partitions=1, config=None):
+    def create_topic(self, name=None, partitions=1, config=None, replicas=1):
         """Create a topic, with a unique name by default, and return its name once it is served."""
         name = name or f"topic-{uuid.uuid4().hex[:12]}"
-        topic = NewTopic(name, partitions, 1, config=config or {})
+        topic = NewTopic(name, partitions, replicas, config=config or {})
         self.admin.create_topics([topic])[name].result()
         wait_until(lambda: self._partition_count(name) == partitions)
         return name

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from monitor.config.kafka import FIXED
 from monitor.core.errors import ConfigError, MonitorError
@@ -37,6 +37,11 @@ def consumer(settings: Settings, **overrides: Any) -> Any:
 def producer(settings: Settings, **overrides: Any) -> Any:
     """A connected `KafkaProducer` with those of the settings that apply to one. Raises likewise."""
     return _connect(KafkaProducer, settings, overrides)
+
+
+def admin(settings: Settings) -> Any:
+    """A connected `KafkaAdminClient`. Raises likewise."""
+    return _connect(KafkaAdminClient, settings, {})
 
 
 def explain(error: BaseException, settings: Settings) -> str:

@@ -22,10 +22,12 @@ QUEUE_BYTES = 64 << 20
 PATIENCE_SECONDS = 2.0
 _LETTER_BYTES = 1024  # about what one takes beyond its key, value and headers
 _LETTERS_A_ROUND = 2000
+_BATCH_BYTES = 1 << 18
 _PRODUCER = {
+    "enable_idempotence": False,  # with it, one refused letter fails those that follow
     "max_block_ms": 2000,
     "linger_ms": 20,
-    "batch_size": 1 << 18,
+    "batch_size": _BATCH_BYTES,
     "max_request_size": QUEUE_BYTES,
 }
 
@@ -122,8 +124,10 @@ class DeadLetters:
         sent, causes = [], []
         try:
             self._producer = self._producer or clients.producer(self._settings, **_PRODUCER)
-            for key, value, headers, _ in letters:
+            for key, value, headers, size in letters:
                 sent.append(self._producer.send(self._topic, value, key, headers))
+                if size > _BATCH_BYTES:  # if the topic refuses it, no other letter goes with it
+                    self._producer.flush()
         except MonitorError as error:
             causes = [str(error)]
         except KafkaTimeoutError:

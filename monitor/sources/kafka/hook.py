@@ -22,7 +22,7 @@ _TLS_READ_AHEAD = 1 << 16  # more than TLS can have taken from the socket and no
 
 
 class Connections(KafkaConnectionManager):  # type: ignore[misc]
-    failure: Exception | None = None  # why the last connection was not made
+    failure: Exception | None = None  # why the last attempt to bootstrap failed
 
     def start(self, work: Awaitable[Any], done: Callable[[Any], None]) -> None:
         """Run `work` on the I/O thread, which then calls `done` with its result or exception."""
@@ -44,16 +44,16 @@ class Connections(KafkaConnectionManager):  # type: ignore[misc]
         return transport
 
     async def _connect(self, node: Any, conn: Any, **options: Any) -> None:
+        conn.close_future.add_errback(self._lost, node.node_id)
         await super()._connect(node, conn, **options)
-        if not self.closed:
-            self.failure = conn.init_future.exception
-            if self.failure and self.cluster.is_bootstrap(node.node_id):
-                self._give_up_after(node.node_id)
 
-    def _give_up_after(self, node: str) -> None:
+    def _lost(self, node: str, error: Exception) -> None:
         """End the bootstrap once each address has failed. The library would retry in silence."""
-        if all(b.node_id in {node, *self._backoff} for b in self.cluster.bootstrap_brokers()):
-            self.close()
+        if not self.bootstrapped and not self.closed:
+            self.failure = error
+            failed = {node, *self._backoff}
+            if all(broker.node_id in failed for broker in self.cluster.bootstrap_brokers()):
+                self.close()
 
 
 class Client(KafkaNetClient):  # type: ignore[misc]

@@ -21,7 +21,7 @@ _CLOSE_SECONDS = 1.0
 
 
 class Link:
-    """One consumer's life. Results, or exceptions, are handed on in the thread that calls `wait`."""
+    """One consumer's life. Results and exceptions are handed on by `wait`."""
 
     def __init__(self, settings: clients.Settings, delay: float, failed: Callable[[Any], None]):
         self._settings = settings
@@ -105,7 +105,8 @@ class Link:
         self._connections = connections
 
     def _commit_until_closed(self, consumer: Any) -> None:
-        sent, failing = {}, False
+        sent: dict[Any, Any] = {}
+        failing = False
         while self._offsets is not sent or not self._closed.is_set():
             if self._offsets is sent:
                 self._wake.wait()

@@ -52,17 +52,16 @@ def read(
     buffer = np.frombuffer(bytearray().join(chunk.data for chunk in chunks), np.uint8)
     positions = np.array([chunk.position for chunk in chunks], np.int64)
     batches = _find(buffer, chunks)
+    batches["fault"][batches["count"] > largest // ROW_BYTES] = records.TOO_LARGE
+    records.order_batches(batches, positions, np.array([chunk.end for chunk in chunks], np.int64))
+
+    # From here on, a batch that gives no records has a count of 0.
     for chunk, own in zip(chunks, _by_chunk(batches, len(chunks)), strict=True):
         if len(own) and chunk.aborted:
             own["count"][_aborted(own, chunk.aborted)] = 0
-    # A fetch starts with a batch that holds its offset, but a second reading starts further on.
-    unwanted = batches["last"] < positions[batches["chunk"]]
-    batches["fault"][(batches["fault"] == SOUND) & (batches["count"] > largest // ROW_BYTES)] = (
-        records.TOO_LARGE
-    )
-    batches["count"][
-        unwanted | (batches["fault"] != SOUND) | (batches["attributes"] & CONTROL > 0)
-    ] = 0
+    returned = batches["last"] < positions[batches["chunk"]]
+    is_marker = batches["attributes"] & CONTROL > 0
+    batches["count"][returned | is_marker | (batches["fault"] != SOUND)] = 0
 
     buffer, taken = _expand(buffer, batches, budget, largest)
     room = int(batches["count"][:taken].sum())
@@ -89,7 +88,7 @@ def _by_chunk(batches: Array, chunks: int) -> list[Array]:
 
 
 def _find(buffer: Array, chunks: Sequence[Chunk]) -> Array:
-    """The table of batches, with every checksum tested and each chunk's offsets ascending."""
+    """The table of batches, with every checksum tested."""
     edges = offsets_of(np.array([len(chunk.data) for chunk in chunks]))
     batches = np.empty(len(buffer) // records.HEADER_BYTES + len(chunks), records.BATCH)
     batches = batches[: records.find_batches(buffer, edges, batches)]
@@ -103,7 +102,6 @@ def _find(buffer: Array, chunks: Sequence[Chunk]) -> Array:
             for batch in own:
                 if batch["fault"] == SOUND and checksum(batch, batch) != batch["crc"]:
                     batch["fault"] = records.BAD_CRC
-    records.order_batches(batches, np.array([chunk.end for chunk in chunks], np.int64))
     return batches
 
 

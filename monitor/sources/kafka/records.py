@@ -80,9 +80,8 @@ def find_batches(buffer: Array, edges: Array, batches: Array) -> int:
                 batch.crc = _integer(buffer, at + 17, 4) & 0xFFFFFFFF
                 batch.attributes = _integer(buffer, at + 21, 2)
                 batch.last = first + max(_integer(buffer, at + 23, 4), 0)
-                batch.time = _integer(
-                    buffer, at + (35 if batch.attributes & LOG_APPEND_TIME else 27), 8
-                )
+                stamped = batch.attributes & LOG_APPEND_TIME
+                batch.time = _integer(buffer, at + (35 if stamped else 27), 8)
                 batch.producer = _integer(buffer, at + 43, 8)
                 batch.count = _integer(buffer, at + 57, 4)
                 if 0 <= batch.count <= batch.last - first + 1:
@@ -111,24 +110,27 @@ def chain_checksums(buffer: Array, batches: Array) -> None:
 
 
 @kernel
-def order_batches(batches: Array, ends: Array) -> None:
+def order_batches(batches: Array, positions: Array, ends: Array) -> None:
     """Make each chunk's batches ascend below its end, since no checksum covers the first offset.
 
-    A damaged batch is taken to fill the gap between its neighbours, as far as it claims to.
+    A damaged batch is taken to fill the gap between its neighbours, as far as it claims to. One
+    written after the broker noted the end has no gap to fill, and so is left for the next fetch.
     """
     floor = 0
     for index in range(len(batches)):
         batch = batches[index]
-        end = ends[batch.chunk]
         if index == 0 or batches[index - 1].chunk != batch.chunk:
             floor = 0
-        if batch.first < floor or batch.last >= end:
+        end = ceiling = ends[batch.chunk]
+        if index + 1 < len(batches) and batches[index + 1].chunk == batch.chunk:
+            ceiling = min(end, batches[index + 1].first)
+        if batch.first < floor or batch.last >= end or floor < ceiling < batch.first:
             batch.fault = max(batch.fault, BAD_HEADER)
         if batch.fault != SOUND:
-            if index + 1 < len(batches) and batches[index + 1].chunk == batch.chunk:
-                end = min(end, batches[index + 1].first)
-            first = batch.first if floor <= batch.first < end else floor
-            batch.last = max(min(first + batch.last - batch.first, end - 1), floor - 1)
+            first = batch.first
+            if not floor <= first < ceiling:
+                first = floor if floor else positions[batch.chunk]
+            batch.last = max(min(first + batch.last - batch.first, ceiling - 1), floor - 1)
             batch.first = first
         floor = batch.last + 1
 

@@ -15,7 +15,14 @@ from monitor.sources.kafka import reader, requests
 from monitor.sources.kafka.clients import DEFAULTS, Settings, explain
 from monitor.sources.kafka.cursor import Cause, Cursor, Loss, PartitionState, Position
 from monitor.sources.kafka.link import Link
-from monitor.sources.kafka.tracker import REFUSED, RETRY_SECONDS, Tracker, problem_of
+from monitor.sources.kafka.tracker import (
+    NO_ANSWER,
+    NO_LEADER,
+    REFUSED,
+    RETRY_SECONDS,
+    Tracker,
+    problem_of,
+)
 
 log = logging.getLogger(__name__)
 
@@ -223,7 +230,7 @@ class KafkaSource:
             if tracker.cursors.get(cursor.partition) is not cursor:
                 continue  # it was recreated meanwhile
             if failed or cursor.partition not in answer:
-                tracker.failed(cursor, "a leader does not answer")
+                tracker.failed(cursor, NO_ANSWER)
             elif isinstance(part := answer[cursor.partition], requests.Bounds):
                 tracker.bounded(cursor, part)
             else:
@@ -235,11 +242,11 @@ class KafkaSource:
         self._link.close()
         self._link = Link(self._settings, RECONNECT_SECONDS, self._replace)
         self._linked_at, self._described_at = time.monotonic(), None
-        for cursor in self._tracker.cursors.values():
-            cursor.asked = False
+        self._tracker.disconnected()
 
     def _silent(self) -> bool:
-        return self._link.silence > PATIENCE_SECONDS + self._settings["fetch_max_wait_ms"] / 1000
+        wait_ms: int = self._settings["fetch_max_wait_ms"]
+        return self._link.silence > PATIENCE_SECONDS + wait_ms / 1000
 
     def _stuck(self, seconds: float | None = None) -> list[Cursor]:
         since = time.monotonic() - (seconds or PATIENCE_SECONDS)
@@ -253,7 +260,7 @@ class KafkaSource:
     def _review(self) -> None:
         """Replace a consumer that has stopped moving, and log each problem once."""
         overdue = self._link.silence > self._settings["request_timeout_ms"] / 1000 + STALL_SECONDS
-        stalled = any(cursor.trouble != REFUSED for cursor in self._stuck(STALL_SECONDS))
+        stalled = any(c.trouble not in (REFUSED, NO_LEADER) for c in self._stuck(STALL_SECONDS))
         if overdue or (stalled and time.monotonic() - self._linked_at > STALL_SECONDS):
             self._replace(MonitorError("the Kafka consumer stopped moving and is being replaced"))
 

@@ -16,7 +16,11 @@ from monitor.sources.kafka.requests import Bounds, Topic
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.25
+
+# Why a cursor is stuck: one of these, or the name of another of the broker's errors.
 REFUSED = errors.TopicAuthorizationFailedError.__name__
+NO_LEADER = "a partition has no leader"
+NO_ANSWER = "a leader does not answer"
 
 _TOPIC_PROBLEMS = {
     errors.UnknownTopicOrPartitionError.__name__: "topic {topic} does not exist",
@@ -75,7 +79,7 @@ class Tracker:
             if cursor.partition.topic in self.absent:
                 cursor.stuck_since = None
             elif cursor.leader < 0:
-                self.failed(cursor, "a partition has no leader")
+                self.failed(cursor, NO_LEADER)
 
     def bounded(self, cursor: Cursor, bounds: Bounds) -> None:
         if bounds.error_code:
@@ -106,13 +110,13 @@ class Tracker:
                 cursor.epoch = diverged.epoch
         else:
             cursor.end, cursor.end_at = part.last_stable_offset, asked_at
-            if part.records:
+            if cursor.offset >= part.last_stable_offset:
+                cursor.stuck_since = None
+            elif part.records:
                 aborted = [(t.producer_id, t.first_offset) for t in part.aborted_transactions or ()]
                 number, end = cursor.partition.number, part.last_stable_offset
                 cursor.held = Chunk(number, cursor.offset, end, part.records, aborted)
                 cursor.served_at = time.monotonic()
-            elif cursor.offset >= part.last_stable_offset:
-                cursor.stuck_since = None
             elif not crowded_out:
                 self.failed(cursor, "the broker sends none of its records")
 
@@ -132,6 +136,13 @@ class Tracker:
             place = f"partition {cursor.partition.number} offset {cursor.offset}"
             self.failed(cursor, f"no whole batch can be found at {place}")
         cursor.held = None if progress.finished else cursor.held._replace(position=cursor.offset)
+
+    def disconnected(self) -> None:
+        """Forget the open questions. The outage explains why they went unanswered."""
+        for cursor in self.cursors.values():
+            cursor.asked = False
+            if cursor.trouble == NO_ANSWER:
+                cursor.stuck_since = None
 
     def failed(self, cursor: Cursor, trouble: str) -> None:
         now = time.monotonic()

@@ -1,0 +1,82 @@
+from contextlib import closing
+
+import numpy as np
+
+from monitor.sources.kafka import DeadLetters, dead_letters, sample_topic
+from tests.services import free_port, wait_until
+from tests.sources_kafka.watch import numbered
+
+WHY = ("unreadable", "not JSON", "fraud", "predictions")
+
+
+def failures(letters):
+    return letters.health()[0].value
+
+
+def test_a_letter_has_the_original_with_its_reason_and_position(kafka, watch):
+    topic, dead = kafka.create_topic(), kafka.create_topic()
+    producer = kafka.producer()
+    producer.produce(topic, b"fine")
+    producer.produce(topic, b"\xff{", b"key", headers=[("trace", b"7"), ("null", None)])
+    producer.produce(topic, None)
+    producer.flush()
+    [messages] = sample_topic(kafka.settings, topic, 3, newest=False)
+
+    with closing(DeadLetters(kafka.settings | {"group_id": "unused"}, dead)) as letters:
+        letters.send(messages, np.array([1, 2]), *WHY)
+        reading = watch(kafka.settings, [dead])
+        assert reading.read(2) == [b"\xff{", b""]
+
+    assert reading.rows[0][3] == b"key"
+    assert dict(reading.rows[0][5]) == {
+        b"trace": b"7",
+        b"null": b"",
+        b"monitor.reason": b"unreadable",
+        b"monitor.detail": b"not JSON",
+        b"monitor.model": b"fraud",
+        b"monitor.stream": b"predictions",
+        b"monitor.topic": topic.encode(),
+        b"monitor.partition": b"0",
+        b"monitor.offset": b"1",
+    }
+    assert failures(letters) == 0
+
+
+def test_a_full_queue_loses_nothing_while_the_topic_takes_letters(kafka, watch, monkeypatch):
+    monkeypatch.setattr(dead_letters, "QUEUE_BYTES", 20_000)
+    monkeypatch.setattr(dead_letters, "PATIENCE_SECONDS", 30)
+    topic, dead = kafka.create_topic(), kafka.create_topic()
+    kafka.produce(topic, numbered(0, 100))
+
+    with closing(DeadLetters(kafka.settings, dead)) as letters:
+        for messages in sample_topic(kafka.settings, topic, 100, newest=False):
+            letters.send(messages, np.arange(len(messages)), *WHY)
+
+    assert watch(kafka.settings, [dead]).read(100) == numbered(0, 100)
+
+
+def test_a_letter_too_large_for_the_topic_fails_alone(kafka, watch):
+    topic, dead = kafka.create_topic(), kafka.create_topic(config={"max.message.bytes": "1048588"})
+    kafka.produce(topic, [b"before", bytes(2 << 20), b"after"])
+
+    with closing(DeadLetters(kafka.settings, dead)) as letters:
+        for messages in sample_topic(kafka.settings, topic, 3, newest=False):
+            letters.send(messages, np.arange(len(messages)), *WHY)
+        wait_until(lambda: failures(letters))
+        assert failures(letters) == 1
+        assert watch(kafka.settings, [dead]).read(2) == [b"before", b"after"]
+
+
+def test_letters_that_cannot_be_written_are_counted_and_logged_once(kafka, monkeypatch, caplog):
+    monkeypatch.setattr(dead_letters, "QUEUE_BYTES", 20_000)
+    topic = kafka.create_topic()
+    kafka.produce(topic, numbered(0, 100))
+    nowhere = {"bootstrap_servers": f"127.0.0.1:{free_port()}"}
+
+    with closing(DeadLetters(nowhere, "dead")) as letters:
+        for messages in sample_topic(kafka.settings, topic, 100, newest=False):
+            letters.send(messages, np.arange(len(messages)), *WHY)
+        wait_until(lambda: failures(letters) == 100)
+
+    [logged] = caplog.messages
+    assert "is unreachable" in logged
