@@ -23,6 +23,7 @@ PARTS = {
     "estimates": lambda rng: replayed.report_estimates(rng, given.census, given.nannyml),
     "census": lambda _: given.census and replayed.report_census(given.census, given.nannyml),
     "speed": lambda _: speed.report(),
+    "replay": lambda _: speed.report_replay(),
 }
 if unknown := set(given.parts) - set(PARTS):
     parser.error(f"unknown part {min(unknown)}; choose from {', '.join(PARTS)}")

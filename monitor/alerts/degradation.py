@@ -43,21 +43,25 @@ class Degradation:
         self._state = np.zeros((1, len(self._metrics), cusum.FIELDS))
         self._phases = np.zeros((1, len(self._metrics), cusum.PHASES, 2))
         self._history = np.zeros((len(self._metrics), cusum.HISTORY, 3))
-        self._cap = 0.0 if self._model.task == "regression" else 1.0
+        self.cap = 0.0 if self._model.task == "regression" else 1.0
         self._opening = np.zeros((0, 2), np.int64)
         self._onsets: dict[tuple[int, float], int] = {}
 
-    def update(self, steps: Steps, trusted: bool = False) -> None:
-        if not self._cap and len(steps[PAIRS]):
+    def update(self, steps: Steps, trusted: bool = False) -> Steps:
+        """Returns the steps that were used: not those from before errors had a cap."""
+        if not self.cap and len(steps[PAIRS]):
             wanted = np.inf if trusted else _CAP_PAIRS
             self._opening, ready = gather(self._opening, steps[PAIRS], self._model.shadow, wanted)
             if ready is None and not trusted:
-                return
-            self._cap, self._opening = error_cap(*self._opening.T), self._opening[:0]
+                return Steps(steps.length)
+            self.cap, self._opening = error_cap(*self._opening.T), self._opening[:0]
             if ready is not None:
                 _, steps = steps.split(ready * self._step)
-        if not len(steps[PAIRS]):
-            return
+        if len(steps[PAIRS]):
+            self._judge(steps, trusted)
+        return steps
+
+    def _judge(self, steps: Steps, trusted: bool) -> None:
         numbers, rows, sums = self._runs(steps, PAIRS, VERSION)
         served = self._kinds[rows] != cusum.SHADOW
         pooled, firsts = np.unique(numbers[served], return_index=True)
@@ -99,6 +103,14 @@ class Degradation:
             (apart > 0) & np.isin(self._kinds, (cusum.VERSION, cusum.SHADOW)), :, cusum.OWN
         ] = 1
 
+    def learn_again(self) -> None:
+        """Drop the references, unless an incident is open."""
+        if not self._state[self._kinds != cusum.SHADOW, :, cusum.OPEN].any():
+            calm = self._state[..., cusum.OPEN] == 0
+            kept = self._state[..., [cusum.INCIDENTS, cusum.OWN]]
+            self._state[calm] = self._phases[calm] = 0
+            self._state[..., [cusum.INCIDENTS, cusum.OWN]] = kept
+
     def retire(self, column: str, name: str) -> None:
         if (column, name) in self._rows:
             self._keep([key for key in self._rows if key != (column, name)])
@@ -117,7 +129,7 @@ class Degradation:
                 normal = pool[cusum.TOTAL] / pool[cusum.COUNT]
                 worst = min(pool[cusum.CEILING] + pool[cusum.MARGIN], 1)
                 for name, loss in (("model_reference", normal), ("model_tolerated", worst)):
-                    yield Sample(name, labels, loss * self._cap if metric == "mae" else 1 - loss)
+                    yield Sample(name, labels, loss * self.cap if metric == "mae" else 1 - loss)
 
     def slice_samples(self) -> Iterator[Sample]:
         for column in self._segments:
@@ -136,7 +148,7 @@ class Degradation:
             "state": self._state.copy(),
             "phases": self._phases.copy(),
             "history": self._history.copy(),
-            "cap": self._cap,
+            "cap": self.cap,
             "opening": self._opening,
         }
 
@@ -145,7 +157,7 @@ class Degradation:
         self._kinds = np.array([self._kind(*key) for key in self._rows])
         self._state, self._phases = record["state"], record["phases"]
         self._history, self._opening = np.array(record["history"]), record["opening"]
-        self._cap = record["cap"]
+        self.cap = record["cap"]
         self._keep([key for key in self._rows if key[0] in ("", VERSION, *self._segments)])
 
     def _runs(self, steps: Steps, table: str, column: str) -> tuple[Array, Array, Array]:
@@ -157,7 +169,7 @@ class Degradation:
         self._add([key for key in series if key not in self._rows])
         rows = np.zeros(len(tally.names), np.int64)
         rows[used] = [self._rows[key] for key in series]
-        sums = loss_sums(self._model.task, tally, bounds, self._cap)
+        sums = loss_sums(self._model.task, tally, bounds, self.cap)
         return tally.steps[indexes], rows[groups], sums
 
     def _kind(self, column: str, name: str) -> int:

@@ -7,7 +7,15 @@ import numpy as np
 
 from monitor.alerts import keys
 from monitor.alerts.keys import ABSENT, FLAG_BITS, KEY_BITS, SLICE_MASK
-from monitor.alerts.steps import FIELD, TICKS, Steps, feature_fields, merge_steps, step_length
+from monitor.alerts.steps import (
+    DELAYS,
+    FIELD,
+    TICKS,
+    Steps,
+    feature_fields,
+    merge_steps,
+    step_length,
+)
 from monitor.alerts.tally import Loose, count
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Categories, Columns, Rows
@@ -22,6 +30,7 @@ _LOOSE_BATCHES = 256
 # A tally's name, the group of each row if it has groups, the keys, and the rows that it takes.
 _Entry = tuple[str, Categories | None, Array, Rows]
 _ALL = slice(None)
+_OCTAVES = [str(power) for power in range(-1, 64)]  # of two, at or just below a delay
 
 
 class Evidence:
@@ -118,6 +127,10 @@ class Evidence:
             yield PAIRS, versions, found, _ALL
             for segment in model.segments:
                 yield SEGMENT + segment, columns[SEGMENT + segment], found & SLICE_MASK, served
+            if model.feedback and not model.counts_silence:
+                _, octaves = np.frexp((facts.times - columns["predicted_at"]).astype(np.float32))
+                mask = SLICE_MASK if model.task == "regression" else (1 << FLAG_BITS) - 1
+                yield DELAYS, Categories(octaves, _OCTAVES), found & mask, served
             if model.task in ("multiclass", "regression"):
                 yield FIELD + "label", None, _value_keys(columns["label"]), served
             return
@@ -138,7 +151,8 @@ class Evidence:
             return _value_keys(np.minimum(ndcg, 1))
         predicted, label = columns["prediction"], columns["label"]
         if task == "multiclass":
-            predicted, label = 1, _places(label, predicted.names) == predicted.codes
+            label = _places(label, predicted.names) == predicted.codes
+            predicted = np.ones(len(label), np.int8)
         found: Array = self._score_keys(columns) | (predicted * 2 + label)
         return found
 

@@ -8,6 +8,7 @@ from monitor.alerts.drift import Drift, sources
 from monitor.alerts.estimates import Estimates
 from monitor.alerts.limits import breaches, check_limits
 from monitor.alerts.outages import Outages
+from monitor.alerts.settling import Settling
 from monitor.alerts.steps import Steps, step_length
 from monitor.config import ModelConfig
 from monitor.core.events import PAIRS, SEGMENT
@@ -16,6 +17,8 @@ from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER, NEVER
 
 _STEPS_AT_ONCE = 512  # bounds the tables that have a row for each step
+
+_Holder = Degradation | Outages | Settling | Estimates | Drift
 
 
 class Judge:
@@ -28,6 +31,8 @@ class Judge:
         self._degradation = Degradation(model, step)
         self._drifts = self._new_drifts()
         self._outages = Outages(model, step) if model.counts_silence else None
+        delayed = model.feedback and not model.counts_silence
+        self._settling = Settling(model, step) if delayed else None
         self._estimates = Estimates(model, step) if model.task in ("binary", "multiclass") else None
         self._changed()
 
@@ -40,12 +45,15 @@ class Judge:
             return
         timeless, steps = steps.split(-FOREVER // 2)
         self._estimate(timeless)
-        for piece in _pieces(steps):
-            piece = self._without_outages(piece)
-            self._degradation.update(piece)
-            for drift in self._drifts.values():
-                drift.update(piece[drift.source.tally])
-            self._estimate(piece)
+        while self._settling and (end := self._settling.next_end(steps)) is not None:
+            piece, steps = steps.split(end * self._step)
+            self._judge(piece)
+            if not steps:
+                break
+            if self._settling.end_cycle() and self.fingerprint is None:
+                self._degradation.learn_again()
+                self._drifts["label"] = self._new_drifts()["label"]
+        self._judge(steps)
         self._changed()
 
     def learn_reference(self, steps: Steps, fingerprint: str) -> None:
@@ -106,10 +114,11 @@ class Judge:
         model = self._model
         return [self._step, model.alerts.cycle, model.task, model.score_type, model.k[0]]
 
-    def _holders(self) -> dict[str, Degradation | Outages | Estimates | Drift]:
-        holders: dict[str, Degradation | Outages | Estimates | Drift | None] = {
+    def _holders(self) -> dict[str, _Holder]:
+        holders: dict[str, _Holder | None] = {
             "degradation": self._degradation,
             "outages": self._outages,
+            "settling": self._settling,
             "estimates": self._estimates,
         }
         for name, drift in self._drifts.items():
@@ -120,6 +129,16 @@ class Judge:
     def _new_drifts(self) -> dict[str, Drift]:
         model = self._model
         return {name: Drift(model, self._step, name, of) for name, of in sources(model).items()}
+
+    def _judge(self, steps: Steps) -> None:
+        for piece in _pieces(steps):
+            piece = self._without_outages(piece)
+            used = self._degradation.update(piece)
+            if self._settling:
+                self._settling.add(used, self._degradation.cap)
+            for drift in self._drifts.values():
+                drift.update(piece[drift.source.tally])
+            self._estimate(piece)
 
     def _without_outages(self, steps: Steps) -> Steps:
         if not self._outages or not len(spoiled := self._outages.spoiled(steps)):
@@ -174,4 +193,5 @@ def _pieces(steps: Steps) -> Iterator[Steps]:
     for end in steps.numbers[_STEPS_AT_ONCE::_STEPS_AT_ONCE].tolist():
         piece, steps = steps.split(end * steps.length)
         yield piece
-    yield steps
+    if steps:
+        yield steps

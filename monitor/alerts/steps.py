@@ -4,6 +4,7 @@ The tallies, their groups and their keys (a code, then the high and the low flag
 
     pairs         version  classification: score, prediction, label. Else the error or the nDCG.
     segment.NAME  slice    as `pairs`, for versions that are served
+    delays        octave   as `segment.NAME` without the score, by how long the label took
     predictions   version  classification: score, 0, prediction. Regression: the prediction.
     field.NAME    none     a value of a version that is served
     feedback      none     the tick of the step in which it came
@@ -24,6 +25,7 @@ from monitor.core.parts import Record
 from monitor.core.times import MINUTE, SECOND
 
 FIELD = "field."
+DELAYS = "delays"
 TICKS = 64
 _ARRAYS = ("steps", "offsets", "cells", "counts")
 

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from monitor.core.columns import Lists
-from monitor.core.events import PAIRS
+from monitor.core.events import PAIRS, PREDICTIONS
 from monitor.core.times import FOREVER, HOUR, NEVER
 from tests.alerts.support import START, Watch, binary, facts, scored, spread, text
 
@@ -242,3 +244,19 @@ def test_files_without_times_are_a_reference_but_raise_nothing(rng, task):
     watch.add(pairs(spread(0, 1, 10_000), 0.15))
     assert watch.hourly(0, 1, metric=metric) == [1]
     assert watch.value("reference_learning", metric=metric) == 0
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_labels_that_are_slow_when_wrong_do_not_flatter_the_reference(rng, task):
+    watch, times = Watch(task, feedback={}, wait="5d"), spread(0, 24 * 16, 1500)
+    slow = rng.random(len(times)) < 0.1
+    level = np.where(slow, 0.4, 0.03) * np.where(after(times, 24 * 12), 1.5, 1)
+    made = binary(rng, times, level) if task == "binary" else regression(times, level)
+    delays = (rng.random(len(times)) * np.where(slow, 5 * 24, 0.1) * HOUR).astype(np.int64)
+    watch.add(made, kinds=[PREDICTIONS])
+    watch.add(replace(made, times=times + delays), kinds=[PAIRS])
+    metric = "accuracy" if task == "binary" else "mae"
+    watch.advance(24 * 12)
+    assert watch.value("incidents", metric=metric) == 0
+    watch.advance(24 * 13)
+    assert watch.value("degraded", metric=metric) == 1

@@ -17,7 +17,7 @@ from monitor.core.events import PAIRS, PREDICTIONS, Facts
 from monitor.core.times import FOREVER, HOUR
 from tests.alerts.support import START, Watch, binary, facts, scored, spread, text
 
-SETTINGS = {"segments": ["shop"], "features": ["x", "kind"], "shadow": ["s"]}
+SETTINGS = {"segments": ["shop"], "features": ["x", "kind"], "shadow": ["s"], "feedback": {}}
 HOURS = 40
 
 
@@ -38,6 +38,7 @@ def story(request):
     else:
         label = rng.normal(size=len(times))
         batch = facts(times, label=label, prediction=rng.normal(label, 1 + bad), **columns)
+    batch.columns["predicted_at"] = times - rng.integers(0, HOUR, len(times))
     watch = Watch(task, **SETTINGS)
     watch.add(batch)
     watch.advance(HOURS)
