@@ -74,8 +74,8 @@ def confusion_matrix(totals: Totals) -> Values:
             places.append((classes[:, None] * len(names) + classes).ravel())
             values.append(square.ravel())
         else:
-            order = np.lexsort((by_name[predicted], by_name[actual], -amounts))
-            top = order[(actual != predicted)[order]][: _CELLS_PER_CLASS * limit]
+            alphabetical = by_name[actual] * len(names) + by_name[predicted]
+            top = _heaviest(amounts * (actual != predicted), alphabetical, _CELLS_PER_CLASS * limit)
             places.append(actual[top] * len(names) + predicted[top])
             values.append(amounts[top])
         rows.append(np.full(len(values[-1]), row))
@@ -86,6 +86,13 @@ def confusion_matrix(totals: Totals) -> Values:
     table[np.concatenate(rows), columns] = np.concatenate(values)
     pairs = (divmod(place, len(names)) for place in distinct.tolist())
     return Values(table, labels=[{"actual": names[a], "predicted": names[p]} for a, p in pairs])
+
+
+def _heaviest(amounts: Array, ranks: Array, most: int) -> Array:
+    """Where the largest amounts above zero are. Of equal ones, those of lowest rank."""
+    least = np.partition(amounts, -most)[-most] if len(amounts) > most else 0
+    chosen = np.flatnonzero((amounts >= least) & (amounts > 0))
+    return chosen[np.lexsort((ranks[chosen], -amounts[chosen]))[:most]]
 
 
 def accuracy(totals: Totals) -> Values:

@@ -28,6 +28,7 @@ HISTORY = 28 * DAY
 _SPARE = 1000
 # Shadow facts fill no count window, but this many times its size are the most that are kept.
 _SHADOW_ROOM = 32
+_MOST_PUT_OFF = 4
 _FULL_BINS = 3072
 _FEW_CLASSES = 32
 
@@ -41,6 +42,8 @@ class Ledger:
         self._kept = max((window.pairs or 0 for window in model.windows), default=0) + _SPARE
         self._floor = NEVER + 1  # count windows have nothing older
         self._counts: WeakKeyDictionary[Block, Array] = WeakKeyDictionary()
+        # The ends of batches, for count windows. Under load the next batch replaces them unread.
+        self._put_off: list[tuple[Facts, Plan]] = []
         self.newest = NEVER
 
     def add(self, facts: Facts, now: int) -> None:
@@ -57,11 +60,21 @@ class Ledger:
             self._record(BY_HOUR, batch, part.columns["predicted_at"], plan, now, measured)
             if f"{BY_COUNT}.{VERSIONS}" in plan.tracks:
                 recent = self._recent(part)
-                if len(recent) < len(part):
-                    batch, measured = Batch(self._model, part[recent], batch.classes), {}
-                if len(recent):
-                    self._record(BY_COUNT, batch, batch.facts.times, plan, now, measured)
+                if len(recent) == len(part):
+                    self._record(BY_COUNT, batch, part.times, plan, now, measured)
+                elif len(recent):
+                    self._put_off.append((part[recent], plan))
+        self._put_off = [item for item in self._put_off if item[0].times.max() >= self._floor]
+        if len(self._put_off) > _MOST_PUT_OFF:
+            self.catch_up(now)
         self._settle_overdue(now)
+
+    def catch_up(self, now: int) -> None:
+        """Summarise what was put off. Call it before reading, or before a name is given up."""
+        for facts, plan in self._put_off:
+            batch = Batch(self._model, facts, self._vocabulary.classes)
+            self._record(BY_COUNT, batch, facts.times, plan, now, {})
+        self._put_off = []
 
     def windows(self, windows: Sequence[Window], groups: str, now: int) -> list[Summary]:
         """The summary of each window, by version or by slice."""

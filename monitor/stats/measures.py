@@ -67,10 +67,13 @@ class Sum:
             _add_counts(self._terms[0], codes, totals)
         else:
             totals = sums.add_up(self._terms, self._limbs, codes, len(owner_of))
-        code, limb = totals.nonzero()
+        places = (totals.ravel() != 0).nonzero()[0]
+        code = places // max(len(self._limbs), 1)
         rows = np.empty((len(code), 2))
-        rows[:, 0] = cell_of[code] * sums.LIMBS + limb + self._limbs.start
-        rows[:, 1] = totals[code, limb]
+        rows[:, 0] = (
+            cell_of[code] * sums.LIMBS + places - code * len(self._limbs) + self._limbs.start
+        )
+        rows[:, 1] = totals.take(places)
         offsets = offsets_of(np.bincount(owner_of[code], minlength=len(keys)))
         return [Table(keys | field, offsets, rows) for field in fields]
 
@@ -85,7 +88,8 @@ class Sum:
             distinct = np.arange(size * width)
         else:
             codes, distinct = factorize(codes)
-        return codes, distinct // width, self._cells.numbers[distinct % width]
+        owner_of = distinct // width
+        return codes, owner_of, self._cells.numbers.take(distinct - owner_of * width)
 
 
 class Histogram:

@@ -13,8 +13,9 @@ from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.ledger import Ledger
 from monitor.stats.vocabulary import VERSION, Group, Numbering, Vocabulary
 
-# Numbers measured at once: enough to hide the cost of a call, few enough to stay in cache.
+# Facts measured at once: enough to hide the cost of a call, few enough to stay in cache.
 _CHUNK = 1 << 17
+_CHUNK_SCORES = 1 << 20  # bounds the memory for a chunk with many classes
 _UNNAMED = Group(VERSION, "")
 
 
@@ -23,7 +24,12 @@ class ModelStats:
 
     def __init__(self, model: ModelConfig) -> None:
         self.model = model
-        self._clear()
+        classes = model.classes or (("0", "1") if model.task == "binary" else ())
+        self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
+        kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
+        self._ledgers = {kind: Ledger(model, kind, self.vocabulary) for kind in kinds}
+        self._clock, self._untimed = NEVER, False
+        self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
 
     @property
     def now(self) -> int:
@@ -43,7 +49,9 @@ class ModelStats:
         ledger.newest = max(ledger.newest, int(facts.times.max()))
         self._untimed |= bool(facts.times.min() <= NEVER)
         probabilities = facts.columns.get("probabilities") if kind == PAIRS else None
-        rows = _CHUNK * 4 // max(len(probabilities.names) if probabilities else 0, 4)
+        rows = min(
+            _CHUNK, _CHUNK_SCORES // max(len(probabilities.names) if probabilities else 0, 1)
+        )
         chunks = max(1, round(len(facts) / rows))
         for chunk in range(chunks):
             first, end = (len(facts) * index // chunks for index in (chunk, chunk + 1))
@@ -56,6 +64,7 @@ class ModelStats:
         """Give up an idle version's or slice's name. Pooled series keep what it counted."""
         groups = self.vocabulary.groups
         if (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
+            self._catch_up()
             number = groups.numbers.pop(group)
             pooled = column == VERSION and name not in self.model.shadow
             self._retired[number] = groups.number(_UNNAMED) if pooled else -1
@@ -63,10 +72,12 @@ class ModelStats:
     def ledger(self, kind: str) -> Ledger:
         """What is kept about a kind of fact, to read."""
         self._purge()
+        self._ledgers[kind].catch_up(self.now)
         return self._ledgers[kind]
 
     def pool(self, column: str, keep: Container[str]) -> None:
         """Fold a column's other names into `__other__`, for a merge that has too many."""
+        self._catch_up()
         groups = self.vocabulary.groups
         exempt = ("", OTHER, *self.model.shadow) if column == VERSION else (OTHER, MISSING)
         for group in list(groups.numbers):
@@ -95,19 +106,13 @@ class ModelStats:
         return parts
 
     def restore(self, saved: SavedParts) -> None:
-        self._clear()
+        """Resume from saved parts. Nothing may have been counted yet."""
         if saved:
             self.absorb(saved)
 
-    def _clear(self) -> None:
-        model = self.model
-        classes = model.classes or (("0", "1") if model.task == "binary" else ())
-        self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
-        kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
-        self._ledgers = {kind: Ledger(model, kind, self.vocabulary) for kind in kinds}
-        self._clock: int = NEVER
-        self._untimed = False
-        self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
+    def _catch_up(self) -> None:
+        for ledger in self._ledgers.values():
+            ledger.catch_up(self.now)
 
     def _purge(self) -> None:
         """Rewrite the steps once for all the groups that were retired since the last read."""

@@ -76,7 +76,10 @@ class Timeline:
 
     @property
     def overdue(self) -> bool:
-        return len(self._pending) >= _PENDING_BLOCKS or self._pending_rows >= _MERGE_ROWS // 4
+        """Settling rewrites the windows, so the larger they are, the more is left to gather."""
+        held = sum(map(summaries.size, self._windows.values()))
+        enough = min(max(held, _MERGE_ROWS // 16), _MERGE_ROWS)
+        return len(self._pending) >= _PENDING_BLOCKS or self._pending_rows >= enough
 
     def add(self, block: Block) -> None:
         self._pending.append(block)

@@ -37,17 +37,15 @@ class Batch:
 
     @cached_property
     def weights(self) -> Array:
-        """Signed, as every term is."""
-        weights: Array = self.signs * self.columns.get("weight", 1.0)
-        return weights
+        """Signed, as every term is. Whole numbers where they can be, which are quicker to sum."""
+        return self.signs * self.columns["weight"] if "weight" in self.columns else self.signs
 
     def weigh(
         self, topic: str, cells: Cells | None = None, where: Array | None = None
     ) -> list[Sum]:
         """The sums of weights and of squared weights, which give the effective sample size."""
         fields = (f"{topic}.weight", f"{topic}.weight_squared")
-        weights = self.weights if "weight" in self.columns else self.signs
-        weights = weights if where is None else weights * where
+        weights = self.weights if where is None else self.weights * where
         if "weight" not in self.columns:
             return [Sum(fields, weights, cells)]
         return [Sum(fields[0], weights, cells), Sum(fields[1], weights * abs(weights), cells)]
