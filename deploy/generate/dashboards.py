@@ -170,7 +170,8 @@ def _fleet() -> Dashboard:
         "2 * " + current("model_degraded", "model"),
         current("model_drifted", "model"),
     )
-    state = " or ".join([*(f"({signal} > 0)" for signal in signals), f"0 * {signals[0]}"])
+    otherwise = "0 * max by (model) (monitor_model_info)"
+    state = " or ".join([*(f"({signal} > 0)" for signal in signals), otherwise])
     about = Entry("", "State", "Whether any of the model's alerts is on.", "flag")
     accepted = 'monitor_events_total{stream="%s", outcome="accepted"}'
 

@@ -37,6 +37,11 @@ def raised(readings: Readings) -> list[Alert]:
     return list(dict.fromkeys(found))
 
 
+def is_degraded(readings: Readings, gauge: Gauge) -> bool:
+    flag = Gauge("model_degraded", (("metric", gauge.name.removeprefix("model_")),))
+    return bool(readings.pooled().get(flag))
+
+
 def sentences(alerts: Iterable[Alert]) -> list[str]:
     """One for each heading, so that an incident does not read as dozens."""
     subjects: dict[str, list[str]] = {}

@@ -2,8 +2,9 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import TextIO
 
@@ -18,8 +19,8 @@ from monitor.export.text import encodable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-# By metric name: its HELP and TYPE lines, and the lines of its series.
-_Rendered = dict[str, tuple[bytes, bytes]]
+_Labels = tuple[tuple[str, str], ...]
+_Rendered = dict[str, bytes]  # the lines of each metric's series
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,30 +39,41 @@ def _family(name: str) -> Metric:
     return Metric(stem, entry.definition, entry.kind)
 
 
-def _labels(labels: Mapping[str, str]) -> dict[str, str]:
-    return {name: encodable(value) for name, value in labels.items()}
+def _labels(pairs: _Labels) -> dict[str, str]:
+    return {name: encodable(value) for name, value in pairs}
 
 
-def _render(samples: Iterable[Sample]) -> _Rendered:
-    by_name = defaultdict(list)
-    for sample in samples:
-        by_name[sample.name].append(sample)
-    rendered = {}
-    for name, members in by_name.items():
-        family = _family(name)
-        for _, labels, value in members:
-            family.add_sample(name, _labels(labels), value)
-        help_line, type_line, series = generate_latest(_Collector(family)).split(b"\n", 2)
-        rendered[name] = (b"%s\n%s\n" % (help_line, type_line), series)
-    return rendered
+def _label_texts(label_sets: Iterable[_Labels]) -> list[bytes]:
+    """Each set as the library writes it, braces included."""
+    family = Metric("x", "", "gauge")
+    for pairs in label_sets:
+        family.add_sample("x", _labels(pairs), 0)
+    lines = generate_latest(_Collector(family)).split(b"\n")[2:-1]
+    return [line.removeprefix(b"x").rpartition(b" ")[0] for line in lines]
+
+
+@cache
+def _header(name: str) -> bytes:
+    return generate_latest(_Collector(_family(name)))
+
+
+def _render(samples: Sequence[Sample]) -> _Rendered:
+    """Labels are slow to write and many metrics share them, so each set is written once."""
+    distinct: dict[_Labels, int] = {}
+    places = [distinct.setdefault(tuple(s.labels.items()), len(distinct)) for s in samples]
+    texts = _label_texts(distinct)
+    lines = defaultdict(list)
+    for (name, _, value), place in zip(samples, places, strict=True):
+        lines[name].append(b"%s%s %r\n" % (name.encode(), texts[place], float(value)))
+    return {name: b"".join(own) for name, own in lines.items()}
 
 
 def _interleave(sections: Iterable[_Rendered]) -> bytes:
     """The format wants each metric's series together, whichever section they came from."""
     lines: dict[str, list[bytes]] = {}
     for section in sections:
-        for name, (header, series) in section.items():
-            lines.setdefault(name, [header]).append(series)
+        for name, series in section.items():
+            lines.setdefault(name, [_header(name)]).append(series)
     return b"".join(chain.from_iterable(lines.values()))
 
 
@@ -114,7 +126,7 @@ class HistoryReport:
 
     def __init__(self, out: TextIO) -> None:
         self._out = out
-        self._points: dict[str, dict[tuple[tuple[str, str], ...], array[float]]] = {}
+        self._points: dict[str, dict[_Labels, array[float]]] = {}
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
         for model in models:
@@ -132,7 +144,7 @@ class HistoryReport:
     def close(self) -> None:
         for name, series in self._points.items():
             for index, (pairs, points) in enumerate(series.items()):
-                family, labels = _family(name), _labels(dict(pairs))
+                family, labels = _family(name), _labels(pairs)
                 for seconds, value in zip(points[::2], points[1::2], strict=True):
                     family.add_sample(name, labels, value, seconds)
                 text = generate_openmetrics(_Collector(family)).decode()  # type: ignore[no-untyped-call]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from monitor.catalogue import CATALOGUE, Entry
@@ -9,6 +10,7 @@ from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import FOREVER, parse_duration
 from monitor.export.text import format_value
 
+_Labels = tuple[tuple[str, str], ...]
 _ORDER = {name: index for index, name in enumerate(CATALOGUE)}
 
 
@@ -30,7 +32,7 @@ class Gauge(NamedTuple):
     """A name with the labels that tell its variants apart, such as `k`."""
 
     name: str
-    variant: tuple[tuple[str, str], ...] = ()
+    variant: _Labels = ()
 
     @property
     def entry(self) -> Entry:
@@ -55,12 +57,19 @@ def _describe(label: str, value: str) -> str:
     return f"p{value}" if label == "percentile" else value
 
 
-def by_scope(samples: Iterable[Sample]) -> dict[Scope, dict[Gauge, float]]:
+def _by_scope(samples: Iterable[Sample]) -> dict[Scope, dict[Gauge, float]]:
     scopes: dict[Scope, dict[Gauge, float]] = defaultdict(dict)
-    for name, labels, value in samples:
-        rest = {label: text for label, text in labels.items() if label != "model"}
+    gauge = cache(Gauge)
+
+    @cache  # many metrics share a set of labels
+    def place(labels: _Labels) -> tuple[dict[Gauge, float], _Labels]:
+        rest = {label: text for label, text in labels if label != "model"}
         scope = Scope(*(rest.pop(label, "") for label in Scope._fields))
-        scopes[scope][Gauge(name, tuple(sorted(rest.items())))] = value
+        return scopes[scope], tuple(sorted(rest.items()))
+
+    for name, labels, value in samples:
+        values, variant = place(tuple(labels.items()))
+        values[gauge(name, variant)] = value
     return dict(scopes)
 
 
@@ -96,7 +105,7 @@ def window_length(label: str) -> int:
 class Readings:
     def __init__(self, model: ModelSnapshot) -> None:
         self.model = model
-        self.scopes = by_scope([*model.samples, *model.sliced])
+        self.scopes = _by_scope([*model.samples, *model.sliced])
         labels = dict.fromkeys(scope.window for scope in self.scopes if scope.window)
         self.windows = sorted(labels, key=lambda label: (window_length(label), label == "all"))
 

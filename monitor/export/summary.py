@@ -181,6 +181,19 @@ def drift(readings: Readings) -> Table:
     return _shortened("Drift", columns, rows, "Distance from the reference, furthest first.", 2)
 
 
+def incidents(readings: Readings) -> Table:
+    """What has been raised so far, which a replay's final state would not show."""
+    rows = []
+    for gauge, count in readings.pooled().items():
+        if gauge.name == "model_incidents" and count:
+            [(label, name)] = gauge.variant
+            what = f"{name} drifted"
+            if label == "metric":
+                what = f"{Gauge(f'model_{name}').title} degraded"
+            rows.append([Cell(what), _count(count)])
+    return Table("Incidents so far", ["Incident", "Times"], rows)
+
+
 def join_health(readings: Readings) -> Table:
     streams = dict.fromkeys(
         dict(gauge.variant)["stream"]

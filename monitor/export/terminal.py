@@ -62,6 +62,7 @@ def _tables(readings: Readings) -> Iterator[Table]:
     for build in (summary.confusion, summary.worst_classes, summary.versions, summary.worst_slices):
         table = build(readings, "all")
         yield replace(table, title=f"{table.title}, window all")
+    yield summary.incidents(readings)
     yield summary.drift(readings)
     yield summary.join_health(readings)
 

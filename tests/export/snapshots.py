@@ -19,6 +19,7 @@ def model(name="fraud", text="v1", accuracy=0.9, degraded=0, slices=None):
         sample("monitor_waiting", 34, stream="predictions"),
         sample("model_degraded", degraded, metric="accuracy"),
         sample("model_degraded", degraded, metric="accuracy", version=text),
+        sample("model_incidents", 3, metric="accuracy"),
         sample("model_psi", 0.02, field=text),
     ]
     for size, window in enumerate(WINDOWS, 1):

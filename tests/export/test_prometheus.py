@@ -54,10 +54,11 @@ def test_a_section_is_rendered_again_only_when_it_is_replaced():
 
     exposition, sliced = Exposition(), Counted(model().sliced)
     for accuracy in (0.25, 0.75):
+        sliced.reads = 0
         text = exposition.render(snapshot(replace(model(accuracy=accuracy), sliced=sliced)))
         assert f'model_accuracy{{model="fraud",window="all"}} {accuracy}\n'.encode() in text
         assert b'slice="v1"' in text
-    assert sliced.reads == 1
+    assert sliced.reads == 0
     assert b'slice="v1"' not in exposition.render(snapshot(model(text="v2")))
 
 

@@ -41,7 +41,6 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
     values = readings.pooled(window)
     plots = asdict(views)
     trends = plots.pop("trends")
-    degraded = {a.subject for a in alerts.raised(readings) if a.heading == alerts.DEGRADED}
     return {
         "label": window,
         "pairs": cell(values, SAMPLES).text or "0",
@@ -49,7 +48,7 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
         "headlines": [
             {
                 **_reading(values, gauge),
-                "degraded": gauge.entry.title in degraded,
+                "degraded": alerts.is_degraded(readings, gauge),
                 "trend": trends.get(gauge.name),
             }
             for gauge in headlines(values)
@@ -87,6 +86,7 @@ def describe(model: ModelSnapshot, in_full: bool, window: str | None = None) -> 
         "windows": [_window(readings, w, views.get(w, WindowViews())) for w in readings.windows],
         "tables": _filled(
             summary.drift(readings),
+            summary.incidents(readings),
             summary.join_health(readings),
             summary.rejects(readings),
         ),
