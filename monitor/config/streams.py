@@ -1,5 +1,6 @@
 """Where a stream's events are and how their fields are named."""
 
+import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -89,6 +90,8 @@ class RegistryConfig(Section):
             raise ValueError("`username` and `password` go together")
         if self.token and self.username:
             raise ValueError("give either `token` or `username` and `password`")
+        if self.token and not re.fullmatch("[!-~]+", self.token.get_secret_value()):
+            raise ValueError("`token` has a space, a line break or a character outside ASCII")
         if self.key_file and not self.cert_file:
             raise ValueError("`key_file` needs `cert_file`")
         return self

@@ -91,7 +91,7 @@ class View:
         return array if self.whole else array[self.messages]
 
     def get(self, choice: Choice) -> Values:
-        return _first(choice, self._get)
+        return _first(choice, self._get) if choice else Values.nulls(len(self))
 
     def _get(self, path: Path) -> Values:
         origin, steps = path

@@ -31,20 +31,13 @@ class JsonParser:
         """The value in each text: None where there is no text, or it is not JSON."""
         # Valid JSON never has "}", a newline and "{" inside one value. So when every text is in
         # braces none can run on into the next, and with as many values as texts each has just one.
-        if _in_braces(texts):
+        lines, sizes = to_lines(texts), texts.lengths(STRING)
+        newlines = np.cumsum(sizes + 1) - 1
+        if ((lines[newlines - sizes] == _OPEN_MAP) & (lines[newlines - 1] == _CLOSE_MAP)).all():
             with contextlib.suppress(*_REFUSALS):
-                if len(found := self._strict.decode_lines(to_lines(texts).data)) == len(texts):
+                if len(found := self._strict.decode_lines(lines.data)) == len(texts):
                     return found
         return map_or(self._strict.decode, to_bytes(texts), _REFUSALS, _lenient)
-
-
-def _in_braces(texts: Values) -> bool:
-    if texts.seen & ~STRING:
-        return False
-    text, starts = texts.heap.text, texts.data
-    return bool(
-        ((text[starts] == _OPEN_MAP) & (text[starts + texts.sizes - 1] == _CLOSE_MAP)).all()
-    )
 
 
 def _lenient(text: bytes) -> Any:

@@ -97,6 +97,12 @@ class StreamMapping:
         if self.elapsed:
             del roles["label"]
         self.fields = {name: self._field(name, role) for name, role in roles.items()}
+        # After `score: prediction`, that column is the score and not the prediction as well.
+        described = {*model.segments, *model.features}
+        for name, source in stream.fields.items():
+            taken = isinstance(source, str) and source in roles and source not in self._sources
+            if taken and not described & {name, source}:
+                self.fields[str(source)] = self.fields[str(source)]._replace(parts=((),))
         rows = stream.rows if "rows" in stream.model_fields_set else preset.get("rows")
         self.rows = parse_choice(rows) if rows else None
         self.rows_title = f"`rows` (at `{rows}`)"

@@ -30,7 +30,7 @@ from monitor.decode.values import (
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder().decode
 _BIN32, _ARRAY32, _UINT64 = 0xC6, 0xDD, 0xCF
-_UNPACKABLE = (OverflowError, UnicodeEncodeError)
+_UNPACKABLE = (OverflowError, UnicodeEncodeError, RecursionError)
 _DEEPEST = 20_000  # past what msgspec will write
 _U = np.uint64
 _NEWLINE = ord("\n")
@@ -92,7 +92,7 @@ def pack_chunks(chunks: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> l
             encoded = memoryview(_encode(documents))
             pieces.append(encoded[1 + _TAGS[encoded[0], 2] :])  # without the list's head
         except _UNPACKABLE:
-            pieces += map_or(_encode, documents, _UNPACKABLE, lambda x: _encode(_packable(x)))
+            pieces += map_or(_encode, documents, _UNPACKABLE, _encode_awkward)
         count += len(documents)
     packed = np.frombuffer(b"".join(pieces), np.uint8)
     keys = [name.encode() for name in names]
@@ -120,6 +120,13 @@ def pack_chunks(chunks: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> l
             unset = slice(None) if column.seen == NULL else column.are(NULL)
             column.data[unset] = column.sizes[unset] = 0
     return columns
+
+
+def _encode_awkward(document: Any) -> bytes:
+    try:
+        return _encode(_packable(document))
+    except RecursionError:
+        return _encode(None)
 
 
 def _packable(node: Any) -> Any:

@@ -136,6 +136,8 @@ def _cells(messages: Messages, spans: Array) -> Values:
 def _extents_of(documents: Values) -> Array:
     """The deepest nesting and the longest list of each document, a level at a time."""
     extents = np.zeros((2, len(documents)), np.int64)
+    if not (documents.seen & LIST or (documents.heap.kinds[len(documents) :] & NESTED).any()):
+        return extents  # flat maps are within any limit
     level, owners = documents, np.arange(len(documents))
     while level.seen & NESTED:
         nested = np.flatnonzero(level.are(NESTED))

@@ -3,6 +3,7 @@
 import base64
 import functools
 import importlib
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -125,15 +126,35 @@ def _compile(path: Path) -> bytes:
 
 class ProtobufReader:
     def __init__(self, descriptor: Any, projection: Projection) -> None:
-        self._parse = message_factory.GetMessageClass(descriptor).FromString
-        self._failed = self._parse(b"")  # stands in for a message that cannot be parsed
+        self._one = message_factory.GetMessageClass(descriptor)
+        self._raw, self._many = _batch_types(descriptor)
         self._record, self._getters = _plan(descriptor, projection)
 
     def __call__(self, bodies: Values) -> list[Any]:
-        messages = map_or(self._parse, to_bytes(bodies), (DecodeError,), lambda _: self._failed)
-        columns = [map(getter, messages) for getter in self._getters]
-        documents = list(map(self._record, *columns)) if columns else [{}] * len(messages)
-        return [None if m is self._failed else d for m, d in zip(messages, documents, strict=True)]
+        pieces = to_bytes(bodies)
+        try:  # as a repeated field they parse in one call, and each within its own length
+            batch = self._many.FromString(self._raw(each=pieces).SerializeToString())
+            return self._records(batch.each, len(pieces))
+        except DecodeError:
+            messages = map_or(self._one.FromString, pieces, (DecodeError,), lambda _: None)
+            parsed = [message for message in messages if message is not None]
+            records = iter(self._records(parsed, len(parsed)))
+            return [None if message is None else next(records) for message in messages]
+
+    def _records(self, messages: Iterable[Any], count: int) -> list[Any]:
+        columns = map(map, self._getters, itertools.tee(messages, len(self._getters)))
+        return list(map(self._record, *columns)) if self._getters else [{}] * count
+
+
+def _batch_types(descriptor: Any) -> list[Any]:
+    """Two messages with the same encoding: one of repeated bytes, one of repeated `descriptor`."""
+    package = f"batches_of.{descriptor.full_name}"
+    file = _File(name=package, package=package, dependency=[descriptor.file.name])
+    each = {"name": "each", "number": 1, "label": "LABEL_REPEATED"}
+    file.message_type.add(name="Raw").field.add(**each, type="TYPE_BYTES")
+    file.message_type.add(name="Many").field.add(**each, type_name=f".{descriptor.full_name}")
+    types = descriptor.file.pool.AddSerializedFile(file.SerializeToString()).message_types_by_name
+    return [message_factory.GetMessageClass(types[name]) for name in ("Raw", "Many")]
 
 
 def _plan(descriptor: Any, projection: Projection) -> tuple[Any, list[Callable[[Any], Any]]]:

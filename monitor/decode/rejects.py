@@ -17,6 +17,7 @@ Reason = Literal[
     "wrong_type",
     "out_of_range",
     "unknown_class",
+    "too_many_classes",
     "bad_timestamp",
     "future",
 ]

@@ -163,7 +163,7 @@ def _known_classes(fields: Fields, found: Categories, owners: Array) -> tuple[Ar
     codes = places[found.codes]
     beyond = np.bincount(owners[codes < 0], minlength=len(fields.view)) > 0
     rule = f"goes past {most:,} classes; raise `limits.classes`"
-    fields.reject(beyond, "probabilities", "too_large", rule)
+    fields.reject(beyond, "probabilities", "too_many_classes", rule)
     return codes, [found.names[code] for code in order]
 
 

@@ -23,7 +23,7 @@ STRING = TEXT | CELL
 NUMERIC = INT | FLOAT
 NESTED = LIST | MAP
 
-_CHUNK_BYTES = 2**17  # a chunk's objects are made and freed while they are in the CPU's cache
+_CHUNK_BYTES = 2**18  # a chunk's objects are made and freed while they are in the CPU's cache
 
 
 def read_only(array: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 from pathlib import Path
 from typing import get_args
 
@@ -122,3 +123,37 @@ def test_purchases_are_an_outcome():
     assert (found[3]["id"], found[3]["event_id"]) == (id_hash("r-0"), item_hash("i-purchase-0"))
     with pytest.raises(ConfigError, match="for predictions only"):
         decoder(stream="feedback", feedback={"preset": "kserve_v1"})
+
+
+ODD = [None, "", "x", "1,2\n3", '"', "MC41", 0, -1, 2**63, 0.5, True, [], [[]], [0.5, 1], {}, "[1]"]
+
+
+def mutated(node, rng):
+    if rng.random() < 0.04:
+        return rng.choice([*ODD, [node], json.dumps(node)])
+    if isinstance(node, dict):
+        return {name: mutated(value, rng) for name, value in node.items()}
+    return [mutated(item, rng) for item in node] if isinstance(node, list) else node
+
+
+def by_message(decoded, count):
+    found = [[] for _ in range(count)]
+    for row, event in zip(decoded.events.rows, events(decoded), strict=True):
+        found[row].append(repr(sorted(event.items())))
+    for reason, _, rows in [*decoded.rejects, ("filtered", "", decoded.filtered_rows())]:
+        for row in rows:
+            found[row].append(reason)
+    assert all(found)
+    return [sorted(each) for each in found]
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression", "ranking"])
+@pytest.mark.parametrize("preset", get_args(Preset))
+def test_odd_messages_decode_as_they_would_alone(preset, task):
+    rng = random.Random(preset + task)
+    model = {"classes": ["a", "b", "c"]} if task == "multiclass" else {}
+    for stream in sorted({"predictions", "feedback"} & set(load_presets()[preset])):
+        reader = decoder(task, stream, **{stream: {"preset": preset}}, **model)
+        batch = [mutated(each, rng) for each in rng.choices(lines(preset, stream), k=60)]
+        alone = [by_message(reader.decode(messages([each]), None)[0], 1)[0] for each in batch]
+        assert by_message(reader.decode(messages(batch), None)[0], len(batch)) == alone

@@ -131,6 +131,24 @@ def test_a_served_prediction_wins_and_thresholds_follow_versions():
     ) == [1]
 
 
+def test_a_column_mapped_to_one_field_is_not_also_read_under_its_own_name():
+    [found] = decode(
+        [{"id": 1, "prediction": 0.25}], predictions={"fields": {"score": "prediction"}}
+    )
+    assert (found["score"], found["prediction"]) == (0.25, 0)
+    stream = {"fields": {"prediction": "label"}}
+    assert decode([{"label": 1}], predictions=stream, feedback=[]) == ["missing_field"]
+    stream = {"fields": {"version": "arm"}}
+    [found] = decode([{**GOOD, "arm": "b"}], predictions=stream, segments=["arm"])
+    assert found["version"] == found["segment.arm"] == "b"
+
+
+def test_nesting_past_what_python_can_hold_spoils_only_its_message():
+    batch = [b'{"id":1,"score":%s}' % (b"[" * n + b"]" * n) for n in (*range(850, 1050), 10**5)]
+    *deep, good = decode([*batch, GOOD], limits={"depth": 10**6})
+    assert set(deep) <= {"wrong_type", "unreadable"} and good["score"] == 0.5
+
+
 def test_other_labels_are_rejected_and_never_negative():
     labels = [{"id": 1, "label": label} for label in ("ok", "fraud", "Fraud", 1, None)]
     found = decode(labels, stream="feedback", classes=["ok", "fraud"])
@@ -156,7 +174,7 @@ def test_maps_with_ever_new_classes_stay_bounded():
     batch = [{"id": 1, "probabilities": {"a": 0.4, "b": 0.6}}] * 2
     batch += [{"id": 1, "probabilities": {f"c{n}": 1}} for n in range(500)]
     found = decode(batch, "multiclass", limits={"classes": 2})
-    assert column(found, "prediction") == ["b", "b"] + ["too_large"] * 500
+    assert column(found, "prediction") == ["b", "b"] + ["too_many_classes"] * 500
 
 
 def test_label_values_are_valid_text_of_bounded_length():

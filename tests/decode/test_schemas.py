@@ -25,10 +25,12 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, message_factory
+from google.type import money_pb2
 
 from monitor.config import parse_config
 from monitor.core.errors import ConfigError
 from monitor.decode import SchemaUnavailable, read_documents, schemas
+from monitor.sources.kafka import sample_topic
 from tests.decode.registry import MockRegistry
 from tests.decode.support import column, decode, decoder, id_hash, messages, results
 
@@ -185,6 +187,44 @@ def test_protobuf_imports_nested_messages_and_presence(registry, proto, form):
     assert unscored == "missing_field"
     zero = batch_of([write(registry, ProtobufSerializer, flat, flat(id="a", score=0), form)])
     assert column(decode(zero, registry=model["registry"]), "score") == [0]
+
+
+def test_protobuf_imports_that_a_registry_does_not_store(registry):
+    file = descriptor_pb2.FileDescriptorProto(
+        name="paid.proto", dependency=["google/type/money.proto"]
+    )
+    fields = file.message_type.add(name="Paid").field
+    fields.add(name="id", number=1, type="TYPE_STRING")
+    fields.add(name="price", number=2, type_name=".google.type.Money")
+    fields.add(name="score", number=3, type="TYPE_DOUBLE")
+    added = money_pb2.DESCRIPTOR.pool.AddSerializedFile(file.SerializeToString())
+    paid = message_factory.GetMessageClass(added.message_types_by_name["Paid"])
+    written = write(
+        registry, ProtobufSerializer, paid, paid(id="a", price={"units": 3}, score=0.25)
+    )
+    assert column(decode(batch_of([written]), registry={"url": registry.url}), "score") == [0.25]
+
+
+def test_avro_that_would_never_end_is_refused(tmp_path):
+    schema = record(id="int", nothing={"type": "array", "items": "null"}, next=["null", "Scored"])
+    (path := tmp_path / "s.avsc").write_text(json.dumps(schema))
+    batch = [b"\2\xfe\xff\xff\xff\x0f\0\0", b"\2\0\2" * 10**6, b"\2\0\0"]
+    found = decode(batch, predictions={"schema_file": path, "constants": {"score": 1}})
+    assert column(found, "score") == ["unreadable", "unreadable", 1]
+
+
+def test_messages_from_a_real_broker(kafka, registry):
+    topic, producer = kafka.create_topic(), kafka.producer()
+    for form in SCHEMA_ID:
+        value, headers = write(registry, AvroSerializer, SIMPLE, {"id": "a", "score": 0.25}, form)
+        producer.produce(topic, value, key=b"7", headers=[("nil", None), *headers, ("v", form)])
+    producer.flush()
+    [batch] = sample_topic(kafka.settings, topic, 10, newest=False)
+    stream = {"fields": {"id": "$key", "version": "$header.v"}}
+    found = decode(batch, registry={"url": registry.url}, predictions=stream)
+    assert [(each["id"], each["version"], each["score"]) for each in found] == [
+        (id_hash("7"), form, 0.25) for form in SCHEMA_ID
+    ]
 
 
 def test_damaged_messages_are_rejected_alone(registry, proto):
