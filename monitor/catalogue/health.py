@@ -32,7 +32,7 @@ HEALTH = (
     _gauge("last_event_timestamp_seconds", "Last event",
            "Event time of the stream's newest accepted event.", "timestamp", "model", "stream"),
     _gauge("event_gap_seconds", "Usual longest gap",
-           "The longest silence between two of the stream's events in 14 days, to the minute.",
+           "The stream's longest silence in 14 days; in a quiet stream's first day, 8 h or more.",
            "seconds", "model", "stream"),
     _gauge("clock_timestamp_seconds", "Clock", "The model's event-time clock.",
            "timestamp", "model"),

@@ -10,10 +10,11 @@ from monitor.core.columns import Array, spans
 from monitor.core.events import PREDICTIONS
 from monitor.core.parts import Record, nest, unnest
 from monitor.core.snapshot import Sample
-from monitor.core.times import DAY, MINUTE, NEVER, SECOND
+from monitor.core.times import DAY, HOUR, MINUTE, NEVER, SECOND
 
 OUTCOMES = ("accepted", "duplicate", "filtered", "late", "rejected")
 _REASON = "reason:"
+_NIGHT = 8 * HOUR
 _MINUTES_KEPT = 14 * DAY // MINUTE
 
 
@@ -36,7 +37,10 @@ class Activity:
         self._busy[ages[ages < _MINUTES_KEPT]] = True
 
     def longest_gap(self) -> int:
-        return int(np.diff(np.flatnonzero(self._busy)).max(initial=1)) * MINUTE
+        busy = np.flatnonzero(self._busy)
+        gap = int(np.diff(busy).max(initial=1)) * MINUTE
+        # A quiet stream that has not yet been seen for a whole day may pause at night.
+        return max(gap, _NIGHT) if gap > MINUTE and busy[-1] * MINUTE < DAY else gap
 
     def record(self) -> Record:
         """The busy minutes as the ages at which a stretch of them starts or ends."""

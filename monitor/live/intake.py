@@ -174,7 +174,7 @@ class Intake:
                     yield self._readers[index], batch, unread
 
     def _observe(self, reader: Reader, batch: Decoded, messages: Messages) -> Iterator[Blindness]:
-        if "timestamp" in reader.settings.fields:
+        if reader.settings.preset or "timestamp" in reader.settings.fields:
             partitions, times = messages.partitions[batch.events.rows], batch.events.times
         else:  # records that `where` leaves out still show how far a partition has come
             partitions, times = messages.partitions, messages.times

@@ -170,3 +170,13 @@ def test_events_without_ids_are_never_duplicates():
     )
     assert len(join.facts("pairs")) == 3
     assert join.join.held.runs() == []
+
+
+def test_a_young_quiet_stream_is_expected_to_pause_at_night():
+    join = Harness(wait="2d")
+    activity = join.join.held.ledger.activity["predictions"]
+    for seconds, gap in (range(0, 600, 30), 60), ([1800], 8 * 3600), (range(0, 90000, 1800), 1800):
+        join.add("predictions", *(predict(time, time) for time in seconds))
+        assert activity.longest_gap() == gap * 1_000_000
+    join.restart()
+    assert join.join.held.ledger.activity["predictions"].longest_gap() == 1800 * 1_000_000
