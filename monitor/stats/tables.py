@@ -16,8 +16,8 @@ from monitor.core.compiled import kernel
 
 # Float weights that cancel to within this share of their size were a retraction.
 _ROUNDING = 1e-13
-# Average precision turns on the few highest negatives, so bins narrow towards the top: none
-# holds more than this many bins' worth of the share of negatives above it.
+# Bins narrow towards both ends: none holds more than this many bins' worth of the negatives
+# beyond it. Average precision turns on the top few, and drifting scores move into the tails.
 _TAIL = 64.0
 # An unsigned index spares a kernel the test for a negative one.
 _index = np.uint64
@@ -237,7 +237,8 @@ def _pool(rows: Array, bins: int, by_magnitude: bool) -> int:
     last, row = 0, 1
     while row < len(rows):
         above -= abs(rows[last, 1])
-        negative_bin = bin_share * min(negatives, _TAIL * max(above, 1e-9 * negatives))
+        outside = max(min(above, negatives - above), 1e-9 * negatives)
+        negative_bin = bin_share * min(negatives, _TAIL * outside)
         low, negative_room, positive_room = rows[last, 0], negative_bin, positive_bin
         # A heavy tie takes nothing from its neighbours, and no weight crosses a magnitude.
         apart = abs(rows[row - 1, 1]) > 2 * negative_bin or abs(rows[row - 1, 2]) > 2 * positive_bin

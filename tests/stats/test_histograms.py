@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from monitor.core.events import PAIRS
 from monitor.core.times import DAY
 from monitor.metrics import evaluate
-from monitor.stats import ModelStats
+from monitor.stats import ModelStats, tables
 from tests.stats.support import (
     START,
     Gauges,
@@ -68,6 +68,20 @@ def test_auc_and_average_precision_hold_through_merges_and_corrections(shape):
         assert abs(found("roc_auc", window=window) - auc) < 1e-4
         assert abs(found("average_precision", window=window) - precision) < 2e-3
         assert abs(found("roc_auc", window=window, segment="country", slice="fr") - auc) < 1e-3
+
+
+def test_a_slice_holds_when_scores_drift_slowly_through_thousands_of_small_merges():
+    rng = np.random.default_rng(1)
+    labels = rng.random((6000, 40)) < 0.1
+    scores = rng.normal(1.5 * labels) + 3 * np.sin(np.arange(6000) / 500)[:, None]
+    parts = []
+    for rows in np.stack((scores, ~labels, labels), axis=2):
+        fresh = tables.from_rows(np.zeros(40, np.int64), rows)
+        parts = [tables.merge([*parts, fresh], tables.Resolution(256))]
+    _, negatives, positives = parts[0].rows.T
+    beaten = (negatives.cumsum() - negatives / 2) / negatives.sum()
+    expected = roc_auc_score(labels.ravel(), scores.ravel())
+    assert abs(np.average(beaten, weights=positives) - expected) < 2e-4
 
 
 def test_exact_up_to_4096_distinct_scores():
