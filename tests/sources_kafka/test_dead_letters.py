@@ -80,3 +80,17 @@ def test_letters_that_cannot_be_written_are_counted_and_logged_once(kafka, monke
 
     [logged] = caplog.messages
     assert "is unreachable" in logged
+
+
+def test_a_topic_that_may_not_be_created_is_named(kafka, monkeypatch, caplog):
+    monkeypatch.setitem(dead_letters._PRODUCER, "max_block_ms", 300)
+    topic = kafka.create_topic()
+    kafka.produce(topic, numbered(0, 5))
+    [messages] = sample_topic(kafka.settings, topic, 5, newest=False)
+    settings = kafka.settings | {"allow_auto_create_topics": False}
+
+    with closing(DeadLetters(settings, f"{topic}-dead")) as letters:
+        letters.send(messages, np.arange(5), *WHY)
+        wait_until(lambda: failures(letters) == 5, timeout=20)
+
+    assert f"topic {topic}-dead: it does not exist" in caplog.text

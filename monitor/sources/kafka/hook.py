@@ -62,6 +62,9 @@ class Client(KafkaNetClient):  # type: ignore[misc]
     def __init__(self, **config: Any) -> None:
         selector = NetworkSelector(**config)
         self.connections = Connections(selector, **config)
+        # The library takes this setting and does not pass it on.
+        creating = "allow_auto_create_topics"
+        self.connections.cluster.config[creating] = config.get(creating, False)
         super().__init__(selector, self.connections)
 
 
