@@ -54,7 +54,7 @@ class Evidence:
             cells = found.astype(np.int64)
             if groups is not None:
                 cells |= np.left_shift(groups.codes, KEY_BITS, dtype=np.int64)
-            names = ("",) if groups is None else groups.names
+            names = [""] if groups is None else list(groups.names)
             self._loose[name].append(Loose(steps[rows], cells[rows], facts.signs[rows], names))
         self._loose_rows += len(facts)
         self._loose_batches += 1

@@ -42,7 +42,7 @@ class Tally:
 
     def between(self, first: int, end: int) -> "Tally":
         """The steps from `first` up to `end`, sharing this one's memory."""
-        low, high = np.searchsorted(self.steps, (first, end))
+        low, high = self.steps.searchsorted((first, end)).tolist()
         rows = slice(self.offsets[low], self.offsets[high])
         offsets = self.offsets[low : high + 1] - rows.start
         return Tally(self.steps[low:high], offsets, self.cells[rows], self.counts[rows], self.names)
@@ -123,9 +123,9 @@ def merge(one: Tally, other: Tally) -> Tally:
     end = max(first, min(one.steps[-1], other.steps[-1]) + 1)
     both = (one, other)
     pieces = [
-        *(tally.between(_FIRST, first) for tally in both),
+        min(both, key=lambda tally: tally.steps[0]).between(_FIRST, first),
         count([tally.between(first, end).loose() for tally in both]),
-        *(tally.between(end, _END) for tally in both),
+        max(both, key=lambda tally: tally.steps[-1]).between(end, _END),
     ]
     # The larger one's names go first, so that its cells need no renaming.
     names, (_, *cells) = _unify([replace(EMPTY, names=max(both, key=len).names), *pieces])
@@ -146,8 +146,10 @@ def _join(arrays: Sequence[Array]) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _unify(batches: Sequence[Loose | Tally]) -> tuple[list[str], list[Array]]:
+def _unify(batches: Sequence[Loose | Tally]) -> tuple[Sequence[str], list[Array]]:
     """One list of names, and each batch's cells in terms of it."""
+    if all(batch.names == batches[0].names for batch in batches):
+        return batches[0].names, [batch.cells for batch in batches]
     index: dict[str, int] = {}
     renamed = []
     for batch in batches:
