@@ -86,7 +86,7 @@ class Bench:
         return min(product.warm(measure) for _ in range(self.repeat))
 
     def race(self, contestant: Contestant, scenario: Scenario) -> Rate:
-        small, full = self.load(scenario.sized(0)), self.load(scenario)
+        small, full = self.load(scenario.least), self.load(scenario)
         start_up = self.best(lambda: contestant(self, small)).cpu
         return Rate(full.messages, self.best(lambda: contestant(self, full)), start_up)
 

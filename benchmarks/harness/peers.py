@@ -81,6 +81,9 @@ def _build_streams(folder: Path) -> None:
     run(["mvn", "--quiet", "--batch-mode", "compile", "dependency:copy-dependencies"], {}, folder)
 
 
+# Pathway imports a class that later releases of OpenTelemetry have dropped.
+_PATHWAY = ("pathway==0.33.0", "opentelemetry-sdk==1.39.1")
+
 RIVER = Peer("confluent-kafka + msgspec + river", "river_loop")
 LIMIT = Peer(
     "the limit: fetching and decoding alone", "limit", skips=("roc_auc", "log_loss", "accuracy")
@@ -91,6 +94,6 @@ PEERS = {
     "kafka-python": Peer("kafka-python + json + river", "kafka_python_loop", (), 1_000_000),
     "kafka-streams": Peer("Kafka Streams 4.4", None),
     "bytewax": Peer("Bytewax 0.21", "bytewax_flow", ("bytewax[kafka]==0.21.1",)),
-    "pathway": Peer("Pathway 0.33", "pathway_flow", ("pathway==0.33.0",), 1_000_000, ("log_loss",)),
+    "pathway": Peer("Pathway 0.33", "pathway_flow", _PATHWAY, 1_000_000, ("log_loss",)),
     "quix": Peer("Quix Streams 3.28", "quix_app", ("quixstreams==3.28.1",), 1_000_000),
 }

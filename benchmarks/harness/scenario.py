@@ -35,6 +35,11 @@ class Scenario:
         return replace(self, events=max(int(events), _FEWEST_EVENTS))
 
     @property
+    def least(self) -> "Scenario":
+        """For timing start-up. It is brief too, since passing through many time steps is work."""
+        return replace(self, events=_FEWEST_EVENTS, span="1m")
+
+    @property
     def predictions(self) -> int:
         return self.events // 2 if self.labelled else self.events
 

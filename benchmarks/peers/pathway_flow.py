@@ -23,7 +23,6 @@ def read(stream: str, **columns: type) -> Any:
         schema=pw.schema_from_types(event=str, **columns),
         format="json",
         json_field_paths={"event": "/id"},  # Pathway keeps the name `id` for itself
-        autogenerate_key=True,
         autocommit_duration_ms=5000,
     )
 

@@ -35,7 +35,7 @@ def _waiting(scrape: Scrape) -> float:
 def _held(bench: Bench) -> Iterator[Row]:
     """The growth over a process that has read next to nothing, so buffers and windows count too."""
     scenario = bench.scaled(Scenario(10_000_000, wait="30d", labelled=False))
-    loaded, at_rest = bench.load(scenario), _drained(bench, bench.load(scenario.sized(0)))[0]
+    loaded, at_rest = bench.load(scenario), _drained(bench, bench.load(scenario.least))[0]
     for title, checkpoint in (("defaults", {}), ("all in memory", product.NEVER_CHECKPOINT)):
         own, disk, scrape = _drained(bench, loaded, checkpoint=checkpoint)
         oracle.check("monitor run", {"samples": _waiting(scrape)}, {"samples": scenario.events})
@@ -82,7 +82,7 @@ def _slices(bench: Bench) -> Iterator[Row]:
     scenario = bench.scaled(Scenario(slices=1000))
     # Written anew, or the shortest window would have emptied by the last scrape.
     with topics.temporary(bench.kafka, scenario) as loaded:
-        start_up = bench.best(lambda: monitor()(bench, bench.load(scenario.sized(0)))).cpu
+        start_up = bench.best(lambda: monitor()(bench, bench.load(scenario.least))).cpu
         with product.service(bench.config(scenario, loaded.topics)) as service, service:
             series = service.drain(loaded).size
             rate = Rate(loaded.messages, service.stop(), start_up)
