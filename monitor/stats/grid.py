@@ -31,7 +31,7 @@ class Grid(NamedTuple):
 
     def steps(self, times: Array) -> tuple[Array, Array]:
         """A code for each time, and the start of each code's step."""
-        if not self.sizes:
+        if not self.sizes or times.max() < self.edges[0]:
             return np.zeros(len(times), np.int64), np.array([self.oldest])
         codes, finest = factorize(times // self.sizes[-1])
         starts, joined = np.unique(self.place(finest * self.sizes[-1]), return_inverse=True)

@@ -116,6 +116,8 @@ class Histogram:
         self._rows[:, 1] = weights.take(self._order) - of_positives
 
     def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+        if self._entries is None and len(keys) == 1:
+            return [Table(keys | fields[0], np.array([0, len(owners)]), self._rows)]
         if self._entries is None:
             keys = keys | fields[0]
         else:

@@ -142,6 +142,8 @@ def _count(batch: Batch) -> Iterator[Measure]:
 
 def _times(batch: Batch) -> Iterator[Measure]:
     times, predicted_at = batch.facts.times, batch.columns["predicted_at"]
+    if predicted_at.max() <= NEVER:
+        return
     signs = batch.signs * (predicted_at > NEVER)
     yield Latest("times.predicted_at", predicted_at, signs)
     # Half a microsecond keeps a delay of zero from stretching the range of buckets.
