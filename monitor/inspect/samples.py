@@ -50,7 +50,7 @@ class File(Origin):
         if self.name == STANDARD_INPUT or Path(self.name).is_fifo():
             raise ConfigError("a sample is read more than once, so give a file and not a pipe")
         tables: list[Table] = []
-        # A missing column then shows as rejects, with the fields that could be meant.
+        # With none required, a missing column shows as rejects, beside the fields there are.
         for table in read_rows([self.name], wanted and wanted._replace(required=())):
             held = sum(_size(earlier) for earlier in tables)
             if held >= _MOST_BYTES or sum(len(t.rows) for t in tables) >= _MOST_EVENTS:

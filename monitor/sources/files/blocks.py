@@ -26,6 +26,10 @@ def read_blocks(name: str, stream: BinaryIO, longest: int) -> Iterator[Block]:
     data = stream.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
     if b"\0" in data[:8]:
         raise not_utf8(name, 1)
+    if b"\n" not in data and b"\r" in data[:-1].rstrip(b"\r"):
+        if stream.read(1):
+            raise MonitorError(f"{name} has lines that end in CR alone; save it with LF or CRLF")
+        data = data.replace(b"\r", b"\n")
     line = 1
     while True:
         if data and not data.endswith(b"\n"):

@@ -29,8 +29,6 @@ csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
 def read_delimited(name: str, blocks: Iterable[Block], wanted: Wanted | None) -> Iterator[Table]:
     reader = None
     for block in blocks:
-        if block.data.find(b"\n") == len(block.data) - 1:  # lines may end in a carriage return
-            block = block._replace(data=block.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
         data, line = block.data, block.first_line
         if reader is None:
             top = data.split(b"\n", _HEADER_LINES)[:_HEADER_LINES]

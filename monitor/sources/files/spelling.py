@@ -14,6 +14,7 @@ from monitor.core.tables import Wanted
 _NO_VALUE = ["na", "n/a", "#n/a", "null", "none", "\\n", "-"]
 _DECORATION = r"^[$€£¥] ?| ?[$€£¥%]$"
 _NUMBER = r"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?$"  # noqa: E501, RUF001
+_LEDGER_NEGATIVE = r"^(?:\([$€£¥]?(.+)\)|(.+)-)$"  # (3.5) or 3.5-
 _OTHER_MARK = {".": ",", ",": "."}
 
 _ISO = (
@@ -136,7 +137,12 @@ def _as_floats(cells: pl.Series) -> pl.Series:
 
 def _bare(cells: pl.Series) -> pl.Series:
     usual = cells.str.replace_many(["\u2212", "\u00a0", "\u202f"], ["-", " ", " "])
-    return usual.str.replace_all(_DECORATION, "")
+    signed = usual.str.replace(_LEDGER_NEGATIVE, "-$1$2") if _in_ledger_style(usual) else usual
+    return signed.str.replace_all(_DECORATION, "")
+
+
+def _in_ledger_style(cells: pl.Series) -> bool:
+    return bool((cells.str.ends_with(")") | cells.str.ends_with("-")).any())
 
 
 def _fits(bare: pl.Series, mark: str) -> pl.Series:
