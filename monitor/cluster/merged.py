@@ -6,6 +6,7 @@ from dataclasses import replace
 from monitor.alerts import Steps, merge_steps
 from monitor.alerts.steps import step_length
 from monitor.cluster.layout import fingerprint
+from monitor.cluster.merger import StatsMerger
 from monitor.config import ModelConfig
 from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample
@@ -24,7 +25,7 @@ class Merged:
         self.caught_up = False
         self._tally = Tally(self.model)
         self._clock = NEVER
-        self._revisions: list[object] = []
+        self._stats = StatsMerger(self.model)
         self._counters: dict[tuple[str, ...], float] = {}
 
     def merge(self, shards: Sequence[SavedParts]) -> None:
@@ -36,26 +37,15 @@ class Merged:
         for shard, status in zip(shards, statuses, strict=True):
             tally.ledger.absorb(shard["ledger"].record)
             tally.rejects.extend(RejectNote(*note) for note in status["rejects"])
-
-        revisions: list[object] = [
-            (index, name, part.revision)
-            for index, shard in enumerate(shards)
-            for name, part in shard.items()
-            if part.revision
-        ]
-        if revisions == self._revisions:  # which keeps what was computed from them, too
-            tally.stats, tally.newest = self._tally.stats, self._tally.newest
-        else:
-            for shard in shards:
-                tally.stats.absorb(unnest("stats", shard))
-                newest = NewestPairs(self.model)
-                newest.restore(unnest("newest", shard))
-                tally.newest.merge(newest)
-            # A shard at its limit pools the names it has no room for, so their counts are partial.
-            for status in statuses:
-                for column, names in status["full_names"].items():
-                    tally.stats.pool(column, set(names))
-        self._tally, self._revisions = tally, revisions
+            newest = NewestPairs(self.model)
+            newest.restore(unnest("newest", shard))
+            tally.newest.merge(newest)
+        tally.stats = self._stats.merge([unnest("stats", shard) for shard in shards])
+        # A shard at its limit pools the names it has no room for, so their counts are partial.
+        for status in statuses:
+            for column, names in status["full_names"].items():
+                tally.stats.pool(column, set(names))
+        self._tally = tally
         self._judge(shards)
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Mapping
 
+from monitor.cluster.cadence import Cadence
 from monitor.cluster.layout import Layout
 from monitor.cluster.merged import Merged
 from monitor.cluster.parcels import Parcel
@@ -14,7 +15,6 @@ from monitor.config import Config
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import MINUTE, NEVER, SECOND, wall_clock
 from monitor.live import storage
-from monitor.live.pace import Pace
 from monitor.replay.reference import learn_reference
 from monitor.state import model_folder
 
@@ -33,7 +33,7 @@ class Reporter:
         self._models = {model.name: Merged(model) for model in config.models}
         self._copies = [Copy() for _ in range(self._layout.shards)]
         self._asked_at = [0.0] * self._layout.shards
-        self._pace = Pace(1, share=0.02, longest_seconds=15)
+        self._cadence = Cadence(share=0.1)
         self._whole: list[str] = []
         self._merged_at = dict.fromkeys(self._models, NEVER)
         self._being_saved: dict[str, int] = {}
@@ -61,16 +61,16 @@ class Reporter:
                 merged.reporting.judge.accept()
                 log.info("model %r: its current behaviour is the new normal", name)
 
-        now, due = wall_clock(), self._pace.due
+        now, caught_up = wall_clock(), []
         self.missing, self._whole = set(), []
-        for name, merged in self._models.items():
+        for name in self._models:
             statuses = [self._status(copy, name, now) for copy in self._copies]
             self.missing |= {shard for shard, status in enumerate(statuses) if status is None}
             if None not in statuses:
                 self._whole.append(name)
-                due |= all(statuses) != merged.caught_up
-        if self._whole and due:
-            with self._pace.turn():
+                caught_up.append(all(statuses))
+        if self._whole and self._cadence.due(caught_up):
+            with self._cadence.turn(caught_up):
                 for name in self._whole:
                     self._models[name].merge(self._summaries_of(name))
                     self._merged_at[name] = now

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from monitor.cluster.batches import Batch
+from monitor.cluster.cadence import Cadence
 from monitor.cluster.layout import Layout
 from monitor.cluster.parcels import Parcel
 from monitor.cluster.post import Outbox
@@ -14,16 +15,16 @@ from monitor.cluster.summaries import Sender
 from monitor.cluster.tenure import Tenure
 from monitor.config import Config
 from monitor.core.messages import Partition
-from monitor.core.parts import Parts, Record, nest
+from monitor.core.parts import Part, Parts, Record, nest
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import wall_clock
 from monitor.live import storage
-from monitor.live.pace import Pace
 from monitor.state import model_folder
 
 log = logging.getLogger(__name__)
 
 _ASK_AGAIN_SECONDS = 2.0
+_SIGN_OF_LIFE_SECONDS = 1.5
 
 
 class Shard:
@@ -35,7 +36,8 @@ class Shard:
         self._layout = Layout(config)
         self._outbox = outbox
         self._summaries = Sender(self.number)
-        self._pace = Pace(1, share=0.01, longest_seconds=2)
+        self._cadence = Cadence(share=0.02)
+        self._reported_at = 0.0
         self._asked_at: dict[str, float] = {}  # by reader
         self._disputed: set[str] = set()
 
@@ -63,14 +65,18 @@ class Shard:
             share.count(rejects, now)
 
     def report(self) -> None:
-        if self._pace.due:
-            with self._pace.turn():
-                parts: Parts = {
-                    name: part
-                    for model, share in self.shares.items()
-                    for name, part in nest(model_folder(model), share.summary()).items()
-                }
+        caught_up = [share.caught_up for share in self.shares.values()]
+        if self._cadence.due(caught_up) or not self._summaries.started:
+            with self._cadence.turn(caught_up):
+                parts: dict[str, Part] = {}
+                for model, share in self.shares.items():
+                    parts |= nest(model_folder(model), share.summary())
                 self._outbox.send(self._layout.summaries, self._summaries.parcel(parts))
+        elif time.monotonic() - self._reported_at > _SIGN_OF_LIFE_SECONDS:
+            self._outbox.send(self._layout.summaries, self._summaries.unchanged())
+        else:
+            return
+        self._reported_at = time.monotonic()
 
     def positions(self, model: str) -> Positions:
         """How far this shard has counted, in the partitions that its owner reads."""

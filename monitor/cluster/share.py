@@ -25,7 +25,7 @@ class Share:
         self._model = model
         self._clock = Clock({stream.topic for _, stream in model.streams if stream.topic})
         self._caught_up_at: dict[Partition, int] = {}
-        self._caught_up = False
+        self.caught_up = False
         self._arrived: dict[str, list[Batch]] = {}
         # Evidence by the clock that closed it. It is kept until the judge has stored its verdict.
         self._unjudged: dict[int, Part] = {}
@@ -73,7 +73,7 @@ class Share:
                 refused = self.counting.add(stream, decoded)
                 rejects.write(self._model.name, stream, refused, decoded.position)
         self._arrived.clear()
-        clock, self._caught_up = self._clock.read(self._caught_up_at, now)
+        clock, self.caught_up = self._clock.read(self._caught_up_at, now)
         self.counting.advance(clock)
 
     def summary(self) -> Parts:
@@ -83,7 +83,7 @@ class Share:
         status = {
             "fingerprint": self.fingerprint,
             "clock": counting.clock,
-            "caught_up": self._caught_up,
+            "caught_up": self.caught_up,
             "rejects": list(tally.rejects),
             "full_names": counting.join.full_names(),
         }

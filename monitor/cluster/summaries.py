@@ -17,12 +17,25 @@ class Sender:
     def start_over(self) -> None:
         self._sent, self._last = {}, None
 
+    @property
+    def started(self) -> bool:
+        return self._last is not None
+
+    def unchanged(self) -> Parcel:
+        """Says only that the shard is alive, and that its last summary stands."""
+        return self._next({}, [])
+
     def parcel(self, parts: Parts) -> Parcel:
         changed = {
             name: part
             for name, part in parts.items()
             if part.revision is None or part.revision != self._sent.get(name)
         }
+        removed = list(self._sent.keys() - parts.keys())
+        self._sent = {name: part.revision for name, part in parts.items()}
+        return self._next(changed, removed)
+
+    def _next(self, changed: Parts, removed: list[str]) -> Parcel:
         previous, self._last = self._last, secrets.token_hex(8)
         head = {
             "shard": self._shard,
@@ -30,9 +43,8 @@ class Sender:
             "id": self._last,
             "follows": previous,
             "changed": {name: part.revision for name, part in changed.items()},
-            "removed": list(self._sent.keys() - parts.keys()),
+            "removed": removed,
         }
-        self._sent = {name: part.revision for name, part in parts.items()}
         return Parcel(head, [part.read() for part in changed.values()])
 
 

@@ -79,7 +79,10 @@ class Worker:
     def close(self) -> None:
         self._membership.close()
         self._reading.close()
-        self._follow(frozenset())
+        if self._inbox:
+            self._inbox.source.close()
+        for inbox in list(self._owned):
+            self._release(inbox)
         self._outbox.close()
 
     @property

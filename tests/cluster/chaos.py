@@ -10,7 +10,7 @@ def settled(series):
 
 
 def chaos(kafka, s3, folder, seed):
-    """Raises unless the cluster ends on one process's numbers. Returns how many pairs they count."""
+    """Raises unless the cluster ends on one process's numbers. Returns the count of pairs."""
     dice = random.Random(seed)
     topics = [kafka.create_topic(partitions=count) for count in (5, 3, 1)]
     common = {

@@ -1,0 +1,259 @@
+"""Shards and the merge, with no Kafka: whatever happens to blocks, the numbers are one engine's."""
+
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.cluster.batches import Batch
+from monitor.cluster.merged import Merged
+from monitor.cluster.parcels import Assembler, Cutter, Parcel
+from monitor.cluster.share import Share
+from monitor.cluster.spans import UNREAD, Span, earlier
+from monitor.cluster.summaries import Copy, Sender
+from monitor.config import load_config, parse_model
+from monitor.core.messages import Partition
+from monitor.core.parts import Part, freeze
+from monitor.core.reject_log import RejectLog
+from monitor.core.times import DAY, FOREVER, MINUTE, SECOND
+from monitor.decode import Decoder
+from monitor.demo import CONFIG_PATH
+from monitor.engine import Engine
+from monitor.sources.kafka import Position
+from monitor.sources.simulated import Traffic
+from tests.cluster.support import numbers
+from tests.decode.support import messages
+from tests.live.support import Series
+
+START = 20_000 * DAY
+
+
+def pieces(parcel, cutter=None):
+    cut = (cutter or Cutter()).cut(parcel)
+    return [(key, np.frombuffer(value, np.uint8)) for key, value in cut]
+
+
+def posted(parcel):
+    assembler = Assembler(0)
+    return [assembler.add(offset, *piece) for offset, piece in enumerate(pieces(parcel))][-1]
+
+
+def series(snapshot):
+    return Series.of([*snapshot.samples, *snapshot.sliced])
+
+
+class Shards:
+    def __init__(self, model, count):
+        self.model, self.shares = model, [Share(model) for _ in range(count)]
+        self.merged = Merged(model)
+        self._decoders = [(n, s.topic, Decoder(None, [(model, n, s)])) for n, s in model.streams]
+
+    def decode(self, batch):
+        for stream, topic, decoder in self._decoders:
+            if topic == batch.topic:
+                yield stream, decoder.decode(batch, None)[0]
+
+    def send(self, batches=(), clock=None, to=None, lost=()):
+        """One block. Returns what each shard wants first."""
+        spans, records = [], [[] for _ in self.shares]
+        for batch in filter(len, batches):
+            first, last = batch.offsets[[0, -1]].tolist()
+            ends = Position(first, "id") if first else UNREAD, Position(last + 1, "id")
+            for stream, decoded in self.decode(batch):
+                spans.append(Span(stream, Partition(batch.topic, 0), *ends, False))
+                for shard, share in Batch.of(decoded, batch).split(len(self.shares)):
+                    records[shard].append({"stream": stream, **share.record()})
+        times = [(topic, 0, clock, clock) for _, topic, _ in self._decoders if clock]
+        wanted = {}
+        for shard in range(len(self.shares)) if to is None else to:
+            head, own = posted(
+                Parcel({"spans": spans, "times": times, "lost": lost}, records[shard])
+            )
+            own = [(record["stream"], Batch.from_record(record)) for record in own]
+            wanted[shard] = self.shares[shard].receive(head, own)
+        return wanted
+
+    def count(self):
+        for share in self.shares:
+            share.count(RejectLog(), FOREVER)
+
+    def merge(self):
+        self.count()
+        copies = [Copy() for _ in self.shares]
+        for copy, share in zip(copies, self.shares, strict=True):
+            copy.apply(posted(Sender(0).parcel(share.summary())))
+        self.merged.merge([copy.parts for copy in copies])
+
+    def series(self):
+        self.merge()
+        return series(self.merged.snapshot())
+
+
+def stored(parts):
+    saved = freeze(parts)
+    records = posted(Parcel({}, [part.record for part in saved.values()])).records
+    return {n: p._replace(record=r) for (n, p), r in zip(saved.items(), records, strict=True)}
+
+
+@pytest.mark.parametrize("task", range(4))
+def test_handovers_of_shards_and_judge_change_no_metric_and_no_alert(task):
+    model, dice = load_config(CONFIG_PATH).models[task], random.Random(task)
+    engine, cluster = Engine(model), Shards(model, 3)
+    traffic = Traffic(START, START + 12 * MINUTE, seed=1)
+    rounds = [(traffic.until(t), t) for t in range(START, START + 18 * MINUTE, 3 * MINUTE)]
+    checkpoint = 0, [stored(share.parts()) for share in cluster.shares]
+    for now, (batches, clock) in enumerate(rounds):
+        for batch in batches:
+            for stream, decoded in cluster.decode(batch):
+                engine.add(stream, decoded)
+        engine.advance(clock)
+        cluster.send(batches, clock)
+        cluster.merge()
+
+        # One shard falls back to its checkpoint, and all get the events since in other batches.
+        shard = dice.randrange(3)
+        cluster.shares[shard] = Share(model)
+        cluster.shares[shard].restore(checkpoint[1][shard])
+        for again, then in rounds[checkpoint[0] : now + 1]:
+            cluster.send([batch[: dice.randrange(len(batch))] for batch in again])
+            assert not any(cluster.send(again, then).values())
+            cluster.merge()
+        if now % 2:
+            checkpoint = now + 1, [stored(share.parts()) for share in cluster.shares]
+            judged, cluster.merged = stored(cluster.merged.parts()), Merged(model)
+            cluster.merged.restore(judged)
+            for share in cluster.shares:
+                share.judged(cluster.merged.judged)
+
+    expected, seen = series(engine.snapshot()), cluster.series()
+    assert numbers(seen).keys() == numbers(expected).keys()
+    for (name, labels), value in numbers(expected).items():
+        binned = any(word in name for word in ("auc", "average_precision", "threshold", "baseline"))
+        assert seen[name, labels] == pytest.approx(value, abs=2e-3 * binned + 1e-9, rel=1e-9), name
+    degraded = [value for (name, _), value in seen.items() if name == "model_degraded"]
+    assert any(degraded) == (model.name == "card-fraud")
+
+
+def binary(**more):
+    streams = {"predictions": {"topic": "t", "where": {"env": "prod"}}}
+    return parse_model({"name": "m", "task": "binary", "wait": "1h", **streams, **more})
+
+
+EVENTS = messages(
+    [
+        {"score": 2 if n % 7 == 0 else 0.9, "label": 1, "env": "test" if n % 5 < 2 else "prod"}
+        | ({"id": n} if n % 2 else {})
+        for n in range(40)
+    ]
+)
+RANGES = st.tuples(st.integers(0, 39), st.integers(1, 40), st.sets(st.integers(0, 2)))
+
+
+@settings(max_examples=40)
+@given(st.lists(RANGES, max_size=6))
+def test_blocks_that_are_lost_repeated_or_cut_elsewhere_count_each_event_once(blocks):
+    cluster = Shards(binary(), 3)
+    for start, length, reached in blocks:
+        cluster.send([EVENTS[start : start + length]], to=reached)
+    for wanted in cluster.send([EVENTS[39:]]).values():
+        for position in wanted.values():
+            cluster.send([EVENTS[max(position.offset, 0) :]])
+    cluster.count()
+    ledgers = [share.counting.tally.ledger.counts["predictions"] for share in cluster.shares]
+    outcomes = [sum(c[what] for c in ledgers) for what in ("accepted", "filtered", "rejected")]
+    assert outcomes == [21, 16, 3]
+
+
+def test_a_reject_keeps_its_place_in_kafka():
+    cluster = Shards(binary(), 2)
+    cluster.send([EVENTS[:10]])
+    cluster.merge()
+    [note] = cluster.merged.snapshot().rejects
+    assert (note.reason, note.position) == ("out_of_range", "topic t partition 0 offset 7")
+
+
+def test_a_block_after_a_gap_and_a_partition_that_nobody_reads_hold_the_clock():
+    cluster = Shards(binary(), 2)
+    cluster.send([EVENTS[:10]], to=[0])
+    cluster.send([EVENTS[10:]], START)
+    cluster.count()
+    assert [share.counting.clock == START for share in cluster.shares] == [True, False]
+    cluster.shares[0].expect({"t": 2})
+    cluster.send(clock=START + SECOND)
+    cluster.count()
+    assert cluster.shares[0].counting.clock == START
+
+
+def test_deleted_feedback_blinds_only_the_shards_that_had_not_read_it():
+    cluster = Shards(binary(feedback={"topic": "f"}, default_label=0), 2)
+    labels = replace(messages([{"id": n, "label": 1} for n in range(20)]), topic="f")
+    cluster.send([labels[:10]], to=[0])
+    cluster.send([labels], lost=[("feedback", "f", 0, 4, START)])
+    blind = [share.counting.join.held.feedback.blind_until == START for share in cluster.shares]
+    assert blind == [False, True]
+
+
+def test_past_the_limit_a_slice_is_shown_whole_or_pooled():
+    cluster = Shards(binary(segments=["city"], limits={"slices": 5}), 3)
+    cities = random.Random(1).choices("abcdefgh", k=400)
+    event = {"score": 0.9, "label": 1, "env": "prod"}
+    cluster.send([messages([event | {"id": n, "city": c} for n, c in enumerate(cities)])])
+    seen = cluster.series()
+    counts = {c: seen("model_samples", segment="city", slice=c) for c in [*"abcdefgh", "__other__"]}
+    named = {city: count for city, count in counts.items() if count and len(city) == 1}
+    assert named and named == {city: cities.count(city) for city in named}
+    assert sum(named.values()) + counts["__other__"] == 400
+
+
+@pytest.mark.parametrize(
+    ("counted", "restarted", "first_new"),
+    [
+        (Position(15, "new"), False, 15),
+        (Position(9, "new"), False, None),
+        (Position(15, "old"), False, None),
+        (Position(15, None), False, 15),
+        (Position(15, "old"), True, 0),
+        (Position(9, "old"), True, None),
+        (Position(15, "new"), True, None),
+        (UNREAD, False, None),
+    ],
+)
+def test_offsets_of_a_recreated_topic_are_not_taken_for_the_old_ones(counted, restarted, first_new):
+    start = Position(10, "old" if restarted else "new")
+    span = Span("feedback", Partition("t", 0), start, Position(20, "new"), restarted)
+    assert Span.from_json(json.loads(json.dumps(span))).first_new(counted) == first_new
+    assert earlier(Position(3, "new"), Position(9, "old")) == Position(9, "old")
+
+
+def test_large_parcels_fit_a_brokers_limit_and_one_that_lacks_a_piece_is_dropped():
+    one, other, assembler = Cutter(), Cutter(), Assembler(0)
+    first, broken, second = (
+        pieces(Parcel({"n": n}, [{"a": np.arange(300_000)}]), cutter)
+        for n, cutter in enumerate([one, other, other])
+    )
+    assert len(first) == 3 and all(len(value) < 1_000_000 for _, value in first)
+    log = [first[0], broken[0], first[1], broken[2], (b"foreign", first[0][1]), *second, first[2]]
+    whole = []
+    for offset, piece in enumerate(log):
+        assert assembler.offset == 0  # until the first parcel is whole
+        whole += filter(None, [assembler.add(offset, *piece)])
+    assert [parcel.head["n"] for parcel in whole] == [2, 0] and assembler.offset == len(log)
+    assert (whole[1].records[0]["a"] == np.arange(300_000)).all()
+
+
+def test_summaries_send_only_changes_and_a_missed_one_is_noticed():
+    sender, copy = Sender(0), Copy()
+    a, b, c = (Part(revision, {"value": revision}.copy) for revision in "abc")
+    assert copy.apply(sender.parcel({"x": a, "y": b, "z": c}))
+    change = sender.parcel({"x": a, "y": c})
+    assert len(change.records) == 1 and copy.apply(change)
+    assert copy.parts == freeze({"x": a, "y": c})
+    assert copy.apply(sender.unchanged()) and copy.parts == freeze({"x": a, "y": c})
+    sender.parcel({"x": b})
+    assert not copy.apply(sender.parcel({"x": b}))
+    sender.start_over()
+    assert copy.apply(sender.parcel({"x": b})) and copy.parts == freeze({"x": b})
