@@ -6,7 +6,6 @@ import sys
 import urllib.request
 
 import numpy as np
-import pytest
 
 from monitor.config import load_config
 from monitor.core.times import HOUR, MINUTE, wall_clock
