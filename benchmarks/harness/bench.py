@@ -57,7 +57,7 @@ class Bench:
     def kafka(self) -> Kafka:
         if self.address:
             return Kafka(self.address)
-        broker = self.stack.enter_context(Broker(WORK / "kafka", jvm=("-Xmx1g",)))
+        broker: Broker = self.stack.enter_context(Broker(WORK / "kafka", jvm=("-Xmx1g",)))
         self.stack.callback(broker.stop)  # a clean stop spares the next run a recovery
         return broker
 

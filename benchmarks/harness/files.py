@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +13,7 @@ from benchmarks.harness.process import WORK
 from benchmarks.harness.scenario import Scenario
 
 _END_MS = 1_750_000_000_000
-_WRITERS = {
+_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     "csv": pl.DataFrame.write_csv,
     "jsonl": pl.DataFrame.write_ndjson,
     "parquet": pl.DataFrame.write_parquet,

@@ -13,8 +13,8 @@ from river import metrics, stats
 
 
 class _Classifier:
-    def __init__(self) -> None:
-        self.confusions = metrics.ConfusionMatrix()
+    def __init__(self, loss: Any) -> None:
+        self.confusions, self.loss = metrics.ConfusionMatrix(), loss
 
     def sums(self) -> dict[str, float]:
         pairs = self.confusions.n_samples
@@ -27,8 +27,8 @@ class _Classifier:
 
 class _Binary(_Classifier):
     def __init__(self, _job: Any, areas: list[Any]) -> None:
-        super().__init__()
-        self.loss, self._areas = metrics.LogLoss(), areas
+        super().__init__(metrics.LogLoss())
+        self._areas = areas
 
     def update(self, prediction: Any, answer: Any) -> None:
         score, label = prediction.score, answer.label == 1
@@ -40,8 +40,7 @@ class _Binary(_Classifier):
 
 class _Multiclass(_Classifier):
     def __init__(self, job: Any, _areas: list[Any]) -> None:
-        super().__init__()
-        self.loss = metrics.CrossEntropy()
+        super().__init__(metrics.CrossEntropy())
         self._numbers = {name: number for number, name in enumerate(job.class_names)}
 
     def update(self, prediction: Any, answer: Any) -> None:
@@ -79,7 +78,7 @@ class _Ranking:
         return {"samples": pairs, "mrr": self._mrr.get() * pairs, "ndcg": self._ndcg.get() * pairs}
 
 
-_CELLS = {
+_CELLS: dict[str, Any] = {
     "binary": _Binary,
     "multiclass": _Multiclass,
     "regression": _Regression,

@@ -10,7 +10,7 @@ from benchmarks.peers.job import decoders, finish, start
 from benchmarks.peers.river_join import RiverJoin
 
 
-def reader(job: Any, stream: str) -> Callable[[bytes], Any]:
+def reader(job: Any, stream: str) -> Any:
     decoder = decoders(job)[stream]
     if job.encoding in ("json", "pretty"):
         return decoder.decode

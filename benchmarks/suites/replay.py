@@ -9,9 +9,10 @@ from benchmarks.harness import files, oracle
 from benchmarks.harness.bench import Bench, Row
 from benchmarks.harness.process import MIB, Usage, run
 from benchmarks.harness.scenario import Scenario
+from monitor.config import Task
 
 # CSV has no lists, which the other two tasks need.
-_SUFFIXES = {
+_SUFFIXES: dict[Task, tuple[str, ...]] = {
     "binary": ("csv", "jsonl", "parquet"),
     "regression": ("csv", "jsonl", "parquet"),
     "multiclass": ("jsonl", "parquet"),
