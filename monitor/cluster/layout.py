@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from pathlib import Path
 
 import xxhash
 
@@ -33,5 +34,10 @@ class Layout:
 
 def fingerprint(model: ModelConfig) -> str:
     """Workers exchange a model's data only when these match, so a rolling change mixes nothing."""
-    settings = model.model_dump(exclude={"reference"}, warnings=False)
-    return xxhash.xxh3_64_hexdigest(json.dumps([FORMAT, settings], default=str).encode())
+    settings = model.model_dump(exclude_defaults=True, warnings=False)
+    return xxhash.xxh3_64_hexdigest(json.dumps([FORMAT, settings], default=_portable).encode())
+
+
+def _portable(value: object) -> str:
+    """Workers may keep the same file in different folders."""
+    return value.name if isinstance(value, Path) else str(value)

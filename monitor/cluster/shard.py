@@ -101,7 +101,7 @@ class Shard:
             batches.setdefault(record["model"], []).append((record["stream"], batch))
         for model, news in head["models"].items():
             if (share := self.shares.get(model)) and self._agrees(model, news):
-                share.expect(head["partition_counts"])
+                share.expect(head["partition_counts"], wall_clock())
                 gaps = share.receive(news, batches.get(model, ()))
                 wanted += [(model, *key, position) for key, position in gaps.items()]
 

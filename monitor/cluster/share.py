@@ -9,12 +9,14 @@ from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, Record, SavedParts, nest, new_revision, unnest
 from monitor.core.reject_log import RejectLog
-from monitor.core.times import NEVER
+from monitor.core.times import NEVER, SECOND
 from monitor.engine import Counting
 from monitor.live import storage
 from monitor.live.clock import Clock
 from monitor.live.progress import Progress
 from monitor.live.service import live_model
+
+_GONE_AFTER = 10 * SECOND
 
 
 class Share:
@@ -25,16 +27,22 @@ class Share:
         self._model = model
         self._clock = Clock({stream.topic for _, stream in model.streams if stream.topic})
         self._caught_up_at: dict[Partition, int] = {}
+        self._listed_at: dict[Partition, int] = {}
         self.caught_up = False
         self._arrived: dict[str, list[Batch]] = {}
         # Evidence by the clock that closed it. It is kept until the judge has stored its verdict.
         self._unjudged: dict[int, Part] = {}
 
-    def expect(self, partition_counts: Mapping[str, int]) -> None:
+    def expect(self, partition_counts: Mapping[str, int], now: int) -> None:
         """A partition that no reader has reported on yet holds the clock."""
         for topic in self._clock.topics & partition_counts.keys():
             for number in range(partition_counts[topic]):
                 self._caught_up_at.setdefault(Partition(topic, number), NEVER)
+                self._listed_at[Partition(topic, number)] = now
+        # A topic that is created again may have fewer partitions.
+        for partition, listed_at in list(self._listed_at.items()):
+            if partition.topic in partition_counts and now - listed_at > _GONE_AFTER:
+                del self._listed_at[partition], self._caught_up_at[partition]
 
     def receive(self, news: Record, batches: Sequence[tuple[str, Batch]]) -> Positions:
         """Take what is new in a block. Returns where to read from, wherever it leaves a gap."""

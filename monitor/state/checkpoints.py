@@ -107,8 +107,11 @@ class Checkpoints:
                     break
             if causes and not self._history.current:
                 raise MonitorError(self._refusal(causes))
-            if causes and (current := self._history.current):
-                log.warning("resuming from the earlier checkpoint %d", current.number)
+            if current := self._history.current:
+                level = logging.WARNING if causes else logging.INFO
+                log.log(level, "resuming from checkpoint %d in %s", current.number, self._store)
+            else:
+                log.info("there is no checkpoint in %s yet", self._store)
             with contextlib.suppress(OSError):  # the first checkpoint will report it
                 self._history.clear_debris()
             self._requests = read_requests(self._store, self._history.names)

@@ -54,7 +54,7 @@ def open_store(config: Config) -> Store:
         from monitor.state.bucket import Bucket
     except ModuleNotFoundError:
         raise ConfigError(
-            "state in S3 needs an extra: pip install 'streaming-model-monitor[s3]'"
+            "state in S3 needs an extra: in a clone, pip install '.[s3]'"
         ) from None
     return Bucket(config.state, config.checkpoint.s3)
 

@@ -58,6 +58,7 @@ def test_a_merge_that_lacks_a_shard_is_not_shown_as_whole(kafka, tmp_path):
         cluster.add(), cluster.add()
         cluster.until(lambda series: series("model_samples") == 100)
         reporter = cluster.reporter()
+        subprocess.run([*MONITOR, "accept", "-c", reporter.path], check=True)
         with cluster.frozen(next(worker for worker in cluster.workers if worker is not reporter)):
             reporter.unready("from shard 1")
             kafka.produce(feedback, labels(range(100, 200)), partitions=[0, 1] * 50)
@@ -66,3 +67,4 @@ def test_a_merge_that_lacks_a_shard_is_not_shown_as_whole(kafka, tmp_path):
             assert (seen("monitor_shards_missing"), seen("monitor_caught_up")) == (1, 0)
             assert seen("model_samples") == 100
         cluster.until(lambda series: series("model_samples") == 200 and series("monitor_caught_up"))
+        assert reporter.log.read_text().count("is the new normal") == 1

@@ -182,10 +182,13 @@ def test_a_block_after_a_gap_and_a_partition_that_nobody_reads_hold_the_clock():
     cluster.send([EVENTS[10:]], START)
     cluster.count()
     assert [share.counting.clock == START for share in cluster.shares] == [True, False]
-    cluster.shares[0].expect({"t": 2})
+    cluster.shares[0].expect({"t": 2}, START)
     cluster.send(clock=START + SECOND)
     cluster.count()
     assert cluster.shares[0].counting.clock == START
+    cluster.shares[0].expect({"t": 1}, START + MINUTE)  # created again, with one partition
+    cluster.count()
+    assert cluster.shares[0].counting.clock == START + SECOND
 
 
 def test_deleted_feedback_blinds_only_the_shards_that_had_not_read_it():
