@@ -160,7 +160,7 @@ def _extra(kind: str) -> Iterator[None]:
     try:
         yield
     except ImportError:
-        install = f"pip install 'streaming-model-monitor[{kind.lower()}]'"
+        install = f"in a clone, pip install '.[{kind.lower()}]'"
         raise ConfigError(f"reading {kind.title()} needs an extra: {install}") from None
 
 

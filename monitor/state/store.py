@@ -53,9 +53,7 @@ def open_store(config: Config) -> Store:
     try:
         from monitor.state.bucket import Bucket
     except ModuleNotFoundError:
-        raise ConfigError(
-            "state in S3 needs an extra: in a clone, pip install '.[s3]'"
-        ) from None
+        raise ConfigError("state in S3 needs an extra: in a clone, pip install '.[s3]'") from None
     return Bucket(config.state, config.checkpoint.s3)
 
 
