@@ -2,11 +2,11 @@
 
 import importlib
 import logging
-import os
 import sys
 
 import click
 
+from monitor.cli.process import tune_process
 from monitor.core.errors import MonitorError
 
 # Each is a module here with a `command`.
@@ -31,9 +31,7 @@ def commands() -> None:
 
 
 def main() -> None:
-    # Work comes in modest batches, where thread pools cost more CPU than they save.
-    os.environ.setdefault("POLARS_MAX_THREADS", "1")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("monitor").setLevel(logging.INFO)
     try:

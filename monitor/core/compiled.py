@@ -1,14 +1,33 @@
 """Numba, for the few loops that NumPy cannot express."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing the whole compiler and SciPy, as Numba would.
+
+    That is a third of the time to start. It rests on internals, so Numba's version is pinned.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs only a compilation next time
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Function) -> Function:
@@ -17,11 +36,10 @@ def kernel(function: Function) -> Function:
     Kernels do not check bounds. The cache follows the kernel's own file only, so a kernel calls
     no kernel from another file.
     """
-    options = {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable
+        dispatcher._cache = _QuickCache(function)
+    return cast(Function, dispatcher)
 
 
 def _prefetch(_context: Any, array: Any, index: Any) -> Any:
