@@ -1,8 +1,13 @@
 """Arrays or data frames in, results out."""
 
+import json
+import sys
+from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from monitor.api.results import Results
@@ -14,6 +19,7 @@ from monitor.core.times import NEVER, wall_clock
 from monitor.decode import Decoder
 from monitor.engine import Counting, Engine
 from monitor.replay.inputs import without_time
+from monitor.replay.player import Player
 
 
 class Monitor:
@@ -42,10 +48,10 @@ class Monitor:
             for label in (PREDICTIONS, *model.answer_streams)
         }
         # Rows without ids are only counted. The rest are kept, since later rows can change them.
-        self._nameless = Counting(model)
+        self._counted = Counting(model)
         self._batches: list[tuple[str, Decoded]] = []
         self._newest = NEVER
-        self._untimed = False
+        self._untimed: set[str] = set()
 
     def add_predictions(self, data: Any = None, /, **columns: Any) -> None:
         """Add a Polars or pandas frame, a dict of columns, or columns by name.
@@ -68,7 +74,7 @@ class Monitor:
             raise MonitorError("only monitors with the same settings can merge")
         if other is self:
             raise MonitorError("a monitor cannot merge with itself")
-        self._nameless.tally.merge(other._nameless.tally)
+        self._counted.tally.merge(other._counted.tally)
         self._batches += other._batches
         self._newest = max(self._newest, other._newest)
         self._untimed |= other._untimed
@@ -78,18 +84,16 @@ class Monitor:
 
         Each call joins the rows that have ids again. More can be added afterwards.
         """
-        model = self._model
-        if self._untimed:
-            model = without_time(model).model_copy(update={"windows": model.windows})
-        engine = Engine(model)
+        model = without_time(self._model, self._untimed)
+        player = Player(engine := Engine(model), memory=sys.maxsize)
         for stream, batch in self._batches:
-            engine.add(stream, batch)
-        engine.counting.tally.merge(self._nameless.tally)
-        engine.advance(self._newest)
-        engine.finish(complete)
+            player.add(stream, batch)
+        deque(player.steps(), maxlen=0)
+        engine.counting.tally.merge(self._counted.tally)
+        player.newest = self._newest
+        player.finish(complete)
         snapshot = engine.snapshot()
-        custom = [metric.name for metric in model.metrics.custom]
-        return Results([*snapshot.samples, *snapshot.sliced], custom)
+        return Results([*snapshot.samples, *snapshot.sliced], self._model)
 
     def _add(self, stream: str, data: Any, columns: Mapping[str, Any]) -> None:
         if stream not in self._decoders:
@@ -104,22 +108,34 @@ class Monitor:
                 raise MonitorError(f"no row of {stream} could be read: {batch.rejects[0].detail}")
             log.write(self._model.name, stream, batch.rejects, batch.position)
             self._newest = int(events.times.max(initial=self._newest))
-            self._untimed |= bool(len(events) and events.times.min() == NEVER)
+            if len(events) and events.times.min() == NEVER:
+                self._untimed.add(stream)
             if self._model.answer_streams or events.ids.any():
-                self._batches.append((stream, batch))
-            else:
-                self._nameless.add(stream, batch)
+                self._batches.append((stream, Decoded(events, (), 0, batch.position)))
+                batch = replace(batch, events=events[:0])
+            self._counted.add(stream, batch)
         log.summarise(final=True)
 
 
 def _frame(data: Any, columns: Mapping[str, Any]) -> pl.DataFrame:
-    """A frame given as one column, such as a column for each class, becomes a struct."""
     try:
-        named = {
-            name: pl.DataFrame(column).to_struct() if hasattr(column, "columns") else column
-            for name, column in columns.items()
-        }
-        given = {} if data is None else pl.DataFrame(data, strict=False).to_dict()
-        return pl.DataFrame({**given, **named}, strict=False)
+        if data is not None:
+            rows = data if isinstance(data, Mapping) else _table(data).to_dict()
+            columns = {**rows, **columns}
+        return _table({name: _column(column) for name, column in columns.items()})
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
         raise MonitorError(f"the columns do not make a table: {error}") from None
+
+
+def _table(data: Any) -> pl.DataFrame:
+    return pl.DataFrame(data, strict=False, infer_schema_length=None)
+
+
+def _column(column: Any) -> Any:
+    if hasattr(column, "columns"):  # a frame, with a column for each class
+        return _table(column).to_struct()
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        return column.astype("M8[us]")
+    if isinstance(column, list) and any(isinstance(cell, Mapping) for cell in column[:100]):
+        return [cell and json.dumps(cell, default=float) for cell in column]  # keys may differ
+    return column

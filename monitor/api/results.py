@@ -1,10 +1,11 @@
 """Results to look up by name."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from monitor.catalogue import CATALOGUE
+from monitor.config import ModelConfig
 from monitor.config.base import unknown
 from monitor.core.errors import MonitorError
 from monitor.core.snapshot import Sample
@@ -13,9 +14,15 @@ from monitor.core.snapshot import Sample
 class Results:
     """The series that `/metrics` would show. Iterating gives (name, labels, value)."""
 
-    def __init__(self, samples: Sequence[Sample], custom: Collection[str] = ()) -> None:
+    def __init__(self, samples: Sequence[Sample], model: ModelConfig) -> None:
         self._samples = samples
-        self._names = {*(name.removeprefix("model_") for name in CATALOGUE), *custom}
+        usual = "window", "version", "segment", "slice"
+        self._labels = {
+            **{n.removeprefix("model_"): (*usual, *entry.labels) for n, entry in CATALOGUE.items()},
+            **dict.fromkeys((metric.name for metric in model.metrics.custom), usual),
+        }
+        self._windows = [window.label for window in model.all_windows]
+        self._windows += [str(metric.window) for metric in model.metrics.custom]
 
     def __iter__(self) -> Iterator[Sample]:
         return iter(self._samples)
@@ -26,9 +33,14 @@ class Results:
         `name` may leave out `model_`. `window` is `all` unless it is given.
         """
         name = name.removeprefix("model_")
-        if name not in self._names:
-            raise MonitorError(str(unknown("metric", name, self._names)))
         wanted = {label: str(value) for label, value in labels.items()}
+        for kind, given, known in (
+            ("metric", [name], self._labels),
+            ("label", wanted, self._labels.get(name, ())),
+            ("window", [wanted.get("window", "all")], self._windows),
+        ):
+            for stranger in set(given).difference(known):
+                raise MonitorError(str(unknown(kind, stranger, known)))
         series = [sample for sample in self if sample.name.removeprefix("model_") == name]
         for _, has, value in series:
             implied = {"window": "all"} if "window" in has else {}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from monitor.config.base import Section
+from monitor.config.base import PaddedNumber, Section
 from monitor.config.model import ModelConfig
 from monitor.config.service import Config
 from monitor.core.errors import ConfigError
@@ -19,14 +19,15 @@ _REFERENCE = re.compile(r"\$(\$?)\{(?:file:([^}]+)|(\w+)(?::-([^}]*))?)\}")
 _YAML_1_2 = {
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?(0|[1-9][0-9]*)",
-    "float": r"(?!\d+\.\d+0$)[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)",
+    "padded": r"\d+\.\d*[1-9]0+",
+    "float": r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)",
     "null": r"~|null|Null|NULL|",
     "merge": r"<<",
 }
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves `no`, `007`, `1.10` and dates as the text they are, and refuses a key given twice."""
+    """Leaves `no`, `007` and dates as the text they are, and refuses a key given twice."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
@@ -41,6 +42,13 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+def _padded(loader: _Loader, node: yaml.ScalarNode) -> PaddedNumber:
+    number = PaddedNumber(node.value)
+    number.text = node.value
+    return number
+
+
+_Loader.add_constructor("tag:yaml.org,2002:padded", _padded)
 for _tag, _pattern in _YAML_1_2.items():
     _Loader.add_implicit_resolver(
         f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None
@@ -65,6 +73,8 @@ def read_document(path: Path) -> object:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = re.sub(r" '[^'<]{3,}'", "", error.problem or "")
         raise ConfigError(f"{path}: line {line}: {problem}") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: an alias contains itself, or the nesting is too deep") from None
     except (yaml.YAMLError, UnicodeError, ConfigError) as error:
         raise ConfigError(f"{path}: {error}") from None
 

@@ -171,6 +171,10 @@ class ModelConfig(Section):
         return bool(self.feedback) and (self.task == "ranking" or self.default_label is not None)
 
     @property
+    def measures_elapsed(self) -> bool:
+        return any(stream.fields.get("label") == "$elapsed" for stream in self.feedback)
+
+    @property
     def binary_labels(self) -> dict[str, int]:
         """Each spelling of a binary class. The default ones are matched in lower case."""
         return {name: i for i, name in enumerate(self.classes)} if self.classes else _BINARY_WORDS

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.core.columns import Array, Columns, select
 from monitor.join.log import Held, Log
-from monitor.join.matching import Groups, repeats
+from monitor.join.matching import Groups, crowds, repeats
 from monitor.join.packing import VERSION_HASH, is_feature
 from monitor.join.run import DUPLICATE
 
@@ -21,14 +21,19 @@ class Admitted(NamedTuple):
     displaced: Held  # held rows that have just become duplicates of an earlier event
 
 
-def admit(log: Log, packed: Columns, groups: Groups, limit: int, span: int | None) -> Admitted:
-    """An event is a duplicate when one like it is at most `span` older. With None, none is."""
+def admit(
+    log: Log, packed: Columns, groups: Groups, limit: int, wait: int, span: int | None
+) -> Admitted:
+    """An event is a duplicate when one like it is at most `span` older. With None, none is.
+
+    It is crowded out when its id has `limit` events in the `wait` before it.
+    """
     before = log.find(groups.distinct)
-    held_counts = np.bincount(before.owners)
     crowded = np.zeros(len(groups.owners), np.bool_)
-    if held_counts.max(initial=0) + groups.ranks.max(initial=0) >= limit:
-        held_counts = np.bincount(before.owners, minlength=len(groups.distinct))
-        crowded = held_counts[groups.owners] + groups.ranks >= limit
+    if np.bincount(before.owners).max(initial=0) + groups.ranks.max(initial=0) >= limit:
+        owners = np.concatenate([before.owners, groups.owners])
+        times = np.concatenate([before.times, packed["time"]])
+        crowded = crowds(owners, times, limit, wait)[len(before) :]
     rows = ~crowded if crowded.any() else slice(None)
     stored = {name: column for name, column in packed.items() if not is_feature(name)}
     added = log.append(select(stored, rows), groups.owners[rows])

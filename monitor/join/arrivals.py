@@ -23,8 +23,8 @@ class Arrivals:
         self._write = write
         self._count = held.ledger.count
         self._limit = model.limits.events_per_id
+        self._wait = wait_of(model, FEEDBACK)
         self._only_first = model.repeats == "first"
-        self._duplicate_span = wait_of(model, FEEDBACK) if self._only_first else 0
 
     def add_predictions(self, packed: Columns) -> Array:
         rows = np.arange(len(packed["time"]))
@@ -35,7 +35,8 @@ class Arrivals:
                 packed, rows = select(packed, ~nameless), rows[~nameless]
 
         groups = group(packed["id"])
-        new = admit(self._held.predictions, packed, groups, self._limit, self._duplicate_span)
+        span = self._wait if self._only_first else 0
+        new = admit(self._held.predictions, packed, groups, self._limit, self._wait, span)
         refused = new.crowded & (not self._only_first)
         duplicates = len(rows) - new.original.sum() - refused.sum() + len(new.displaced)
         self._count(PREDICTIONS, "duplicate", duplicates)
@@ -71,7 +72,7 @@ class Arrivals:
             groups = groups._replace(owners=groups.owners[~late], ranks=groups.ranks[~late])
 
         span = answers.wait if "event_id" in packed else None
-        new = admit(answers.log, packed, groups, self._limit, span)
+        new = admit(answers.log, packed, groups, self._limit, answers.wait, span)
         accepted = new.original.sum() - len(new.displaced)
         self._count(answers.name, "accepted", accepted)
         self._count(answers.name, "duplicate", len(new.added) - accepted)

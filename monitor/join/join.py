@@ -15,7 +15,10 @@ from monitor.join.packing import Packer
 
 _ROWS_AT_ONCE = 1 << 18
 _TOO_MANY_CLASSES = "too_many_classes", "its class would be one more than `limits.classes`"
-_TOO_MANY_EVENTS = "too_many_events", "its id has `limits.events_per_id` events held already"
+_TOO_MANY_EVENTS = (
+    "too_many_events",
+    "its id has `limits.events_per_id` events within `wait` already",
+)
 
 
 class Join:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, Lists
+from monitor.core.columns import Array, Lists, offsets_of
 from monitor.core.compiled import kernel
 from monitor.core.times import NEVER
 
 _NO_TIME = NEVER - 1
+_FEW = 32  # answers of one id that are quicker to try than to sort
 
 
 class Groups(NamedTuple):
@@ -76,6 +77,16 @@ def repeats(owners: Array, variants: Array, times: Array, span: int) -> Array:
     return repeated
 
 
+def crowds(owners: Array, times: Array, limit: int, span: int) -> Array:
+    """Which rows have `limit` others of their owner before them, within `span`."""
+    order = np.lexsort((times, owners))
+    owners, times = owners[order], times[order]
+    crowded = np.zeros(len(order), np.bool_)
+    close = times[limit:] - times[:-limit] <= span
+    crowded[order[limit:]] = close & (owners[limit:] == owners[:-limit])
+    return crowded
+
+
 def meet(
     owners: Array,
     times: Array,
@@ -115,9 +126,12 @@ def _meeting(
     )
     met = np.empty(listed, np.int64)
     if rows and len(answer_owners):
-        heads = np.full(max(owners.max(), answer_owners.max()) + 1, -1)
+        sizes = np.bincount(answer_owners, minlength=owners.max() + 1)
+        by_time = sizes.max() > _FEW
+        order = np.lexsort((answer_times, answer_owners)) if by_time else np.empty(0, np.int64)
         values = np.empty(0) if values is None else values
-        _meet(owners, times, answer_owners, answer_times, values, wait, heads, met, *meeting)
+        answers = answer_owners, answer_times, values, offsets_of(sizes), order
+        _meet(owners, times, *answers, wait, met, *meeting)
     return meeting, met
 
 
@@ -128,8 +142,9 @@ def _meet(
     answer_owners: Array,
     answer_times: Array,
     values: Array,
+    starts: Array,
+    order: Array,
     wait: int,
-    heads: Array,
     met: Array,
     counts: Array,
     first_times: Array,
@@ -137,25 +152,38 @@ def _meet(
     totals: Array,
     partner_times: Array,
 ) -> None:
-    following = np.empty(len(answer_owners), np.int64)
-    for answer in range(len(answer_owners) - 1, -1, -1):
-        following[answer] = heads[answer_owners[answer]]
-        heads[answer_owners[answer]] = answer
+    """`order` has the answers by owner and then by time. If it is empty, by owner will do."""
+    by_time = len(order) > 0
+    if not by_time:
+        order, ends = np.empty(len(answer_owners), np.int64), starts.copy()
+        for answer in range(len(answer_owners)):
+            order[ends[answer_owners[answer]]] = answer
+            ends[answer_owners[answer]] += 1
     listed = 0
     for row in range(len(owners)):
-        answer = heads[owners[row]]
-        while answer >= 0:
+        first, end = starts[owners[row]], starts[owners[row] + 1]
+        last = end if by_time else first
+        while first < last:
+            middle = (first + last) // 2
+            if times[row] - answer_times[order[middle]] > wait:
+                first = middle + 1
+            else:
+                last = middle
+        for place in range(first, end):
+            answer = order[place]
             time = answer_times[answer]
-            if abs(time - times[row]) <= wait:
-                if counts[row] == 0 or time < first_times[row]:
-                    first_times[row] = time
-                if counts[row] == 0 or time >= answer_times[latest[row]]:
-                    latest[row] = answer
-                counts[row] += 1
-                partner_times[answer] = max(partner_times[answer], times[row])
-                if len(values):
-                    totals[row] += values[answer]
-                if len(met):
-                    met[listed] = answer
-                    listed += 1
-            answer = following[answer]
+            if abs(time - times[row]) > wait:
+                if by_time:
+                    break
+                continue
+            if counts[row] == 0 or time < first_times[row]:
+                first_times[row] = time
+            if counts[row] == 0 or time >= answer_times[latest[row]]:
+                latest[row] = answer
+            counts[row] += 1
+            partner_times[answer] = max(partner_times[answer], times[row])
+            if len(values):
+                totals[row] += values[answer]
+            if len(met):
+                met[listed] = answer
+                listed += 1

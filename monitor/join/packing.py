@@ -36,7 +36,8 @@ class Packer:
         limits = model.limits
         self._retire = retire
         self._multiclass = model.task == "multiclass"
-        self._classes = Vocabulary(limits.classes)
+        default = model.default_label if self._multiclass else None
+        self._classes = Vocabulary(limits.classes, [] if default is None else [default])
         self._groups = {"version": Vocabulary(limits.versions, ("", OTHER, *model.shadow))}
         for segment in model.segments:
             self._groups[SEGMENT + segment] = Vocabulary(limits.slices, (MISSING, OTHER))

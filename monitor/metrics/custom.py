@@ -37,9 +37,11 @@ class CustomMetrics:
         return self._cached[1]
 
     def _samples(self, pairs: list[_Fields]) -> Iterator[Sample]:
+        shadows = self._model.shadow
+        served = [row for row, pair in enumerate(pairs) if pair["version"] not in shadows]
         for metric, build in self._builders:
-            window = pairs[-metric.window :]
-            groups = {"": [pair for pair in window if pair["version"] not in self._model.shadow]}
+            window = pairs[served[-metric.window] :] if len(served) >= metric.window else pairs
+            groups = {"": [pair for pair in window if pair["version"] not in shadows]}
             for pair in window:
                 if pair["version"]:
                     groups.setdefault(pair["version"], []).append(pair)

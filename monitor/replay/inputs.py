@@ -1,7 +1,7 @@
 """Which stream reads which file, and the decoded batches that come of it."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from monitor.config import Config, ModelConfig, OutcomeConfig, StreamConfig, par
 from monitor.config.base import unknown
 from monitor.core.errors import ConfigError
 from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded, Rejects
-from monitor.core.times import NEVER, wall_clock
+from monitor.core.times import FOREVER, NEVER, wall_clock
 from monitor.decode import Decoder
 from monitor.sources.files import read_rows
 
@@ -134,7 +134,17 @@ def open_inputs(
     ]
 
 
-def without_time(model: ModelConfig) -> ModelConfig:
-    """The model for files that have no times: no windows, and no limit on any wait."""
-    outcomes = [outcome.model_copy(update={"wait": None}) for outcome in model.outcomes]
-    return model.model_copy(update={"wait": None, "outcomes": outcomes, "windows": []})
+def without_time(model: ModelConfig, streams: Collection[str]) -> ModelConfig:
+    """The model when these streams have no times: no windows, and no limit on their waits."""
+    if not streams:
+        return model
+    if model.measures_elapsed and {PREDICTIONS, FEEDBACK} & set(streams):
+        raise ConfigError("`$elapsed` needs a `timestamp` on both predictions and feedback")
+
+    def wait(stream: str) -> int | None:
+        limit = model.wait_for(stream)
+        return None if {PREDICTIONS, stream} & set(streams) or limit == FOREVER else limit
+
+    # An outcome with no wait of its own takes the model's, so "unlimited" is spelled out.
+    outcomes = [o.model_copy(update={"wait": wait(o.name) or FOREVER}) for o in model.outcomes]
+    return model.model_copy(update={"wait": wait(FEEDBACK), "outcomes": outcomes, "windows": []})

@@ -33,8 +33,7 @@ def learn_reference(config: Config, model: ModelConfig, judge: Judge | None) -> 
 
     model = fit_to_files(model.model_copy(update={"outcomes": [], "sample": 1.0}), files)
     inputs = open_inputs(config, model, files)
-    if not all(source.timed for source in inputs):
-        model = without_time(model)
+    model = without_time(model, [name for s in inputs if not s.timed for name in s.streams])
     counting, rejects, newest = Counting(model), RejectLog(), NEVER
     for source in inputs:
         for stream, batch in source:

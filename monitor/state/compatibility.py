@@ -30,9 +30,7 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
         usual = not model.classes or [name.lower() for name in model.classes] in _USUAL_CLASSES
         settings["classes"] = None if usual else model.classes
     if model.task == "regression":
-        settings["whether the label is $elapsed"] = any(
-            stream.fields.get("label") == "$elapsed" for stream in model.feedback
-        )
+        settings["whether the label is $elapsed"] = model.measures_elapsed
     # Ids are stored as hashes, so events read under another mapping would never meet them.
     for label, stream in model.streams:
         where = f" where {json.dumps(stream.where, sort_keys=True)}" if stream.where else ""

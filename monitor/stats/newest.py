@@ -26,6 +26,7 @@ class NewestPairs:
         self.pairs: list[Pair] = []  # oldest first
         self.revision: str | None = new_revision()
         self._size = max((metric.window for metric in model.metrics.custom), default=0)
+        self._size *= 1 + len(model.shadow)  # a window is filled by served pairs
 
     def add(self, facts: Facts) -> None:
         if not self._size:

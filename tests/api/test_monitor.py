@@ -36,6 +36,19 @@ def test_probabilities_as_a_matrix_or_a_frame():
         monitor.results().value("f1")
 
 
+def test_rows_and_maps_keep_their_values():
+    monitor = Monitor("regression")
+    monitor.add_predictions(
+        [{"prediction": 1, "label": 1}] * 199 + [{"prediction": 1.5, "label": 1}]
+    )
+    assert monitor.results().value("mae") == 0.0025
+    monitor = Monitor("multiclass")
+    when = np.array(["2026-01-01", "2026-01-02"], "M8[s]")
+    shares = [{"a": 0.9, "b": 0.1}, {"c": 1.0}]
+    monitor.add_predictions(probabilities=shares, label=["b", "c"], timestamp=when)
+    assert [monitor.results().value("accuracy", window=w) for w in ("all", "1h")] == [0.5, 1]
+
+
 def test_ranked_lists():
     monitor = Monitor("ranking", feedback=True, k=3)
     monitor.add_predictions(id=[1, 2], items=[["a", "b"], ["c"]])
@@ -71,6 +84,8 @@ def test_bad_rows_are_left_out_and_bad_calls_refused(caplog):
         (lambda: monitor.add_predictions(scores=[0.9], label=[1]), "score"),
         (lambda: monitor.add_predictions(score=[0.9, 0.1], label=[1, 0, 1]), "do not make a table"),
         (lambda: monitor.add_feedback(id=[1], label=[1]), "feedback=True"),
+        (lambda: monitor.results().value("accuracy", verison="a"), "did you mean 'version'"),
+        (lambda: monitor.results().value("accuracy", window="2h"), "unknown window"),
         (lambda: monitor.results().value("acuracy"), "did you mean 'accuracy'"),
     ):
         with pytest.raises(MonitorError, match=cause):

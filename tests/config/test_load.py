@@ -30,6 +30,11 @@ def test_text_stays_as_it_was_written(load, encoding):
     assert loaded.shadow == ["2024-01-01", "1.10"]
 
 
+def test_a_last_zero_leaves_a_number_a_number(load):
+    [loaded] = load(model("predictions: {where: {t: 0.50}}, threshold: 0.50")).models
+    assert loaded.predictions[0].where["t"] == loaded.threshold == 0.5
+
+
 def test_references_are_expanded_and_stay_text(load, monkeypatch, tmp_path):
     monkeypatch.setenv("WAIT", "2d")
     (tmp_path / "secret").write_text("a: #b\n")
@@ -47,6 +52,7 @@ def test_references_are_expanded_and_stay_text(load, monkeypatch, tmp_path):
     ("text", "cause"),
     [
         ("", "expected a map"),
+        ("models: &a [*a]", "an alias contains itself"),
         (model("segmnts: [a]"), "did you mean 'segments'"),
         (model("wait: 1d, wait: 2d"), "line 2: the key 'wait' is given twice"),
         (model("wait: '${NOT_SET_ANYWHERE}'"), "NOT_SET_ANYWHERE is not set"),

@@ -86,6 +86,19 @@ def test_outcomes(predictions, sales, random):
     )
 
 
+@given(randoms)
+@settings(max_examples=20)
+def test_one_id_that_is_used_again_and_again(random):
+    def events(field):
+        return [{"id": 0, "time": random.randrange(300), field: float(n)} for n in range(100)]
+
+    harness = Harness(repeats="all", **TIMING)
+    read = play(random, harness, {"predictions": events("prediction"), "feedback": events("label")})
+    names = "at", "prediction", "label"
+    expected = reference.pairs(*read.values(), WAIT, "all")
+    assert harness.facts("pairs", *names) == sorted(tuple(p[n] for n in names) for p in expected)
+
+
 items = st.lists(st.integers(1, 9), max_size=3)
 
 

@@ -99,6 +99,13 @@ def test_limits_on_classes_and_on_one_id_reject_only_the_excess():
     assert join.ledger("predictions")["duplicate"] == 8
 
 
+def test_the_default_class_always_has_room():
+    join = Harness(task="multiclass", wait="1s", default_label="none", limits={"classes": 2})
+    join.add("predictions", predict(1, 0, prediction="a"), predict(2, 0, prediction="b"))
+    join.advance(99)
+    assert join.facts("pairs", "prediction", "label") == [("a", "none"), ("b", "none")]
+
+
 def test_probabilities_keep_their_classes_as_more_appear():
     join = Harness(task="multiclass")
     given = [{"a": 0.5, "b": 0.5}, {"c": 0.9, "a": 0.1}]

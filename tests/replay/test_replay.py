@@ -157,6 +157,46 @@ def test_events_past_the_memory_budget_still_join(replay):
     assert series("monitor_held_bytes", place="disk") > 5000 * 16
 
 
+def test_limits_apply_to_what_is_live_and_not_to_the_whole_file(replay):
+    model = {"task": "regression", "repeats": "all", "wait": "20s", "windows": ["1h"]}
+    minutes = range(12_000)
+    series = replay(
+        model,
+        top={"checkpoint": {"memory": "64KiB"}},
+        predictions=[at(60 * m, "store", prediction=m, version=f"v{m // 480}") for m in minutes],
+        feedback=[at(60 * m + 5, "store", label=m + 1) for m in reversed(minutes)],
+    )
+    assert (series("model_samples"), series("model_mae")) == (12_000, 1)
+    assert series("model_samples", version="v24") == 480
+
+
+def test_a_file_without_times_lifts_only_its_own_wait(replay, caplog):
+    series = replay(
+        {"task": "regression", "wait": "1m", "segments": ["region"]},
+        predictions=[at(0, id, prediction=1) for id in (1, 2)],
+        feedback=[at(5, 1, label=1), at(5000, 2, label=1)],
+        click=[{"id": 2}],
+    )
+    assert (series("model_samples"), series("model_outcome_rate", outcome="click")) == (1, 0.5)
+    assert "click.jsonl has no `timestamp`" in caplog.text
+    assert "no prediction has a value for the segment 'region'" in caplog.text
+
+
+def test_clicks_that_start_days_after_the_impressions_are_pointed_out(replay, caplog):
+    replay(
+        {"task": "binary", "wait": "1m", "default_label": 0},
+        predictions=[at(id * 1000, id, score=0.5) for id in range(700)],
+        feedback=[at(id * 1000, id, label=1) for id in range(600, 700, 2)],
+    )
+    assert "predictions got nothing from feedback" in caplog.text
+
+
+def test_elapsed_time_needs_times(replay):
+    model = {"task": "regression", "feedback": {"fields": {"label": "$elapsed"}}}
+    with pytest.raises(ConfigError, match="needs a `timestamp`"):
+        replay(model, predictions=[at(0, 1, prediction=1)], feedback=[{"id": 1}])
+
+
 @pytest.mark.parametrize(
     ("options", "streams", "error", "cause"),
     [

@@ -1,0 +1,62 @@
+"""Signs that a replay's files are not what the config expects."""
+
+import logging
+
+from monitor.config import ModelConfig
+from monitor.core.columns import MISSING
+from monitor.core.errors import MonitorError
+from monitor.core.events import FEEDBACK, PREDICTIONS
+from monitor.core.snapshot import ModelSnapshot
+from monitor.core.times import SECOND, format_duration
+from monitor.join import Ledger
+from monitor.replay.player import Player
+
+log = logging.getLogger(__name__)
+
+_IMPLAUSIBLY_MANY = 20  # events that a silence should have held
+
+
+def require_results(model: ModelConfig, ledger: Ledger) -> None:
+    for stream, counts in ledger.counts.items():
+        empty = not (counts["accepted"] or counts["rejected"] or counts["filtered"])
+        if not counts["accepted"] and not (empty and _silence_answers(model, stream)):
+            raise MonitorError(
+                f"no row of {stream} could be read: {counts['rejected']:,} rejected, "
+                f"{counts['filtered']:,} filtered out"
+            )
+    for stream in model.answer_streams:
+        if ledger.counts[stream]["accepted"] and not ledger.counts[stream]["matched"]:
+            problem = (
+                f"no ids met: none in {stream} belongs to a prediction within `wait`; "
+                "`monitor check` shows examples"
+            )
+            if stream == FEEDBACK or not model.feedback:
+                raise MonitorError(problem)
+            log.warning("%s", problem)
+
+
+def warn_of_late_starts(model: ModelConfig, ledger: Ledger, player: Player) -> None:
+    """A file cannot say whether its first events were cut off, or there were none."""
+    for stream, start in player.oldest.items():
+        if _silence_answers(model, stream):
+            gap = start - player.oldest[PREDICTIONS] - model.wait_for(stream)
+            if gap * ledger.counts[stream]["accepted"] > _IMPLAUSIBLY_MANY * (
+                player.newest - start
+            ):
+                log.warning(
+                    "the first %s of predictions got nothing from %s, and count as misses; if that "
+                    "file was cut short, leave them out",
+                    format_duration(gap // SECOND * SECOND),
+                    stream,
+                )
+
+
+def warn_of_empty_segments(model: ModelConfig, snapshot: ModelSnapshot) -> None:
+    slices = {(sample.labels["segment"], sample.labels["slice"]) for sample in snapshot.sliced}
+    for segment in model.segments:
+        if {name for owner, name in slices if owner == segment} == {MISSING}:
+            log.warning("no prediction has a value for the segment %r", segment)
+
+
+def _silence_answers(model: ModelConfig, stream: str) -> bool:
+    return stream != PREDICTIONS and (stream != FEEDBACK or model.counts_silence)

@@ -1,0 +1,68 @@
+"""Puts batches that come in any order into steps of event time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.config import Limits
+from monitor.core.events import SEGMENT, Decoded, Events
+from monitor.replay.scratch import size_of, spill_events
+
+_EVENTS_A_STEP = 400_000
+_SAMPLED = 1000  # one event in this many shows where the steps fall
+_FINE_STEPS = 200
+
+
+@dataclass
+class _Batch:
+    stream: str
+    events: Events  # sorted by time; those not yet given out
+    position: Callable[[int], str]
+
+
+class Ordering:
+    def __init__(self, memory: int) -> None:
+        self._room = memory
+        self._batches: list[_Batch] = []
+
+    def add(self, stream: str, batch: Decoded) -> None:
+        if not len(events := batch.events):
+            return
+        if (events.times[1:] < events.times[:-1]).any():
+            events = events[np.argsort(events.times, kind="stable")]
+        self._room -= size_of(events)
+        events = events if self._room >= 0 else spill_events(events)
+        self._batches.append(_Batch(stream, events, batch.position))
+
+    def span(self) -> tuple[int, int]:
+        """The oldest and the newest time. There must be an event."""
+        ends = [int(batch.events.times[end]) for batch in self._batches for end in (0, -1)]
+        return min(ends), max(ends)
+
+    def steps(self, limits: Limits) -> list[int]:
+        """Times that cut the events into large batches, or small ones if names must make room."""
+        times = np.sort(np.concatenate([b.events.times[::_SAMPLED] for b in self._batches]))
+        steps: list[int] = times[:: _EVENTS_A_STEP // _SAMPLED][1:].tolist()
+        names = defaultdict(set)
+        for batch in self._batches:
+            for name, column in batch.events.columns.items():
+                if name == "version" or name.startswith(SEGMENT):
+                    most = limits.versions if name == "version" else limits.slices
+                    names[name].update(column.names[: most + 1])
+                    if len(names[name]) > most:
+                        oldest, newest = self.span()
+                        return [
+                            *steps,
+                            *range(oldest, newest, (newest - oldest) // _FINE_STEPS + 1),
+                        ]
+        return steps
+
+    def take_before(self, time: int) -> Iterator[tuple[str, Decoded]]:
+        for batch in self._batches:
+            if batch.events.times[0] < time:
+                end = int(batch.events.times.searchsorted(time))
+                yield batch.stream, Decoded(batch.events[:end], (), 0, batch.position)
+                batch.events = batch.events[end:]
+        self._batches = [batch for batch in self._batches if len(batch.events)]
