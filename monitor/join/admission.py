@@ -38,7 +38,7 @@ def admit(
     stored = {name: column for name, column in packed.items() if not is_feature(name)}
     added = log.append(select(stored, rows), groups.owners[rows])
     original = ~crowded
-    if span is None or (not before and len(groups.distinct) == len(groups.owners)):
+    if span is None or (not before and not groups.ranks.any()):
         return Admitted(before, added, crowded, original, _NONE)
 
     everything = before + added

@@ -111,7 +111,7 @@ class Intake:
             progress.move(moved)
         results: list[Delivery | Blindness] = []
         for reader, batch, messages in decoded:
-            results += self._observe(reader, batch, messages)
+            results += self._observe(reader, batch, messages, now)
             results.append(Delivery(reader.model.name, reader.stream, batch, messages))
         return results + list(self._empty_gaps())
 
@@ -173,11 +173,15 @@ class Intake:
                 for index, batch in zip(indexes, batches, strict=True):
                     yield self._readers[index], batch, unread
 
-    def _observe(self, reader: Reader, batch: Decoded, messages: Messages) -> Iterator[Blindness]:
+    def _observe(
+        self, reader: Reader, batch: Decoded, messages: Messages, now: int
+    ) -> Iterator[Blindness]:
         if reader.settings.preset or "timestamp" in reader.settings.fields:
             partitions, times = messages.partitions[batch.events.rows], batch.events.times
         else:  # records that `where` leaves out still show how far a partition has come
             partitions, times = messages.partitions, messages.times
+        if not (credible := (times >= 0) & (times <= now)).all():
+            partitions, times = partitions[credible], times[credible]
         self._clocks[reader.model.name].observe(reached(messages.topic, partitions, times))
         gaps = self.progress[reader.model.name].gaps
         for stream, partition in list(gaps):

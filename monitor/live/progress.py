@@ -15,6 +15,8 @@ class Progress:
         self.positions: dict[tuple[str, Partition], Position] = {}
         # Where records were deleted unread, and the first one after them has not come yet.
         self.gaps: set[tuple[str, Partition]] = set()
+        # Of topics that left the config. What they gave stays counted, in case they come back.
+        self._unlisted: dict[tuple[str, Partition], Position] = {}
 
     def readers(self, partition: Partition) -> list[tuple[str, Partition]]:
         return [(label, partition) for label, topic in self._streams if topic == partition.topic]
@@ -32,11 +34,15 @@ class Progress:
         )
 
     def lose(self, loss: Loss) -> None:
+        """The source reads from the earliest position of all models, so some are not affected."""
         for reader in self.readers(loss.partition):
-            if loss.cause in ("recreated", "truncation"):  # offsets start over
-                self.positions.pop(reader, None)
-            if loss.cause in ("recreated", "retention"):
+            offset = self.positions[reader].offset if reader in self.positions else -1
+            if loss.cause == "recreated" or (
+                loss.cause == "retention" and offset < loss.resumes_at
+            ):
                 self.gaps.add(reader)
+            if loss.cause in ("recreated", "truncation") and offset > loss.resumes_at:
+                del self.positions[reader]  # those offsets will be used again
 
     def move(self, states: Mapping[Partition, PartitionState]) -> None:
         for partition, state in states.items():
@@ -55,14 +61,16 @@ class Progress:
         return offsets
 
     def record(self) -> Record:
+        known = self._unlisted | self.positions
         return {
-            "positions": [[s, *p, *position] for (s, p), position in self.positions.items()],
+            "positions": [[s, *p, *position] for (s, p), position in known.items()],
             "gaps": [[stream, *partition] for stream, partition in self.gaps],
         }
 
     def restore(self, record: Record) -> None:
-        """Positions of a stream that left the config are dropped, with its events."""
+        """Positions of a stream label that left the config are dropped, with its counts."""
         for stream, topic, number, offset, topic_id in record["positions"]:
-            if (stream, topic) in self._streams:
-                self.positions[stream, Partition(topic, number)] = Position(offset, topic_id)
+            if stream in dict(self._streams):
+                kept = self.positions if (stream, topic) in self._streams else self._unlisted
+                kept[stream, Partition(topic, number)] = Position(offset, topic_id)
         self.gaps = {(stream, Partition(topic, number)) for stream, topic, number in record["gaps"]}

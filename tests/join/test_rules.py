@@ -45,6 +45,15 @@ def test_events_past_the_grace_are_late():
     assert join.ledger("feedback") == {"accepted": 1, "matched": 1, "late": 2}
 
 
+def test_a_late_event_does_not_hide_a_repeated_one():
+    join = Harness(wait="100s", grace="5s", outcomes=[{"name": "sale", "wait": "10s"}])
+    join.add("predictions", predict("a", 0), predict("b", 15))
+    join.advance(16)
+    sale = {"id": "b", "time": 17, "event_id": 1, "value": 50.0}
+    join.add("sale", sale | {"id": "a", "time": 9}, sale, sale)
+    assert join.ledger("sale") == {"late": 1, "accepted": 1, "duplicate": 1, "matched": 1}
+
+
 def test_silence_from_before_the_retained_feedback_is_no_answer():
     join = Harness(wait="10s", default_label=0, outcomes=[{"name": "click"}])
     join.add("predictions", predict(1, 0), predict(2, 99), predict(3, 100))

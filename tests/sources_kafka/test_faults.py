@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from unittest.mock import ANY
 
 import pytest
 
@@ -50,7 +51,7 @@ def test_a_restart_loses_and_repeats_nothing_and_says_what_the_broker_lost(broke
     assert (reading.losses, reading.source.problems(), reading.health("kafka_up")) == ([], [], 1)
     assert reading.health("consumer_restarts_total") >= 1
     assert truncated.read(8) == [b"kept", b"lost", b"lost"] + [b"new"] * 5
-    assert truncated.losses == [Loss(Partition(cut, 0), "truncation", 2)]
+    assert truncated.losses == [Loss(Partition(cut, 0), "truncation", 2, ANY)]
     assert not any(record.exc_info or record.name.startswith("kafka") for record in caplog.records)
 
 
@@ -86,7 +87,7 @@ def test_a_batch_damaged_on_disk_is_counted_and_passed(broker, watch, caplog):
     reading = watch(broker.settings, [topic])
 
     assert reading.read(2) == [b"before", b"after"]
-    assert reading.losses == [Loss(Partition(topic, 0), "corrupt", 2)]
+    assert reading.losses == [Loss(Partition(topic, 0), "corrupt", 2, ANY)]
     assert "offset 1 was skipped: its checksum is wrong" in caplog.text
 
 

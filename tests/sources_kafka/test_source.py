@@ -2,7 +2,8 @@
 
 import threading
 
-import confluent_kafka
+import confluent_kafkafrom unittest.mock import ANY
+
 import pytest
 
 from monitor.catalogue.health import HEALTH
@@ -125,7 +126,7 @@ def test_a_batch_past_the_limit_is_counted_and_its_neighbours_are_read(kafka, wa
     reading = watch(kafka.settings, [topic])
 
     assert reading.read(2) == [b"before", b"after"]
-    assert reading.losses == [Loss(Partition(topic, 0), "corrupt", 1)]
+    assert reading.losses == [Loss(Partition(topic, 0), "corrupt", 1, ANY)]
     assert reading.health("lost_records_total", cause="corrupt") == 1
 
 
@@ -213,7 +214,7 @@ def test_retention_is_a_loss_only_past_a_position(
 
     assert reading.read(4) == numbered(first, 10)
     assert reading.states[partition].trimmed == trimmed
-    assert reading.losses == [Loss(partition, "retention", lost)] * bool(lost)
+    assert reading.losses == [Loss(partition, "retention", lost, 6)] * bool(lost)
     assert reading.health("lost_records_total", cause="retention") == lost
 
 
@@ -225,7 +226,7 @@ def test_a_position_past_the_end_is_truncation(kafka, watch, caplog):
     kafka.produce(topic, [b"new"])
 
     assert reading.read(1) == [b"new"]
-    assert reading.losses == [Loss(Partition(topic, 0), "truncation", 7)]
+    assert reading.losses == [Loss(Partition(topic, 0), "truncation", 7, 3)]
     assert "lost the end of its log" in caplog.text
 
 

@@ -20,6 +20,7 @@ class Loss(NamedTuple):
     partition: Partition
     cause: Cause
     count: int  # type: ignore[assignment]  # offsets; for a recreated topic, the lag last known
+    resumes_at: int = 0  # the first offset after them
 
 
 class PartitionState(NamedTuple):

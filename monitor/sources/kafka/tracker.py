@@ -88,7 +88,7 @@ class Tracker:
         if EARLIEST < cursor.offset < bounds.start:
             gap = f"offsets {cursor.offset} to {bounds.start - 1}"
             why = f"{gap} were deleted before they were read"
-            self._lose(cursor, "retention", bounds.start - cursor.offset, why)
+            self._lose(cursor, "retention", bounds.start - cursor.offset, bounds.start, why)
             cursor.offset = bounds.start
         elif cursor.out_of_range or cursor.offset > bounds.end:
             self._truncate(cursor, min(bounds.end, cursor.offset))
@@ -123,9 +123,8 @@ class Tracker:
     def advanced(self, cursor: Cursor, progress: Progress) -> None:
         assert cursor.held is not None
         for first, count, cause in progress.skipped:
-            self._lose(
-                cursor, "corrupt", count, f"the batch at offset {first} was skipped: {cause}"
-            )
+            why = f"the batch at offset {first} was skipped: {cause}"
+            self._lose(cursor, "corrupt", count, first + count, why)
         if progress.position > cursor.offset:
             cursor.offset, cursor.epoch, cursor.stuck_since = (
                 progress.position,
@@ -171,10 +170,10 @@ class Tracker:
 
     def _truncate(self, cursor: Cursor, end: int) -> None:
         why = f"the broker lost the end of its log; reading on from {end}, not {cursor.offset}"
-        self._lose(cursor, "truncation", cursor.offset - end, why)
+        self._lose(cursor, "truncation", cursor.offset - end, end, why)
         cursor.offset, cursor.end = end, None
 
-    def _lose(self, cursor: Cursor, cause: Cause, count: int, why: str) -> None:
+    def _lose(self, cursor: Cursor, cause: Cause, count: int, resumes_at: int, why: str) -> None:
         log.error("topic %s partition %d: %s (%s)", *cursor.partition, why, cause)
-        self._losses.append(Loss(cursor.partition, cause, count))
+        self._losses.append(Loss(cursor.partition, cause, count, resumes_at))
         self.lost[cursor.partition.topic, cause] += count
