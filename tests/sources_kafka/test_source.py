@@ -1,9 +1,9 @@
 """Against the real broker, with records written by librdkafka."""
 
 import threading
+from unittest.mock import ANY
 
-import confluent_kafkafrom unittest.mock import ANY
-
+import confluent_kafka
 import pytest
 
 from monitor.catalogue.health import HEALTH
