@@ -9,7 +9,7 @@ from benchmarks.alerts import peers, quick, quiet, replayed, speed
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.alerts")
 parser.add_argument("parts", nargs="*", help="the parts to run; all by default")
-parser.add_argument("--seed", type=int, default=2027)
+parser.add_argument("--seed", type=int, default=2028)
 parser.add_argument("--nannyml", type=Path, help="the Python of an environment that has NannyML")
 parser.add_argument("--census", type=Path, help="NannyML's census employment data, as one CSV")
 given = parser.parse_args()

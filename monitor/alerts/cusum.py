@@ -5,6 +5,7 @@ at most `CEILING + MARGIN`: the worst phase of the normal cycle, plus the tolera
 reference's own uncertainty. A ladder of CUSUMs tests it, each against a rise twice as large as the
 last. Their likelihood ratios are those of the two-valued loss with the same mean and variance,
 which is exact for an error rate and, by Bennett's inequality, cautious for any other loss.
+A lasting rise that stays under the worst phase is left to a second test, of whole cycles.
 """
 
 import math
@@ -25,11 +26,12 @@ POOL, VERSION, SHADOW, SLICE = range(4)
 COUNT, TOTAL, SQUARES, FIRST, FIXED = range(5)  # the reference
 JITTER, JITTERS, LAST_COUNT, LAST_MEAN = range(5, 9)  # differences between successive steps
 BLOCK, FRESH, DERIVED_AT, HELD_UNTIL, LEARNING, OWN = range(9, 15)
-CEILING, USUAL, MARGIN, VARIANCE, DISPERSION = range(15, 20)  # derived from the reference
-OPEN, BEGAN, RECOVERY, LAST, INCIDENTS = range(20, 25)
-SUSPECT, RUN_COUNT, RUN_TOTAL, RUN_STEPS, RUN_FIRST = range(25, 30)  # since it was last calm
-EPISODE, EXCESS, EXCESS_COUNT, WRITTEN = range(30, 34)  # since the pool was last calm
-SUMS, STARTS, SLOPES, COSTS = range(34, 34 + 4 * RUNGS, RUNGS)
+CEILING, USUAL, MARGIN, DOUBT, VARIANCE, DISPERSION = range(15, 21)  # derived from the reference
+OPEN, BEGAN, RECOVERY, LAST, INCIDENTS = range(21, 26)
+SUSPECT, RUN_COUNT, RUN_TOTAL, RUN_STEPS, RUN_FIRST = range(26, 31)  # since it was last calm
+EPISODE, EXCESS, EXCESS_COUNT, WRITTEN = range(31, 35)  # since the pool was last calm
+WHOLE_COUNT, WHOLE_TOTAL, WHOLE_EXPECTED, WHOLE_FIRST = range(35, 39)  # in the current cycle
+SUMS, STARTS, SLOPES, COSTS = range(39, 39 + 4 * RUNGS, RUNGS)  # one for each rung
 FIELDS = COSTS + RUNGS
 
 ENOUGH = 200  # pairs, below which a reference goes on learning however long that takes
@@ -38,6 +40,8 @@ _UNSEEN_PHASE = 3.0  # times the tolerance, in a phase of the cycle that is bein
 _AROUND = 2  # phases on each side
 _CALM = 1.0  # log likelihood ratio up to which a series may teach its reference
 _RECOVERED = 10.0
+_WHOLE_Z = 4.0
+_WHOLE_VARIANCE = 25.0  # of a total, from which it is near enough normal
 _HOLD = 12  # steps for which the pool stops learning after a step of a part's incident
 
 
@@ -57,7 +61,7 @@ def _cycle(phases: Array, phase: int, mean: float, variance: float) -> tuple[flo
     """The worst normal loss of the cycle, and the usual loss around this phase.
 
     Each phase's mean is shrunk towards the whole by as much as chance explains. That can hide a
-    peak in a thin reference, so neither is put below what the phases around this one showed.
+    peak in a thin reference, so the worst is never below what the phases around this one showed.
     """
     count, spread, freedom = 0.0, 0.0, -1
     for other in range(PHASES):
@@ -67,20 +71,22 @@ def _cycle(phases: Array, phase: int, mean: float, variance: float) -> tuple[flo
             spread += (phases[other, 1] - size * mean) ** 2 / size
             freedom += 1
     real = max(0.0, spread - (freedom + 3 * math.sqrt(2 * freedom)) * variance) / count
-    worst = near = around_count = around_total = 0.0
+    worst = around_count = around_total = 0.0
+    here = 1.0
     for other in range(PHASES):
         size = phases[other, 0]
         if size > 0:
             level = mean + (phases[other, 1] / size - mean) * real / (real + variance / size)
             worst = max(worst, level)
+            if other == phase:
+                here = level
             if (other - phase + _AROUND) % PHASES <= 2 * _AROUND:
-                near = max(near, level)
                 around_count += size
                 around_total += phases[other, 1]
     if around_count == 0:
         return worst, worst
     around = around_total / around_count
-    return max(worst, around), max(near, around)
+    return max(worst, around), min(here, around)
 
 
 @kernel
@@ -118,7 +124,7 @@ def _derive(own: Array, phases: Array, phase: int, tolerance: Array, is_slice: b
         own[COSTS + rung] = cost / dispersion
     own[CEILING], own[USUAL] = ceiling, usual
     own[MARGIN], own[DISPERSION], own[DERIVED_AT] = margin, dispersion, count
-    own[VARIANCE] = share * limit * (1 - limit)
+    own[VARIANCE], own[DOUBT] = share * limit * (1 - limit), doubt
 
 
 @kernel
@@ -137,6 +143,13 @@ def _learn(own: Array, phase: Array, step: int, count: float, total: float, squa
 
 
 @kernel
+def _open(own: Array, began: float) -> None:
+    own[OPEN] = own[SUSPECT] = 1
+    own[BEGAN], own[RECOVERY], own[WHOLE_COUNT] = began, 0, 0
+    own[INCIDENTS] += 1
+
+
+@kernel
 def _test(own: Array, basis: Array, limits: Array, step: int, count: float, total: float) -> float:
     """Add a step to the ladder, open an incident if a rung trips, and return the largest sum."""
     largest, began, tripped = 0.0, 0.0, False
@@ -151,9 +164,30 @@ def _test(own: Array, basis: Array, limits: Array, step: int, count: float, tota
                 largest, began = after, own[STARTS + rung]
             tripped |= after > limits[rung]
     if tripped:
-        own[OPEN], own[BEGAN], own[RECOVERY] = 1, began, 0
-        own[INCIDENTS] += 1
+        _open(own, began)
     return largest
+
+
+@kernel
+def _test_cycle(
+    own: Array, basis: Array, phase: Array, tolerance: Array, step: int, count: float, total: float
+) -> None:
+    """Add a step to this cycle's sums, and at its end compare them with a normal cycle's."""
+    mean = basis[TOTAL] / basis[COUNT]
+    if own[WHOLE_COUNT] == 0:
+        own[WHOLE_TOTAL], own[WHOLE_EXPECTED], own[WHOLE_FIRST] = 0, 0, step
+    own[WHOLE_COUNT] += count
+    own[WHOLE_TOTAL] += total
+    own[WHOLE_EXPECTED] += count * (phase[1] / phase[0] if phase[0] > 0 else mean)
+    size, variance = own[WHOLE_COUNT], own[WHOLE_COUNT] * basis[VARIANCE]
+    if step + 1 - own[WHOLE_FIRST] >= tolerance[2] and variance >= _WHOLE_VARIANCE:
+        # The mean is right if labels came at other hours, and the phases if some never came.
+        normal = max(mean, own[WHOLE_EXPECTED] / size)
+        margin = math.hypot(tolerance[0] + tolerance[1] * normal, basis[DOUBT])
+        chance = _WHOLE_Z * math.sqrt(variance * basis[DISPERSION])
+        if own[WHOLE_TOTAL] - size * (normal + margin) > chance:
+            _open(own, own[WHOLE_FIRST])
+        own[WHOLE_COUNT] = 0
 
 
 @kernel
@@ -214,6 +248,9 @@ def judge_runs(
             elif basis[DERIVED_AT] > 0 and not trusted:
                 largest = _test(own, basis, limits[kind], step, count, total)
                 own[SUSPECT] = largest > _CALM
+                if kind != SLICE and not own[OPEN] and not basis[FRESH]:
+                    now = phases[row if learns else 0, metric, phase]
+                    _test_cycle(own, basis, now, tolerances[metric], step, count, total)
                 if kind == POOL:
                     entry = history[metric, int(own[WRITTEN]) % HISTORY]
                     entry[0], entry[1], entry[2] = step, count, total

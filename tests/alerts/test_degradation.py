@@ -260,3 +260,12 @@ def test_labels_that_are_slow_when_wrong_do_not_flatter_the_reference(rng, task)
     assert watch.value("incidents", metric=metric) == 0
     watch.advance(24 * 13)
     assert watch.value("degraded", metric=metric) == 1
+
+
+def test_a_lasting_rise_that_stays_under_the_worst_hour_is_caught(rng):
+    watch, times = Watch(), spread(0, 24 * 8, 5000)
+    hours = (times - START) / HOUR
+    rise = np.where((hours >= 72) & (hours < 24 * 7), 1.3, 1)
+    watch.add(binary(rng, times, np.where(hours % 24 < 2, 0.2, 0.1 * rise)), kinds=[PAIRS])
+    values = watch.hourly(0, 24 * 8, metric="accuracy")
+    assert (sum(values[:72]), max(values[72 : 24 * 5]), values[-1]) == (0, 1, 0)
