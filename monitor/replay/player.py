@@ -28,7 +28,7 @@ class Player:
         self._rejects = RejectLog()
         # Where no wait ever ends, the order makes no difference.
         ordered = every or engine.counting.join.held.horizon < FOREVER
-        self._ordering = Ordering(memory) if ordered else None
+        self._ordering = Ordering(memory // 4) if ordered else None
 
     def add(self, stream: str, batch: Decoded) -> None:
         if len(times := batch.events.times):
@@ -44,6 +44,8 @@ class Player:
         if not self._ordering or not self.oldest:
             return
         reports = self._report_times(min(self.oldest.values()))
+        if not reports:  # then each fact can go straight to the step of time that it ends in
+            self._engine.counting.tally.stats.advance(self.newest)
         for time in sorted({*reports, *self._ordering.steps(self._engine.model.limits), FOREVER}):
             for stream, batch in self._ordering.take_before(time):
                 self._count(stream, batch)
