@@ -6,6 +6,7 @@ python -m benchmarks.cluster cost|failover|soak [--kafka HOST:PORT]
 import argparse
 import contextlib
 import json
+import shutil
 import tempfile
 import time
 import uuid
@@ -159,10 +160,12 @@ def failover(bench: Bench, options: argparse.Namespace) -> None:
 
 
 def soak(bench: Bench, options: argparse.Namespace) -> None:
-    """The chaos test with other seeds. A run that differs from one process raises."""
+    """The chaos test with other seeds. A run that differs raises, and leaves its logs."""
     for seed in range(options.first_seed, options.first_seed + options.runs):
-        with tempfile.TemporaryDirectory(dir=WORK) as name, S3(Path(name) / "s3") as s3:
-            began, pairs = time.monotonic(), chaos(bench.kafka, s3, Path(name), seed)
+        folder = Path(tempfile.mkdtemp(prefix=f"soak-{seed}-", dir=WORK))
+        with S3(folder / "s3") as s3:
+            began, pairs = time.monotonic(), chaos(bench.kafka, s3, folder, seed)
+        shutil.rmtree(folder)
         print(
             f"seed {seed}: equal on {pairs:,} pairs, {time.monotonic() - began:.0f} s", flush=True
         )

@@ -65,7 +65,13 @@ class Cluster(contextlib.ExitStack):
         )
 
     def until(self, condition=lambda series: True, timeout=120):
-        return wait_until(lambda: (s := self.whole()) and condition(s) and s, timeout, 0.25)
+        try:
+            return wait_until(lambda: (s := self.whole()) and condition(s) and s, timeout, 0.25)
+        except TimeoutError as error:
+            for worker in self.workers:
+                owned = worker.scrape()("monitor_shards_owned")
+                error.add_note(f"{worker.log}: {owned} shards, {worker.get('/readyz')}")
+            raise
 
     def reporter(self):
         return next(w for w in self.workers if w.scrape()("monitor_shards_missing") is not None)
