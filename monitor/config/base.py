@@ -1,7 +1,7 @@
 """What every section of the config shares."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,7 +65,7 @@ def as_text(value: object) -> str:
     raise ValueError("expected text or a number")
 
 
-def as_list(value: object) -> object:
+def as_list(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 

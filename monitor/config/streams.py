@@ -4,13 +4,26 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, JsonValue, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, SecretStr, model_validator
 
-from monitor.config.base import Duration, File, Name, Section
+from monitor.config.base import Duration, File, Name, PaddedNumber, Section, as_list
 from monitor.core.times import SECOND
 
+
+def _either_spelling(given: object) -> object:
+    """`1.10` matches that number, and that text."""
+    choices = as_list(given)
+    padded = [choice.text for choice in choices if isinstance(choice, PaddedNumber)]
+    return [*choices, *padded] if padded else given
+
+
+def _as_written(given: object) -> object:
+    return given.text if isinstance(given, PaddedNumber) else given
+
+
 Scalar = bool | int | float | str | None
-Where = dict[Name, Scalar | Annotated[list[Scalar], Field(min_length=1)]]
+Choice = Scalar | Annotated[list[Scalar], Field(min_length=1)]
+Where = dict[Name, Annotated[Choice, BeforeValidator(_either_spelling)]]
 Preset = Literal["kserve_v1", "open_inference", "seldon", "sagemaker", "ubi", "metarank"]
 
 SCHEMA_TYPES = {
@@ -33,7 +46,9 @@ class StreamConfig(Section):
         default_factory=dict
     )
     """Where each field is, when not under its own name."""
-    constants: dict[Name, JsonValue] = Field(default_factory=dict)
+    constants: dict[Name, Annotated[JsonValue, BeforeValidator(_as_written)]] = Field(
+        default_factory=dict
+    )
     """Values for fields that the events lack."""
     rows: str | None = None
     """The path of a list that holds one event in each item, which `fields` calls `$row`."""

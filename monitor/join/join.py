@@ -1,17 +1,22 @@
 """The join of one model."""
 
+import logging
 from collections.abc import Callable
+
+import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import select
 from monitor.core.events import PREDICTIONS, Events, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
-from monitor.core.times import FOREVER
+from monitor.core.times import FOREVER, SECOND
 from monitor.join.arrivals import Arrivals
 from monitor.join.deadlines import end_waits
 from monitor.join.facts import FactWriter, Sink
 from monitor.join.holdings import Holdings
 from monitor.join.packing import Packer
+
+log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 1 << 18
 _TOO_MANY_CLASSES = "too_many_classes", "its class would be one more than `limits.classes`"
@@ -29,6 +34,7 @@ class Join:
 
     def __init__(self, model: ModelConfig, sink: Sink, retire: Callable[[str, str], None]) -> None:
         self.held = Holdings(model)
+        self._name = model.name
         self._packer = Packer(model, retire)
         self._write = FactWriter(model, self._packer, sink)
         self._arrivals = Arrivals(model, self.held, self._write)
@@ -60,8 +66,11 @@ class Join:
 
     def lose_history(self, stream: str, until: int) -> None:
         """Events of `stream` before `until` may have been deleted before they were read."""
-        if answers := self.held.answers.get(stream):
-            answers.blind_until = max(answers.blind_until, until)
+        answers = self.held.answers.get(stream)
+        if answers and answers is not self.held.prompt and until > answers.blind_until:
+            answers.blind_until = until
+            message = "model %r: %s from before %s is gone, so older predictions do not count"
+            log.warning(message, self._name, stream, np.datetime64(until // SECOND, "s"))
 
     def full_names(self) -> dict[str, tuple[str, ...]]:
         """The versions, or a segment's slices, where there is no room for another."""

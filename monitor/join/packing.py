@@ -36,8 +36,8 @@ class Packer:
         limits = model.limits
         self._retire = retire
         self._multiclass = model.task == "multiclass"
-        default = model.default_label if self._multiclass else None
-        self._classes = Vocabulary(limits.classes, [] if default is None else [default])
+        declared = [*(model.classes or ()), *filter(None, [model.default_label])]
+        self._classes = Vocabulary(limits.classes, declared if self._multiclass else ())
         self._groups = {"version": Vocabulary(limits.versions, ("", OTHER, *model.shadow))}
         for segment in model.segments:
             self._groups[SEGMENT + segment] = Vocabulary(limits.slices, (MISSING, OTHER))
@@ -105,10 +105,15 @@ class Packer:
 
     def _pack_probabilities(self, column: Probabilities, refused: Array) -> Lists:
         """Each row as a list in the order of the class codes, which later classes only extend."""
-        codes = self._classes.encode(Categories(np.arange(len(column.names)), column.names))
-        matrix, known = column.matrix, codes != FULL
+        matrix, names = column.matrix, column.names
+        given = ~np.isnan(matrix[:, 0]) if len(names) else np.zeros(len(matrix), np.bool_)
+        used = np.array([name in self._classes for name in names], np.bool_)
+        if not used.all():  # a name that only a rejected row had must not take a class's place
+            used |= (matrix > 0).any(axis=0)
+        codes = np.full(len(names), FULL)
+        codes[used] = self._classes.encode(Categories(np.flatnonzero(used), names))
+        known = codes != FULL
         refused |= (matrix[:, ~known] > 0).any(axis=1)
-        given = ~np.isnan(matrix[:, 0]) if len(codes) else np.zeros(len(matrix), np.bool_)
         matrix = matrix if given.all() else matrix[given]
         if not np.array_equal(codes, np.arange(len(codes))):
             ordered = np.zeros((len(matrix), len(self._classes.names)))

@@ -23,6 +23,9 @@ class Vocabulary:
     def full(self) -> bool:
         return len(self.names) >= self._size
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._codes
+
     def encode(
         self,
         column: Categories,

@@ -34,6 +34,9 @@ class Clock:
     def observe(self, times: Mapping[Partition, int]) -> None:
         self._reached.update(times)
 
+    def has_seen(self, topic: str) -> bool:
+        return any(partition.topic == topic for partition in self._reached)
+
     def times(self, caught_up_at: Mapping[Partition, int]) -> dict[Partition, int]:
         """Each of the model's partitions has nothing unread from before this, grace aside."""
         return {

@@ -59,6 +59,7 @@ class Intake:
             self._decoder(self._readers_of(topic))
         self._states: Mapping[Partition, PartitionState] = {}
         self._caught_up_at: dict[Partition, int] = {}
+        self._topic_ids: dict[str, str] = {}
         self._delivered_at: dict[Partition, int] = {}
         self._undecoded: Fetch | None = None
         self._retry_at = NEVER
@@ -74,6 +75,7 @@ class Intake:
             for progress in self.progress.values()
             for reader in progress.readers(partition)
             if not progress.has_read(reader)
+            or progress.positions[reader].topic_id != positions[partition].topic_id
         }
         return positions, unread
 
@@ -87,8 +89,15 @@ class Intake:
         fetch = self._undecoded = fetch or self._undecoded
         if fetch is None or now < self._retry_at:
             return []
-        for loss in fetch.losses:
-            for progress in self.progress.values():
+        states = source.partitions()
+        moved = {p: s for p, s in states.items() if not _same_place(s, self._states.get(p))}
+        # Until the source has heard from the broker, a state only repeats the stored position.
+        ids = {p.topic: s.position.topic_id for p, s in states.items() if s.lag is not None}
+        topic_ids = {topic: known for topic, known in ids.items() if known}
+        for progress in self.progress.values():
+            if topic_ids != self._topic_ids:
+                progress.renew(topic_ids)
+            for loss in fetch.losses:
                 progress.lose(loss)
         try:
             decoded = [item for batch in fetch.messages for item in self._decode(batch, now)]
@@ -99,16 +108,14 @@ class Intake:
             return []
         self._undecoded = self.problem = None
 
-        states = source.partitions()
-        moved = {p: s for p, s in states.items() if not _same_place(s, self._states.get(p))}
         self._states = dict(states)
         self._delivered_at |= dict.fromkeys(moved, now)
-        for partition, state in states.items():
-            self._caught_up_at[partition] = state.caught_up_at or self._caught_up_at.get(
-                partition, NEVER
-            )
+        self._caught_up_at = {
+            p: state.caught_up_at or self._caught_up_at.get(p, NEVER) for p, state in states.items()
+        }
         for progress in self.progress.values():
-            progress.move(moved)
+            progress.move(moved if topic_ids == self._topic_ids else states)
+        self._topic_ids = topic_ids
         results: list[Delivery | Blindness] = []
         for reader, batch, messages in decoded:
             results += self._observe(reader, batch, messages, now)
@@ -191,12 +198,19 @@ class Intake:
                     yield Blindness(reader.model.name, stream, first, partition)
 
     def _empty_gaps(self) -> Iterator[Blindness]:
-        """With nothing retained after a gap, it may reach up to now."""
+        """Retention cuts a topic's partitions alike, so those with records show how far it went.
+
+        Only when all are empty may a gap reach up to now.
+        """
         for model, progress in self.progress.items():
             for stream, partition in list(progress.gaps):
-                if (state := self._states.get(partition)) and state.caught_up_at:
+                ends = {p: s.caught_up_at for p, s in self._states.items() if p[0] == partition[0]}
+                if self._clocks[model].has_seen(partition.topic):
+                    if partition not in ends or ends[partition]:
+                        progress.gaps.remove((stream, partition))
+                elif ends and all(ends.values()):
                     progress.gaps.remove((stream, partition))
-                    yield Blindness(model, stream, state.caught_up_at, partition)
+                    yield Blindness(model, stream, min(filter(None, ends.values())), partition)
 
 
 def _same_place(state: PartitionState, before: PartitionState | None) -> bool:

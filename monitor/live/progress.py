@@ -37,12 +37,17 @@ class Progress:
         """The source reads from the earliest position of all models, so some are not affected."""
         for reader in self.readers(loss.partition):
             offset = self.positions[reader].offset if reader in self.positions else -1
-            if loss.cause == "recreated" or (
-                loss.cause == "retention" and offset < loss.resumes_at
-            ):
+            if loss.cause == "retention" and offset < loss.resumes_at:
                 self.gaps.add(reader)
-            if loss.cause in ("recreated", "truncation") and offset > loss.resumes_at:
+            if loss.cause == "truncation" and offset > loss.resumes_at:
                 del self.positions[reader]  # those offsets will be used again
+
+    def renew(self, topic_ids: Mapping[str, str]) -> None:
+        """Forget positions in topics that have since been deleted and created again."""
+        for reader, position in list(self.positions.items()):
+            if position.topic_id not in (None, topic_ids.get(reader[1].topic, position.topic_id)):
+                del self.positions[reader]
+                self.gaps.add(reader)
 
     def move(self, states: Mapping[Partition, PartitionState]) -> None:
         for partition, state in states.items():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from monitor.config import Config, ModelConfig, OutcomeConfig, StreamConfig, parse_model
 from monitor.config.base import unknown
-from monitor.core.errors import ConfigError
+from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded, Rejects
 from monitor.core.times import FOREVER, NEVER, wall_clock
 from monitor.decode import Decoder
@@ -87,6 +87,9 @@ class Input:
 
     def __iter__(self) -> Iterator[tuple[str, Decoded]]:
         for stream, batch in self._batches:
+            if not self.timed and batch.events.times.max(initial=NEVER) > NEVER:
+                where = batch.position(int(batch.events.rows[batch.events.times.argmax()]))
+                raise MonitorError(f"{where} has a `timestamp`, but the rows before it have none")
             if self.timed and (untimed := batch.events.times == NEVER).any():
                 detail = "`timestamp` is missing, though other rows have one"
                 missing = Rejects("missing_field", detail, batch.events.rows[untimed])

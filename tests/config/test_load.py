@@ -32,7 +32,7 @@ def test_text_stays_as_it_was_written(load, encoding):
 
 def test_a_last_zero_leaves_a_number_a_number(load):
     [loaded] = load(model("predictions: {where: {t: 0.50}}, threshold: 0.50")).models
-    assert loaded.predictions[0].where["t"] == loaded.threshold == 0.5
+    assert (loaded.predictions[0].where["t"], loaded.threshold) == ([0.5, "0.50"], 0.5)
 
 
 def test_references_are_expanded_and_stay_text(load, monkeypatch, tmp_path):

@@ -115,6 +115,12 @@ def test_the_default_class_always_has_room():
     assert join.facts("pairs", "prediction", "label") == [("a", "none"), ("b", "none")]
 
 
+def test_a_class_that_no_row_gives_a_share_takes_no_room():
+    join = Harness(task="multiclass", limits={"classes": 2})
+    join.add("predictions", predict(1, 0, prediction="a", probabilities={"junk": 0.0, "a": 1.0}))
+    assert join.add("feedback", label(1, 0, "b")) == []
+
+
 def test_probabilities_keep_their_classes_as_more_appear():
     join = Harness(task="multiclass")
     given = [{"a": 0.5, "b": 0.5}, {"c": 0.9, "a": 0.1}]

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.config import parse_config
 from monitor.core.messages import Partition
 from monitor.core.times import DAY, HOUR, NEVER
-from monitor.live.intake import Intake
+from monitor.live.intake import Blindness, Intake
 from monitor.live.progress import Progress
 from monitor.sources.kafka import Fetch, Loss, PartitionState, Position
 from tests.decode.support import RECORDED, messages
@@ -24,8 +24,10 @@ def config(**settings):
     )
 
 
-def state(offset, caught_up_at=None):
-    return PartitionState(Position(offset, "id"), 0 if caught_up_at else 9, caught_up_at, False)
+def state(offset, caught_up_at=None, topic_id="id", trimmed=False):
+    return PartitionState(
+        Position(offset, topic_id), 0 if caught_up_at else 9, caught_up_at, trimmed
+    )
 
 
 def take(intake, states, **times):
@@ -33,7 +35,7 @@ def take(intake, states, **times):
         replace(messages([{"id": 1, "score": 1, "label": 1}]), topic=topic, times=np.array([time]))
         for topic, time in times.items()
     ]
-    intake.take(SimpleNamespace(partitions=lambda: states), Fetch(batches, []), NOW)
+    return intake.take(SimpleNamespace(partitions=lambda: states), Fetch(batches, []), NOW)
 
 
 def test_the_clock_follows_the_slowest_partition_and_no_record_from_the_future():
@@ -71,3 +73,26 @@ def test_a_topic_that_leaves_the_config_and_returns_is_not_read_again():
         )
         progress.restore(record)
     assert progress.offsets() == {P: 7}
+
+
+def test_a_topic_that_returns_with_fewer_partitions_holds_no_clock():
+    intake = Intake(config())
+    take(intake, {P: state(5, RECORDED), Partition("p", 1): state(5, RECORDED), F: state(0, NOW)})
+    take(intake, {P: state(1, NOW, "new"), F: state(0, NOW)}, p=NOW)
+    assert intake.clock("m", NOW) == (NOW, True)
+    assert intake.start_positions()[0] == {P: Position(1, "new"), F: Position(0, "id")}
+
+
+def test_a_position_in_a_deleted_topic_skips_nothing_in_the_new_one():
+    intake = Intake(config())
+    intake.progress["m"].move({P: state(1000, topic_id="old")})
+    delivered = take(intake, {P: state(1), F: state(0, NOW)}, p=RECORDED)
+    assert len(delivered[-1].decoded.events) == 1
+
+
+def test_an_emptied_partition_hides_history_only_if_all_are_empty():
+    states = {P: state(0, NOW), F: state(4, NOW, trimmed=True)}
+    idle = {Partition("f", 1): state(9, NOW, trimmed=True)}
+    for records, until in ({"f": RECORDED}, RECORDED), ({}, NOW):
+        results = take(Intake(config()), states | idle, **records)
+        assert {item.until for item in results if isinstance(item, Blindness)} == {until}
