@@ -31,7 +31,8 @@ OPEN, BEGAN, RECOVERY, LAST, INCIDENTS = range(21, 26)
 SUSPECT, RUN_COUNT, RUN_TOTAL, RUN_STEPS, RUN_FIRST = range(26, 31)  # since it was last calm
 EPISODE, EXCESS, EXCESS_COUNT, WRITTEN = range(31, 35)  # since the pool was last calm
 WHOLE_COUNT, WHOLE_TOTAL, WHOLE_EXPECTED, WHOLE_FIRST = range(35, 39)  # in the current cycle
-SUMS, STARTS, SLOPES, COSTS = range(39, 39 + 4 * RUNGS, RUNGS)  # one for each rung
+ENDED, CHECKED = range(39, 41)  # the steps of the last recovery, and of a relapse's last test
+SUMS, STARTS, SLOPES, COSTS = range(41, 41 + 4 * RUNGS, RUNGS)  # one for each rung
 FIELDS = COSTS + RUNGS
 
 ENOUGH = 200  # pairs, below which a reference goes on learning however long that takes
@@ -191,14 +192,23 @@ def _test_cycle(
 
 
 @kernel
-def _recover(own: Array, basis: Array, count: float, total: float) -> None:
-    """Close the incident once the loss is clearly within the margin of this phase's usual value."""
+def _recover(own: Array, basis: Array, cycle: float, step: int, count: float, total: float) -> None:
+    """Close the incident once the loss is clearly within the margin of this phase's usual value.
+
+    A mild relapse would close at the same hour every day, so it is judged by whole cycles.
+    """
     usual, margin = basis[USUAL], basis[MARGIN]
     rise = min(max(own[RUN_TOTAL] / own[RUN_COUNT] - usual, 2 * margin), 4 * margin)
     slope = min(rise / basis[VARIANCE], 1 / margin) / basis[DISPERSION]
-    own[RECOVERY] = max(0.0, own[RECOVERY] + slope * ((usual + margin) * count - total))
+    own[RECOVERY] += slope * ((usual + margin) * count - total)
+    relapsed = own[INCIDENTS] > 1 and own[BEGAN] - own[ENDED] < 2 * cycle
+    if relapsed and own[RUN_TOTAL] / own[RUN_COUNT] < basis[CEILING] + 3 * margin:
+        if step - max(own[CHECKED], own[RUN_FIRST]) < cycle:
+            return
+        own[CHECKED] = step
+    own[RECOVERY] = max(own[RECOVERY], 0.0)
     if own[RECOVERY] > _RECOVERED:
-        own[OPEN] = own[SUSPECT] = 0
+        own[OPEN], own[SUSPECT], own[ENDED] = 0, 0, step
         for rung in range(RUNGS):
             own[SUMS + rung] = 0
 
@@ -244,7 +254,7 @@ def judge_runs(
 
             was_suspect, largest = own[SUSPECT], 0.0
             if own[OPEN]:
-                _recover(own, basis, count, total)
+                _recover(own, basis, tolerances[metric, 2], step, count, total)
             elif basis[DERIVED_AT] > 0 and not trusted:
                 largest = _test(own, basis, limits[kind], step, count, total)
                 own[SUSPECT] = largest > _CALM

@@ -269,3 +269,15 @@ def test_a_lasting_rise_that_stays_under_the_worst_hour_is_caught(rng):
     watch.add(binary(rng, times, np.where(hours % 24 < 2, 0.2, 0.1 * rise)), kinds=[PAIRS])
     values = watch.hourly(0, 24 * 8, metric="accuracy")
     assert (sum(values[:72]), max(values[72 : 24 * 5]), values[-1]) == (0, 1, 0)
+
+
+def test_a_mild_rise_under_a_strong_cycle_does_not_page_every_day(rng):
+    watch, times = Watch(), spread(0, 24 * 16, 4000)
+    hours = (times - START) / HOUR
+    rise = np.where((hours >= 72) & (hours < 24 * 12), 1.2, 1)
+    watch.add(binary(rng, times, rise * (0.2 + 0.07 * np.sin(hours / 12 * np.pi))), kinds=[PAIRS])
+    watch.advance(24 * 12)
+    assert watch.value("degraded", metric="accuracy") == 1
+    assert watch.value("incidents", metric="accuracy") <= 2
+    watch.advance(24 * 16)
+    assert watch.value("degraded", metric="accuracy") == 0
