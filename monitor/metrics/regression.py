@@ -78,7 +78,7 @@ def baseline_rmse(totals: Totals) -> Array:
 
 
 def baseline_mae(totals: Totals) -> Array:
-    table, found = totals.histogram("spread.labels"), np.full(totals.rows, np.nan)
+    table, found = totals.histograms(["spread.labels"]), np.full(totals.rows, np.nan)
     for index, row in enumerate(table.keys.tolist()):
         labels, _, weights = table.rows[table.offsets[index] : table.offsets[index + 1]].T
         # A magnitude whose labels were all retracted may hold bins that cancel. They are dropped.

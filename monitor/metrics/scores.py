@@ -51,16 +51,17 @@ def sides(totals: Totals) -> Sides:
 def histograms(totals: Totals) -> Table:
     """Keyed by place in a `Sweep`'s arrays."""
     if totals.model.task == "binary":
-        return totals.histogram("order.score")
+        return totals.histograms(["order.score"])
     positives, negatives, _, _ = sides(totals)
-    parts = [totals.histogram(f"order.{name}") for name in totals.classes or [""]]
-    table = tables.concatenate([p.with_keys(p.keys * len(parts) + i) for i, p in enumerate(parts)])
+    table = totals.histograms([f"order.{name}" for name in totals.classes or [""]])
     # Whatever weight a histogram lacks had a score of zero.
     weights = np.column_stack((negatives.ravel(), positives.ravel()))
     at_zero = weights.copy()
     at_zero[table.keys] -= np.add.reduceat(table.rows[:, 1:], table.offsets[:-1])
     at_zero[np.abs(at_zero) < 1e-12 * weights] = 0
     keys = np.flatnonzero(at_zero.any(axis=1))
+    if not len(keys):
+        return table
     rows = np.column_stack((np.zeros(len(keys)), at_zero[keys]))
     return tables.merge([table, Table(keys, np.arange(len(keys) + 1), rows)], UNPOOLED)
 

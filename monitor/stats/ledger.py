@@ -232,6 +232,8 @@ class Ledger:
         by_version = track.endswith(VERSIONS)
         if by_version and classes <= _FEW_CLASSES and not track.startswith(BY_HOUR):
             return Resolution(_FULL_BINS)
+        if classes > _FEW_CLASSES:  # only the mean over classes is shown, which evens out errors
+            return Resolution(256 if by_version else 128)
         histograms = max(classes, 1) * (1 if by_version else len(self._vocabulary.groups.names))
         return Resolution(min(max(100_000 // histograms, 256), 512))
 

@@ -19,6 +19,7 @@ from monitor.stats.vocabulary import Numbering
 _BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 0.8% of its values
 _LATEST_FACTS = 256
 BUCKET_ZERO = 1 << 17
+_index = np.uint64  # spares a kernel the test for a negative index
 
 
 class Cells(NamedTuple):
@@ -93,9 +94,9 @@ class Sum:
 
 
 class Histogram:
-    """The weight of negatives and of positives at each value.
+    """The weight of negatives and of positives at each value. `values` has a row for each field.
 
-    With `entries`, value i belongs to the fact `entries[0][i]` and the field `entries[1][i]`.
+    Fact i is a positive of the field `positive_in[i]`, and a negative of the others.
     """
 
     form: ClassVar[str] = HISTOGRAMS
@@ -105,28 +106,22 @@ class Histogram:
         fields: Sequence[str],
         values: Array,
         weights: Array,
-        positive: Array,
-        entries: tuple[Array, Array] | None = None,
+        positive_in: Array,
+        keep_zeros: bool = True,
     ) -> None:
-        self.fields, self._entries = fields, entries
-        self._order = values.argsort()
-        self._rows = np.empty((len(values), 3))
-        self._rows[:, 0] = values.take(self._order)
-        self._rows[:, 2] = of_positives = (weights * positive).take(self._order)
-        self._rows[:, 1] = weights.take(self._order) - of_positives
+        self.fields, self._keep_zeros = fields, keep_zeros
+        self._values = np.require(np.atleast_2d(values), np.float64, ["C", "W"])
+        self._weights, self._positive_in = weights.astype(np.float64), positive_in
+        self._order = self._values.argsort(axis=1)
 
     def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
-        if self._entries is None and len(keys) == 1:
-            return [Table(keys | fields[0], np.array([0, len(owners)]), self._rows)]
-        if self._entries is None:
-            keys = keys | fields[0]
-        else:
-            owners, distinct = factorize(owners[self._entries[0]] * len(fields) + self._entries[1])
-            keys = keys[distinct // len(fields)] | fields[distinct % len(fields)]
-        offsets, rows = np.zeros(len(keys) + 2, np.int64), np.empty_like(self._rows)
-        _deal(self._rows, owners.take(self._order), offsets, rows)
-        offsets = offsets[:-1]
-        return [Table(keys, offsets, rows)]
+        offsets = np.zeros(len(fields) * len(keys) + 1, np.int64)
+        rows = np.empty((self._values.size, 3))
+        facts = (self._values, self._order, self._weights, self._positive_in, owners)
+        _deal(*facts, self._keep_zeros, offsets[1:].reshape(len(fields), -1), rows)
+        used = np.flatnonzero(offsets[1:] > offsets[:-1])
+        offsets = np.append(offsets[used], offsets[-1])
+        return [Table((fields[:, None] | keys).take(used), offsets, rows[: offsets[-1]])]
 
 
 class Latest:
@@ -166,13 +161,22 @@ def _add_counts(counts: Array, codes: Array, totals: Array) -> None:
 
 
 @kernel
-def _deal(rows: Array, owners: Array, offsets: Array, out: Array) -> None:
-    """Hand rows out to their owners' segments, in order: a counting sort."""
-    for owner in owners:
-        offsets[owner + 2] += 1
-    for owner in range(2, len(offsets)):
-        offsets[owner] += offsets[owner - 1]
-    for row in range(len(rows)):
-        to = offsets[owners[row] + 1]
-        offsets[owners[row] + 1] = to + 1
-        out[to, 0], out[to, 1], out[to, 2] = rows[row, 0], rows[row, 1], rows[row, 2]
+def _deal(
+    values: Array, order: Array, weights: Array, positive_in: Array, owners: Array,
+    keep_zeros: bool, ends: Array, out: Array,
+) -> None:  # fmt: skip
+    """Hand each field's values out to their owners' segments, in order: a counting sort."""
+    used = 0
+    for field in range(len(values)):
+        own, places = values[field], ends[field]
+        for fact in range(len(own)):
+            places[_index(owners[fact])] += keep_zeros | (own[fact] != 0)
+        for owner in range(len(places)):
+            places[owner], used = used, used + places[owner]
+        for rank in range(len(own)):
+            at = _index(order[field, rank])
+            if keep_zeros or own[at] != 0:
+                to = _index(places[_index(owners[at])])
+                places[_index(owners[at])] += 1
+                positive = weights[at] * (positive_in[at] == field)
+                out[to, 0], out[to, 1], out[to, 2] = own[at], weights[at] - positive, positive

@@ -95,10 +95,11 @@ class Timeline:
         fresh = self._gather(self._pending)
         self._pending, self._pending_rows = [], 0
         self._insert(fresh)
+        # All of time is one merge away from the longest window, so it is not kept current.
         self._windows = {
             start: summaries.merge([window, fresh.since(start)], self._resolution())
             for start, window in self._windows.items()
-            if start in (grid.oldest, *grid.edges)
+            if start in grid.edges
         }
 
     def windows(self, starts: Sequence[int]) -> list[Summary]:
@@ -150,13 +151,15 @@ class Timeline:
         bounds = np.concatenate(([0], cuts, [len(fresh.starts)]))
         for index in np.flatnonzero(np.diff(bounds))[::-1].tolist():
             block, part = self.blocks[index], fresh.steps(*bounds[index : index + 2].tolist())
-            if (
-                part.starts[0] > block.starts[-1]
-                and summaries.size(block.summary) > _BLOCK_ROWS / 2
-            ):
-                self.blocks[index + 1 : index + 1] = _split(self._gather([part]))
-            else:
+            overlap = int(part.starts.searchsorted(block.starts[-1], "right"))
+            later = part.steps(overlap, len(part.starts))
+            if max(summaries.size(b.summary) for b in (block, later)) <= _BLOCK_ROWS / 2:
                 self.blocks[index : index + 1] = _split(self._gather([block, part]))
+                continue
+            self.blocks[index + 1 : index + 1] = _split(later)
+            if overlap:
+                joined = self._gather([block, part.steps(0, overlap)])
+                self.blocks[index : index + 1] = _split(joined)
 
     def _extend(self, inner: Summary, start: int, end: int) -> Summary:
         """A window with the steps from `start` up to `end` merged in."""
@@ -189,17 +192,15 @@ def _take_some(items: list[_Item], summary_of: Callable[[_Item], Summary]) -> li
 
 def _split(block: Block) -> Iterator[Block]:
     """Blocks of a bounded size, or of one step, that each own their memory."""
-    if summaries.size(block.summary) <= _BLOCK_ROWS or len(block.starts) == 1:
-        if block.summary:
-            yield block
-        return
-    slots = np.arange(len(block.starts) + 1) << SLOT_SHIFT
-    before = sum(table.offsets[table.keys.searchsorted(slots)] for table in block.summary.values())
-    cuts = np.flatnonzero(np.diff(np.asarray(before)[1:] // _BLOCK_ROWS)) + 1
-    for first, end in pairwise([0, *cuts.tolist(), len(block.starts)]):
+    cuts = []
+    if summaries.size(block.summary) > _BLOCK_ROWS:
+        slots = np.arange(1, len(block.starts) + 1) << SLOT_SHIFT
+        ends = np.sum([t.offsets[t.keys.searchsorted(slots)] for t in block.summary.values()], 0)
+        cuts = (np.flatnonzero(np.diff(ends // _BLOCK_ROWS)) + 1).tolist()
+    for first, end in pairwise([0, *cuts, len(block.starts)]):
         part = block.steps(first, end)
         owned = {
-            form: Table(table.keys, table.offsets, table.rows.copy())
+            form: Table(table.keys, table.offsets, np.require(table.rows, requirements="O"))
             for form, table in part.summary.items()
             if len(table.keys)
         }

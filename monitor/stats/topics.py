@@ -12,6 +12,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
+from monitor.core.compiled import kernel
 from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
 from monitor.core.times import NEVER, SECOND
 from monitor.stats.measures import Cells, Histogram, Latest, Measure, Sum, buckets_of
@@ -86,11 +87,13 @@ class Batch:
         return Scores(np.nan_to_num(values), known, self.weights * known)
 
     @cached_property
-    def is_label(self) -> Array:
-        """For each pair and each column of its probabilities, whether that is the label."""
+    def label_columns(self) -> Array:
+        """Each label's column in the probabilities, or -1 if it has none."""
         numbers = self.classes.number_all(self.columns["probabilities"].names)
-        matches: Array = self.labels[:, None] == numbers
-        return matches
+        labels = self.labels  # may number more classes
+        columns = np.full(len(self.classes.names), -1)
+        columns[numbers] = np.arange(len(numbers))
+        return columns.take(labels)
 
     @cached_property
     def errors(self) -> Array:
@@ -174,7 +177,8 @@ def _scores(batch: Batch) -> Iterator[Measure]:
     if batch.model.task == "binary":
         of_label = np.abs(1 - batch.labels - scores.values)
     else:
-        of_label = (scores.values * batch.is_label).sum(axis=1)
+        columns = batch.label_columns
+        of_label = scores.values[np.arange(len(columns)), columns] * (columns >= 0)
     losses = -np.log(of_label.clip(_EPSILON, 1 - _EPSILON))
     yield from batch.moments(
         "scores.loss", losses if scores.known is None else losses * scores.known
@@ -185,14 +189,11 @@ def _order(batch: Batch) -> Iterator[Measure]:
     if (scores := batch.scores) is None:
         return
     if batch.model.task == "binary":
-        yield Histogram(["order.score"], scores.values, scores.weights, batch.labels == 1)
+        yield Histogram(["order.score"], scores.values, scores.weights, batch.labels - 1)
         return
     # Zeros are left out, as are classes that a batch does not name. Readers put both back.
-    entries = pairs, columns = scores.values.nonzero()
-    if len(pairs):
-        fields = [f"order.{name}" for name in batch.columns["probabilities"].names]
-        values, positive = scores.values[entries], batch.is_label[entries]
-        yield Histogram(fields, values, scores.weights[pairs], positive, (pairs, columns))
+    fields = [f"order.{name}" for name in batch.columns["probabilities"].names]
+    yield Histogram(fields, scores.values.T, scores.weights, batch.label_columns, keep_zeros=False)
 
 
 def _calibration(batch: Batch) -> Iterator[Measure]:
@@ -202,11 +203,8 @@ def _calibration(batch: Batch) -> Iterator[Measure]:
         claimed, right = scores.values, batch.labels
         squared_errors = (claimed - right) ** 2
     else:
-        claimed = scores.values.max(axis=1)
-        at_top = scores.values == claimed[:, None]
-        right = (at_top & batch.is_label).any(axis=1) / at_top.sum(axis=1)  # ties share the credit
-        squared_errors = ((scores.values - batch.is_label) ** 2).sum(axis=1)
-        squared_errors += ~batch.is_label.any(axis=1)
+        claimed, right, squared_errors = found = np.empty((3, len(scores.values)))
+        _judge_top(np.require(scores.values, requirements=["C", "W"]), batch.label_columns, found)
     bins = (claimed * CALIBRATION_BINS).clip(0, CALIBRATION_BINS - 1).astype(np.int64)
     cells = Cells(bins, np.arange(CALIBRATION_BINS))
     yield Sum("calibration.weight", scores.weights, cells)
@@ -214,6 +212,20 @@ def _calibration(batch: Batch) -> Iterator[Measure]:
     if batch.model.score_type == "probability":
         yield Sum("calibration.right", scores.weights * right, cells)
         yield Sum("calibration.squared_error", scores.weights * squared_errors)
+
+
+@kernel
+def _judge_top(matrix: Array, labels: Array, out: Array) -> None:
+    """For each pair: its top probability, the credit for it, which ties share, and Brier's loss."""
+    for pair, label in enumerate(labels):
+        top, ties, loss = -np.inf, 0, 1.0 if label < 0 else 0.0
+        for column in range(matrix.shape[1]):
+            top = max(top, matrix[pair, column])
+            loss += (matrix[pair, column] - (column == label)) ** 2
+        for column in range(matrix.shape[1]):
+            ties += matrix[pair, column] == top
+        right = (label >= 0) & (matrix[pair, label] == top)
+        out[0, pair], out[1, pair], out[2, pair] = top, right / ties, loss
 
 
 def _errors(batch: Batch) -> Iterator[Measure]:
@@ -240,7 +252,7 @@ def _spread(batch: Batch) -> Iterator[Measure]:
     product, lost = exact_product(weights, labels)
     yield Sum("spread.label", np.stack((product, lost)))
     yield Sum("spread.label_squared", np.stack((*exact_product(product, labels), lost * labels)))
-    yield Histogram(["spread.labels"], labels, weights, np.ones(len(labels), np.bool_))
+    yield Histogram(["spread.labels"], labels, weights, np.zeros(len(labels), np.int64))
 
 
 def _ranks(topic: str, index: int, batch: Batch) -> Iterator[Measure]:

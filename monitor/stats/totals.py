@@ -9,7 +9,7 @@ import numpy as np
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.stats import summary as summaries
-from monitor.stats import sums
+from monitor.stats import sums, tables
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary, pack, unpack
 from monitor.stats.tables import UNPOOLED, Table
 from monitor.stats.vocabulary import Vocabulary
@@ -53,7 +53,10 @@ class Totals:
             return summaries.rekey(summary, change)
 
         parts = [by_field(s, j, member) for j, s in enumerate(periods) for member in members]
-        self._summary = summaries.merge(parts, UNPOOLED)
+        # Histograms can be large, so they are merged only when they are read.
+        self._histograms = [part[HISTOGRAMS] for part in parts if HISTOGRAMS in part]
+        small = ({form: part[form] for form in part if form != HISTOGRAMS} for part in parts)
+        self._summary = summaries.merge(small, UNPOOLED)
         self._cells = self._read_sums()
 
     def cells(self, field: str) -> Sparse:
@@ -79,9 +82,17 @@ class Totals:
             totals[row] = sums.exact(table.rows[table.offsets[index] : table.offsets[index + 1]])
         return totals
 
-    def histogram(self, field: str) -> Table:
-        """Keyed by row."""
-        return self._table(HISTOGRAMS, field)
+    def histograms(self, fields: Sequence[str]) -> Table:
+        """Keyed by row times the number of fields, plus the field's place among them."""
+        places = np.full(len(self._fields) + 1, -1)  # the last is for key -1
+        places[[self._fields.get(field, -1) for field in fields]] = np.arange(len(fields))
+        places[-1] = -1
+        parts = []
+        for table in self._histograms or [_NOTHING]:
+            numbers, rows = np.divmod(table.keys, 1 << summaries.SLOT_SHIFT)
+            keys = np.where(places[numbers] < 0, -1, rows * len(fields) + places[numbers])
+            parts.append(table.with_keys(keys))
+        return tables.merge(parts, UNPOOLED)
 
     def latest(self, field: str) -> Array:
         table, latest = self._table(LATEST, field), np.full(self.rows, np.nan)
