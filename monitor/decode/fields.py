@@ -95,7 +95,7 @@ class Fields:
         for part in parts if required else ():
             self.require(**{name: part})
         combined = combine([self.hashes(name, part) for part in parts])
-        for part in parts:
+        for part in parts if len(parts) > 1 else ():
             if part.seen & NULL:
                 combined[part.are(NULL)] = 0
         return combined

@@ -25,6 +25,7 @@ from monitor.decode.values import (
     TEXT,
     Heap,
     Values,
+    read_only,
 )
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -85,30 +86,28 @@ def pack_chunks(chunks: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> l
 
     With `names`, maps are left empty, and a column follows for each of those members.
     """
-    pieces: list[bytes | memoryview] = []
-    count = 0
+    written, count = bytearray(), 0
     for documents in chunks:
         try:
             encoded = memoryview(_encode(documents))
-            pieces.append(encoded[1 + _TAGS[encoded[0], 2] :])  # without the list's head
+            written += encoded[1 + _TAGS[encoded[0], 2] :]  # without the list's head
         except _UNPACKABLE:
-            pieces += map_or(_encode, documents, _UNPACKABLE, _encode_awkward)
+            written += b"".join(map_or(_encode, documents, _UNPACKABLE, _encode_awkward))
         count += len(documents)
-    packed = np.frombuffer(b"".join(pieces), np.uint8)
+    packed = read_only(np.frombuffer(written, np.uint8))
     keys = [name.encode() for name in names]
     key_text = np.frombuffer(b"".join(keys), np.uint8)
     key_offsets = np.array([0, *itertools.accumulate(map(len, keys))])
 
     fixed = count * (1 + len(names))
-    most = fixed + 1 + len(packed)  # a value takes at least a byte; unused pages cost nothing
-    kinds, data, sizes = (
-        np.empty(most, np.uint8),
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
-    )
-    kinds[: fixed + 1] = NULL
     stack = np.empty((min(len(packed), _DEEPEST) + 1, 2), np.uint64)
-    used = _unpack(packed, count, key_text, key_offsets, kinds, data, sizes, stack)
+    # A value takes at least a byte, and most take more. Huge arrays cost a page fault to touch.
+    for most in (fixed + 1 + len(packed) // 8, fixed + 1 + len(packed)):
+        kinds, data, sizes = (np.empty(most, dtype) for dtype in (np.uint8, np.int64, np.int64))
+        kinds[: fixed + 1] = NULL
+        used = _unpack(packed, count, key_text, key_offsets, kinds, data, sizes, stack)
+        if used <= most:
+            break
     if used < 0:
         raise TypeError("a document is too deep, or holds a type that JSON does not have")
     heap = Heap(kinds[:used], data[:used], sizes[:used], packed)
@@ -165,7 +164,8 @@ def _unpack(
     kinds: Array, data: Array, sizes: Array, stack: Array,
 ) -> Any:  # fmt: skip
     """Fill in the nodes: `count` documents, as many for each key, one for members that have no
-    column, and then the contents of each list and map in a row. Gives the number of nodes."""
+    column, and then the contents of each list and map in a row. Gives the number of nodes,
+    and stops early if that is more than there is room for."""
     zero, one, keys = _U(0), _U(1), len(key_offsets) - 1
     spare = _U(count * (1 + keys))
     used = spare + one
@@ -215,6 +215,8 @@ def _unpack(
             stack[depth, 0], stack[depth, 1] = node, end
             depth, node = depth + one, used
             end = used = used + _U(2 * number if kind == MAP else number)
+            if used > len(kinds):
+                return np.int64(used)
         elif kind & (NULL | BOOL | INT | FLOAT):
             kinds[here], data[here], sizes[here] = kind, number, tag == _UINT64 and number < 0
         else:

@@ -74,14 +74,12 @@ class Values:
     @classmethod
     def nested(cls, kind: int, sizes: Array, contents: "Values") -> "Values":
         """Lists or maps of these sizes, whose contents are given end to end."""
-        old = contents.heap if contents.seen & NESTED else _NO_HEAP
-        heap = Heap(
-            np.concatenate([old.kinds, contents.kinds]),
-            np.concatenate([old.data, contents.data]),
-            np.concatenate([old.sizes, contents.sizes]),
-            contents.heap.text,
-        )
-        starts = offsets_of(sizes)[:-1] * (2 if kind == MAP else 1) + len(old.kinds)
+        heap = Heap(contents.kinds, contents.data, contents.sizes, contents.heap.text)
+        if contents.seen & NESTED:  # what they point into keeps its place, and they follow it
+            arrays = zip(contents.heap[:3], heap[:3], strict=True)
+            heap = Heap._make([*map(np.concatenate, arrays), heap.text])
+        first = len(heap.kinds) - len(contents)
+        starts = offsets_of(sizes)[:-1] * (2 if kind == MAP else 1) + first
         return cls(np.full(len(sizes), kind, np.uint8), starts, sizes, heap)
 
     def __len__(self) -> int:
@@ -104,7 +102,11 @@ class Values:
 
     def items(self) -> "Values":
         """The items of the lists, end to end."""
-        return self._from_heap(spans(self.data, self.lengths(LIST)))
+        lengths = self.lengths(LIST)
+        starts, ends = self.data[lengths > 0], (self.data + lengths)[lengths > 0]
+        if len(starts) and (starts[1:] == ends[:-1]).all():  # as they most often lie already
+            return self._from_heap(slice(starts[0], ends[-1]))
+        return self._from_heap(spans(self.data, lengths))
 
     def entries(self) -> tuple["Values", "Values"]:
         """The keys and the values of the maps, end to end."""
@@ -149,7 +151,7 @@ class Values:
             yield self if end - start == len(self) else self[start:end]
             start = end
 
-    def _from_heap(self, places: Array) -> "Values":
+    def _from_heap(self, places: Rows) -> "Values":
         heap = self.heap
         return Values(heap.kinds[places], heap.data[places], heap.sizes[places], heap)
 

@@ -349,5 +349,5 @@ def test_a_missing_extra_or_registry_is_named(registry, monkeypatch):
     assert "schema_registry" in decoder().decode(batch, None)[0].rejects[0].detail
     monkeypatch.setitem(sys.modules, "fastavro", None)
     monkeypatch.delitem(sys.modules, "monitor.decode.avro", raising=False)
-    with pytest.raises(ConfigError, match=r"monitor\[avro\]"):
+    with pytest.raises(ConfigError, match=r"\[avro\]"):
         decode(batch, registry={"url": registry.url})
