@@ -32,16 +32,13 @@ class ScriptSource:
         return Fetch(batches, losses=[])
 
     def partitions(self) -> Mapping[Partition, PartitionState]:
-        lag = 0 if self._script.caught_up else None
+        lag = 0 if self._script.caught_up else 1
         return {
             Partition(topic, 0): PartitionState(
                 Position(offset, None), lag, self._script.played_until, trimmed=False
             )
             for topic, offset in self._offsets.items()
         }
-
-    def missing_topics(self) -> set[str]:
-        return set()
 
     def problems(self) -> list[str]:
         return []
@@ -53,9 +50,6 @@ class ScriptSource:
         pass
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
-        pass
-
-    def close(self) -> None:
         pass
 
 

@@ -80,6 +80,7 @@ class Service:
         """Work until `stopped`, then write a last checkpoint."""
         for engine in self._engines.values():
             learn_reference(self._config, engine.model, engine.reporting.judge)
+        self._publish(source, dict.fromkeys(self._engines, False))
         while not stopped():
             self.step(source)
         self._rejects.summarise(final=True)
@@ -105,8 +106,7 @@ class Service:
         if self._checkpoints:
             self._keep_state(self._checkpoints, source)
         source.pause(set(source.partitions()) if self._memory_full else self._intake.ahead(now))
-        if self._publisher.due(caught_up):
-            self._publish(source, caught_up)
+        self._publish(source, caught_up)
 
     def _apply(self, item: Delivery | Blindness) -> None:
         engine = self._engines[item.model]
@@ -168,6 +168,8 @@ class Service:
             health = health + self._dead_letters.health()
         if self._intake.problem:
             problems = [*problems, self._intake.problem]
+        if not problems and all(state.lag is None for state in source.partitions().values()):
+            problems = ["connecting to Kafka"]
         self._publisher.publish(self._engines, caught_up, health, problems)
 
 

@@ -67,7 +67,7 @@ def run_on(model, topics, dice):
     streams = {name: {"topic": name} for name in topics}
     service = Service(parse_config({"models": [{"name": "m", **model, **streams}]}))
     source = MemorySource(topics, dice)
-    service.step(source)
     service.run(source, source.drained)
+    service.step(source)
     [snapshot] = service.latest().models
     return Series.of([*snapshot.samples, *snapshot.sliced])

@@ -67,7 +67,7 @@ def test_kills_change_no_number(kafka, tmp_path):
         try:
             for _ in range(KILLS):
                 if dice.random() < 0.8:  # otherwise while it starts
-                    killed.until(lambda series: series.events("feedback", "prompt"))
+                    killed.until(lambda series: series("monitor_checkpoint_written_bytes"))
                 time.sleep(dice.random())
                 killed.kill()
                 killed.start()
