@@ -154,7 +154,11 @@ def _probabilities(fields: Fields, values: Values) -> Probabilities | None:
 
 def _known_classes(fields: Fields, found: Categories, owners: Array) -> tuple[Array, list[str]]:
     """The classes of the valid maps in name order, which settles ties alike in every batch."""
-    valid, most = fields.screen.kept[owners], fields.model.limits.classes
+    most = fields.model.limits.classes
+    rule = f"goes past {most:,} classes; raise `limits.classes`"
+    too_wide = np.bincount(owners, minlength=len(fields.view)) > most
+    fields.reject(too_wide, "probabilities", "too_many_classes", rule)
+    valid = fields.screen.kept[owners]
     counts = np.bincount(found.codes[valid], minlength=len(found.names))
     commonest = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
     order = sorted(commonest.tolist(), key=found.names.__getitem__)
@@ -162,7 +166,6 @@ def _known_classes(fields: Fields, found: Categories, owners: Array) -> tuple[Ar
     places[order] = np.arange(len(order))
     codes = places[found.codes]
     beyond = np.bincount(owners[codes < 0], minlength=len(fields.view)) > 0
-    rule = f"goes past {most:,} classes; raise `limits.classes`"
     fields.reject(beyond, "probabilities", "too_many_classes", rule)
     return codes, [found.names[code] for code in order]
 

@@ -177,6 +177,14 @@ def test_maps_with_ever_new_classes_stay_bounded():
     assert column(found, "prediction") == ["b", "b"] + ["too_many_classes"] * 500
 
 
+def test_a_map_with_too_many_classes_takes_no_place_from_its_neighbour():
+    wide = {"id": 1, "probabilities": dict.fromkeys("abcd", 0.25)}
+    good = {"id": 2, "probabilities": {"y": 0.4, "z": 0.6}}
+    found = decode([wide, good], "multiclass", limits={"classes": 3})
+    assert column(found, "prediction") == ["too_many_classes", "z"]
+    assert found[1]["probabilities"] == good["probabilities"]
+
+
 def test_label_values_are_valid_text_of_bounded_length():
     versions = ["v\ud800", 'a"\n\u2028', "x" * 5000 + "1", "x" * 5000 + "2"]
     found = column(decode([{**GOOD, "version": each} for each in versions]), "version")
