@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from monitor.core.events import PAIRS
 from monitor.core.times import DAY
-from monitor.metrics import evaluate
+from monitor.metrics import evaluate, evaluate_slices
 from monitor.stats import ModelStats, tables
 from tests.stats.support import (
     START,
@@ -111,6 +111,27 @@ def test_many_classes_keep_auc_within_a_thousandth():
     found = gauges(model_of("multiclass", windows=[]), *(pairs[first::8] for first in range(8)))
     expected = roc_auc_score(labels, matrix, multi_class="ovr")
     assert abs(found("roc_auc", average="macro") - expected) < 1e-3
+
+
+def test_slices_of_many_mostly_rare_classes_keep_auc_within_a_thousandth_as_pairs_trickle_in():
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 41) ** 1.5
+    labels = rng.choice(40, 4000, p=shares / shares.sum())
+    matrix = shares * np.exp(rng.normal(0, 1, (4000, 40)) + np.eye(40)[labels])
+    matrix /= matrix.sum(axis=1, keepdims=True)
+    countries = rng.choice(list("abcde"), 4000)
+    pairs = multiclass(labels, matrix.argmax(axis=1), matrix, range(40), country=countries)
+    model = model_of("multiclass", windows=[], segments=["country"])
+    stats = ModelStats(model)
+    for rows in np.array_split(np.arange(4000), 50):
+        stats.add(PAIRS, pairs[rows])
+        evaluate_slices(model, stats, START)
+    found = Gauges(stats)
+    for country in "abcde":
+        own, scores = labels[countries == country], matrix[countries == country]
+        expected = np.mean([roc_auc_score(own == c, scores[:, c]) for c in np.unique(own)])
+        auc = found("roc_auc", average="macro", segment="country", slice=country)
+        assert abs(auc - expected) < 1e-3
 
 
 def test_baseline_mae_forgets_huge_labels_that_were_corrected():
