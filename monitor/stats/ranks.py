@@ -8,6 +8,7 @@ from monitor.core.columns import Array, Columns, Lists, spans
 from monitor.core.compiled import kernel
 
 RANK_METRICS = ("mrr", "ndcg", "map", "hit_rate", "precision_at", "recall_at")
+_FEWEST_PLACES = 64  # in a table this empty, an item that is not judged seldom meets one that is
 
 
 def score_lists(columns: Columns, cutoffs: Sequence[int | None]) -> Array:
@@ -15,7 +16,7 @@ def score_lists(columns: Columns, cutoffs: Sequence[int | None]) -> Array:
     items, judged = columns["items"], columns["judged"]
     offsets, judged_offsets = (np.array(lists.offsets, np.int64) for lists in (items, judged))
     gains, relevance = np.zeros(len(items.values)), np.array(columns["relevance"].values, float)
-    places = np.empty(4 * judged.lengths.max(initial=0) + 1, np.int64)
+    places = np.empty(4 * judged.lengths.max(initial=0) + _FEWEST_PLACES, np.int64)
     served, known = (np.require(lists.values, np.uint64, ["C", "W"]) for lists in (items, judged))
     _match(served, offsets, known, judged_offsets, relevance, places, gains)
     ideal = _best_first(Lists(judged_offsets, relevance))
@@ -63,7 +64,7 @@ def _match(
         first, end = judged_offsets[pair], judged_offsets[pair + 1]
         if first == end:
             continue
-        size = 2
+        size = _FEWEST_PLACES
         while size < 2 * (end - first):
             size *= 2
         for place in range(size):
