@@ -26,13 +26,8 @@ _SAME_METRICS = {
 def _product(scenario: Scenario, frame: pl.DataFrame, **settings: Any) -> oracle.Answers:
     if scenario.task == "multiclass":
         settings["classes"] = scenario.class_names
-    if scenario.task == "ranking":  # a click is an event of its own, which joins by id
-        monitor = Monitor("ranking", name="fraud", feedback=True, **settings)
-        monitor.add_predictions(frame.select("items").with_row_index("id"))
-        monitor.add_feedback(frame.select("item").with_row_index("id"))
-    else:
-        monitor = Monitor(scenario.task, name="fraud", **settings)
-        monitor.add_predictions(frame)
+    monitor = Monitor(scenario.task, name="fraud", **settings)
+    monitor.add_predictions(frame)
     return product.pooled(monitor.results(complete=True))
 
 
