@@ -9,7 +9,7 @@ from monitor.cluster.batches import Batch, gather
 from monitor.cluster.layout import Layout, fingerprint
 from monitor.cluster.parcels import Parcel
 from monitor.cluster.post import Outbox
-from monitor.cluster.spans import UNREAD, Positions, Span
+from monitor.cluster.spans import UNREAD, Lost, Positions, Span, same_topic
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.times import wall_clock
@@ -20,7 +20,6 @@ from monitor.sources.kafka import DeadLetters, Fetch, KafkaSource
 _EVENTS_A_SHARD = 50_000
 _MOST_BYTES = 128 << 20
 _HEARTBEAT_SECONDS = 1.0  # blocks with no events still carry the clock
-_RESTARTS = ("recreated", "truncation")
 
 
 class Reader:
@@ -50,8 +49,9 @@ class Reader:
         self._outbox, self._dead_letters = outbox, dead_letters
         self._fingerprints = {model.name: fingerprint(model) for model in config.models}
         self._batches: dict[tuple[str, str], list[Batch]] = {}
-        self._lost: list[tuple[Blindness, int]] = []
-        self._restarted: set[tuple[str, str, Partition]] = set()
+        self._lost: dict[str, list[Lost]] = {}
+        self._with_records: set[str] = set()  # topics
+        self._truncated: set[tuple[str, str, Partition]] = set()
         self._sent_at = 0.0
 
     def step(self, seconds: float, paused: bool, swamped: bool) -> None:
@@ -77,32 +77,37 @@ class Reader:
             self._send(swamped)
 
     def _note_restarts(self, fetch: Fetch) -> None:
-        partitions = [loss.partition for loss in fetch.losses if loss.cause in _RESTARTS]
-        if partitions:
-            self._send(swamped=False)  # no block mixes the old offsets with the new
-        for model, progress in self.intake.progress.items():
-            self._restarted |= {(model, *key) for p in partitions for key in progress.readers(p)}
+        for loss in fetch.losses:
+            if loss.cause in ("recreated", "truncation") and self._batches:
+                self._send(swamped=False)  # no block mixes the old offsets with the new
+            for model, sent in self.sent.items() if loss.cause == "truncation" else ():
+                for key in self.intake.progress[model].readers(loss.partition):
+                    if sent.get(key, UNREAD).offset > loss.resumes_at:
+                        self._truncated.add((model, *key))
 
     def _take(self, fetch: Fetch | None) -> None:
         items = self.intake.take(self.source, fetch, wall_clock())
         for item in items:
             if isinstance(item, Blindness):
-                self._lost.append((item, self._last_offset_lost(item, items)))
+                self._lost.setdefault(item.model, []).append(self._describe(item, items))
                 continue
             model, stream, decoded, messages = item
+            self._with_records.add(messages.topic)
             self._batches.setdefault((model, stream), []).append(Batch.of(decoded, messages))
             if self._dead_letters:
                 for reason, detail, rows in decoded.rejects:
                     self._dead_letters.send(messages, rows, reason, detail, model, stream)
 
-    def _last_offset_lost(self, gap: Blindness, items: list[Delivery | Blindness]) -> int:
-        resumed_at = self.source.partitions()[gap.partition].position.offset
-        for item in items:
-            if isinstance(item, Delivery) and item.messages.topic == gap.partition.topic:
-                offsets = item.messages.offsets[item.messages.partitions == gap.partition.number]
-                resumed_at = int(offsets.min(initial=resumed_at))
+    def _describe(self, gap: Blindness, items: list[Delivery | Blindness]) -> Lost:
+        topic, number = gap.partition
+        batches = [
+            i.messages for i in items if isinstance(i, Delivery) and i.messages.topic == topic
+        ]
+        firsts = [int(at) for m in batches for at in m.offsets[m.partitions == number][:1]]
+        resumed_at = min(firsts, default=self.source.partitions()[gap.partition].position.offset)
         start = self.sent[gap.model].get((gap.stream, gap.partition), UNREAD)
-        return max(resumed_at - 1, start.offset, 0)
+        last = max(resumed_at - 1, start.offset, 0)
+        return Lost(gap.stream, topic, number, last, gap.until, retains_records=bool(firsts))
 
     def _send(self, swamped: bool) -> None:
         if self._dead_letters:  # a shard may store a checkpoint as soon as it has this block
@@ -123,16 +128,17 @@ class Reader:
                     shares[shard].append({"model": model, "stream": stream, **share.record()})
         for shard, records in enumerate(shares):
             self._outbox.send(self._layout.inbox(shard), Parcel(head, records))
-        self._batches, self._lost, self._sent_at = {}, [], time.monotonic()
+        self._batches, self._sent_at = {}, time.monotonic()
 
     def _news(self, model: str) -> dict[str, Any]:
         """What the next block says of this model, beside its events."""
         spans, sent = [], self.sent[model]
         for key, end in self.intake.progress[model].positions.items():
             if end.offset >= 0:
-                restarted = (model, *key) in self._restarted
-                spans.append(Span(*key, sent.get(key, UNREAD), end, restarted))
-                self._restarted.discard((model, *key))
+                start = sent.get(key, UNREAD)
+                restarted = (model, *key) in self._truncated or not same_topic(start, end)
+                spans.append(Span(*key, start, end, restarted))
+                self._truncated.discard((model, *key))
                 sent[key] = end
         return {
             "fingerprint": self._fingerprints[model],
@@ -140,9 +146,6 @@ class Reader:
             "times": [
                 (*partition, *times) for partition, times in self.intake.times(model).items()
             ],
-            "lost": [
-                (gap.stream, *gap.partition, offset, gap.until)
-                for gap, offset in self._lost
-                if gap.model == model
-            ],
+            "lost": self._lost.pop(model, []),
+            "with_records": sorted(self._with_records),
         }

@@ -9,19 +9,18 @@ from monitor.cluster.layout import Layout
 from monitor.cluster.merged import Merged
 from monitor.cluster.parcels import Parcel
 from monitor.cluster.post import Outbox
-from monitor.cluster.summaries import Copy
+from monitor.cluster.summaries import OLDEST_USED, Copy
 from monitor.cluster.tenure import Tenure
 from monitor.config import Config
 from monitor.core.parts import Parts, SavedParts, nest, unnest
-from monitor.core.times import MINUTE, NEVER, SECOND, wall_clock
+from monitor.core.times import MINUTE, NEVER, wall_clock
 from monitor.live import storage
 from monitor.replay.reference import learn_reference
 from monitor.state import model_folder
 
 log = logging.getLogger(__name__)
 
-MISSING_AFTER = 5 * SECOND  # a shard reports every second or two
-SHOWN_FOR = MINUTE  # the last whole merge stands this long, which covers a handover
+_SHOWN_FOR = MINUTE  # the last whole merge stands this long, which covers a handover
 _ASK_AGAIN_SECONDS = 1.0
 
 
@@ -48,7 +47,7 @@ class Reporter:
 
     def receive(self, parcel: Parcel) -> None:
         shard = parcel.head["shard"]
-        if wall_clock() - parcel.head["sent_at"] > SHOWN_FOR or self._copies[shard].apply(parcel):
+        if wall_clock() - parcel.head["sent_at"] > OLDEST_USED or self._copies[shard].apply(parcel):
             return
         if time.monotonic() - self._asked_at[shard] > _ASK_AGAIN_SECONDS:
             self._asked_at[shard] = time.monotonic()
@@ -63,8 +62,10 @@ class Reporter:
 
         now, caught_up = wall_clock(), []
         self.missing, self._whole = set(), []
+        newest = max(copy.sent_at for copy in self._copies)
+        heard = [{} if copy.silent(newest, now) else copy.parts for copy in self._copies]
         for name in self._models:
-            statuses = [self._status(copy, name, now) for copy in self._copies]
+            statuses = [self._status(parts, name) for parts in heard]
             self.missing |= {shard for shard, status in enumerate(statuses) if status is None}
             if None not in statuses:
                 self._whole.append(name)
@@ -77,7 +78,7 @@ class Reporter:
 
     def shown(self) -> tuple[Mapping[str, Merged], Mapping[str, bool]]:
         """The models to export, and whether each is caught up."""
-        oldest = wall_clock() - SHOWN_FOR
+        oldest = wall_clock() - _SHOWN_FOR
         shown = {name: m for name, m in self._models.items() if self._merged_at[name] > oldest}
         return shown, {name: m.caught_up and name in self._whole for name, m in shown.items()}
 
@@ -99,10 +100,10 @@ class Reporter:
         for shard in range(self._layout.shards):
             self._tell(shard, {"kind": "judged", "until": self._being_saved})
 
-    def _status(self, copy: Copy, model: str, now: int) -> bool | None:
+    def _status(self, parts: SavedParts, model: str) -> bool | None:
         """Whether a shard is caught up, or None when it has no summary that can be used."""
-        status = copy.parts.get(f"{model_folder(model)}/status")
-        if status is None or now - copy.sent_at > MISSING_AFTER:
+        status = parts.get(f"{model_folder(model)}/status")
+        if status is None:
             return None
         agreed = status.record["fingerprint"] == self._models[model].fingerprint
         return bool(status.record["caught_up"]) if agreed else None

@@ -1,10 +1,11 @@
 """One model's share of one shard: the same counting as in one process, fed by blocks."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from monitor.cluster.batches import Batch, gather
 from monitor.cluster.layout import REPORTING_SHARD, fingerprint
-from monitor.cluster.spans import UNREAD, Positions, Span
+from monitor.cluster.spans import UNREAD, Lost, Positions, Span
 from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, Record, SavedParts, nest, new_revision, unnest
@@ -29,6 +30,8 @@ class Share:
         self._caught_up_at: dict[Partition, int] = {}
         self._listed_at: dict[Partition, int] = {}
         self.caught_up = False
+        self._with_records: set[str] = set()  # topics
+        self._emptied: list[Lost] = []  # until every reader has told whether its topic is empty
         self._arrived: dict[str, list[Batch]] = {}
         # Evidence by the clock that closed it. It is kept until the judge has stored its verdict.
         self._unjudged: dict[int, Part] = {}
@@ -61,10 +64,15 @@ class Share:
         for stream, batch in batches:
             new = batch.since(first_new.get((stream, batch.topic), {}))
             self._arrived.setdefault(stream, []).append(new)
-        for stream, topic, number, last_lost, until in news["lost"]:
-            # A shard that had got past the deleted records lacks nothing.
-            if first_new.get((stream, topic), {}).get(number, last_lost + 1) <= last_lost:
-                self.counting.join.lose_history(stream, until)
+        self._with_records.update(news["with_records"])
+        for lost in itertools.starmap(Lost, news["lost"]):
+            first = first_new.get((lost.stream, lost.topic), {}).get(lost.number)
+            if first is None or first > lost.last_offset:
+                continue
+            if lost.retains_records:
+                self.counting.join.lose_history(lost.stream, lost.until)
+            else:
+                self._emptied.append(lost)
         gapped = {partition for _, partition in wanted}
         for topic, number, time, caught_up_at in news["times"]:
             if (partition := Partition(topic, number)) not in gapped and time > NEVER:
@@ -81,6 +89,7 @@ class Share:
                 refused = self.counting.add(stream, decoded)
                 rejects.write(self._model.name, stream, refused, decoded.position)
         self._arrived.clear()
+        self._emptied = [lost for lost in self._emptied if not self._settle(lost)]
         clock, self.caught_up = self._clock.read(self._caught_up_at, now)
         self.counting.advance(clock)
 
@@ -108,6 +117,7 @@ class Share:
             "about": storage.about(self._model, self.counting, self.progress),
             "progress": Part(None, self.progress.record),
             "counts": Part(None, counts.copy),
+            "emptied": Part(None, {"lost": list(self._emptied)}.copy),
             **self.counting.parts(),
             **self._unjudged_parts(),
         }
@@ -115,6 +125,7 @@ class Share:
     def restore(self, saved: SavedParts) -> None:
         self.counting.restore(saved)
         self.progress.restore(saved["progress"].record)
+        self._emptied = list(itertools.starmap(Lost, saved["emptied"].record["lost"]))
         for stream, counts in self.counting.tally.ledger.counts.items():
             counts.update(saved["counts"].record.get(stream, {}))
         for clock, (revision, record) in unnest("unjudged", saved).items():
@@ -131,6 +142,15 @@ class Share:
             counting.tally.stats.advance(counting.clock)
             self._close_evidence()
         counting.join.held.keep_shard(shard, shards)
+
+    def _settle(self, lost: Lost) -> bool:
+        """As in one process, a gap reaches up to now only if no partition retains a record."""
+        if lost.topic in self._with_records:
+            return True
+        if any(at == NEVER for p, at in self._caught_up_at.items() if p.topic == lost.topic):
+            return False
+        self.counting.join.lose_history(lost.stream, lost.until)
+        return True
 
     def _close_evidence(self) -> None:
         counting = self.counting

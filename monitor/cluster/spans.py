@@ -28,18 +28,29 @@ class Span(NamedTuple):
         """The first offset to count, or None when events before this span would be left out."""
         if counted.offset < 0:
             return 0 if self.start.offset < 0 else None
-        same = _same_topic(counted, self.start if self.restarted else self.end)
+        same = same_topic(counted, self.start if self.restarted else self.end)
         if not same or counted.offset < self.start.offset:
             return None
         return 0 if self.restarted else counted.offset
 
 
+class Lost(NamedTuple):
+    """Records of a partition were deleted before its reader got to them."""
+
+    stream: str
+    topic: str
+    number: int
+    last_offset: int  # a shard that had counted past it lacks nothing
+    until: int  # the time of the first record after them, or else of the reading
+    retains_records: bool
+
+
 def earlier(position: Position, wanted: Position) -> Position:
     """Where to read from to serve both. Offsets of two topics of one name cannot be compared."""
-    if position.offset < 0 or _same_topic(position, wanted):
+    if position.offset < 0 or same_topic(position, wanted):
         return min(position, wanted, key=lambda candidate: candidate.offset)
     return wanted
 
 
-def _same_topic(one: Position, other: Position) -> bool:
+def same_topic(one: Position, other: Position) -> bool:
     return not one.topic_id or not other.topic_id or one.topic_id == other.topic_id

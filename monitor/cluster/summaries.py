@@ -5,7 +5,10 @@ import secrets
 
 from monitor.cluster.parcels import Parcel
 from monitor.core.parts import Parts, SavedPart
-from monitor.core.times import NEVER, wall_clock
+from monitor.core.times import NEVER, SECOND, wall_clock
+
+OLDEST_USED = 30 * SECOND
+_SILENT_AFTER = 5 * SECOND  # a shard reports every second or two
 
 
 class Sender:
@@ -54,7 +57,13 @@ class Copy:
     def __init__(self) -> None:
         self.parts: dict[str, SavedPart] = {}
         self.sent_at = NEVER
+        self.interval = 0  # between the last two parcels of its owner
         self._last: str | None = None
+
+    def silent(self, newest: int, now: int) -> bool:
+        """Against the newest parcel of any shard and its own pace, so that slow is not missing."""
+        allowed = max(_SILENT_AFTER, 3 * self.interval)
+        return newest - self.sent_at > allowed or now - self.sent_at > OLDEST_USED
 
     def apply(self, parcel: Parcel) -> bool:
         """False when the parcel builds on one that never came."""
@@ -68,5 +77,6 @@ class Copy:
         for (name, revision), record in zip(head["changed"].items(), parcel.records, strict=True):
             # Copies, so that one lasting part does not hold on to the whole parcel.
             self.parts[name] = SavedPart(revision, copy.deepcopy(record))
+        self.interval = head["sent_at"] - self.sent_at if head["follows"] else 0
         self._last, self.sent_at = head["id"], head["sent_at"]
         return True

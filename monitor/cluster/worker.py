@@ -12,7 +12,7 @@ from monitor.cluster.layout import REPORTING_SHARD, Layout
 from monitor.cluster.membership import Membership
 from monitor.cluster.post import Inbox, Outbox
 from monitor.cluster.reading import Reading
-from monitor.cluster.reporter import SHOWN_FOR, Reporter
+from monitor.cluster.reporter import Reporter
 from monitor.cluster.shard import Shard
 from monitor.cluster.tenure import Tenure
 from monitor.config import Config
@@ -20,7 +20,7 @@ from monitor.core.errors import MonitorError
 from monitor.core.messages import Partition
 from monitor.core.reject_log import RejectLog
 from monitor.core.snapshot import Sample, Snapshot
-from monitor.core.times import wall_clock
+from monitor.core.times import SECOND, wall_clock
 from monitor.export.server import serve
 from monitor.join import spill
 from monitor.live.publisher import Publisher
@@ -32,6 +32,7 @@ from monitor.state.store import own_cache
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.4
+_SLOW_STEP = 10 * SECOND
 _INBOX_POLL_SECONDS = 0.02
 _SWAMPED_RECORDS = 100  # of up to 1 MB each
 _HEARTBEATS_TO_HEAR = 3
@@ -58,7 +59,7 @@ class Worker:
     def latest(self) -> Snapshot:
         """A worker that was frozen may have been replaced, so it exports no old numbers."""
         snapshot = self._publisher.latest
-        current = wall_clock() - snapshot.taken_at < min(self._layout.session_timeout, SHOWN_FOR)
+        current = wall_clock() - snapshot.taken_at < max(self._layout.session_timeout, _SLOW_STEP)
         return snapshot if current else replace(snapshot, models=())
 
     def run(self, stopped: Callable[[], bool]) -> None:

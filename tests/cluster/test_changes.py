@@ -39,6 +39,12 @@ def test_state_carries_over_and_outlives_a_new_model_and_a_lost_shuffle(kafka, t
         assert [bool(worker.scrape().gauges()) for worker in cluster.workers].count(True) == 1
 
         wait_until(lambda: kafka.committed(cluster.group, predictions, 0) == 1000)
+
+        kafka.delete_topic(feedback)
+        kafka.create_topic(feedback, partitions=1)
+        kafka.produce(feedback, labels(range(50)))
+        cluster.until(lambda series: series.events("feedback") == {"accepted": 1050})
+
         worker = cluster.workers[0]
         worker.config["cluster"] = {"shards": 3}
         worker.config["listen"] = "127.0.0.1:0"

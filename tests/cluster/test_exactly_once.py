@@ -68,10 +68,13 @@ class Shards:
                 for shard, share in Batch.of(decoded, batch).split(len(self.shares)):
                     records[shard].append({"stream": stream, **share.record()})
         times = [(topic, 0, clock, clock) for _, topic, _ in self._decoders if clock]
-        wanted = {}
+        wanted, topics = {}, [batch.topic for batch in batches]
         for shard in range(len(self.shares)) if to is None else to:
             head, own = posted(
-                Parcel({"spans": spans, "times": times, "lost": lost}, records[shard])
+                Parcel(
+                    {"spans": spans, "times": times, "lost": lost, "with_records": topics},
+                    records[shard],
+                )
             )
             own = [(record["stream"], Batch.from_record(record)) for record in own]
             wanted[shard] = self.shares[shard].receive(head, own)
@@ -195,9 +198,32 @@ def test_deleted_feedback_blinds_only_the_shards_that_had_not_read_it():
     cluster = Shards(binary(feedback={"topic": "f"}, default_label=0), 2)
     labels = replace(messages([{"id": n, "label": 1} for n in range(20)]), topic="f")
     cluster.send([labels[:10]], to=[0])
-    cluster.send([labels], lost=[("feedback", "f", 0, 4, START)])
+    cluster.send([labels], lost=[("feedback", "f", 0, 4, START, True)])
     blind = [share.counting.join.held.feedback.blind_until == START for share in cluster.shares]
     assert blind == [False, True]
+
+
+@pytest.mark.parametrize("others_have_records", [True, False])
+def test_an_emptied_partition_blinds_a_shard_only_if_all_are_empty(others_have_records):
+    share = Share(binary(feedback={"topic": "f"}, default_label=0))
+    share.expect({"f": 2}, START)
+    for number, lost in enumerate([[("feedback", "f", 0, 4, START, False)], []]):
+        assert share.counting.join.held.feedback.blind_until < START
+        span = Span("feedback", Partition("f", number), UNREAD, Position(5, "id"), False)
+        news = {"spans": [span], "times": [("f", number, START, START)], "lost": lost}
+        share.receive(news | {"with_records": ["f"] * (number and others_have_records)}, [])
+        share.count(RejectLog(), START)
+    assert (share.counting.join.held.feedback.blind_until == START) != others_have_records
+
+
+def test_a_slow_shard_is_not_missing_but_a_silent_one_is():
+    sender, copy = Sender(0), Copy()
+    for second in (0, 4):
+        parcel = sender.parcel({})
+        copy.apply(Parcel(parcel.head | {"sent_at": second * SECOND}))
+    assert not copy.silent(newest=14 * SECOND, now=25 * SECOND)
+    assert copy.silent(newest=17 * SECOND, now=17 * SECOND)
+    assert copy.silent(newest=4 * SECOND, now=MINUTE)
 
 
 def test_past_the_limit_a_slice_is_shown_whole_or_pooled():
