@@ -47,6 +47,11 @@ class Lists:
     def from_lengths(cls, lengths: Array, values: Array) -> "Lists":
         return cls(offsets_of(lengths), values)
 
+    @classmethod
+    def concatenate(cls, pieces: Sequence["Lists"]) -> "Lists":
+        lengths = np.concatenate([piece.lengths for piece in pieces])
+        return cls.from_lengths(lengths, np.concatenate([piece.values for piece in pieces]))
+
     @property
     def lengths(self) -> Array:
         return np.diff(self.offsets)
@@ -74,8 +79,7 @@ class Probabilities:
         return Probabilities(self.matrix[rows], self.names)
 
 
-Column: TypeAlias = Array | Categories | Lists | Probabilities
-# Values are `Column`s. Which one is fixed by the column's name: see `monitor.core.events`.
+# A column's name fixes its shape: see `monitor.core.events`.
 Columns: TypeAlias = Mapping[str, Any]
 
 

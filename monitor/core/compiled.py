@@ -5,11 +5,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
+
+from monitor.core.columns import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,6 +43,13 @@ def kernel(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable
         dispatcher._cache = _QuickCache(function)
     return cast(Function, dispatcher)
+
+
+def read_only(array: Array) -> Array:
+    """A kernel is compiled for each kind of array, so one that may be read-only is always so."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 def _prefetch(_context: Any, array: Any, index: Any) -> Any:

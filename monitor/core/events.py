@@ -67,6 +67,11 @@ class Events:
         return Events(self.ids[rows], self.times[rows], select(self.columns, rows), self.rows[rows])
 
 
+def without_id(ids: Array) -> Array:
+    mask: Array = ids[:, 0] | ids[:, 1] == 0
+    return mask
+
+
 class Rejects(NamedTuple):
     """Rows of a batch that were refused for one cause."""
 

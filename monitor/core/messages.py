@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from monitor.core.columns import Array, Rows
 
 
@@ -27,6 +29,16 @@ class Messages:
     times: Array  # int64 microseconds; negative when the record has none
     partitions: Array  # int32
     offsets: Array  # int64
+
+    @classmethod
+    def of_values(
+        cls, topic: str, buffer: Array, values: Array, times: Array, offsets: Array
+    ) -> "Messages":
+        """Records of one partition that have no keys and no headers."""
+        null = np.full((len(values), 2), -1, np.int64)
+        return cls(
+            topic, buffer, null, values, null, times, np.zeros(len(values), np.int32), offsets
+        )
 
     def __len__(self) -> int:
         return len(self.times)

@@ -2,6 +2,7 @@
 
 import re
 import time
+from datetime import UTC, datetime
 
 MILLISECOND = 1_000
 SECOND = 1_000_000
@@ -22,6 +23,11 @@ _LONGEST = 36_500 * DAY
 
 def wall_clock() -> int:
     return time.time_ns() // 1_000
+
+
+def format_instant(instant: int) -> str:
+    """To the second, in UTC."""
+    return f"{datetime.fromtimestamp(instant // SECOND, UTC):%Y-%m-%d %H:%M:%S}"
 
 
 def parse_duration(text: object) -> int:

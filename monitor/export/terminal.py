@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.text import Text
 
 from monitor.core.snapshot import ModelSnapshot
-from monitor.core.times import NEVER, SECOND
+from monitor.core.times import NEVER, format_instant
 from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Cell, Gauge, Readings, cell, headlines, window_length
 from monitor.export.summary import Table
-from monitor.export.text import format_time, printable
+from monitor.export.text import printable
 
 _WIDTH = 100
 _GAP = 2
@@ -46,7 +46,7 @@ def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
     rows, changes = [], []
     before: list[alerts.Alert] = []
     for step, row in zip(steps, values, strict=True):
-        time = Cell(format_time(step.time / SECOND))
+        time = Cell(format_instant(step.time))
         rows.append([time, *(cell(row, g) for g in gauges), Cell(str(len(step.raised) or ""))])
         for turn, now, other in (("off", before, step.raised), ("on", step.raised, before)):
             changed = alerts.sentences(alert for alert in now if alert not in other)
@@ -116,7 +116,7 @@ class TableReport:
     def close(self) -> None:
         for name, readings in self._latest.items():
             model = readings.model
-            clock = f", at {format_time(model.clock / SECOND)} UTC" if model.clock > NEVER else ""
+            clock = f", at {format_instant(model.clock)} UTC" if model.clock > NEVER else ""
             self._console.print(_text(Cell(name, model.task + clock), "bold"))
             for sentence in alerts.sentences(alerts.raised(readings)):
                 self._console.print(_text(Cell(sentence), "bold red"))

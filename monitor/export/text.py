@@ -1,7 +1,6 @@
 """Users' text and our numbers, made fit to show."""
 
 import math
-from datetime import UTC, datetime
 
 from monitor.catalogue.entry import Unit
 
@@ -18,10 +17,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def format_time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
 
 
 def format_value(value: float, unit: Unit = "number") -> str:

@@ -21,22 +21,7 @@ from monitor.inspect.streams import SampledStream, meet
 
 Settings = dict[str, Any]
 
-_WAITS = (
-    "1m",
-    "5m",
-    "15m",
-    "1h",
-    "6h",
-    "1d",
-    "3d",
-    "7d",
-    "14d",
-    "30d",
-    "60d",
-    "90d",
-    "180d",
-    "365d",
-)
+_WAITS = "1m 5m 15m 1h 6h 1d 3d 7d 14d 30d 60d 90d 180d 365d".split()  # noqa: SIM905
 _USUAL_WAIT = "1d"
 _OWN_NAMES = {"id", "timestamp", "version", "weight", "score", "prediction", "label", "items"}
 _KIND = re.compile(r"(^|_)(type|kind|event|action)(_name)?$")

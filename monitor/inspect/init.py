@@ -59,9 +59,8 @@ def _connection(kafka: str | None, base: Path | None) -> tuple[Config, list[str]
         document = read_document(base)
         if not isinstance(document, dict) or "models" in document or "kafka" not in document:
             raise ConfigError(f"{base} should have `kafka` and no `models` yet")
-        return parse_config(document | models, base.parent), base.read_text(
-            "utf-8-sig"
-        ).splitlines()
+        lines = base.read_text("utf-8-sig").splitlines()
+        return parse_config(document | models, base.parent), lines
     if kafka:
         lines = ["kafka:", f"  bootstrap_servers: {_yaml(kafka)}", "  group_id: monitor"]
         return parse_config({"kafka": {"bootstrap_servers": kafka}} | models), lines

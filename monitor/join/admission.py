@@ -7,7 +7,7 @@ import numpy as np
 from monitor.core.columns import Array, Columns, select
 from monitor.join.log import Held, Log
 from monitor.join.matching import Groups, crowds, repeats
-from monitor.join.packing import VERSION_HASH, is_feature
+from monitor.join.packing import VERSION_HASH, without_features
 from monitor.join.run import DUPLICATE
 
 _NONE = Held([], np.empty(0, np.int64))
@@ -35,8 +35,7 @@ def admit(
         times = np.concatenate([before.times, packed["time"]])
         crowded = crowds(owners, times, limit, wait)[len(before) :]
     rows = ~crowded if crowded.any() else slice(None)
-    stored = {name: column for name, column in packed.items() if not is_feature(name)}
-    added = log.append(select(stored, rows), groups.owners[rows])
+    added = log.append(select(without_features(packed), rows), groups.owners[rows])
     original = ~crowded
     if span is None or (not before and not groups.ranks.any()):
         return Admitted(before, added, crowded, original, _NONE)

@@ -4,14 +4,14 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, select
-from monitor.core.events import FEEDBACK, PREDICTIONS
+from monitor.core.events import FEEDBACK, PREDICTIONS, without_id
 from monitor.join.admission import Admitted, admit
 from monitor.join.answers import Answers, wait_of
 from monitor.join.facts import FactWriter, Pairing
 from monitor.join.holdings import Holdings
 from monitor.join.log import Held
 from monitor.join.matching import Groups, Meeting, group
-from monitor.join.packing import is_feature
+from monitor.join.packing import without_features
 from monitor.join.run import MATCHED
 
 
@@ -29,7 +29,7 @@ class Arrivals:
     def add_predictions(self, packed: Columns) -> Array:
         rows = np.arange(len(packed["time"]))
         if not self._held.answers:
-            nameless = packed["id"][:, 0] | packed["id"][:, 1] == 0
+            nameless = without_id(packed["id"])
             if nameless.any():
                 self._accept(packed if nameless.all() else select(packed, nameless), 1)
                 packed, rows = select(packed, ~nameless), rows[~nameless]
@@ -103,8 +103,7 @@ class Arrivals:
             self._accept(new.displaced.columns(self._write.prediction_columns), -1)
             # Features are not held, so those of the copy that gave way stay in its place.
             replacing = unseen & np.isin(groups.owners, new.displaced.owners)
-            bare = {name: column for name, column in packed.items() if not is_feature(name)}
-            self._accept(select(bare, replacing), 1)
+            self._accept(select(without_features(packed), replacing), 1)
             unseen = unseen & ~replacing
         self._accept(packed if unseen.all() else select(packed, unseen), 1)
 

@@ -12,7 +12,7 @@ from monitor.core.times import SECOND
 from monitor.join.answers import Answers
 from monitor.join.log import Held
 from monitor.join.matching import Meeting, answers_of
-from monitor.join.packing import Packer, is_feature
+from monitor.join.packing import Packer, without_features
 from monitor.join.table import concatenate
 
 Sink = Callable[[str, Facts], None]
@@ -45,7 +45,7 @@ class FactWriter:
     def own_pairs(self, packed: Columns, sign: int) -> int:
         """Count predictions that carry their own label, and tell how many do."""
         times = packed["time"]
-        columns = {name: column for name, column in packed.items() if not is_feature(name)}
+        columns = without_features(packed)
         labelled: Array = packed.get("labelled", np.ones(len(times), np.bool_))
         if self._model.default_label is not None:
             columns["label"] = self._or_default(packed.get("label"), labelled)

@@ -3,13 +3,11 @@
 import logging
 from collections.abc import Callable
 
-import numpy as np
-
 from monitor.config import ModelConfig
 from monitor.core.columns import select
 from monitor.core.events import PREDICTIONS, Events, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
-from monitor.core.times import FOREVER, SECOND
+from monitor.core.times import FOREVER, format_instant
 from monitor.join.arrivals import Arrivals
 from monitor.join.deadlines import end_waits
 from monitor.join.facts import FactWriter, Sink
@@ -69,8 +67,8 @@ class Join:
         answers = self.held.answers.get(stream)
         if answers and answers is not self.held.prompt and until > answers.blind_until:
             answers.blind_until = until
-            message = "model %r: %s from before %s is gone, so older predictions do not count"
-            log.warning(message, self._name, stream, np.datetime64(until // SECOND, "s"))
+            message = "model %r: %s from before %s UTC is gone, so older predictions do not count"
+            log.warning(message, self._name, stream, format_instant(until))
 
     def full_names(self) -> dict[str, tuple[str, ...]]:
         """The versions, or a segment's slices, where there is no room for another."""

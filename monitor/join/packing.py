@@ -25,10 +25,11 @@ from monitor.join.vocabulary import FULL, Vocabulary
 # Tells apart the versions that share the code of OTHER, when looking for duplicates.
 VERSION_HASH = "version_hash"
 _OTHER_CODE = 1
+_FEATURES = (NUMBER, TEXT)
 
 
-def is_feature(name: str) -> bool:
-    return name.startswith((NUMBER, TEXT))
+def without_features(packed: Columns) -> dict[str, Any]:
+    return {name: column for name, column in packed.items() if not name.startswith(_FEATURES)}
 
 
 class Packer:
@@ -58,7 +59,7 @@ class Packer:
         for name, column in events.columns.items():
             if name in self._groups:
                 packed |= self._pack_group(name, column, newest, idle_until)
-            elif is_feature(name):
+            elif name.startswith(_FEATURES):
                 packed[name] = column
             elif isinstance(column, Categories):
                 codes = self._classes.encode(column)

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from monitor.core.columns import Array, Columns, select
+from monitor.core.compiled import read_only
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision, unnest
 from monitor.core.times import NEVER
 from monitor.join import index
@@ -24,13 +25,6 @@ _PAGE_BITS = 18
 _CHUNKS = (65536, 4096, 256)
 _INDEX_ARRAYS = ("tags", "newest", "earlier", "earliest", "latest")
 _NO_REPEATS = np.empty(0, np.uint32)
-
-
-def _read_only(array: Array) -> Array:
-    """Mapped arrays are read-only. Passing all that way compiles a kernel once."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 class Run:
@@ -77,13 +71,13 @@ class Run:
         if (buckets := index.buckets_for(len(self))) > len(self._tags):
             self._tags, self._newest, self._earlier = index.empty_index(buckets)
             start = 0
-        ids = _read_only(self.columns["id"])
+        ids = read_only(self.columns["id"])
         self._repeats |= index.insert(self._tags, self._newest, self._earlier, ids, start)
         self.size_bytes = len(self) + sum(array.nbytes for array in self._whole().values())
 
     def find(self, ids: Array) -> tuple[Array, Array]:
         arrays = self._tags, self._newest, self._chains(), self.columns["id"], ids
-        return index.lookup(*map(_read_only, arrays))
+        return index.lookup(*map(read_only, arrays))
 
     def between(self, after: int, until: int) -> Iterator[Array]:
         """The rows whose time is past `after` and at most `until`, a bounded number at once."""

@@ -26,11 +26,9 @@ def concatenate(pieces: list[tuple[int, Columns]]) -> dict[str, Any]:
     joined: dict[str, Any] = {}
     for name, like in {n: c for _, columns in pieces for n, c in columns.items()}.items():
         parts = [c[name] if name in c else filler(name, like, rows) for rows, c in pieces]
-        if isinstance(like, Lists):
-            lengths = np.concatenate([part.lengths for part in parts])
-            joined[name] = Lists.from_lengths(lengths, np.concatenate([p.values for p in parts]))
-        else:
-            joined[name] = np.concatenate(parts)
+        joined[name] = (
+            Lists.concatenate(parts) if isinstance(like, Lists) else np.concatenate(parts)
+        )
     return joined
 
 

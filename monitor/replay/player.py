@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from monitor.core.errors import ConfigError
 from monitor.core.events import Decoded
 from monitor.core.reject_log import RejectLog
-from monitor.core.times import FOREVER, NEVER, format_duration
+from monitor.core.times import FOREVER, NEVER, format_duration, format_instant
 from monitor.engine import Engine
 from monitor.replay.ordering import Ordering
 from monitor.replay.scratch import spill_held
@@ -70,6 +68,6 @@ class Player:
         if len(times) > _MOST_STEPS:
             raise ConfigError(
                 f"--every {format_duration(every)} makes {len(times):,} steps from "
-                f"{np.datetime64(oldest, 'us').astype('M8[s]')} on; the most is {_MOST_STEPS:,}"
+                f"{format_instant(oldest)} UTC on; the most is {_MOST_STEPS:,}"
             )
         return times

@@ -4,12 +4,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from monitor.core.snapshot import ModelSnapshot
-from monitor.core.times import NEVER, SECOND
+from monitor.core.times import NEVER, format_instant
 from monitor.core.views import WindowViews
 from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Gauge, Readings, Values, cell, headlines
 from monitor.export.summary import Table
-from monitor.export.text import format_time
 
 _ENOUGH_PAIRS = 1000
 
@@ -81,7 +80,7 @@ def describe(model: ModelSnapshot, in_full: bool, window: str | None = None) -> 
     views = model.views()
     return {
         **glance,
-        "clock": format_time(model.clock / SECOND) if model.clock > NEVER else None,
+        "clock": format_instant(model.clock) if model.clock > NEVER else None,
         "alerts": alerts.sentences(alerts.raised(readings)),
         "windows": [_window(readings, w, views.get(w, WindowViews())) for w in readings.windows],
         "tables": _filled(

@@ -23,17 +23,8 @@ def read_json_lines(name: str, blocks: Iterable[Block]) -> Iterator[Table]:
         keep[block.too_long - block.first_line] = False
         rows = np.flatnonzero(keep)
         lines = block.first_line + rows
-        null = np.full((len(rows), 2), -1, np.int64)
-        messages = Messages(
-            topic=name,
-            buffer=buffer,
-            keys=null,
-            values=np.column_stack([starts[rows], lengths[rows]]),
-            headers=null,
-            times=np.full(len(rows), -1, np.int64),
-            partitions=np.zeros(len(rows), np.int32),
-            offsets=lines,
-        )
+        values = np.column_stack([starts[rows], lengths[rows]])
+        messages = Messages.of_values(name, buffer, values, np.full(len(rows), -1, np.int64), lines)
         position, rejects = account(name, lines, block.too_long, lines[:0])
         yield Table(messages, position, rejects)
 

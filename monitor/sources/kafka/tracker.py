@@ -126,11 +126,8 @@ class Tracker:
             why = f"the batch at offset {first} was skipped: {cause}"
             self._lose(cursor, "corrupt", count, first + count, why)
         if progress.position > cursor.offset:
-            cursor.offset, cursor.epoch, cursor.stuck_since = (
-                progress.position,
-                progress.epoch,
-                None,
-            )
+            cursor.offset, cursor.epoch = progress.position, progress.epoch
+            cursor.stuck_since = None
         elif progress.finished:
             place = f"partition {cursor.partition.number} offset {cursor.offset}"
             self.failed(cursor, f"no whole batch can be found at {place}")

@@ -119,9 +119,8 @@ def _delivery_time(requests: Requests) -> dict[str, pl.DataFrame]:
 def _product_search(requests: Requests) -> dict[str, pl.DataFrame]:
     random, count = requests.random, len(requests)
     version = requests.pick({"bm25": 0.5, "hybrid": 0.5})
-    products = random.integers(1000, 9000, (count, 1)) + random.integers(1, 99, (count, 8)).cumsum(
-        1
-    )
+    first = random.integers(1000, 9000, (count, 1))
+    products = first + random.integers(1, 99, (count, 8)).cumsum(axis=1)
     place = random.geometric(np.where(version == "hybrid", 0.5, 0.38)).clip(max=8) - 1
     clicked = requests.happens(0.75)
     bought = clicked & requests.happens(0.25 / (1 + 0.3 * place))

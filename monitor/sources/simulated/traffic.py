@@ -53,14 +53,10 @@ class Traffic:
 
 def _as_messages(topic: str, events: pl.DataFrame, first_offset: int) -> Messages:
     lengths = events["json"].str.len_bytes().to_numpy().astype(np.int64)
-    null = np.full((len(events), 2), -1, np.int64)
-    return Messages(
-        topic=topic,
+    return Messages.of_values(
+        topic,
         buffer=np.frombuffer(bytearray(events["json"].str.join().item(), "utf-8"), np.uint8),
-        keys=null,
         values=np.column_stack([offsets_of(lengths)[:-1], lengths]),
-        headers=null,
         times=events[TIME].to_numpy(writable=True),
-        partitions=np.zeros(len(events), np.int32),
         offsets=first_offset + np.arange(len(events)),
     )
