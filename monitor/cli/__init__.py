@@ -1,30 +1,27 @@
 """The command line. Commands import their work when they run, so that `--help` is quick."""
 
-import importlib
+import errno
 import logging
+import os
 import sys
 
 import click
 
+from monitor.cli import accept, check, demo, init, replay, run, schema, state
 from monitor.cli.process import tune_process
 from monitor.core.errors import MonitorError
 
-# Each is a module here with a `command`.
-_COMMANDS = ("demo", "init", "check", "run", "replay", "state", "accept", "schema")
 
-
-class _Commands(click.Group):
+class _InOrder(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
-        return command
+        return list(self.commands)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_InOrder,
+    commands=[module.command for module in (demo, init, check, run, replay, state, accept, schema)],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="streaming-model-monitor")
 def commands() -> None:
     """Join predictions with their delayed feedback, and report how good the model is."""
@@ -39,3 +36,8 @@ def main() -> None:
     except MonitorError as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(error.exit_status)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        click.echo(f"error: cannot write the output: {error.strerror}", err=True)
+        os._exit(1)  # a plain exit would try to write it again

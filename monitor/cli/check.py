@@ -7,7 +7,7 @@ import click
 from monitor.cli.options import config_option
 
 
-@click.command("check")
+@click.command("check", short_help="Validate a config, and try it on sampled events.")
 @config_option()
 @click.option("--model", "model_name", metavar="NAME", help="Check only this model.")
 @click.option("--predictions", metavar="FILE", help="Sample this file instead of the topics.")

@@ -68,8 +68,10 @@ def command(
     """Run the engine on files, and print the result."""
     if (config_path is None) == (task is None):
         raise click.UsageError("give either -c FILE or --task TASK")
-    if every == 0 or (by == "prediction-time" and not every):
+    if every == 0:
         raise click.UsageError("--every needs a length above zero, such as 1d")
+    if by == "prediction-time" and not every:
+        raise click.UsageError("--by prediction-time needs --every, such as --every 1d")
 
     from monitor.config import load_config, parse_config
     from monitor.export.reports import open_report

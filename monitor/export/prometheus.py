@@ -108,11 +108,6 @@ class Exposition:
         return _interleave(sections) + generate_latest(self._process)
 
 
-def render(snapshot: Snapshot) -> bytes:
-    """One scrape."""
-    return Exposition().render(snapshot)
-
-
 def write_models(models: Sequence[ModelSnapshot], out: TextIO) -> None:
     """The models' series alone, with nothing about this process."""
     out.write(_interleave(map(_render, _sections(models))).decode())
@@ -151,3 +146,4 @@ class HistoryReport:
                 lines = text.split("\n", 2)[2] if index else text  # HELP and TYPE come once
                 self._out.write(lines.removesuffix("# EOF\n"))
         self._out.write("# EOF\n")
+        self._out.flush()

@@ -116,3 +116,4 @@ class _FinalReport:
 
     def close(self) -> None:
         self._write(self._models, self._out)
+        self._out.flush()

@@ -10,7 +10,7 @@ from monitor.config.service import Address
 from monitor.core.errors import MonitorError
 from monitor.core.snapshot import Sample
 from monitor.core.times import NEVER, SECOND
-from monitor.export.prometheus import Exposition, render
+from monitor.export.prometheus import Exposition
 from monitor.export.reports import open_report
 from monitor.export.server import serve
 from tests.export.snapshots import NOON, model, snapshot
@@ -25,7 +25,7 @@ def test_a_scrape_keeps_each_metric_together_under_one_header():
         sliced = Sample("monitor_events_total", {"model": name, "slice": "x"}, 0.5)
         return replace(model(name), samples=[pooled], sliced=[sliced])
 
-    text = render(snapshot(only("a", 1), only("b", 2))).decode()
+    text = Exposition().render(snapshot(only("a", 1), only("b", 2))).decode()
     assert text.startswith(
         f"# HELP monitor_events_total {CATALOGUE['monitor_events_total'].definition}\n"
         "# TYPE monitor_events_total counter\n"
@@ -38,7 +38,7 @@ def test_a_scrape_keeps_each_metric_together_under_one_header():
 
 
 def test_age_and_readiness_are_of_the_moment_of_the_scrape():
-    text = render(snapshot(age=90 * SECOND, problems=["no broker"])).decode()
+    text = Exposition().render(snapshot(age=90 * SECOND, problems=["no broker"])).decode()
     values = dict(line.split(" ") for line in text.splitlines() if line.startswith("monitor_"))
     assert values["monitor_ready"] == "0.0"
     assert 90 <= float(values["monitor_snapshot_age_seconds"]) < 150
@@ -69,7 +69,7 @@ def test_promtool_finds_no_fault_in_any_name_of_the_catalogue(promtool):
         for entry in CATALOGUE.values()
         if entry.name not in added
     ]
-    text = render(replace(snapshot(), health=samples))
+    text = Exposition().render(replace(snapshot(), health=samples))
     checked = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True)
     assert (checked.returncode, checked.stderr) == (0, b"")
 
