@@ -34,7 +34,8 @@ def _replay(
     row = pl.int_range(pl.len())
     time = _START + (row * _HOUR // CHUNK if spread else row // CHUNK * _HOUR + _HOUR // 2)
     analysis = analysis.with_columns(id=row, timestamp=time)
-    labels = analysis.select("id", "label", timestamp=pl.col("timestamp") + (delay or 0) * _HOUR)
+    late = (1 if delay is None else delay) * _HOUR
+    labels = analysis.select("id", "label", timestamp=pl.col("timestamp") + late)
     model = {
         "name": "m",
         "task": "binary",
@@ -49,7 +50,7 @@ def _replay(
         (folder / "monitor.yaml").write_text(json.dumps({"models": [model]}))
         reference.write_csv(folder / "reference.csv")
         analysis.drop("label").write_csv(folder / "predictions.csv")
-        # A replay in which no ids meet is an error, so one label is never withheld.
+        # A replay in which no ids meet is an error, so one label comes after the last chunk.
         (labels[-1] if delay is None else labels).write_csv(folder / "labels.csv")
         printed = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
     chunks = -(-len(analysis) // CHUNK)
