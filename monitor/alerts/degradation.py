@@ -216,9 +216,8 @@ class Degradation:
             written = int(pool[cusum.WRITTEN])
             history = np.roll(self._history[index], -written, axis=0)[-written:]
             normal = pool[cusum.TOTAL] / pool[cusum.COUNT]
-            variance = (pool[cusum.SQUARES] / pool[cusum.COUNT] - normal**2) * pool[
-                cusum.DISPERSION
-            ]
+            spread = pool[cusum.SQUARES] / pool[cusum.COUNT] - normal**2
+            variance = spread * pool[cusum.DISPERSION]
             self._onsets = {old: step for old, step in self._onsets.items() if old[0] != index}
             self._onsets[key] = onset(history, normal, variance, int(pool[cusum.BEGAN]))
         return self._onsets[key]
