@@ -9,13 +9,14 @@ from rich.text import Text
 
 from monitor.alerts.limits import check_limits
 from monitor.config import Config, ModelConfig
-from monitor.core.errors import MonitorError
+from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.decode import Decoder
 from monitor.export.text import printable
 from monitor.inspect.findings import Finding, diagnose, examples, span
 from monitor.inspect.samples import File, Topic
 from monitor.inspect.streams import SampledStream, meet
+from monitor.metrics.custom import CustomMetrics
 from monitor.replay.inputs import Files, fit_to_files
 
 _SHOWN = ("id", "version", "score", "prediction", "label", "item", "relevance", "value")
@@ -25,10 +26,7 @@ def check(config: Config, name: str | None, predictions: str | None, feedback: s
     """Raises `ConfigError` for a bad config, and `MonitorError` if the samples show a problem."""
     models = [config.model(name)] if name or predictions else config.models
     for model in config.models:
-        check_limits(model)
-        Decoder(
-            config, [(model, *stream) for stream in model.streams], from_files=bool(predictions)
-        )
+        _require_usable(config, model, from_files=bool(predictions))
     console = Console(highlight=False)
     if not predictions and not config.kafka:
         console.print("The config is valid. It has no `kafka`, so give --predictions to sample.")
@@ -66,6 +64,17 @@ def show(console: Console, findings: Sequence[Finding]) -> None:
 def require_none_serious(findings: Sequence[Finding]) -> None:
     if count := sum(finding.serious for finding in findings):
         raise MonitorError(f"the samples show {count} problem{'s' * (count > 1)}")
+
+
+def _require_usable(config: Config, model: ModelConfig, from_files: bool) -> None:
+    """Refuse what a start would, beyond the config's own rules."""
+    check_limits(model)
+    CustomMetrics(model)
+    Decoder(config, [(model, *stream) for stream in model.streams], from_files=from_files)
+    if reference := model.reference:
+        for path in filter(None, (reference.predictions, reference.feedback)):
+            if model.alerts.enabled and not path.is_file():
+                raise ConfigError(f"model {model.name!r}: the reference {path} is not a file")
 
 
 def _print(console: Console, text: Text, indent: int) -> None:

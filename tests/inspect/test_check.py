@@ -114,6 +114,17 @@ def test_a_stray_bad_event_is_only_noted_and_cannot_steer_the_terminal(check):
     assert f"p.jsonl line {COUNT + 1}" in out
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"metrics": {"custom": [{"name": "mine", "use": "absent.Metric"}]}},
+        {"reference": {"predictions": "absent.csv"}},
+    ],
+)
+def test_what_would_stop_a_start_is_a_config_error(check, settings):
+    assert check(**settings) == (2, "")
+
+
 def test_a_bad_mapping_is_a_config_error_with_nothing_to_sample(monitor, tmp_path):
     model = MODEL | {"predictions": {"fields": {"scor": "p"}}}
     status, _, err = monitor("check", "-c", write(tmp_path / "c.yaml", [{"models": [model]}]))
