@@ -5,6 +5,6 @@ fields out of it and one set of rules types them, so an event means the same in 
 """
 
 from monitor.decode.decoder import Decoder, read_documents
-from monitor.decode.rejects import REASONS, SchemaUnavailable
+from monitor.decode.rejects import SchemaUnavailable
 
-__all__ = ["REASONS", "Decoder", "SchemaUnavailable", "read_documents"]
+__all__ = ["Decoder", "SchemaUnavailable", "read_documents"]

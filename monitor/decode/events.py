@@ -37,13 +37,7 @@ def read_events(fields: Fields, now: int | None, from_files: bool) -> Events:
             columns["event_id"] = np.ascontiguousarray(event_ids)
 
     events = Events(ids, times, columns, fields.view.messages)
-    return events if np.count_nonzero(screen.kept) == len(ids) else _kept(events, screen.kept)
-
-
-def _kept(events: Events, mask: Array) -> Events:
-    rows = np.flatnonzero(mask)
-    columns = {name: column[rows] for name, column in events.columns.items()}
-    return Events(events.ids.take(rows, axis=0), events.times[rows], columns, events.rows[rows])
+    return events if screen.kept.all() else events[np.flatnonzero(screen.kept)]
 
 
 def _times(fields: Fields, now: int | None, from_files: bool) -> Array:

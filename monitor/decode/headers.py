@@ -3,9 +3,9 @@
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
+from monitor.core.compiled import kernel, read_only
 from monitor.core.messages import Messages
-from monitor.decode.values import CELL, Values, read_only
+from monitor.decode.values import CELL, Values
 
 
 def header(messages: Messages, name: str) -> Values:

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
+from monitor.core.compiled import kernel, read_only
 from monitor.decode.values import (
     BOOL,
     CELL,
@@ -25,7 +25,6 @@ from monitor.decode.values import (
     TEXT,
     Heap,
     Values,
-    read_only,
 )
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -1,6 +1,6 @@
 """Why events are refused."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ Reason = Literal[
     "bad_timestamp",
     "future",
 ]
-REASONS: tuple[str, ...] = get_args(Reason)
 
 
 class SchemaUnavailable(MonitorError):

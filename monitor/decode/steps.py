@@ -61,9 +61,8 @@ def _find(values: Values, key: str, wanted: str) -> Values:
 
     def match(maps: Values) -> Array:
         names = categories(maps.member(key))
-        mask: Array = np.array([name == spell(wanted) for name in names.names], np.bool_)[
-            names.codes
-        ]
+        equal = np.array([name == spell(wanted) for name in names.names], np.bool_)
+        mask: Array = equal[names.codes]
         return mask
 
     lengths, items = values.lengths(LIST), values.items()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, Rows, offsets_of, spans
-from monitor.core.compiled import kernel
+from monitor.core.compiled import kernel, read_only
 
 # Kinds are bits, so that a set of them is a mask.
 #          data                     size
@@ -24,13 +24,6 @@ NUMERIC = INT | FLOAT
 NESTED = LIST | MAP
 
 _CHUNK_BYTES = 2**18  # a chunk's objects are made and freed while they are in the CPU's cache
-
-
-def read_only(array: Array) -> Array:
-    """Text reaches kernels in this form only, so that each is compiled once."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 class Heap(NamedTuple):

@@ -68,11 +68,8 @@ def histograms(totals: Totals) -> Table:
 
 @shared
 def _sweep(totals: Totals) -> Sweep:
-    table, (positives, negatives, _, _), costs = (
-        histograms(totals),
-        sides(totals),
-        totals.model.costs,
-    )
+    table, costs = histograms(totals), totals.model.costs
+    positives, negatives, _, _ = sides(totals)
     found = np.full((positives.size, len(Sweep._fields)), np.nan)
     prices = (costs.false_positive, costs.false_negative) if costs else (np.nan, np.nan)
     _sweep_each(table.keys, table.offsets, table.rows, float(prices[0]), float(prices[1]), found)

@@ -90,7 +90,7 @@ def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Tabl
     keys = table.keys[order]
     runs = _runs(keys)
     ends = offsets_of(table.lengths[order])
-    longest = np.diff(ends[runs]).max(initial=0)
+    longest = (ends[runs[1:]] - ends[runs[:-1]]).max(initial=0)
     width = table.rows.shape[1]
     rows, lengths = np.empty((ends[-1], width)), np.empty(len(runs) - 1, np.int64)
     bins, by_magnitude = resolution or UNPOOLED
@@ -107,7 +107,8 @@ def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Tabl
         by_magnitude,
     )
     rows.resize((used, width), refcheck=False)
-    return Table(keys[runs[:-1]][lengths > 0], offsets_of(lengths[lengths > 0]), rows)
+    kept = lengths.nonzero()[0]
+    return Table(keys[runs[kept]], offsets_of(lengths[kept]), rows)
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
