@@ -19,7 +19,9 @@ _IMPLAUSIBLY_MANY = 20  # events that a silence should have held
 def require_results(model: ModelConfig, ledger: Ledger) -> None:
     for stream, counts in ledger.counts.items():
         empty = not (counts["accepted"] or counts["rejected"] or counts["filtered"])
-        if not counts["accepted"] and not (empty and _silence_answers(model, stream)):
+        if empty and not _silence_answers(model, stream):
+            raise MonitorError(f"no row of {stream} could be read: the input has none")
+        if not empty and not counts["accepted"]:
             raise MonitorError(
                 f"no row of {stream} could be read: {counts['rejected']:,} rejected, "
                 f"{counts['filtered']:,} filtered out"
