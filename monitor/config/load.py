@@ -100,6 +100,7 @@ def _validate(section: type[_Section], document: object, folder: Path) -> _Secti
 def _describe(location: tuple[int | str, ...], message: str) -> str:
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
     message = message.removeprefix("Value error, ")
+    message = re.sub(r"a valid dictionary( or instance of \w+)?", "a map of settings", message)
     return f"{place.lstrip('.')}: {message}" if place else message
 
 

@@ -54,12 +54,18 @@ def _window(given: object) -> Window:
 
 
 def _features(given: object) -> object:
-    return dict.fromkeys(map(str, given), "auto") if isinstance(given, list | tuple) else given
+    return given if isinstance(given, dict) else dict.fromkeys(map(str, as_list(given)), "auto")
 
 
 Streams = Annotated[
     list[StreamConfig],
     BeforeValidator(as_list, json_schema_input_type=StreamConfig | list[StreamConfig]),
+]
+
+Names = Annotated[list[Name], BeforeValidator(as_list, json_schema_input_type=Name | list[Name])]
+Windows = Annotated[
+    list[Annotated[Window, PlainValidator(_window)]],
+    BeforeValidator(as_list, json_schema_input_type=str | int | list[str | int]),
 ]
 
 
@@ -107,11 +113,9 @@ class ModelConfig(Section):
     """The label of a prediction that gets no feedback."""
     default_label_where: Where = Field(default_factory=dict)
     """Limits `default_label` to predictions whose fields have these values."""
-    windows: list[Annotated[Window, PlainValidator(_window, json_schema_input_type=str | int)]] = (
-        Field(default_factory=lambda: [_window(given) for given in ("1h", "1d", "7d", 1000)])
-    )
+    windows: Windows = Field(default_factory=lambda: list(map(_window, ("1h", "1d", "7d", 1000))))
     """Durations and numbers of pairs. `all` is always there."""
-    segments: list[Name] = Field(default_factory=list)
+    segments: Names = Field(default_factory=list)
     """Fields of the prediction to slice by."""
     classes: list[Name] | None = None
     """The class names; for a binary model, the negative and then the positive."""
@@ -119,9 +123,7 @@ class ModelConfig(Section):
     """The lowest positive score, or one for each version."""
     score_type: Literal["probability", "raw"] = "probability"
     """`raw` for margins and logits."""
-    shadow: Annotated[
-        list[Name], BeforeValidator(as_list, json_schema_input_type=Name | list[Name])
-    ] = Field(default_factory=list)
+    shadow: Names = Field(default_factory=list)
     """Versions that are scored but not served."""
     sample: float = Field(default=1.0, gt=0, le=1)
     """The share of ids to keep, the same ones on every stream."""

@@ -150,3 +150,20 @@ def test_a_disk_that_refuses_writes_loses_nothing(kafka, tmp_path):
         monitor.kill()
         monitor.start()
         assert monitor.caught_up()("model_samples") == 20_000
+
+
+def test_an_incident_outlives_a_restart_until_it_is_accepted(kafka, tmp_path):
+    topic = kafka.create_topic()
+    alerts = {"cycle": "10m", "step": "1m"}
+    model = {"name": "m", "task": "binary", "predictions": {"topic": topic}, "alerts": alerts}
+    seconds = range(7200)
+    events = [{"prediction": 1, "label": int(s % (10 if s < 6000 else 2) > 0)} for s in seconds]
+    start = now_ms() - 7_300_000
+    kafka.produce(topic, events, times_ms=[start + 1000 * second for second in seconds])
+    with Monitor(tmp_path, kafka.address, model, checkpoint={"every": "200ms"}) as monitor:
+        monitor.caught_up()
+        monitor.stop()
+        monitor.start()
+        assert monitor.caught_up()("model_degraded", metric="accuracy") == 1
+        subprocess.run([*MONITOR, "accept", "-c", monitor.path], check=True, capture_output=True)
+        monitor.until(lambda series: not series("model_degraded", metric="accuracy"))
