@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import Array, Categories, Lists, Probabilities, offsets_of
-from monitor.core.events import Decoded, Events, Rejects
+from monitor.core.events import Decoded, Events, Rejects, without_id
 from monitor.core.messages import Messages
 from monitor.core.parts import Record, nest, unnest
 from monitor.join import shard_of
@@ -44,7 +44,7 @@ class Batch:
         """Events go by their id. What has none goes by its place, the same way on every retry."""
         events = self.events
         owners = shard_of(events.ids, shards)
-        if (nameless := events.ids[:, 0] | events.ids[:, 1] == 0).any():
+        if (nameless := without_id(events.ids)).any():
             owners[nameless] = events.rows[nameless] % shards
         order = np.argsort(owners.astype(np.uint16), kind="stable")
         ends = offsets_of(np.bincount(owners, minlength=shards))
@@ -169,8 +169,7 @@ def _join(columns: list[Any]) -> Any:
         ]
         return Categories(np.concatenate(recoded), tuple(codes))
     if isinstance(first, Lists):
-        lengths, values = zip(*((c.lengths, c.values) for c in columns), strict=True)
-        return Lists.from_lengths(np.concatenate(lengths), np.concatenate(values))
+        return Lists.concatenate(columns)
     if isinstance(first, Probabilities):
         return Probabilities(np.concatenate([column.matrix for column in columns]), first.names)
     return np.concatenate(columns)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,6 +28,7 @@ TOPIC_SETTINGS = {
 _HEARTBEATS_A_SESSION = 10
 _RETRY_SECONDS = 1.0
 _POLL_MS = 500
+_ABSENCES = 3
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -73,8 +75,9 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def _stay(self) -> None:
         while not self._closed.is_set():
             try:
-                self._create_topics()
-                self._take_part()
+                with contextlib.closing(clients.admin(self._settings)) as admin:
+                    self._create_topics(admin)
+                    self._take_part(admin)
             except ConfigError as error:
                 self._refusal = error
                 return
@@ -84,7 +87,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                 self.problem = problem
                 self._closed.wait(_RETRY_SECONDS)
 
-    def _take_part(self) -> None:
+    def _take_part(self, admin: Any) -> None:
         topic, session_ms = self._layout.shuffle_topic, self._layout.session_timeout // MILLISECOND
         self._consumer = consumer = clients.consumer(
             self._settings,
@@ -97,28 +100,35 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         )
         try:
             consumer.subscribe([topic], listener=self)
+            absences, checked_at = 0, time.monotonic()
             while not self._closed.is_set() and not self._recheck.is_set():
                 consumer.poll(_POLL_MS)
+                # A worker that is out of the group without knowing it would idle for ever.
+                if time.monotonic() - checked_at > session_ms / 1000:
+                    absences = 0 if self._is_listed(admin) else absences + 1
+                    checked_at = time.monotonic()
+                if absences >= _ABSENCES:
+                    log.warning("this worker has dropped out of its consumer group; joining again")
+                    self._shards = frozenset()
+                    return
         finally:
             self._recheck.clear()
             consumer.close(autocommit=False, timeout_ms=2000)
 
-    def _create_topics(self) -> None:
+    def _is_listed(self, admin: Any) -> bool:
+        members = admin.describe_groups([self._layout.group])[self._layout.group]["members"]
+        return self._consumer.group_metadata().member_id in {m["member_id"] for m in members}
+
+    def _create_topics(self, admin: Any) -> None:
         layout = self._layout
         sizes = {layout.shuffle_topic: layout.shards, layout.summaries.topic: 1}
-        admin = clients.admin(self._settings)
-        try:
-            existing = set(admin.list_topics())
-            for topic in sizes.keys() - existing:
-                settings = {key: str(value) for key, value in TOPIC_SETTINGS.items()}
-                with contextlib.suppress(errors.TopicAlreadyExistsError):
-                    admin.create_topics(
-                        {topic: {"num_partitions": sizes[topic], "configs": settings}}
-                    )
-            admin.wait_for_topics(list(sizes))
-            [shuffle] = admin.describe_topics([layout.shuffle_topic])
-        finally:
-            admin.close()
+        existing = set(admin.list_topics())
+        for topic in sizes.keys() - existing:
+            settings = {key: str(value) for key, value in TOPIC_SETTINGS.items()}
+            with contextlib.suppress(errors.TopicAlreadyExistsError):
+                admin.create_topics({topic: {"num_partitions": sizes[topic], "configs": settings}})
+        admin.wait_for_topics(list(sizes))
+        [shuffle] = admin.describe_topics([layout.shuffle_topic])
         if (found := len(shuffle["partitions"])) != layout.shards:
             raise ConfigError(
                 f"`cluster.shards` is {layout.shards}, but topic {layout.shuffle_topic} has "

@@ -11,10 +11,9 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.parts import Record
-from monitor.core.records import Chunk, decode_record, encode_record
+from monitor.core.records import ALIGNMENT, Chunk, decode_record, encode_record
 
 _PIECE_BYTES = 960_000
-_ALIGNMENT = 64
 _ABANDONED_AFTER_SECONDS = 60
 _VERSION = b"mon1"
 _KEY = struct.Struct("<4s8sII")  # version, sender, piece, pieces
@@ -85,14 +84,14 @@ def _encode(parcel: Parcel) -> bytes:
     for record in (parcel.head, *parcel.records):
         encoded = encode_record(record)
         size = sum(map(len, encoded))
-        chunks += [size.to_bytes(_ALIGNMENT, "little"), *encoded, bytes(-size % _ALIGNMENT)]
+        chunks += [size.to_bytes(ALIGNMENT, "little"), *encoded, bytes(-size % ALIGNMENT)]
     return b"".join(chunks)
 
 
 def _decode(buffer: Array) -> Parcel:
     records = []
     while len(buffer):
-        size = int.from_bytes(buffer[:_ALIGNMENT].tobytes(), "little")
-        records.append(decode_record(buffer[_ALIGNMENT : _ALIGNMENT + size]))
-        buffer = buffer[_ALIGNMENT + size + -size % _ALIGNMENT :]
+        size = int.from_bytes(buffer[:ALIGNMENT].tobytes(), "little")
+        records.append(decode_record(buffer[ALIGNMENT : ALIGNMENT + size]))
+        buffer = buffer[ALIGNMENT + size + -size % ALIGNMENT :]
     return Parcel(records[0], records[1:])

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from monitor.core.messages import Partition
-from monitor.sources.kafka import Position
+from monitor.sources.kafka.cursor import EARLIEST, Position
 
-UNREAD = Position(-1, None)
+UNREAD = Position(EARLIEST, None)
 
 Positions = dict[tuple[str, Partition], Position]  # by stream and partition
 

@@ -12,7 +12,7 @@ from monitor.core.parts import Record
 
 Chunk: TypeAlias = bytes | memoryview
 
-_ALIGNMENT = 64  # a cache line
+ALIGNMENT = 64  # a cache line
 _LENGTH_BYTES = 8
 
 
@@ -24,7 +24,7 @@ def encode_record(record: Record) -> list[Chunk]:
     header = json.dumps([values, layouts], separators=(",", ":"), default=_plain).encode()
     chunks: list[Chunk] = [len(header).to_bytes(_LENGTH_BYTES, "little") + header]
     for array in arrays.values():
-        chunks += [bytes(-len(chunks[-1]) % _ALIGNMENT), array.ravel().view(np.uint8).data]
+        chunks += [bytes(-len(chunks[-1]) % ALIGNMENT), array.ravel().view(np.uint8).data]
     return chunks
 
 
@@ -35,7 +35,7 @@ def decode_record(buffer: Array) -> Record:
     record = dict(values)
     for name, (description, shape) in layouts.items():
         dtype = descr_to_dtype(description)
-        start = end + -end % _ALIGNMENT
+        start = end + -end % ALIGNMENT
         end = start + dtype.itemsize * math.prod(shape)
         record[name] = buffer[start:end].view(dtype).reshape(shape)
     return record

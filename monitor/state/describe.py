@@ -1,13 +1,12 @@
 """Stored state in words, as YAML that both people and scripts can read."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import yaml
 from pydantic import ByteSize
 
 from monitor.config import Config
-from monitor.core.times import SECOND
+from monitor.core.times import format_instant
 from monitor.state.manifest import FORMAT, Damaged, Manifest
 from monitor.state.upkeep import StoredModel, contents, every_store
 
@@ -49,7 +48,7 @@ def _model(model: StoredModel) -> dict[str, Any]:
 
 
 def _instant(microseconds: int) -> str:
-    return f"{datetime.fromtimestamp(microseconds // SECOND, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return f"{format_instant(microseconds)} UTC"
 
 
 def _size(size: int) -> str:
