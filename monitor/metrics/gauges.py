@@ -16,7 +16,7 @@ from monitor.metrics import common, intervals, outcomes
 from monitor.metrics.registry import headlines, metrics_of, pooled, pooled_row
 from monitor.metrics.values import Values, compute
 from monitor.stats import ModelStats
-from monitor.stats.ledger import HISTORY
+from monitor.stats.kind import HISTORY
 from monitor.stats.plan import BY_HOUR, SLICES, VERSIONS
 from monitor.stats.summary import Summary
 from monitor.stats.tables import UNPOOLED
@@ -53,7 +53,7 @@ def _evaluate(model: ModelConfig, stats: ModelStats, clock: int, groups: str) ->
     stats.advance(clock)
     samples: list[Sample] = []
     for kind in (PAIRS, PREDICTIONS, WAITS, *model.outcome_names):
-        if windows := stats.ledger(kind).windows(stats.windows, groups, stats.now):
+        if windows := stats.of_kind(kind).windows(stats.windows, groups, stats.now):
             work = partial(_samples, model, stats, kind, groups, windows)
             samples += _reuse(stats, (kind, groups), [model, *windows], work)
     return samples
@@ -185,7 +185,7 @@ def _hourly(
     model: ModelConfig, stats: ModelStats, kind: str, measure: Callable[[Totals], Any]
 ) -> tuple[Array, Any]:
     """The hours in which predictions were made, and something measured on each."""
-    blocks = stats.ledger(kind).blocks(BY_HOUR, stats.now)
+    blocks = stats.of_kind(kind).blocks(BY_HOUR, stats.now)
 
     def work() -> tuple[Array, Any]:
         if not blocks:

@@ -15,7 +15,7 @@ from monitor.metrics import decisions, scores
 from monitor.metrics.registry import headlines, pooled
 from monitor.stats import ModelStats
 from monitor.stats.grid import DROPPED, STEPS_PER_WINDOW
-from monitor.stats.ledger import COUNT_STEP
+from monitor.stats.kind import COUNT_STEP
 from monitor.stats.measures import bucket_middles
 from monitor.stats.plan import BY_COUNT, BY_TIME, VERSIONS
 from monitor.stats.tables import Resolution
@@ -40,18 +40,18 @@ class _Span(NamedTuple):
 def views(model: ModelConfig, stats: ModelStats, clock: int) -> Callable[[], Views]:
     """Freeze what the plots need. The work is done on the first call, on any thread."""
     stats.advance(clock)
-    ledger, now, windows = stats.ledger(PAIRS), stats.now, stats.windows
-    summaries, vocabulary = ledger.windows(windows, VERSIONS, now), stats.vocabulary.copy()
-    grid = ledger.grid(BY_TIME, now)
+    pairs, now, windows = stats.of_kind(PAIRS), stats.now, stats.windows
+    summaries, vocabulary = pairs.windows(windows, VERSIONS, now), stats.vocabulary.copy()
+    grid = pairs.grid(BY_TIME, now)
     spans = []
     for window in windows:
-        start = ledger.start_of(window, now)
+        start = pairs.start_of(window, now)
         if window.pairs:
-            spans.append(_Span(ledger.blocks(BY_COUNT, now), start, None))
+            spans.append(_Span(pairs.blocks(BY_COUNT, now), start, None))
         elif grid.edges:  # `all` has no steps older than the longest window's
             lengths = sorted({w.length for w in model.windows if w.length}, reverse=True)
             tier = lengths.index(window.length) if window.length else 0
-            spans.append(_Span(ledger.blocks(BY_TIME, now), grid.edges[tier], grid.sizes[tier]))
+            spans.append(_Span(pairs.blocks(BY_TIME, now), grid.edges[tier], grid.sizes[tier]))
         else:
             spans.append(_Span([], NEVER, None))
 

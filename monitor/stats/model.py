@@ -10,7 +10,7 @@ from monitor.core.columns import MISSING, OTHER
 from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
-from monitor.stats.ledger import Ledger
+from monitor.stats.kind import KindStats
 from monitor.stats.vocabulary import VERSION, Group, Numbering, Vocabulary
 
 # Facts measured at once: enough to hide the cost of a call, few enough to stay in cache.
@@ -27,14 +27,14 @@ class ModelStats:
         classes = model.classes or (("0", "1") if model.task == "binary" else ())
         self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
         kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
-        self._ledgers = {kind: Ledger(model, kind, self.vocabulary) for kind in kinds}
+        self._kinds = {kind: KindStats(model, kind, self.vocabulary) for kind in kinds}
         self._clock, self._untimed = NEVER, False
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
 
     @property
     def now(self) -> int:
         """Where time windows end. Facts that run far ahead of the clock pull it along."""
-        newest = max(ledger.newest for ledger in self._ledgers.values())
+        newest = max(kept.newest for kept in self._kinds.values())
         return max(self._clock, newest - FUTURE_LIMIT)
 
     @property
@@ -45,8 +45,8 @@ class ModelStats:
     def add(self, kind: str, facts: Facts) -> None:
         if not len(facts):
             return
-        ledger = self._ledgers[kind]
-        ledger.newest = max(ledger.newest, int(facts.times.max()))
+        kept = self._kinds[kind]
+        kept.newest = max(kept.newest, int(facts.times.max()))
         self._untimed |= bool(facts.times.min() <= NEVER)
         probabilities = facts.columns.get("probabilities") if kind == PAIRS else None
         rows = min(
@@ -55,7 +55,7 @@ class ModelStats:
         chunks = max(1, round(len(facts) / rows))
         for chunk in range(chunks):
             first, end = (len(facts) * index // chunks for index in (chunk, chunk + 1))
-            ledger.add(facts if chunks == 1 else facts[first:end], self.now)
+            kept.add(facts if chunks == 1 else facts[first:end], self.now)
 
     def advance(self, clock: int) -> None:
         self._clock = max(self._clock, clock)
@@ -69,11 +69,11 @@ class ModelStats:
             pooled = column == VERSION and name not in self.model.shadow
             self._retired[number] = groups.number(_UNNAMED) if pooled else -1
 
-    def ledger(self, kind: str) -> Ledger:
+    def of_kind(self, kind: str) -> KindStats:
         """What is kept about a kind of fact, to read."""
         self._purge()
-        self._ledgers[kind].catch_up(self.now)
-        return self._ledgers[kind]
+        self._kinds[kind].catch_up(self.now)
+        return self._kinds[kind]
 
     def pool(self, column: str, keep: Container[str]) -> None:
         """Fold a column's other names into `__other__`, for a merge that has too many."""
@@ -94,15 +94,15 @@ class ModelStats:
         head = saved["head"].record
         self.advance(head["now"])
         self._untimed |= head["untimed"]
-        for kind, ledger in self._ledgers.items():
+        for kind, kept in self._kinds.items():
             if parts := unnest(kind, saved):
-                ledger.absorb(parts, self.now)
+                kept.absorb(parts, self.now)
 
     def parts(self) -> Parts:
         head = {"now": self.now, "untimed": self._untimed}
         parts = {"head": Part(None, lambda: head)}
-        for kind in self._ledgers:
-            parts |= nest(kind, self.ledger(kind).parts(self.now))
+        for kind in self._kinds:
+            parts |= nest(kind, self.of_kind(kind).parts(self.now))
         return parts
 
     def restore(self, saved: SavedParts) -> None:
@@ -111,8 +111,8 @@ class ModelStats:
             self.absorb(saved)
 
     def _catch_up(self) -> None:
-        for ledger in self._ledgers.values():
-            ledger.catch_up(self.now)
+        for kept in self._kinds.values():
+            kept.catch_up(self.now)
 
     def _purge(self) -> None:
         """Rewrite the steps once for all the groups that were retired since the last read."""
@@ -120,7 +120,7 @@ class ModelStats:
             return
         groups = np.arange(len(self.vocabulary.groups.names))
         groups[list(self._retired)] = list(self._retired.values())
-        for ledger in self._ledgers.values():
-            ledger.regroup(groups, self.now)
+        for kept in self._kinds.values():
+            kept.regroup(groups, self.now)
         self.vocabulary.groups.free += self._retired
         self._retired = {}

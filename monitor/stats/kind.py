@@ -33,7 +33,7 @@ _FULL_BINS = 3072
 _FEW_CLASSES = 32
 
 
-class Ledger:
+class KindStats:
     def __init__(self, model: ModelConfig, kind: str, vocabulary: Vocabulary) -> None:
         self._model, self._vocabulary = model, vocabulary
         self._topics, self._plan = topics_of(model, kind), plan_for(model, kind)
@@ -123,7 +123,7 @@ class Ledger:
         return {"head": Part(None, lambda: head), **parts}
 
     def absorb(self, saved: SavedParts, now: int) -> None:
-        """Merge in what still applies of another ledger's parts."""
+        """Merge in what still applies of the parts of another."""
         head = saved["head"].record
         *eras, last = map(Era.from_json, head["eras"])
         if last.plan != self._plan and last.until > NEVER:
