@@ -22,9 +22,11 @@ def score_cuts(score_type: str) -> Array:
     return np.append(keys.of_numbers(edges), keys.ABSENT)
 
 
-def remember(memory: Array, labels: Array) -> Array:
-    """Age `memory`, [version, speed, bin, label], and add `labels`, [step, version, bin, label]."""
-    sizes = labels.sum(axis=(2, 3))
+def remember(memory: Array, labels: Array, sizes: Array) -> Array:
+    """Age `memory`, [version, speed, bin, label], and add `labels`, [step, version, bin, label].
+
+    `sizes` is the number of pairs by step and version.
+    """
     totals = sizes.sum(axis=0)
     later = (totals - sizes.cumsum(axis=0)).T[:, None]
     weights = 0.5 ** (later / _HALF_LIVES[:, None])

@@ -10,7 +10,7 @@ from monitor.alerts.cusum import PHASES
 from monitor.alerts.keys import ABSENT, TEXT
 from monitor.alerts.opening import gather, served_rows
 from monitor.alerts.steps import FIELD, feature_fields
-from monitor.alerts.tally import Tally, split
+from monitor.alerts.tally import StepTally, split
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.core.events import PAIRS, PREDICTIONS
@@ -56,7 +56,7 @@ class Drift:
         self._state = np.zeros(shift.FIELDS)
         self._counts = np.zeros((shift.ROWS, 0))
 
-    def update(self, tally: Tally, trusted: bool = False) -> None:
+    def update(self, tally: StepTally, trusted: bool = False) -> None:
         if not len(tally):
             return
         if not self._meeting:
@@ -134,7 +134,7 @@ class Drift:
         self._common = np.sort(self._known[np.argsort(-counts[text], kind="stable")[:_CATEGORIES]])
         self._counts = np.zeros((shift.ROWS, len(self._cuts) + len(self._common) + 4))
 
-    def _binned(self, tally: Tally, trusted: bool) -> Array:
+    def _binned(self, tally: StepTally, trusted: bool) -> Array:
         """Counts by step and bin, and then the count of unseen categories."""
         rows = served_rows(tally, self._model.shadow)
         values = np.zeros((len(tally.steps), self._counts.shape[1]))
@@ -153,7 +153,7 @@ class Drift:
         self._meeting[1] += float(sizes.sum())
         return values
 
-    def _unseen(self, tally: Tally, sizes: Array, trusted: bool) -> Array:
+    def _unseen(self, tally: StepTally, sizes: Array, trusted: bool) -> Array:
         """A category is new if it was not met in the first cycle or the first `SETTLED` values."""
         first, before = self._meeting
         young = (tally.steps < first + self._cycle) | (

@@ -1,12 +1,12 @@
 """The metrics that each window's predictions should reach, before their labels come."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from monitor.alerts import calibration
-from monitor.alerts.steps import Steps
-from monitor.alerts.tally import Tally
+from monitor.alerts.classes import MOST_CLASSES, ClassBins, reconcile
+from monitor.alerts.steps import CLASSES, CROWDED, Steps
 from monitor.config import ModelConfig, Window
 from monitor.core.columns import Array
 from monitor.core.events import PAIRS, PREDICTIONS
@@ -16,30 +16,40 @@ from monitor.core.times import FOREVER
 
 _SLOTS = 30
 _RETIRED = 0  # the row that keeps what served versions leave behind
+_EXPECTED = 0.5  # labels, from which a class counts as being in a window
 
 
 class Estimates:
-    """Each window keeps its predictions by slot, as arrays of [version, bin, predicted class]."""
+    """Each window keeps its predictions by slot, as arrays of [version, bin, predicted class].
+
+    The model's own bins come first. Those of each class of a multiclass model follow them.
+    """
 
     def __init__(self, model: ModelConfig, step: int) -> None:
         self._model, self._step = model, step
         self._cuts = calibration.score_cuts(model.score_type)
+        self._bins = len(self._cuts) + 1
+        self._classes = ClassBins(model.score_type)
+        self._crowded = False  # there have been too many classes, so none has bins
+        self.steps_at_once = 64 if model.task == "multiclass" else 512  # bounds the tables
         self._versions: list[str | None] = [None]
-        self._memory = np.zeros((1, 2, len(self._cuts) + 1, 2))
+        self._memory = np.zeros((1, 2, self._bins, 2))
         self._windows: dict[Window, dict[int, Array]] = {w: {} for w in model.all_windows}
         self._made = 0  # predictions so far
 
     def calibrate(self, steps: Steps) -> None:
         if len(steps[PAIRS]):
-            labels, rows = self._binned(steps[PAIRS])
-            self._memory[rows] = calibration.remember(self._memory[rows], labels)
+            labels, rows = self._binned(steps, PAIRS)
+            sizes = labels[:, :, : self._bins].sum(axis=(2, 3))
+            self._memory[rows] = calibration.remember(self._memory[rows], labels, sizes)
 
     def count(self, steps: Steps) -> None:
         tally = steps[PREDICTIONS]
         if not len(tally):
             return
-        counts, rows = self._binned(tally)
-        sizes = counts.sum(axis=(2, 3))[:, self._served()[rows]].sum(axis=1).astype(np.int64)
+        counts, rows = self._binned(steps, PREDICTIONS)
+        served = counts[:, self._served()[rows], : self._bins]
+        sizes = served.sum(axis=(1, 2, 3)).astype(np.int64)
         before = self._made + sizes.cumsum() - sizes
         self._made += int(sizes.sum())
         for window, slots in self._windows.items():
@@ -61,30 +71,30 @@ class Estimates:
             for table in (self._memory, *(t for s in self._windows.values() for t in s.values())):
                 table[_RETIRED] += table[row] * (version not in self._model.shadow)
             del self._versions[row]
-            self._memory = np.delete(self._memory, row, axis=0)
-            for slots in self._windows.values():
-                slots |= {place: np.delete(slot, row, axis=0) for place, slot in slots.items()}
+            self._reshape(lambda table: np.delete(table, row, axis=0))
 
     def samples(self, clock: int) -> Iterator[Sample]:
         served = self._served()
-        shares = calibration.positive_shares(self._memory, served)
-        if shares is None:
-            return
+        starts = range(self._bins, self._memory.shape[2], self._classes.width)
+        shares = [
+            calibration.positive_shares(memory, served)
+            for memory in np.split(self._memory, starts, axis=2)
+        ]
         for window in self._windows:
-            if not (slots := self._live(window, clock)):
+            if shares[0] is None or not (slots := self._live(window, clock)):
                 continue
-            # [version, label, bin, predicted class], for the predictions that have a score
-            expected = np.stack([1 - shares, shares], axis=1)[..., None] * np.sum(slots, 0)[:, None]
-            expected = expected[:, :, :-1]
-            series: list[tuple[dict[str, str], Array]] = [({}, expected[served].sum(axis=0))]
-            series += [
-                ({"version": v}, e) for v, e in zip(self._versions, expected, strict=True) if v
+            # Each is [version, label, bin, predicted class].
+            expected = [
+                np.stack([1 - share, share], axis=1)[..., None] * counts[:, None]
+                for share, counts in zip(shares, np.split(np.sum(slots, 0), starts, 1), strict=True)
+                if share is not None
             ]
-            for labels, outcomes in series:
-                for name, value in self._metrics(outcomes):
-                    yield Sample(
-                        f"model_{name}_estimated", {"window": window.label, **labels}, value
-                    )
+            series: list[tuple[dict[str, str], Array | list[int]]] = [({}, served)]
+            series += [({"version": v}, [row]) for row, v in enumerate(self._versions) if v]
+            for labels, rows in series:
+                for name, average, value in self._metrics([e[rows].sum(axis=0) for e in expected]):
+                    about = {"window": window.label, **labels, **average}
+                    yield Sample(f"model_{name}_estimated", about, value)
 
     def record(self) -> Record:
         windows = {w.label: list(slots) for w, slots in self._windows.items()}
@@ -92,6 +102,8 @@ class Estimates:
         return {
             "versions": list(self._versions),
             "memory": self._memory.copy(),
+            "classes": list(self._classes.names),
+            "crowded": self._crowded,
             "made": self._made,
             "windows": [list(item) for item in windows.items()],
             "slots": np.array(slots),
@@ -99,6 +111,8 @@ class Estimates:
 
     def restore(self, record: Record) -> None:
         self._versions, self._made = list(record["versions"]), record["made"]
+        self._classes.names = list(record.get("classes", ()))
+        self._crowded = record.get("crowded", False)
         self._memory, slots = np.array(record["memory"]), iter(np.array(record["slots"]))
         saved = {label: {p: next(slots) for p in places} for label, places in record["windows"]}
         self._windows = {window: saved.get(window.label, {}) for window in self._windows}
@@ -120,37 +134,82 @@ class Estimates:
             oldest = (clock // self._step - span) // width if clock > -FOREVER else FOREVER
         return [slot for place, slot in slots.items() if place >= oldest]
 
-    def _binned(self, tally: Tally) -> tuple[Array, list[int]]:
+    def _binned(self, steps: Steps, kind: str) -> tuple[Array, list[int]]:
         """Counts by [step, version, bin, flag] of the versions that occur, and their rows."""
+        tally = steps[kind]
         used = np.unique(tally.runs()[2]).tolist()
-        for name in (tally.names[group] for group in used):
+        versions = [tally.names[group] for group in used]
+        for name in versions:
             if name not in self._versions:
                 self._versions.append(name)
-                self._memory = _grown(self._memory)
-                for slots in self._windows.values():
-                    slots |= {place: _grown(slot) for place, slot in slots.items()}
+                self._reshape(lambda table: np.concatenate([table, np.zeros_like(table[:1])]))
         places = np.full(len(tally.names), -1)
         places[used] = range(len(used))
-        rows = [self._versions.index(tally.names[group]) for group in used]
-        return tally.histogram(places, self._cuts, flags=2), rows
+        counts = tally.histogram(places, self._cuts, flags=2)
+        if self._model.task == "multiclass" and not self._crowded:
+            self._meet_classes(steps, kind)
+        if self._classes.names:
+            by_class = self._classes.binned(steps[CLASSES + kind], tally.steps, versions)
+            counts = np.concatenate([counts, by_class], axis=2)
+        return counts, [self._versions.index(name) for name in versions]
 
-    def _metrics(self, outcomes: Array) -> Iterator[tuple[str, float]]:
-        (true_negatives, false_positives), (misses, hits) = outcomes.sum(axis=1).tolist()
-        negatives, positives = outcomes.sum(axis=2)
-        ratios = {"accuracy": (hits + true_negatives, outcomes.sum())}
-        if self._model.task == "binary":
-            ordered = positives @ (negatives.cumsum() - negatives / 2)
-            ratios |= {
-                "precision": (hits, hits + false_positives),
-                "recall": (hits, hits + misses),
-                "f1": (2 * hits, 2 * hits + misses + false_positives),
-                "roc_auc": (ordered, positives.sum() * negatives.sum()),
-            }
-        return ((name, float(part / whole)) for name, (part, whole) in ratios.items() if whole > 0)
+    def _meet_classes(self, steps: Steps, kind: str) -> None:
+        classes, bins, known = self._classes, self._bins, len(self._classes.names)
+        classes.meet(steps[CLASSES + kind])
+        if steps[CROWDED] or len(classes.names) > MOST_CLASSES:
+            self._crowded, classes.names = True, []
+            self._reshape(lambda table: table[..., :bins, :].copy())
+        elif len(classes.names) > known:
+            self._reshape(
+                lambda table: np.concatenate(
+                    [table[..., :bins, :], classes.completed(table[..., bins:, :])], axis=-2
+                )
+            )
+
+    def _reshape(self, change: Callable[[Array], Array]) -> None:
+        self._memory = change(self._memory)
+        for slots in self._windows.values():
+            slots |= {place: change(slot) for place, slot in slots.items()}
+
+    def _metrics(self, outcomes: list[Array]) -> Iterator[tuple[str, dict[str, str], float]]:
+        own, *by_class = outcomes  # the last of its own bins is for no score
+        for name, value in _ratios(own[:, :-1]).items():
+            if name == "accuracy" or self._model.task == "binary":
+                yield name, {}, value
+        if by_class:
+            yield from _averages(reconcile(np.array(by_class)))
 
 
-def _grown(table: Array) -> Array:
-    return np.concatenate([table, np.zeros_like(table[:1])])
+def _ratios(outcomes: Array) -> dict[str, float]:
+    """The metrics that are defined for these counts by [label, bin, predicted class]."""
+    (true_negatives, false_positives), (misses, hits) = outcomes.sum(axis=1).tolist()
+    negatives, positives = outcomes.sum(axis=2)
+    ordered = positives @ (negatives.cumsum() - negatives / 2)
+    ratios = {
+        "accuracy": (hits + true_negatives, outcomes.sum()),
+        "precision": (hits, hits + false_positives),
+        "recall": (hits, hits + misses),
+        "f1": (2 * hits, 2 * hits + misses + false_positives),
+        "roc_auc": (ordered, positives.sum() * negatives.sum()),
+    }
+    return {name: float(part / whole) for name, (part, whole) in ratios.items() if whole > 0}
+
+
+def _averages(by_class: Array) -> Iterator[tuple[str, dict[str, str], float]]:
+    """As when measured, a class with no AUC is left out, and any other undefined ratio is 0."""
+    present = [
+        (_ratios(outcomes), float(outcomes[1].sum()))
+        for outcomes in by_class
+        if outcomes[1].sum() >= _EXPECTED or outcomes[..., 1].any()
+    ]
+    ranked = [(r, labels) for r, labels in present if "roc_auc" in r and labels >= _EXPECTED]
+    for name in ("precision", "recall", "f1", "roc_auc"):
+        classes = ranked if name == "roc_auc" else present
+        values = [ratios.get(name, 0) for ratios, _ in classes]
+        weights = {"macro": [1.0] * len(classes), "weighted": [labels for _, labels in classes]}
+        for average, parts in weights.items():
+            if whole := sum(parts):
+                yield name, {"average": average}, float(np.dot(values, parts) / whole)
 
 
 def _covering(places: Iterable[int], edge: int) -> int:

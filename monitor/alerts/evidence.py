@@ -1,13 +1,16 @@
 """Gathers facts into steps, and holds each step until the clock has passed it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from monitor.alerts import keys
+from monitor.alerts.classes import MOST_CLASSES, class_names, count_classes
 from monitor.alerts.keys import ABSENT, FLAG_BITS, KEY_BITS, SLICE_MASK
 from monitor.alerts.steps import (
+    CLASSES,
+    CROWDED,
     DELAYS,
     FIELD,
     TICKS,
@@ -56,6 +59,8 @@ class Evidence:
                 cells |= np.left_shift(groups.codes, KEY_BITS, dtype=np.int64)
             names = [""] if groups is None else list(groups.names)
             self._loose[name].append(Loose(steps[rows], cells[rows], facts.signs[rows], names))
+        if kind != FEEDBACK and (given := facts.columns.get("probabilities")) and given.names:
+            self._add_classes(kind, facts, steps)
         self._loose_rows += len(facts)
         self._loose_batches += 1
         self._revision = new_revision()
@@ -91,6 +96,16 @@ class Evidence:
             self._held = Steps.from_record(record)
             self._clock, self._judged = record["clock"], record["judged"]
 
+    def _add_classes(self, kind: str, facts: Facts, steps: Array) -> None:
+        flagged = facts.columns["label" if kind == PAIRS else "prediction"]
+        if len(class_names(facts, flagged)) > MOST_CLASSES:
+            self._loose[CROWDED].append(Loose(steps, np.zeros_like(steps), facts.signs, [""]))
+            return
+        for counted in count_classes(
+            facts, steps, _versions(facts), flagged, self._model.score_type
+        ):
+            self._loose[CLASSES + kind].append(counted)
+
     def _digest(self) -> None:
         counted = {name: count(batches) for name, batches in self._loose.items()}
         self._held = merge_steps([self._held, Steps(self._step, counted)])
@@ -118,7 +133,7 @@ class Evidence:
             yield FEEDBACK, None, ticks << FLAG_BITS, _ALL
             return
         model, columns = self._model, facts.columns
-        versions = columns.get("version") or Categories.constant("", len(facts))
+        versions = _versions(facts)
         shadows = np.array([name in model.shadow for name in versions.names])
         is_served = ~shadows[versions.codes] if shadows.any() else None
         served = _ALL if is_served is None else is_served
@@ -151,7 +166,7 @@ class Evidence:
             return _value_keys(np.minimum(ndcg, 1))
         predicted, label = columns["prediction"], columns["label"]
         if task == "multiclass":
-            label = _places(label, predicted.names) == predicted.codes
+            label = keys.places(label, predicted.names) == predicted.codes
             predicted = np.ones(len(label), np.int8)
         found: Array = self._score_keys(columns) | (predicted * 2 + label)
         return found
@@ -170,18 +185,15 @@ class Evidence:
     def _score_keys(self, columns: Columns) -> Array:
         predicted, scores = columns["prediction"], columns.get("score")
         if (given := columns.get("probabilities")) is not None and given.names:
-            places = _places(predicted, given.names)
+            places = keys.places(predicted, given.names)
             scores = np.where(places < 0, np.nan, given.matrix[np.arange(len(places)), places])
         if scores is None:
             return np.full(len(predicted), ABSENT << FLAG_BITS, np.int32)
-        code = keys.of_numbers if self._model.score_type == "raw" else keys.of_probabilities
-        return code(scores) << FLAG_BITS
+        return keys.of_scores(scores, self._model.score_type) << FLAG_BITS
 
 
-def _places(column: Categories, names: Sequence[str]) -> Array:
-    """Where each row's name is in `names`, or -1."""
-    index = {name: place for place, name in enumerate(names)}
-    return np.array([index.get(name, -1) for name in column.names])[column.codes]
+def _versions(facts: Facts) -> Categories:
+    return facts.columns.get("version") or Categories.constant("", len(facts))
 
 
 def _value_keys(column: Array | Categories) -> Array:

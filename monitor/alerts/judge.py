@@ -9,7 +9,7 @@ from monitor.alerts.estimates import Estimates
 from monitor.alerts.limits import breaches, check_limits
 from monitor.alerts.outages import Outages
 from monitor.alerts.settling import Settling
-from monitor.alerts.steps import Steps, step_length
+from monitor.alerts.steps import CLASSES, Steps, step_length
 from monitor.config import ModelConfig
 from monitor.core.events import PAIRS, SEGMENT
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
@@ -65,7 +65,7 @@ class Judge:
             drift.update(steps[drift.source.tally], trusted=True)
             drift.fix_reference()
         if self._estimates:
-            for piece in _pieces(steps):
+            for piece in _pieces(steps, self._estimates.steps_at_once):
                 self._estimates.calibrate(piece)
         self.fingerprint = fingerprint
         self._changed()
@@ -143,7 +143,8 @@ class Judge:
     def _without_outages(self, steps: Steps) -> Steps:
         if not self._outages or not len(spoiled := self._outages.spoiled(steps)):
             return steps
-        of_pairs = {PAIRS, *(d.source.tally for d in self._drifts.values() if d.source.of_pairs)}
+        of_pairs = {PAIRS, CLASSES + PAIRS}
+        of_pairs |= {d.source.tally for d in self._drifts.values() if d.source.of_pairs}
         kept = {
             name: tally.without(spoiled) if name in of_pairs or name.startswith(SEGMENT) else tally
             for name, tally in steps.tallies.items()
@@ -152,8 +153,9 @@ class Judge:
 
     def _estimate(self, steps: Steps) -> None:
         if self._estimates:
-            self._estimates.calibrate(steps)
-            self._estimates.count(steps)
+            for piece in _pieces(steps, self._estimates.steps_at_once):
+                self._estimates.calibrate(piece)
+                self._estimates.count(piece)
 
     def _changed(self) -> None:
         self._revision = new_revision()
@@ -189,8 +191,8 @@ class Judge:
         ]
 
 
-def _pieces(steps: Steps) -> Iterator[Steps]:
-    for end in steps.numbers[_STEPS_AT_ONCE::_STEPS_AT_ONCE].tolist():
+def _pieces(steps: Steps, size: int = _STEPS_AT_ONCE) -> Iterator[Steps]:
+    for end in steps.numbers[size::size].tolist():
         piece, steps = steps.split(end * steps.length)
         yield piece
     if steps:

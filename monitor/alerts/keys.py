@@ -5,6 +5,7 @@ hashed. A key is such a code with two flag bits below it.
 """
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,6 +17,7 @@ FLAG_BITS = 2
 KEY_BITS = 23
 # Slices keep 5 bits of the 11, which bounds a busy step with many slices.
 SLICE_MASK = ~(0b111111 << FLAG_BITS)
+CLASS_MASK = ~(0b111111111 << FLAG_BITS)  # each class of several keeps 2
 
 _ZERO = 1 << 19
 _DROPPED = 12
@@ -29,10 +31,12 @@ def of_numbers(values: Array) -> Array:
     return codes
 
 
-def of_probabilities(probabilities: Array) -> Array:
-    """By their odds, which are as fine near 1 as near 0."""
+def of_scores(scores: Array, score_type: str) -> Array:
+    """Probabilities go by their odds, which are as fine near 1 as near 0."""
+    if score_type == "raw":
+        return of_numbers(scores)
     with np.errstate(divide="ignore"):
-        return of_numbers(probabilities / np.abs(1 - probabilities))
+        return of_numbers(scores / np.abs(1 - scores))
 
 
 def of_text(column: Categories) -> Array:
@@ -41,6 +45,12 @@ def of_text(column: Categories) -> Array:
         for name in column.names
     ]
     return np.array(codes, np.int32)[column.codes]
+
+
+def places(column: Categories, names: Sequence[str]) -> Array:
+    """Where each row's name is in `names`, or -1."""
+    index = {name: place for place, name in enumerate(names)}
+    return np.array([index.get(name, -1) for name in column.names])[column.codes]
 
 
 def magnitudes(codes: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.alerts import keys
 from monitor.alerts.keys import ABSENT, FLAG_BITS
-from monitor.alerts.tally import KEY_MASK, Tally
+from monitor.alerts.tally import KEY_MASK, StepTally
 from monitor.config import ModelConfig, Task
 from monitor.config.alerts import Watched
 from monitor.core.columns import Array
@@ -53,7 +53,7 @@ def error_cap(codes: Array, counts: Array) -> float:
     return 3 * float(np.quantile(errors[wrong], 0.95, weights=counts[wrong], method="inverted_cdf"))
 
 
-def loss_sums(task: Task, pairs: Tally, bounds: Array, cap: float) -> Array:
+def loss_sums(task: Task, pairs: StepTally, bounds: Array, cap: float) -> Array:
     """[run, metric, (count, total, sum of squares)] for the runs of rows between `bounds`."""
     if task in ("binary", "multiclass"):
         sums = np.empty((len(bounds) - 1, 4, 3))

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.alerts.keys import KEY_BITS
-from monitor.alerts.tally import Tally
+from monitor.alerts.tally import StepTally
 from monitor.core.columns import Array
 
 
-def served_rows(tally: Tally, shadow: Sequence[str]) -> Array:
-    """For `Tally.histogram`: one row for all the versions that are served."""
+def served_rows(tally: StepTally, shadow: Sequence[str]) -> Array:
+    """For `StepTally.histogram`: one row for all the versions that are served."""
     return np.array([-(name in shadow) for name in tally.names], np.int64)
 
 
 def gather(
-    held: Array, tally: Tally, shadow: Sequence[str], wanted: float
+    held: Array, tally: StepTally, shadow: Sequence[str], wanted: float
 ) -> tuple[Array, int | None]:
     """Add whole steps to `held`, rows of (code, count), until it has `wanted` values.
 

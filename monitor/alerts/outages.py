@@ -7,7 +7,7 @@ left out. A silence is measured in the predictions made during it, so a quiet ni
 import numpy as np
 
 from monitor.alerts.steps import TICKS, Steps
-from monitor.alerts.tally import Tally
+from monitor.alerts.tally import StepTally
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS
@@ -103,7 +103,7 @@ class Outages:
         )
 
 
-def _totals(tally: Tally, numbers: Array) -> list[float]:
+def _totals(tally: StepTally, numbers: Array) -> list[float]:
     totals = np.zeros(len(numbers))
     totals[np.searchsorted(numbers, tally.steps)] = np.add.reduceat(
         tally.counts, tally.offsets[:-1]
@@ -111,7 +111,7 @@ def _totals(tally: Tally, numbers: Array) -> list[float]:
     return list(totals.tolist())
 
 
-def _ticks(feedback: Tally) -> Array:
+def _ticks(feedback: StepTally) -> Array:
     """For each step: where its feedback starts, its longest gap's two ends, and where it ends."""
     ticks, firsts, lasts = feedback.codes, feedback.offsets[:-1], feedback.offsets[1:] - 1
     gaps = np.diff(ticks, prepend=0) - 1

@@ -6,6 +6,9 @@ The tallies, their groups and their keys (a code, then the high and the low flag
     segment.NAME  slice    as `pairs`, for versions that are served
     delays        octave   as `segment.NAME` without the score, by how long the label took
     predictions   version  classification: score, 0, prediction. Regression: the prediction.
+    classes.KIND  version and class: its score, whether it was predicted, and whether it is the
+                  label (of `pairs`) or was predicted (of `predictions`)
+    crowded       none     rows that came with too many classes to count each
     field.NAME    none     a value of a version that is served
     feedback      none     the tick of the step in which it came
 
@@ -18,7 +21,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.alerts.tally import EMPTY, Tally, merge, split
+from monitor.alerts.tally import EMPTY, StepTally, merge, split
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.core.parts import Record
@@ -26,6 +29,8 @@ from monitor.core.times import MINUTE, SECOND
 
 FIELD = "field."
 DELAYS = "delays"
+CLASSES = "classes."
+CROWDED = "crowded"
 TICKS = 64
 _ARRAYS = ("steps", "offsets", "cells", "counts")
 
@@ -46,12 +51,12 @@ def feature_fields(model: ModelConfig) -> dict[str, str]:
 @dataclass(frozen=True, slots=True)
 class Steps:
     length: int
-    tallies: Mapping[str, Tally] = field(default_factory=dict)  # none is empty
+    tallies: Mapping[str, StepTally] = field(default_factory=dict)  # none is empty
 
     def __bool__(self) -> bool:
         return bool(self.tallies)
 
-    def __getitem__(self, name: str) -> Tally:
+    def __getitem__(self, name: str) -> StepTally:
         return self.tallies.get(name, EMPTY)
 
     @property
@@ -82,7 +87,7 @@ class Steps:
         tallies = {}
         for index, (name, names) in enumerate(record["tallies"]):
             steps, offsets, cells, counts = (np.array(record[f"{a}{index}"]) for a in _ARRAYS)
-            tallies[name] = Tally(steps, offsets, cells, counts, names)
+            tallies[name] = StepTally(steps, offsets, cells, counts, names)
         return cls(record["length"], tallies)
 
 

@@ -23,7 +23,7 @@ class Loose(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class StepTally:
     """Step `steps[i]` has `cells[offsets[i]:offsets[i + 1]]`, distinct and sorted in each group."""
 
     steps: Array
@@ -40,21 +40,23 @@ class Tally:
         codes: Array = (self.cells & KEY_MASK) >> FLAG_BITS
         return codes
 
-    def between(self, first: int, end: int) -> "Tally":
+    def between(self, first: int, end: int) -> "StepTally":
         """The steps from `first` up to `end`, sharing this one's memory."""
         low, high = self.steps.searchsorted((first, end)).tolist()
         rows = slice(self.offsets[low], self.offsets[high])
         offsets = self.offsets[low : high + 1] - rows.start
-        return Tally(self.steps[low:high], offsets, self.cells[rows], self.counts[rows], self.names)
+        return StepTally(
+            self.steps[low:high], offsets, self.cells[rows], self.counts[rows], self.names
+        )
 
-    def without(self, steps: Array) -> "Tally":
+    def without(self, steps: Array) -> "StepTally":
         kept = ~np.isin(self.steps, steps)
         lengths = np.diff(self.offsets)[kept]
         rows = spans(self.offsets[:-1][kept], lengths)
         offsets = offsets_of(lengths)
-        return Tally(self.steps[kept], offsets, self.cells[rows], self.counts[rows], self.names)
+        return StepTally(self.steps[kept], offsets, self.cells[rows], self.counts[rows], self.names)
 
-    def positive(self) -> "Tally":
+    def positive(self) -> "StepTally":
         if self.counts.min(initial=0) == 0:
             return self
         return count([self.loose()._replace(counts=self.counts.clip(0))])
@@ -83,11 +85,11 @@ class Tally:
 
 
 _NONE = np.zeros(0, np.int64)
-EMPTY = Tally(_NONE, np.zeros(1, np.int64), _NONE, _NONE, ())
+EMPTY = StepTally(_NONE, np.zeros(1, np.int64), _NONE, _NONE, ())
 _FIRST, _END = -(2**62), 2**62
 
 
-def count(batches: Sequence[Loose]) -> Tally:
+def count(batches: Sequence[Loose]) -> StepTally:
     """Add up equal rows, leaving out those that come to nothing."""
     names, renamed = _unify(batches)
     cells = _join(renamed)
@@ -112,10 +114,10 @@ def count(batches: Sequence[Loose]) -> Tally:
     step_count = _collapse(packed, counts, width, found, offsets)
     steps = found[:step_count] + first if distinct is None else distinct[found[:step_count]]
     rows = offsets[step_count]
-    return Tally(steps, offsets[: step_count + 1].copy(), packed[:rows], counts[:rows], names)
+    return StepTally(steps, offsets[: step_count + 1].copy(), packed[:rows], counts[:rows], names)
 
 
-def merge(one: Tally, other: Tally) -> Tally:
+def merge(one: StepTally, other: StepTally) -> StepTally:
     """Only the steps that both may hold are sorted again."""
     if not len(one) or not len(other):
         return one if len(one) else other
@@ -129,7 +131,7 @@ def merge(one: Tally, other: Tally) -> Tally:
     ]
     # The larger one's names go first, so that its cells need no renaming.
     names, (_, *cells) = _unify([replace(EMPTY, names=max(both, key=len).names), *pieces])
-    return Tally(
+    return StepTally(
         np.concatenate([piece.steps for piece in pieces]),
         offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
         np.concatenate(cells),
@@ -138,7 +140,7 @@ def merge(one: Tally, other: Tally) -> Tally:
     )
 
 
-def split(tally: Tally, end: int) -> tuple[Tally, Tally]:
+def split(tally: StepTally, end: int) -> tuple[StepTally, StepTally]:
     return tally.between(_FIRST, end), tally.between(end, _END)
 
 
@@ -146,7 +148,7 @@ def _join(arrays: Sequence[Array]) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _unify(batches: Sequence[Loose | Tally]) -> tuple[Sequence[str], list[Array]]:
+def _unify(batches: Sequence[Loose | StepTally]) -> tuple[Sequence[str], list[Array]]:
     """One list of names, and each batch's cells in terms of it."""
     if all(batch.names == batches[0].names for batch in batches):
         return batches[0].names, [batch.cells for batch in batches]

@@ -5,15 +5,19 @@ from monitor.catalogue.entry import CLASSIFICATION, Entry
 _NO_WINDOW = "No window of the field has been compared with its reference yet."
 
 
-def _estimate(name: str, title: str, tasks: tuple[str, ...] = ("binary",)) -> Entry:
+def _estimate(name: str, title: str, averaged: bool = True) -> Entry:
+    absent = "There are no scores, or fewer than 100 labels to calibrate them on."
+    if averaged:
+        absent += " Multiclass: there are no `probabilities`, or more than 20 classes."
     return Entry(
         f"model_{name}_estimated",
         f"Estimated {title}",
         f"The {title} that the window's predictions should reach, from calibrated scores.",
         "ratio",
-        tasks=tasks,
+        labels=("average",) if averaged else (),
+        tasks=CLASSIFICATION,
         better="higher",
-        absent="There are no scores, or fewer than 100 labels to calibrate them on.",
+        absent=absent,
         use="To see the effect of a change in the inputs before the labels arrive.",
         misleads="It cannot see a change in what a score means until labels show it.",
     )
@@ -76,7 +80,7 @@ ALERTS: tuple[Entry, ...] = (
     Entry("model_unseen_rate", "Unseen categories",
           "The share of the field's newest values that are categories its reference never had.",
           "ratio", labels=("field",), better="lower", absent="The field has no categories."),
-    _estimate("accuracy", "accuracy", CLASSIFICATION),
+    _estimate("accuracy", "accuracy", averaged=False),
     _estimate("precision", "precision"),
     _estimate("recall", "recall"),
     _estimate("f1", "F1"),
