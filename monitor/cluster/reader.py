@@ -18,6 +18,7 @@ from monitor.sources.kafka import DeadLetters, Fetch, KafkaSource
 
 # Each block costs about as much as a thousand events, so large ones are worth gathering.
 _EVENTS_A_SHARD = 50_000
+_BACKLOG_SECONDS = 2.0
 _MOST_BYTES = 128 << 20
 _HEARTBEAT_SECONDS = 1.0  # blocks with no events still carry the clock
 
@@ -55,11 +56,13 @@ class Reader:
         self._sent_at = 0.0
 
     def step(self, seconds: float, paused: bool, swamped: bool) -> None:
-        """Read for at most about this long. `swamped` asks every reader to pause."""
-        deadline = time.monotonic() + seconds
+        """Read for this long, or longer in a backlog. `swamped` asks every reader to pause."""
+        lag = sum(state.lag or 0 for state in self.source.partitions().values())
+        in_backlog = lag > _EVENTS_A_SHARD and not paused
+        deadline = time.monotonic() + (_BACKLOG_SECONDS if in_backlog else seconds)
         records = size = 0
         while records < _EVENTS_A_SHARD * self._layout.shards and size < _MOST_BYTES:
-            left = max(deadline - time.monotonic(), 0)
+            left = min(max(deadline - time.monotonic(), 0), seconds)
             if self.intake.retrying:
                 time.sleep(left)
                 self._take(None)
@@ -71,10 +74,13 @@ class Reader:
                 self._take(fetch)
                 records += sum(map(len, fetch.messages))
                 size += sum(len(messages.buffer) for messages in fetch.messages)
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= deadline or (in_backlog and self._drained()):
                 break
         if self._batches or time.monotonic() - self._sent_at >= _HEARTBEAT_SECONDS:
             self._send(swamped)
+
+    def _drained(self) -> bool:
+        return not any(state.lag for state in self.source.partitions().values())
 
     def _note_restarts(self, fetch: Fetch) -> None:
         for loss in fetch.losses:

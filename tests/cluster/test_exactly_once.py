@@ -171,6 +171,18 @@ def test_blocks_that_are_lost_repeated_or_cut_elsewhere_count_each_event_once(bl
     assert outcomes == [21, 16, 3]
 
 
+def test_each_shard_inherits_only_its_share_of_what_waits():
+    model = binary(feedback={"topic": "f"})
+    single, cluster = Shards(model, 1), Shards(model, 4)
+    single.send([messages([{"id": n, "score": 0.5, "env": "prod"} for n in range(4000)])])
+    single.count()
+    for shard, share in enumerate(cluster.shares):
+        share.inherit(stored(single.shares[0].parts()), shard, 4)
+    held = [sum(map(len, share.counting.join.held.runs())) for share in cluster.shares]
+    assert sum(held) == 4000 and max(held) < 1100
+    assert cluster.series()("monitor_waiting", stream="predictions") == 4000
+
+
 def test_a_reject_keeps_its_place_in_kafka():
     cluster = Shards(binary(), 2)
     cluster.send([EVENTS[:10]])
