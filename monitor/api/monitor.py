@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from monitor.decode import Decoder
 from monitor.engine import Counting, Engine
 from monitor.replay.inputs import without_time
 from monitor.replay.player import Player
+
+_ROWS_AT_ONCE = 1 << 17  # stays in the cache
 
 
 class Monitor:
@@ -101,20 +104,31 @@ class Monitor:
                 "feedback=True" if stream == FEEDBACK else f"outcomes=[{{'name': {stream!r}}}]"
             )
             raise MonitorError(f"this monitor has no {stream}; create it with {setting}")
-        frame, log = _frame(data, columns), RejectLog()
-        for batch in self._decoders[stream].decode_frame(frame, wall_clock(), "row {}".format):
-            events = batch.events
-            if batch.rejects and not len(events) and not batch.filtered:
-                raise MonitorError(f"no row of {stream} could be read: {batch.rejects[0].detail}")
-            log.write(self._model.name, stream, batch.rejects, batch.position)
-            self._newest = int(events.times.max(initial=self._newest))
-            if len(events) and events.times.min() == NEVER:
-                self._untimed.add(stream)
-            if self._model.answer_streams or events.ids.any():
-                self._batches.append((stream, Decoded(events, (), 0, batch.position)))
-                batch = replace(batch, events=events[:0])
-            self._counted.add(stream, batch)
+        frame, log, read, details = _frame(data, columns), RejectLog(), 0, []
+        for first in range(0, frame.height, _ROWS_AT_ONCE):
+            rows, position = frame.slice(first, _ROWS_AT_ONCE), partial(_position, first)
+            for batch in self._decoders[stream].decode_frame(rows, wall_clock(), position):
+                log.write(self._model.name, stream, batch.rejects, position)
+                read += len(batch.events) + batch.filtered
+                details += [reject.detail for reject in batch.rejects]
+                self._keep(stream, batch)
         log.summarise(final=True)
+        if details and not read:
+            raise MonitorError(f"no row of {stream} could be read: {details[0]}")
+
+    def _keep(self, stream: str, batch: Decoded) -> None:
+        events = batch.events
+        self._newest = int(events.times.max(initial=self._newest))
+        if len(events) and events.times.min() == NEVER:
+            self._untimed.add(stream)
+        if self._model.answer_streams or events.ids.any():
+            self._batches.append((stream, Decoded(events, (), 0, batch.position)))
+            batch = replace(batch, events=events[:0])
+        self._counted.add(stream, batch)
+
+
+def _position(first: int, row: int) -> str:
+    return f"row {first + row}"
 
 
 def _frame(data: Any, columns: Mapping[str, Any]) -> pl.DataFrame:

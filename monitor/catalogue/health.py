@@ -65,7 +65,7 @@ HEALTH = (
              "Checkpoints that were found damaged and passed over for an earlier one."),
     _gauge("shards_owned", "Shards owned", "Shards that this worker of a cluster holds.", "count"),
     _gauge("shards_missing", "Shards missing",
-           "Shards that the reporting worker does not hear from. The numbers stand still meanwhile.",
+           "Shards that the reporting worker does not hear from. The numbers then stand still.",
            "count"),
     _counter("rewinds", "Rewinds",
              "Times this worker read its partitions again for a shard that lacked events."),

@@ -60,6 +60,10 @@ class Lists:
         return len(self.offsets) - 1
 
     def __getitem__(self, rows: Rows) -> "Lists":
+        if isinstance(rows, slice) and rows.step is None:  # a view, as for an array
+            first, end, _ = rows.indices(len(self))
+            offsets = self.offsets[first : max(first, end) + 1]
+            return Lists(offsets - offsets[0], self.values[offsets[0] : offsets[-1]])
         starts = self.offsets[:-1][rows]
         lengths = self.offsets[1:][rows] - starts
         return Lists.from_lengths(lengths, self.values[spans(starts, lengths)])
@@ -95,7 +99,7 @@ def take(column: Any, rows: Rows) -> Any:
 
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 
