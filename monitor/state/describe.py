@@ -41,8 +41,9 @@ def _checkpoint(found: Manifest | Damaged) -> dict[str, Any]:
 
 def _model(model: StoredModel) -> dict[str, Any]:
     about = {"damaged": str(model.about)} if isinstance(model.about, Damaged) else dict(model.about)
-    if isinstance(clock := about.get("clock"), int):
-        about["clock"] = _instant(clock) if clock >= 0 else "not started"
+    if "clock" in about:
+        clock = about["clock"]
+        about["clock"] = _instant(clock) if isinstance(clock, int) and clock >= 0 else "not started"
     sizes = {"size": _size(model.size), "of which sealed": _size(model.sealed_size)}
     return about | {"parts": model.parts} | sizes
 

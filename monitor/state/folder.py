@@ -23,7 +23,7 @@ class Folder:
         self.path = path
 
     def __str__(self) -> str:
-        return str(self.path)
+        return str(self.path.absolute())
 
     def child(self, name: str) -> "Folder":
         return Folder(self.path / name)
