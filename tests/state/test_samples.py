@@ -1,0 +1,25 @@
+"""State that an earlier release stored opens whole."""
+
+import json
+import shutil
+
+import pytest
+
+from monitor.state.manifest import FORMAT
+from tests.live.support import Series
+from tests.state.sample import HALF, SAMPLES, play
+
+
+@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
+    shutil.unpack_archive(SAMPLES / f"format-{format}.tar.xz", tmp_path, filter="data")
+    assert list((tmp_path / "state").glob("*.sealed"))
+    stored = Series.of(json.loads((tmp_path / "series.json").read_text()))
+    assert stored("model_degraded", model="binary", metric="accuracy") == 1
+
+    opened = play(tmp_path / "state", HALF, HALF)
+    assert {key: opened.get(key) for key in stored} == pytest.approx(stored)
+
+    resumed = play(tmp_path / "state", HALF, 2 * HALF)
+    assert resumed.gauges() == pytest.approx(play(tmp_path / "fresh", 0, 2 * HALF).gauges())
+    assert "damaged" not in caplog.text
