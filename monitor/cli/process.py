@@ -12,6 +12,7 @@ def tune_process() -> None:
     # Batches are modest, so thread pools cost more CPU than they save.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # most would be zeroed and never used
     # Imports and parsing make many objects and few cycles.
     gc.set_threshold(100_000)
     # Keep a batch's freed memory for the next one, rather than fault it in again.
