@@ -12,14 +12,13 @@ from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample
 from monitor.core.times import NEVER
 from monitor.engine import Reporting, Tally
-from monitor.live.service import live_model
 from monitor.stats.newest import NewestPairs
 
 
 class Merged:
     def __init__(self, model: ModelConfig) -> None:
         self.fingerprint = fingerprint(model)
-        self.model = live_model(model)
+        self.model = model.for_live()
         self.reporting = Reporting(self.model)
         self.judged = NEVER  # the judge has had all evidence up to this clock
         self.caught_up = False

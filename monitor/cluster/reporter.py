@@ -1,6 +1,5 @@
 """The one worker's part that merges the shards' summaries, judges them and exports the result."""
 
-import logging
 import time
 from collections.abc import Mapping
 
@@ -17,8 +16,6 @@ from monitor.core.times import MINUTE, NEVER, wall_clock
 from monitor.live import storage
 from monitor.replay.reference import learn_reference
 from monitor.state import model_folder
-
-log = logging.getLogger(__name__)
 
 _SHOWN_FOR = MINUTE  # the last whole merge stands this long, which covers a handover
 _ASK_AGAIN_SECONDS = 1.0
@@ -55,11 +52,7 @@ class Reporter:
 
     def step(self) -> None:
         """Merge each model that every shard has just reported on. The others stand still."""
-        for name in self.tenure.checkpoints.requests():
-            if (merged := self._models.get(name)) and merged.reporting.judge:
-                merged.reporting.judge.accept()
-                log.info("model %r: its current behaviour is the new normal", name)
-
+        storage.accept_requests(self.tenure.checkpoints, self._models)
         now, caught_up = wall_clock(), []
         self.missing, self._whole = set(), []
         newest = max(copy.sent_at for copy in self._copies)

@@ -19,6 +19,7 @@ from monitor.core.parts import Part, Parts, Record, nest
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import wall_clock
 from monitor.live import storage
+from monitor.live.progress import lowest_offsets
 from monitor.state import model_folder
 
 log = logging.getLogger(__name__)
@@ -85,12 +86,10 @@ class Shard:
 
     def parts(self) -> Parts:
         """Call it after `count`, when all that was received is in the state."""
-        parts, offsets = dict(self._dormant), dict[Partition, int]()
+        parts = dict(self._dormant)
         for model, share in self.shares.items():
             parts |= nest(model_folder(model), share.parts())
-            for (_, partition), (offset, _) in self.positions(model).items():
-                offsets[partition] = min(offset, offsets.get(partition, offset))
-        self.offsets_being_saved = offsets
+        self.offsets_being_saved = lowest_offsets(map(self.positions, self.shares))
         return parts
 
     def _receive_block(self, parcel: Parcel) -> None:

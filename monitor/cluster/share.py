@@ -15,7 +15,6 @@ from monitor.engine import Counting
 from monitor.live import storage
 from monitor.live.clock import Clock
 from monitor.live.progress import Progress
-from monitor.live.service import live_model
 
 _GONE_AFTER = 10 * SECOND
 
@@ -23,7 +22,7 @@ _GONE_AFTER = 10 * SECOND
 class Share:
     def __init__(self, model: ModelConfig) -> None:
         self.fingerprint = fingerprint(model)
-        self.counting = Counting(live_model(model))
+        self.counting = Counting(model.for_live())
         self.progress = Progress(model)
         self._model = model
         self._clock = Clock({stream.topic for _, stream in model.streams if stream.topic})

@@ -1,7 +1,6 @@
 """The time for which this worker owns a shard, or the reporting: its checkpoints and its inbox."""
 
 import contextlib
-import time
 
 from monitor.cluster.layout import Layout
 from monitor.cluster.spans import UNREAD
@@ -9,12 +8,11 @@ from monitor.config import Config
 from monitor.core.errors import ConfigError
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, SavedParts
-from monitor.core.times import NEVER, SECOND, wall_clock
+from monitor.core.times import NEVER, wall_clock
 from monitor.sources.kafka import Position
 from monitor.state import Checkpoints
 
 _PART = "cluster"
-_HURRIED_RETRY_SECONDS = 1.0
 
 
 class Tenure:
@@ -25,7 +23,6 @@ class Tenure:
         self.born_at = NEVER  # parcels from before this are of a cluster whose state is gone
         self._config = config
         self._shards = Layout(config).shards
-        self._began = time.monotonic()
         self._stack = contextlib.ExitStack()
         self.checkpoints = self._stack.enter_context(Checkpoints.open(config, name))
 
@@ -33,7 +30,8 @@ class Tenure:
         """The parts, and whether they are a single process's rather than this owner's own."""
         saved = dict(self.checkpoints.load())
         if not saved:
-            self.born_at, self._began = wall_clock(), NEVER
+            self.born_at = wall_clock()
+            self.checkpoints.hasten()
             return Checkpoints.inherit(self._config), True
         record = saved.pop(_PART).record
         if record["shards"] != self._shards:
@@ -44,16 +42,9 @@ class Tenure:
         self.inbox_start, self.born_at = Position(*record["inbox"]), record["born_at"]
         return saved, False
 
-    def due(self, hurry: bool = False) -> bool:
-        pause = self._config.checkpoint.every / SECOND
-        if hurry:
-            pause = min(pause, _HURRIED_RETRY_SECONDS) if self.checkpoints.problems() else 0
-        return not self.checkpoints.busy and time.monotonic() - self._began >= pause
-
     def begin(self, parts: Parts, inbox_position: Position) -> None:
         record = {"shards": self._shards, "inbox": inbox_position, "born_at": self.born_at}
         self.checkpoints.begin({**parts, _PART: Part(None, record.copy)})
-        self._began = time.monotonic()
 
     def close(self) -> None:
         self._stack.close()

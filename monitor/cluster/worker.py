@@ -16,7 +16,6 @@ from monitor.cluster.reporter import Reporter
 from monitor.cluster.shard import Shard
 from monitor.cluster.tenure import Tenure
 from monitor.config import Config
-from monitor.core.errors import MonitorError
 from monitor.core.messages import Partition
 from monitor.core.reject_log import RejectLog
 from monitor.core.snapshot import Sample, Snapshot
@@ -24,7 +23,7 @@ from monitor.core.times import SECOND, wall_clock
 from monitor.export.server import serve
 from monitor.join import spill
 from monitor.live.publisher import Publisher
-from monitor.live.service import stop_on_signals
+from monitor.live.signals import stop_on_signals
 from monitor.state import Replaced
 from monitor.state.names import REPORTER
 from monitor.state.store import own_cache
@@ -74,8 +73,7 @@ class Worker:
                 self._begin(owned)
                 self._collect(owned, wait=True)
         for owned in self._owned.values():
-            for problem in owned.tenure.checkpoints.problems():
-                raise MonitorError(f"stopped without a last checkpoint: {problem}")
+            owned.tenure.checkpoints.require_saved()
 
     def close(self) -> None:
         self._membership.close()
@@ -188,7 +186,7 @@ class Worker:
                 failing |= bool(owned.tenure.checkpoints.problems())
                 own = holdings[owned] if isinstance(owned, Shard) else []
                 spilling = any(r.spilled and not r.mapped for held in own for r in held.runs())
-                if owned.tenure.due(hurry=spilling):
+                if owned.tenure.checkpoints.due(hurry=spilling):
                     self._begin(owned)
         self._memory_full = failing and over
 
@@ -232,5 +230,5 @@ def run(config: Config, config_path: Path) -> None:
         contextlib.closing(Worker(config, config_path)) as worker,
         serve(config.listen, config.http, worker.latest) as address,
     ):
-        log.info("serving on %s:%d", *address)
+        log.info("serving on %s", address)
         worker.run(stopped)

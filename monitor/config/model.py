@@ -181,6 +181,10 @@ class ModelConfig(Section):
         """Each spelling of a binary class. The default ones are matched in lower case."""
         return {name: i for i, name in enumerate(self.classes)} if self.classes else _BINARY_WORDS
 
+    def for_live(self) -> Self:
+        """With no feedback `wait` may be left out, but ids cannot be remembered for ever."""
+        return self if self.wait is not None else self.model_copy(update={"wait": HOUR})
+
     def wait_for(self, stream: str) -> int:
         own = (outcome.wait for outcome in self.outcomes if outcome.name == stream)
         return next((wait for wait in (*own, self.wait) if wait is not None), FOREVER)

@@ -14,7 +14,7 @@ from monitor.core.messages import Messages
 from monitor.core.times import DAY, MILLISECOND
 from monitor.demo import CONFIG_PATH
 from monitor.demo.script import Script
-from monitor.live.service import stop_on_signals
+from monitor.live.signals import stop_on_signals
 from monitor.sources.kafka import clients
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,8 @@ from monitor.demo import CONFIG_PATH
 from monitor.demo.script import Script
 from monitor.demo.terminal import display
 from monitor.export.server import serve
-from monitor.live.service import Service, stop_on_signals
+from monitor.live.service import Service
+from monitor.live.signals import stop_on_signals
 from monitor.sources.kafka import Fetch, PartitionState, Position
 
 
@@ -62,8 +63,8 @@ def run_locally(script: Script, listen: str | None) -> None:
     stopped = stop_on_signals()
     service, source = Service(config), ScriptSource(script, config.topics)
     with (
-        serve(address, config.http, service.latest) as (host, port),
-        display(f"http://{f'[{host}]' if ':' in host else host}:{port}", script) as show,
+        serve(address, config.http, service.latest) as bound,
+        display(f"http://{bound}", script) as show,
     ):
         while not (script.over or stopped()):
             service.step(source)

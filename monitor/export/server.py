@@ -47,9 +47,7 @@ def _bind(listen: Address) -> _Listener:
         return _Listener(socket.create_server(tuple(listen), family=family))
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
-        raise MonitorError(
-            f"cannot listen on {listen.host}:{listen.port}: {cause}; change `listen`"
-        ) from None
+        raise MonitorError(f"cannot listen on {listen}: {cause}; change `listen`") from None
 
 
 def _tls(http: HttpConfig) -> ssl.SSLContext | None:

@@ -58,13 +58,6 @@ class Progress:
                 if known is None or state.position.offset >= known.offset:
                     self.positions[reader] = state.position
 
-    def offsets(self) -> dict[Partition, int]:
-        """The next offset that any of the model's streams needs."""
-        offsets: dict[Partition, int] = {}
-        for (_, partition), position in self.positions.items():
-            offsets[partition] = min(position.offset, offsets.get(partition, position.offset))
-        return offsets
-
     def record(self) -> Record:
         known = self._unlisted | self.positions
         return {
@@ -79,3 +72,14 @@ class Progress:
                 kept = self.positions if (stream, topic) in self._streams else self._unlisted
                 kept[stream, Partition(topic, number)] = Position(offset, topic_id)
         self.gaps = {(stream, Partition(topic, number)) for stream, topic, number in record["gaps"]}
+
+
+def lowest_offsets(
+    models: Iterable[Mapping[tuple[str, Partition], Position]],
+) -> dict[Partition, int]:
+    """The next offset that any of these models' streams needs."""
+    offsets: dict[Partition, int] = {}
+    for positions in models:
+        for (_, partition), position in positions.items():
+            offsets[partition] = min(position.offset, offsets.get(partition, position.offset))
+    return offsets

@@ -2,25 +2,24 @@
 
 import contextlib
 import logging
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from monitor.config import Config, ModelConfig
-from monitor.core.errors import MonitorError
+from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, nest
 from monitor.core.reject_log import RejectLog
 from monitor.core.snapshot import Snapshot
-from monitor.core.times import HOUR, SECOND, wall_clock
+from monitor.core.times import wall_clock
 from monitor.engine import Engine
 from monitor.export.server import serve
 from monitor.join import spill
 from monitor.live import storage
 from monitor.live.intake import Blindness, Delivery, Intake
+from monitor.live.progress import lowest_offsets
 from monitor.live.publisher import Publisher
+from monitor.live.signals import stop_on_signals
 from monitor.live.source import Source
 from monitor.replay.reference import learn_reference
 from monitor.sources.kafka import DeadLetters, KafkaSource
@@ -29,12 +28,6 @@ from monitor.state import Checkpoints, model_folder
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.4
-_SPILL_RETRY_SECONDS = 1.0
-
-
-def live_model(model: ModelConfig) -> ModelConfig:
-    """With no feedback `wait` may be left out, but ids cannot be remembered for ever."""
-    return model if model.wait is not None else model.model_copy(update={"wait": HOUR})
 
 
 class Service:
@@ -42,14 +35,13 @@ class Service:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._engines = {model.name: Engine(live_model(model)) for model in config.models}
+        self._engines = {model.name: Engine(model.for_live()) for model in config.models}
         self._intake = Intake(config)
         self._publisher = Publisher()
         self._rejects = RejectLog()
         self._dead_letters: DeadLetters | None = None
         self._checkpoints: Checkpoints | None = None
         self._dormant: Parts = {}
-        self._checkpoint_began = time.monotonic()
         self._offsets_being_saved: dict[Partition, int] = {}
         self._memory_full = False
 
@@ -125,23 +117,16 @@ class Service:
         # Reading waits for a slow disk rather than outgrow the budget by much.
         self._collect_checkpoint(checkpoints, source, wait=spill(holdings, budget)[0] > 2 * budget)
         in_memory, spilling = spill(holdings, budget)
-        failing = bool(checkpoints.problems())
-        self._memory_full = failing and in_memory > 2 * budget
+        self._memory_full = bool(checkpoints.problems()) and in_memory > 2 * budget
 
-        for name in checkpoints.requests():
-            if (engine := self._engines.get(name)) and engine.reporting.judge:
-                engine.reporting.judge.accept()
-                log.info("model %r: its current behaviour is the new normal", name)
-        pause = self._config.checkpoint.every / SECOND
-        if spilling:
-            pause = min(pause, _SPILL_RETRY_SECONDS) if failing else 0
-        if not checkpoints.busy and time.monotonic() - self._checkpoint_began >= pause:
+        storage.accept_requests(checkpoints, self._engines)
+        if checkpoints.due(hurry=spilling):
             self._begin_checkpoint(checkpoints)
 
     def _begin_checkpoint(self, checkpoints: Checkpoints) -> None:
         if self._dead_letters:  # what the checkpoint passes must not be lost in a crash
             self._dead_letters.flush()
-        parts, offsets = dict(self._dormant), dict[Partition, int]()
+        parts = dict(self._dormant)
         for name, engine in self._engines.items():
             progress = self._intake.progress[name]
             own = {
@@ -149,10 +134,10 @@ class Service:
                 "progress": Part(None, progress.record),
             }
             parts |= nest(model_folder(name), {**own, **engine.parts()})
-            offsets |= {p: min(at, offsets.get(p, at)) for p, at in progress.offsets().items()}
         checkpoints.begin(parts)
-        self._checkpoint_began = time.monotonic()
-        self._offsets_being_saved = {p: offset for p, offset in offsets.items() if offset >= 0}
+        self._offsets_being_saved = lowest_offsets(
+            p.positions for p in self._intake.progress.values()
+        )
 
     def _collect_checkpoint(self, checkpoints: Checkpoints, source: Source, wait: bool) -> None:
         if checkpoints.poll(wait):
@@ -173,19 +158,6 @@ class Service:
         self._publisher.publish(self._engines, caught_up, health, problems)
 
 
-def stop_on_signals() -> Callable[[], bool]:
-    """Whether SIGTERM or SIGINT has come. A second one ends the process at once."""
-    stop = threading.Event()
-
-    def handle(number: int, _frame: object) -> None:
-        stop.set()
-        signal.signal(number, signal.SIG_DFL)
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, handle)
-    return stop.is_set
-
-
 def run(config: Config, config_path: Path) -> None:
     stopped = stop_on_signals()
     service = Service(config)
@@ -194,8 +166,7 @@ def run(config: Config, config_path: Path) -> None:
         serve(config.listen, config.http, service.latest) as address,
     ):
         service.resume(checkpoints, config_path)
-        log.info("serving on %s:%d", *address)
+        log.info("serving on %s", address)
         with service.kafka() as source:
             service.run(source, stopped)
-        for problem in checkpoints.problems():
-            raise MonitorError(f"stopped without a last checkpoint: {problem}")
+        checkpoints.require_saved()

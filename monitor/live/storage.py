@@ -1,24 +1,37 @@
-"""What a service keeps in its checkpoints, and when held events move to disk."""
+"""What a service keeps in its checkpoints."""
 
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Protocol
 
 from monitor.config import ModelConfig
 from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.times import NEVER
-from monitor.engine import Counting
-from monitor.live.progress import Progress
-from monitor.state import meaning, model_folder, require_compatible
+from monitor.engine import Counting, Reporting
+from monitor.live.progress import Progress, lowest_offsets
+from monitor.state import Checkpoints, meaning, model_folder, require_compatible
 from monitor.state.names import model_of
 
 log = logging.getLogger(__name__)
 
 
+class Judged(Protocol):
+    reporting: Reporting
+
+
+def accept_requests(checkpoints: Checkpoints, models: Mapping[str, Judged]) -> None:
+    """Carry out what `monitor accept` left in the store."""
+    for name in checkpoints.requests():
+        if name in models and (judge := models[name].reporting.judge):
+            judge.accept()
+            log.info("model %r: its current behaviour is the new normal", name)
+
+
 def about(model: ModelConfig, counting: Counting, progress: Progress) -> Part:
     """A model's state in brief, for people and for the check on a changed config."""
     offsets: dict[str, dict[str, int]] = {}
-    for partition, offset in sorted(progress.offsets().items()):
+    for partition, offset in sorted(lowest_offsets([progress.positions]).items()):
         offsets.setdefault(partition.topic, {})[str(partition.number)] = offset
     record = {
         "task": model.task,

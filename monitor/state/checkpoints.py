@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Iterator, Sequence
 from concurrent import futures
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # A start waits this long for the check of sealed parts. What is left is checked while serving.
 CHECK_SECONDS = 4.0
+_HURRIED_RETRY_SECONDS = 1.0
 
 
 class _Written(NamedTuple):
@@ -60,7 +62,8 @@ class Checkpoints:
                     history.claim()
             if shard is not None:  # its next owner is most likely another machine
                 stack.callback(store.drop_copies)
-            yield cls(history, stack.enter_context(futures.ThreadPoolExecutor(1, "checkpoint")))
+            writer = stack.enter_context(futures.ThreadPoolExecutor(1, "checkpoint"))
+            yield cls(history, writer, config.checkpoint.every / SECOND)
 
     @classmethod
     def inherit(cls, config: Config) -> SavedParts:
@@ -75,7 +78,9 @@ class Checkpoints:
         root.drop_copies()
         return saved
 
-    def __init__(self, history: History, writer: futures.Executor) -> None:
+    def __init__(self, history: History, writer: futures.Executor, every_seconds: float) -> None:
+        self._every_seconds = every_seconds
+        self._began = time.monotonic()
         self._history = history
         self._store = history.store
         self._writer = writer
@@ -122,9 +127,21 @@ class Checkpoints:
         """Whether a write has begun that `poll` has not yet reported."""
         return self._writing is not None
 
+    def due(self, hurry: bool = False) -> bool:
+        """Whether to `begin`. In a hurry that is at once, or each second while writes fail."""
+        pause = self._every_seconds
+        if hurry:
+            pause = min(pause, _HURRIED_RETRY_SECONDS) if self._problem else 0
+        return not self.busy and time.monotonic() - self._began >= pause
+
+    def hasten(self) -> None:
+        """Make the next checkpoint due now."""
+        self._began = -math.inf
+
     def begin(self, parts: Parts) -> None:
         """Read the parts that changed, and write them in the background. Not while `busy`."""
         assert not self.busy
+        self._began = time.monotonic()
         current, present = self._history.current, self._history.names
         sizes = {f: size for f, size in current.sizes.items() if f in present} if current else {}
         changes = plan(parts, current.entries if current else {}, sizes)
@@ -168,6 +185,11 @@ class Checkpoints:
 
     def problems(self) -> list[str]:
         return [self._problem] if self._problem else []
+
+    def require_saved(self) -> None:
+        """For the end of a run, after its last checkpoint."""
+        if self._problem:
+            raise MonitorError(f"stopped without a last checkpoint: {self._problem}")
 
     def health(self) -> list[Sample]:
         values: dict[str, float] = {

@@ -9,7 +9,7 @@ from monitor.config import parse_config
 from monitor.core.messages import Partition
 from monitor.core.times import DAY, HOUR, NEVER
 from monitor.live.intake import Blindness, Intake
-from monitor.live.progress import Progress
+from monitor.live.progress import Progress, lowest_offsets
 from monitor.sources.kafka import Fetch, Loss, PartitionState, Position
 from tests.decode.support import RECORDED, messages
 
@@ -72,7 +72,7 @@ def test_a_topic_that_leaves_the_config_and_returns_is_not_read_again():
             Progress(config(predictions={"topic": topic}).models[0]),
         )
         progress.restore(record)
-    assert progress.offsets() == {P: 7}
+    assert lowest_offsets([progress.positions]) == {P: 7}
 
 
 def test_a_topic_that_returns_with_fewer_partitions_holds_no_clock():
