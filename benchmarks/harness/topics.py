@@ -24,7 +24,6 @@ class Loaded(msgspec.Struct):
     topics: dict[str, str]  # by stream
     messages: int
     answers: oracle.Answers
-    written_at: float
 
 
 class Writer:
@@ -88,7 +87,7 @@ def write(kafka: Kafka, scenario: Scenario) -> Loaded:
             writer.write(topics[stream], records)
             messages += len(records)
     writer.flush()
-    return Loaded(scenario, topics, messages, oracle.expected(scenario), now)
+    return Loaded(scenario, topics, messages, oracle.expected(scenario))
 
 
 @contextlib.contextmanager

@@ -12,7 +12,6 @@ from benchmarks.harness.process import MIB
 from benchmarks.harness.product import Scrape
 from benchmarks.harness.scenario import Scenario
 from benchmarks.harness.topics import Loaded
-from monitor.core.times import DAY, SECOND
 
 
 def _drained(bench: Bench, loaded: Loaded, **settings: object) -> tuple[int, int, Scrape]:
@@ -58,19 +57,20 @@ def _windows(bench: Bench) -> Iterator[Row]:
 
 
 def _ninety_days(bench: Bench) -> Iterator[Row]:
-    """The days pass in seconds, so checkpoints are more frequent than usual."""
+    """The days pass in seconds, so fetches are small and checkpoints frequent."""
     loaded = bench.load(bench.scaled(Scenario(9_000_000, span="90d", wait="7d")))
-    config = bench.config(loaded.scenario, loaded.topics, checkpoint={"every": "1s"})
+    config = bench.config(loaded.scenario, loaded.topics, checkpoint={"every": "100ms"})
+    config["kafka"] = config["kafka"] | {"max_partition_fetch_bytes": 250_000}
     readings = []
     with product.service(config) as service, service:
 
         def note(scrape: Scrape) -> bool:
-            if clock := scrape.total("monitor_clock_timestamp_seconds"):
-                day = min(90 - (loaded.written_at - clock) * SECOND / DAY, 89)
+            if lag := scrape.total("monitor_lag_records"):
+                day = 90 * (1 - lag / loaded.messages)
                 readings.append((day // 15, service.child.memory(), service.disk()))
             return product.has_read(scrape, loaded)
 
-        service.follow(note, every=0.25)
+        service.follow(note, every=0.1)
         service.drain(loaded)
     frame = pl.DataFrame(readings, ["period", "own", "disk"], orient="row")
     for period, own, disk in frame.group_by("period").max().sort("period").iter_rows():

@@ -1,13 +1,18 @@
 """Process-wide settings that suit batches of columns. The Python API leaves its host's alone."""
 
 import ctypes
+import functools
 import gc
 import os
-import sys
+import platform
+import threading
+import time
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
+_TRIM_SECONDS = 5
 
 
+@functools.cache
 def tune_process() -> None:
     # Batches are modest, so thread pools cost more CPU than they save.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
@@ -15,7 +20,15 @@ def tune_process() -> None:
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # most would be zeroed and never used
     # Imports and parsing make many objects and few cycles.
     gc.set_threshold(100_000)
-    # Keep a batch's freed memory for the next one, rather than fault it in again.
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_TRIM_THRESHOLD, 128 << 20)
+    if platform.libc_ver()[0] == "glibc":
+        # Keep a batch's freed memory for the next, rather than fault it in again, but not for long.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
+        threading.Thread(target=_trim_now_and_then, args=(libc,), daemon=True).start()
+
+
+def _trim_now_and_then(libc: ctypes.CDLL) -> None:
+    while True:
+        time.sleep(_TRIM_SECONDS)
+        libc.malloc_trim(0)

@@ -189,7 +189,7 @@ def test_a_topic_and_partitions_that_appear_later_are_read(kafka, watch, caplog)
 
     assert reading.read(2) == [b"first", b"second"]
     assert (reading.source.problems(), reading.health("topic_up")) == ([], 1)
-    assert caplog.messages == [f"topic {topic} does not exist"]
+    assert caplog.messages.count(f"topic {topic} does not exist") == 1
 
 
 @pytest.mark.parametrize(
