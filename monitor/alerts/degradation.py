@@ -11,12 +11,11 @@ from monitor.alerts.opening import gather
 from monitor.alerts.steps import Steps
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
-from monitor.core.events import PAIRS, SEGMENT
+from monitor.core.events import PAIRS, SEGMENT, VERSION
 from monitor.core.parts import Record
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, SECOND
 
-VERSION = "version"
 _POOL = ("", "")
 _QUIET = 100 * DAY  # the time in which one false incident is allowed
 _TRIES = 10  # for the rungs of the ladder, and the share left to versions, slices and drift

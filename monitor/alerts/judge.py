@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from monitor.alerts.degradation import VERSION, Degradation
+from monitor.alerts.degradation import Degradation
 from monitor.alerts.drift import Drift, sources
 from monitor.alerts.estimates import Estimates
 from monitor.alerts.limits import breaches, check_limits
@@ -11,7 +11,7 @@ from monitor.alerts.outages import Outages
 from monitor.alerts.settling import Settling
 from monitor.alerts.steps import CLASSES, Steps, step_length
 from monitor.config import ModelConfig
-from monitor.core.events import PAIRS, SEGMENT
+from monitor.core.events import PAIRS, SEGMENT, VERSION
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER, NEVER

@@ -46,6 +46,7 @@ FEEDBACK = "feedback"
 PAIRS = "pairs"
 WAITS = "waits"
 
+VERSION = "version"
 SEGMENT = "segment."
 NUMBER = "number."
 TEXT = "text."

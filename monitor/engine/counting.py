@@ -36,9 +36,6 @@ class Counting:
             self.tally.stats.advance(clock)
             self.join.advance(clock)
 
-    def finish(self, complete: bool) -> None:
-        self.join.finish(complete)
-
     def parts(self) -> Parts:
         evidence = nest("evidence", self.evidence.parts()) if self.evidence else {}
         return {**nest("join", self.join.parts()), **self.tally.parts(), **evidence}

@@ -25,7 +25,7 @@ class Engine:
 
     def finish(self, complete: bool) -> None:
         """No more events will come. End the unlimited waits, or if `complete` all of them."""
-        self.counting.finish(complete)
+        self.counting.join.finish(complete)
         self._judge(FOREVER)
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:

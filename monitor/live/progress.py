@@ -6,6 +6,7 @@ from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Record
 from monitor.sources.kafka import Loss, PartitionState, Position
+from monitor.sources.kafka.cursor import EARLIEST
 
 
 class Progress:
@@ -36,7 +37,7 @@ class Progress:
     def lose(self, loss: Loss) -> None:
         """The source reads from the earliest position of all models, so some are not affected."""
         for reader in self.readers(loss.partition):
-            offset = self.positions[reader].offset if reader in self.positions else -1
+            offset = self.positions[reader].offset if reader in self.positions else EARLIEST
             if loss.cause == "retention" and offset < loss.resumes_at:
                 self.gaps.add(reader)
             if loss.cause == "truncation" and offset > loss.resumes_at:

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
-from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, WAITS
+from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, HOUR
 from monitor.metrics import common, intervals, outcomes
@@ -22,7 +22,6 @@ from monitor.stats.summary import Summary
 from monitor.stats.tables import UNPOOLED
 from monitor.stats.timeline import gather
 from monitor.stats.totals import Totals
-from monitor.stats.vocabulary import VERSION
 
 _CORRELATION = "model_outcome_correlation"
 _ZERO_WHEN_EMPTY = ("model_samples", "model_predictions")

@@ -36,12 +36,7 @@ class Ordering:
         events = events if self._room >= 0 else spill_events(events)
         self._batches.append(_Batch(stream, events, batch.position))
 
-    def span(self) -> tuple[int, int]:
-        """The oldest and the newest time. There must be an event."""
-        ends = [int(batch.events.times[end]) for batch in self._batches for end in (0, -1)]
-        return min(ends), max(ends)
-
-    def steps(self, limits: Limits) -> list[int]:
+    def steps(self, limits: Limits, oldest: int, newest: int) -> list[int]:
         """Times that cut the events into large batches, or small ones if names must make room."""
         times = np.sort(np.concatenate([b.events.times[::_SAMPLED] for b in self._batches]))
         steps: list[int] = times[:: _EVENTS_A_STEP // _SAMPLED][1:].tolist()
@@ -52,11 +47,8 @@ class Ordering:
                     most = limits.versions if name == "version" else limits.slices
                     names[name].update(column.names[: most + 1])
                     if len(names[name]) > most:
-                        oldest, newest = self.span()
-                        return [
-                            *steps,
-                            *range(oldest, newest, (newest - oldest) // _FINE_STEPS + 1),
-                        ]
+                        length = (newest - oldest) // _FINE_STEPS + 1
+                        return [*steps, *range(oldest, newest, length)]
         return steps
 
     def take_before(self, time: int) -> Iterator[tuple[str, Decoded]]:

@@ -41,10 +41,12 @@ class Player:
         """Stops at each multiple of `every`, with the events before it counted."""
         if not self._ordering or not self.oldest:
             return
-        reports = self._report_times(min(self.oldest.values()))
+        oldest = min(self.oldest.values())
+        reports = self._report_times(oldest)
+        cuts = self._ordering.steps(self._engine.model.limits, oldest, self.newest)
         if not reports:  # then each fact can go straight to the step of time that it ends in
             self._engine.counting.tally.stats.advance(self.newest)
-        for time in sorted({*reports, *self._ordering.steps(self._engine.model.limits), FOREVER}):
+        for time in sorted({*reports, *cuts, FOREVER}):
             for stream, batch in self._ordering.take_before(time):
                 self._count(stream, batch)
             self._engine.advance(min(time, self.newest))

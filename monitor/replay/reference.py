@@ -42,7 +42,7 @@ def learn_reference(config: Config, model: ModelConfig, judge: Judge | None) -> 
     rejects.summarise(final=True)
     horizon = counting.join.held.horizon
     counting.advance(newest + horizon if horizon < FOREVER else newest)
-    counting.finish(complete=True)
+    counting.join.finish(complete=True)
     if not (pairs := counting.tally.ledger.counts[PREDICTIONS]["matched"]):
         raise ConfigError(f"the reference of model {model.name!r} has no labelled prediction")
     assert counting.evidence is not None

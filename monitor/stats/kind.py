@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config import ModelConfig, Window
 from monitor.core.columns import Array, Categories
-from monitor.core.events import Facts
+from monitor.core.events import VERSION, Facts
 from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
 from monitor.stats.grid import DROPPED, Grid, window_grid
@@ -20,7 +20,7 @@ from monitor.stats.sums import cells_and_terms
 from monitor.stats.tables import Resolution, factorize
 from monitor.stats.timeline import Block, Timeline
 from monitor.stats.topics import COUNT, Batch, topics_of
-from monitor.stats.vocabulary import VERSION, Group, Vocabulary
+from monitor.stats.vocabulary import Group, Vocabulary
 
 COUNT_STEP = MILLISECOND
 HISTORY = 28 * DAY

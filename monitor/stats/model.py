@@ -7,11 +7,11 @@ import numpy as np
 from monitor.config import ModelConfig, Window
 from monitor.config.model import ALL
 from monitor.core.columns import MISSING, OTHER
-from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
+from monitor.core.events import PAIRS, PREDICTIONS, VERSION, WAITS, Facts
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.kind import KindStats
-from monitor.stats.vocabulary import VERSION, Group, Numbering, Vocabulary
+from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 
 # Facts measured at once: enough to hide the cost of a call, few enough to stay in cache.
 _CHUNK = 1 << 17

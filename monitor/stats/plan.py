@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.events import PREDICTIONS, SEGMENT, WAITS, Facts
+from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, WAITS, Facts
 from monitor.stats.grid import Grid
 from monitor.stats.topics import topics_of
-from monitor.stats.vocabulary import VERSION
 
 # A track is one timeline: a way to step through time, then a way to group.
 BY_TIME = "time"  # for time windows and `all`

@@ -6,8 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from monitor.core.columns import Array
-
-VERSION = "version"
+from monitor.core.events import VERSION
 
 _Name = TypeVar("_Name", bound=Hashable)
 
