@@ -16,10 +16,9 @@ from monitor.alerts.steps import (
     TICKS,
     Steps,
     feature_fields,
-    merge_steps,
     step_length,
 )
-from monitor.alerts.tally import Loose, count
+from monitor.alerts.tally import Loose
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Categories, Columns, Rows
 from monitor.core.events import FEEDBACK, NUMBER, PAIRS, PREDICTIONS, SEGMENT, TEXT, Facts
@@ -107,8 +106,7 @@ class Evidence:
             self._loose[CLASSES + kind].append(counted)
 
     def _digest(self) -> None:
-        counted = {name: count(batches) for name, batches in self._loose.items()}
-        self._held = merge_steps([self._held, Steps(self._step, counted)])
+        self._held = self._held.extended(self._loose)
         self._loose.clear()
         self._loose_rows = self._loose_batches = 0
 

@@ -16,12 +16,12 @@ A multiclass model appears as a binary one that always predicts 1: its score is 
 the predicted class, and its label is whether that class was right.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.alerts.tally import EMPTY, StepTally, merge, split
+from monitor.alerts.tally import EMPTY, Loose, StepTally, extend, split
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.core.parts import Record
@@ -73,6 +73,10 @@ class Steps:
         )
         return ended, rest
 
+    def extended(self, loose: Mapping[str, Sequence[Loose]]) -> "Steps":
+        tallies = {**self.tallies, **{name: extend(self[name], loose[name]) for name in loose}}
+        return Steps(self.length, {name: tally for name, tally in tallies.items() if len(tally)})
+
     def to_record(self) -> Record:
         names = [[name, list(tally.names)] for name, tally in self.tallies.items()]
         arrays = {
@@ -94,8 +98,8 @@ class Steps:
 def merge_steps(several: Iterable[Steps]) -> Steps:
     """What one process would have gathered from the facts of all. Takes at least one."""
     first, *others = several
-    tallies = dict(first.tallies)
+    loose: dict[str, list[Loose]] = {}
     for steps in others:
         for name, tally in steps.tallies.items():
-            tallies[name] = merge(tallies.get(name, EMPTY), tally)
-    return Steps(first.length, {name: tally for name, tally in tallies.items() if len(tally)})
+            loose.setdefault(name, []).append(tally.loose())
+    return first.extended(loose)

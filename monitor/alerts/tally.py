@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts.keys import FLAG_BITS, KEY_BITS
-from monitor.core.columns import Array, offsets_of, spans
+from monitor.core.columns import Array, concatenate, factorize, offsets_of, spans
 from monitor.core.compiled import kernel
 
 KEY_MASK = (1 << KEY_BITS) - 1
@@ -92,60 +92,62 @@ _FIRST, _END = -(2**62), 2**62
 def count(batches: Sequence[Loose]) -> StepTally:
     """Add up equal rows, leaving out those that come to nothing."""
     names, renamed = _unify(batches)
-    cells = _join(renamed)
-    if not len(cells):
+    if not len(cells := concatenate(renamed)):
         return EMPTY
-    steps = _join([batch.steps for batch in batches])
-    counts = _join([batch.counts for batch in batches])
-    width = KEY_BITS + len(names).bit_length()
-    first, distinct = int(steps.min()), None
-    if int(steps.max()) - first >= 1 << (63 - width):
-        first, (distinct, steps) = 0, np.unique(steps, return_inverse=True)
+    steps = concatenate([batch.steps for batch in batches])
+    counts = concatenate([batch.counts for batch in batches])
+    first, last = int(steps.min()), int(steps.max())
+    # A row is sorted as one word, which is many times quicker than finding an order.
+    codes, amounts = factorize(counts)
+    amounts = amounts.astype(np.int64)
+    width, code_bits = KEY_BITS + len(names).bit_length(), (len(amounts) - 1).bit_length()
+    if (last - first).bit_length() + width + code_bits > 63:
+        early = steps <= (first + last) // 2
+        halves = [Loose(steps[own], cells[own], counts[own], names) for own in (early, ~early)]
+        return _chain([count([half]) for half in halves], names)
     packed = steps - first
     packed <<= width
     packed |= cells
-    if counts.min() == counts.max():
-        packed.sort()
-    else:
-        order = np.argsort(packed, kind="stable")  # quick on runs that are sorted already
-        packed, counts = packed[order], counts[order]
-    counts = counts.astype(np.int64)
-    found, offsets = np.empty(len(packed), np.int64), np.empty(len(packed) + 1, np.int64)
-    step_count = _collapse(packed, counts, width, found, offsets)
-    steps = found[:step_count] + first if distinct is None else distinct[found[:step_count]]
+    if code_bits:
+        packed <<= code_bits
+        packed |= codes
+    packed.sort()
+    counts = np.empty(len(packed), np.int64)
+    found, offsets = np.empty((2, min(len(packed), last - first + 1) + 1), np.int64)
+    step_count = _collapse(packed, amounts, code_bits, width, counts, found, offsets)
     rows = offsets[step_count]
-    return StepTally(steps, offsets[: step_count + 1].copy(), packed[:rows], counts[:rows], names)
-
-
-def merge(one: StepTally, other: StepTally) -> StepTally:
-    """Only the steps that both may hold are sorted again."""
-    if not len(one) or not len(other):
-        return one if len(one) else other
-    first = max(one.steps[0], other.steps[0])
-    end = max(first, min(one.steps[-1], other.steps[-1]) + 1)
-    both = (one, other)
-    pieces = [
-        min(both, key=lambda tally: tally.steps[0]).between(_FIRST, first),
-        count([tally.between(first, end).loose() for tally in both]),
-        max(both, key=lambda tally: tally.steps[-1]).between(end, _END),
-    ]
-    # The larger one's names go first, so that its cells need no renaming.
-    names, (_, *cells) = _unify([replace(EMPTY, names=max(both, key=len).names), *pieces])
     return StepTally(
-        np.concatenate([piece.steps for piece in pieces]),
-        offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
-        np.concatenate(cells),
-        np.concatenate([piece.counts for piece in pieces]),
-        names,
+        found[:step_count] + first, offsets[: step_count + 1], packed[:rows], counts[:rows], names
     )
+
+
+def extend(tally: StepTally, batches: Sequence[Loose]) -> StepTally:
+    """The tally with more rows. Only the steps that they may touch are sorted again."""
+    if not (batches := [batch for batch in batches if len(batch.steps)]):
+        return tally
+    if not len(tally):
+        return count(batches)
+    first = min(batch.steps.min() for batch in batches)
+    end = max(batch.steps.max() for batch in batches) + 1
+    touched = count([tally.between(first, end).loose(), *batches])
+    return _chain([tally.between(_FIRST, first), touched, tally.between(end, _END)], tally.names)
 
 
 def split(tally: StepTally, end: int) -> tuple[StepTally, StepTally]:
     return tally.between(_FIRST, end), tally.between(end, _END)
 
 
-def _join(arrays: Sequence[Array]) -> Array:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def _chain(pieces: Sequence[StepTally], names: Sequence[str]) -> StepTally:
+    """Tallies of successive steps as one. Cells in terms of `names` need no renaming."""
+    pieces = [piece for piece in pieces if len(piece)] or [EMPTY]
+    names, (_, *cells) = _unify([replace(EMPTY, names=names), *pieces])
+    return StepTally(
+        concatenate([piece.steps for piece in pieces]),
+        offsets_of(concatenate([np.diff(piece.offsets) for piece in pieces])),
+        concatenate(cells),
+        concatenate([piece.counts for piece in pieces]),
+        names,
+    )
 
 
 def _unify(batches: Sequence[Loose | StepTally]) -> tuple[Sequence[str], list[Array]]:
@@ -164,13 +166,16 @@ def _unify(batches: Sequence[Loose | StepTally]) -> tuple[Sequence[str], list[Ar
 
 
 @kernel
-def _collapse(packed: Array, counts: Array, width: int, steps: Array, offsets: Array) -> int:
+def _collapse(
+    packed: Array, amounts: Array, code_bits: int, width: int,
+    counts: Array, steps: Array, offsets: Array,
+) -> int:  # fmt: skip
     """Turn sorted rows into distinct cells in place, and return the number of steps."""
     step_count = rows = total = 0
     for row in range(len(packed)):
-        total += counts[row]
-        value = packed[row]
-        if row + 1 < len(packed) and packed[row + 1] == value:
+        total += amounts[np.uint64(packed[row] & ((1 << code_bits) - 1))]
+        value = packed[row] >> code_bits
+        if row + 1 < len(packed) and packed[row + 1] >> code_bits == value:
             continue
         if total != 0:
             if step_count == 0 or steps[step_count - 1] != value >> width:

@@ -10,6 +10,7 @@ import time
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
 _TRIM_SECONDS = 5
+_BUSY_SHARE, _BUSY_PERIODS = 0.1, 12
 
 
 @functools.cache
@@ -29,6 +30,11 @@ def tune_process() -> None:
 
 
 def _trim_now_and_then(libc: ctypes.CDLL) -> None:
+    """Seldom under load, when what is handed back would be faulted in again at once."""
     while True:
-        time.sleep(_TRIM_SECONDS)
+        for _ in range(_BUSY_PERIODS):
+            before = time.process_time()
+            time.sleep(_TRIM_SECONDS)
+            if time.process_time() - before < _BUSY_SHARE * _TRIM_SECONDS:
+                break
         libc.malloc_trim(0)

@@ -6,14 +6,14 @@ That is what lets a shard count each event once, however often and in whatever b
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from monitor.core.columns import Array, Categories, Lists, Probabilities, offsets_of
+from monitor.core.columns import Array, layout, offsets_of, stack
 from monitor.core.events import Decoded, Events, Rejects, without_id
 from monitor.core.messages import Messages
 from monitor.core.parts import Record, nest, unnest
+from monitor.core.records import flatten, unflatten
 from monitor.join import shard_of
 
 _NOTHING_NEW = np.iinfo(np.int64).max
@@ -59,7 +59,7 @@ class Batch:
 
     def record(self) -> Record:
         events = self.events
-        record: dict[str, Any] = {
+        return {
             "topic": self.topic,
             "ids": events.ids,
             "times": events.times,
@@ -67,17 +67,13 @@ class Batch:
             "partitions": self.partitions,
             "filtered": self.filtered,
             "rejects": [(reason, detail) for reason, detail, _ in self.rejects],
-            "columns": list(events.columns),
+            **{f"rejects/{i}": places for i, (_, _, places) in enumerate(self.rejects)},
+            **nest("columns", flatten(events.columns)),
         }
-        record |= {f"rejects/{i}": places for i, (_, _, places) in enumerate(self.rejects)}
-        for index, column in enumerate(events.columns.values()):
-            record |= nest(str(index), _flatten(column))
-        return record
 
     @classmethod
     def from_record(cls, record: Record) -> "Batch":
-        names = enumerate(record["columns"])
-        columns = {name: _unflatten(unnest(str(index), record)) for index, name in names}
+        columns = unflatten(unnest("columns", record))
         events = Events(record["ids"], record["times"], columns, record["offsets"])
         rejects = [(*why, record[f"rejects/{i}"]) for i, why in enumerate(record["rejects"])]
         return cls(record["topic"], events, record["partitions"], rejects, record["filtered"])
@@ -119,7 +115,7 @@ class Batch:
 
 def gather(batches: Sequence[Batch]) -> Iterator[Batch]:
     """Join neighbours of one shape, since counting costs less for each row of a large batch."""
-    for _, alike in itertools.groupby(batches, _shape):
+    for _, alike in itertools.groupby(batches, lambda b: (b.topic, layout(b.events.columns))):
         first, *rest = every = list(alike)
         if not rest:
             yield first
@@ -130,7 +126,7 @@ def gather(batches: Sequence[Batch]) -> Iterator[Batch]:
             Events(
                 np.concatenate([piece.ids for piece in events]),
                 np.concatenate([piece.times for piece in events]),
-                {name: _join([e.columns[name] for e in events]) for name in first.events.columns},
+                stack([piece.columns for piece in events]),
                 np.concatenate([piece.rows for piece in events]),
             ),
             np.concatenate([batch.partitions for batch in every]),
@@ -150,48 +146,3 @@ def _stretches(places: Array) -> Array:
     return np.column_stack(
         [places[firsts], places[firsts, 1] + np.diff(firsts, append=len(places))]
     )
-
-
-def _shape(batch: Batch) -> object:
-    columns = batch.events.columns.items()
-    return batch.topic, {
-        n: list(c.names) if isinstance(c, Probabilities) else [] for n, c in columns
-    }
-
-
-def _join(columns: list[Any]) -> Any:
-    first = columns[0]
-    if isinstance(first, Categories):
-        codes: dict[str, int] = {}
-        recoded = [
-            np.array([codes.setdefault(name, len(codes)) for name in c.names], np.int32)[c.codes]
-            for c in columns
-        ]
-        return Categories(np.concatenate(recoded), tuple(codes))
-    if isinstance(first, Lists):
-        return Lists.concatenate(columns)
-    if isinstance(first, Probabilities):
-        return Probabilities(np.concatenate([column.matrix for column in columns]), first.names)
-    return np.concatenate(columns)
-
-
-def _flatten(column: Any) -> dict[str, Any]:
-    if isinstance(column, Categories):
-        codes, names = column.codes, list(column.names)
-        if len(names) > len(codes):  # most are another shard's
-            used, codes = np.unique(codes, return_inverse=True)
-            names = [names[code] for code in used.tolist()]
-        return {"codes": codes.astype(np.min_scalar_type(len(names))), "names": names}
-    if isinstance(column, Lists):
-        return {"offsets": column.offsets, "values": column.values}
-    if isinstance(column, Probabilities):
-        return {"matrix": column.matrix, "names": list(column.names)}
-    return {"array": column}
-
-
-def _unflatten(fields: Record) -> Any:
-    if "codes" in fields:
-        return Categories(fields["codes"].astype(np.int32), fields["names"])
-    if "offsets" in fields:
-        return Lists(**fields)
-    return Probabilities(**fields) if "matrix" in fields else fields["array"]

@@ -11,6 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.core.compiled import kernel, read_only
+from monitor.core.intrinsics import copy_bytes
+
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Array | slice
 
@@ -33,7 +36,7 @@ class Categories:
         return len(self.codes)
 
     def __getitem__(self, rows: Rows) -> "Categories":
-        return Categories(self.codes[rows], self.names)
+        return Categories(take(self.codes, rows), self.names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +50,6 @@ class Lists:
     def from_lengths(cls, lengths: Array, values: Array) -> "Lists":
         return cls(offsets_of(lengths), values)
 
-    @classmethod
-    def concatenate(cls, pieces: Sequence["Lists"]) -> "Lists":
-        lengths = np.concatenate([piece.lengths for piece in pieces])
-        return cls.from_lengths(lengths, np.concatenate([piece.values for piece in pieces]))
-
     @property
     def lengths(self) -> Array:
         return np.diff(self.offsets)
@@ -64,9 +62,12 @@ class Lists:
             first, end, _ = rows.indices(len(self))
             offsets = self.offsets[first : max(first, end) + 1]
             return Lists(offsets - offsets[0], self.values[offsets[0] : offsets[-1]])
-        starts = self.offsets[:-1][rows]
+        starts = np.array(self.offsets[:-1][rows])
         lengths = self.offsets[1:][rows] - starts
-        return Lists.from_lengths(lengths, self.values[spans(starts, lengths)])
+        values = np.empty(lengths.sum(), self.values.dtype)
+        source = read_only(self.values).view(np.uint8)
+        _copy_spans(source, starts, lengths, values.itemsize, values.view(np.uint8))
+        return Lists.from_lengths(lengths, values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +81,7 @@ class Probabilities:
         return len(self.matrix)
 
     def __getitem__(self, rows: Rows) -> "Probabilities":
-        return Probabilities(self.matrix[rows], self.names)
+        return Probabilities(take(self.matrix, rows), self.names)
 
 
 # A column's name fixes its shape: see `monitor.core.events`.
@@ -97,6 +98,56 @@ def take(column: Any, rows: Rows) -> Any:
     return column[rows]
 
 
+def concatenate(pieces: Sequence[Any]) -> Any:
+    """Pieces of one column, end to end. Probabilities must name the same classes."""
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    if isinstance(first, Categories):
+        codes: dict[str, int] = {}
+        recoded = []
+        for piece in pieces:
+            places = [codes.setdefault(name, len(codes)) for name in piece.names]
+            same = places == list(range(len(places)))
+            recoded.append(piece.codes if same else np.array(places, np.int32).take(piece.codes))
+        return Categories(np.concatenate(recoded), tuple(codes))
+    if isinstance(first, Lists):
+        lengths = np.concatenate([piece.lengths for piece in pieces])
+        return Lists.from_lengths(lengths, np.concatenate([piece.values for piece in pieces]))
+    if isinstance(first, Probabilities):
+        return Probabilities(np.concatenate([piece.matrix for piece in pieces]), first.names)
+    return np.concatenate(pieces)
+
+
+def stack(pieces: Sequence[Columns]) -> dict[str, Any]:
+    """The rows of several sets of columns that have one `layout`."""
+    return {name: concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def layout(columns: Columns) -> object:
+    return {n: list(c.names) if isinstance(c, Probabilities) else [] for n, c in columns.items()}
+
+
+def factorize(values: Array) -> tuple[Array, Array]:
+    """Small codes for some integers, and the rising values that they stand for.
+
+    A value that does not occur may get a code too.
+    """
+    low, high = int(values.min()), int(values.max())
+    if high - low <= len(values) // 16:
+        return values - low, np.arange(low, high + 1)
+    if high - low > 8 * len(values):
+        distinct, codes = np.unique(values, return_inverse=True)
+        return codes, distinct
+    shifted = values - low
+    seen = np.zeros(high - low + 1, np.bool_)
+    seen[shifted] = True
+    occurring = np.flatnonzero(seen)
+    lookup = np.empty(len(seen), np.int64)
+    lookup[occurring] = np.arange(len(occurring))
+    return lookup.take(shifted), occurring + low
+
+
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])
@@ -108,3 +159,11 @@ def spans(starts: Array, lengths: Array) -> Array:
     offsets = offsets_of(lengths)
     positions: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
     return positions
+
+
+@kernel
+def _copy_spans(source: Array, starts: Array, lengths: Array, width: int, target: Array) -> None:
+    at = 0
+    for row in range(len(starts)):
+        copy_bytes(target, at, source, starts[row] * width, lengths[row] * width)
+        at += lengths[row] * width

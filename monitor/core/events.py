@@ -30,13 +30,14 @@ Columns of an outcome.
                  [event_id]       uint64 hash, 0 for none
 """
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, Columns, Rows, select
+from monitor.core.columns import Array, Columns, Rows, concatenate, layout, select, stack, take
 
 # Streams. An outcome's stream has the outcome's name.
 PREDICTIONS = "predictions"
@@ -65,7 +66,8 @@ class Events:
         return len(self.times)
 
     def __getitem__(self, rows: Rows) -> "Events":
-        return Events(self.ids[rows], self.times[rows], select(self.columns, rows), self.rows[rows])
+        ids, times, origins = (take(array, rows) for array in (self.ids, self.times, self.rows))
+        return Events(ids, times, select(self.columns, rows), origins)
 
 
 def without_id(ids: Array) -> Array:
@@ -116,3 +118,10 @@ class Facts:
 
     def __getitem__(self, rows: Rows) -> "Facts":
         return Facts(self.times[rows], self.signs[rows], select(self.columns, rows))
+
+
+def gather_facts(batches: Iterable[Facts]) -> Iterator[Facts]:
+    """Join neighbours that have the same columns."""
+    for _, alike in itertools.groupby(batches, lambda facts: layout(facts.columns)):
+        times, signs, columns = zip(*((f.times, f.signs, f.columns) for f in alike), strict=True)
+        yield Facts(concatenate(times), concatenate(signs), stack(columns))

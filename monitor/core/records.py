@@ -1,19 +1,55 @@
-"""A record as bytes: the length of a JSON header, the header, and the raw arrays, aligned."""
+"""Columns as a record, and a record as bytes: a JSON header after its length, and raw arrays."""
 
 import json
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from monitor.core.columns import Array
+from monitor.core.columns import Array, Categories, Columns, Lists, Probabilities
 from monitor.core.parts import Record
 
 Chunk: TypeAlias = bytes | memoryview
 
 ALIGNMENT = 64  # a cache line
 _LENGTH_BYTES = 8
+OFFSETS = "offsets:"
+_VALUES, _CODES, _MATRIX, _NAMES = "values:", "codes:", "matrix:", "names:"
+
+
+def flatten(columns: Columns) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    for name, column in columns.items():
+        if isinstance(column, Lists):
+            record |= {OFFSETS + name: column.offsets, _VALUES + name: column.values}
+        elif isinstance(column, Probabilities):
+            record |= {_MATRIX + name: column.matrix, _NAMES + name: list(column.names)}
+        elif isinstance(column, Categories):
+            codes, names = column.codes, list(column.names)
+            if len(names) > len(codes):  # most are of rows that are elsewhere
+                used, codes = np.unique(codes, return_inverse=True)
+                names = [names[code] for code in used.tolist()]
+            narrow = codes.astype(np.min_scalar_type(len(names)))
+            record |= {_CODES + name: narrow, _NAMES + name: names}
+        else:
+            record[name] = column
+    return record
+
+
+def unflatten(record: Record) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for key, value in record.items():
+        name = key.partition(":")[2]
+        if key.startswith(OFFSETS):
+            columns[name] = Lists(value, record[_VALUES + name])
+        elif key.startswith(_MATRIX):
+            columns[name] = Probabilities(value, record[_NAMES + name])
+        elif key.startswith(_CODES):
+            columns[name] = Categories(value.astype(np.int32), record[_NAMES + name])
+        elif not key.startswith((_VALUES, _NAMES)):
+            columns[key] = value
+    return columns
 
 
 def encode_record(record: Record) -> list[Chunk]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.compiled import kernel
+from monitor.core.intrinsics import bytes_at
 from monitor.decode.names import spelled
 from monitor.decode.packing import pack
 from monitor.decode.values import INT, STRING, TEXT, Values
@@ -88,18 +89,12 @@ def _murmur(text: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
     low = high = _U(0)
     at, end = start, start + size
     while end - at >= 16:
-        first = second = _U(0)
-        for byte in range(8):
-            first |= _U(text[_U(at + byte)]) << _U(8 * byte)
-            second |= _U(text[_U(at + byte + 8)]) << _U(8 * byte)
+        first, second = bytes_at(text, at, 8), bytes_at(text, at + 8, 8)
         low = (_rotate(low ^ _rotate(first * _C1, 31) * _C2, 27) + high) * _U(5) + _U(0x52DCE729)
         high = (_rotate(high ^ _rotate(second * _C2, 33) * _C1, 31) + low) * _U(5) + _U(0x38495AB5)
         at += 16
-    first = second = _U(0)
-    while end > at:  # the tail, from its last byte
-        end -= 1
-        second = second << _U(8) | first >> _U(56)
-        first = first << _U(8) | _U(text[_U(end)])
+    first = bytes_at(text, at, end - at)
+    second = bytes_at(text, min(at + 8, end), max(end - at - 8, 0))
     low ^= _rotate(first * _C1, 31) * _C2 ^ _U(size)
     high ^= _rotate(second * _C2, 33) * _C1 ^ _U(size)
     low += high

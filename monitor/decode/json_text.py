@@ -1,6 +1,5 @@
 """JSON texts as columns. What one text gives never depends on its neighbours."""
 
-import contextlib
 import json
 import re
 from typing import Any, Union
@@ -10,9 +9,10 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.compiled import kernel
-from monitor.decode.packing import map_or, to_bytes, to_lines
+from monitor.decode.packing import map_or, pack_chunks, to_bytes
 from monitor.decode.paths import Projection
-from monitor.decode.values import STRING, Values
+from monitor.decode.tape import TapeReader
+from monitor.decode.values import NULL, STRING, Values, concat
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
 _REFUSALS = (ValueError, RecursionError)
@@ -25,18 +25,28 @@ class JsonParser:
 
     def __init__(self, projection: Projection = None) -> None:
         self.names = list(projection or ())
+        self._tape = TapeReader(self.names)
         self._strict = msgspec.json.Decoder(_shape(projection))
 
+    def columns(self, texts: Values) -> list[Values]:
+        """The value in each text, and then its member under each of `names`."""
+        count, places = len(texts), np.arange(1 + len(self.names))
+        found, refused = self._tape.read(texts)
+        if len(refused):
+            others = pack_chunks(map(self.documents, texts[refused].chunks()))
+            if others.seen != NULL:
+                members = concat([others, *map(others.member, self.names)])
+                found = found.put((places[:, None] * count + refused).ravel(), members)
+        columns = [found[place * count : (place + 1) * count] for place in places.tolist()]
+        for column in columns:
+            if column.seen & NULL and column.seen != NULL:
+                unset = column.are(NULL)
+                column.data[unset] = column.sizes[unset] = 0
+        absent = Values.nulls(count)
+        return [absent if column.seen == NULL else column for column in columns]
+
     def documents(self, texts: Values) -> list[Any]:
-        """The value in each text: None where there is no text, or it is not JSON."""
-        # Valid JSON never has "}", a newline and "{" inside one value. So when every text is in
-        # braces none can run on into the next, and with as many values as texts each has just one.
-        lines, sizes = to_lines(texts), texts.lengths(STRING)
-        newlines = np.cumsum(sizes + 1) - 1
-        if ((lines[newlines - sizes] == _OPEN_MAP) & (lines[newlines - 1] == _CLOSE_MAP)).all():
-            with contextlib.suppress(*_REFUSALS):
-                if len(found := self._strict.decode_lines(lines.data)) == len(texts):
-                    return found
+        """The same as Python objects: None where there is no text, or it is not JSON."""
         return map_or(self._strict.decode, to_bytes(texts), _REFUSALS, _lenient)
 
 
@@ -56,6 +66,9 @@ def _shape(projection: Projection) -> Any:
     fields = [(field, _shape(projection[name]), None) for field, name in names.items()]
     struct = msgspec.defstruct("Members", fields, rename=names, omit_defaults=True, gc=False)
     return Union[struct, list[Any], str, int, float, bool, None]  # noqa: UP007
+
+
+WHOLE_JSON = JsonParser()
 
 
 def measure(texts: Values, depth: int, items: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.config.base import as_text
 from monitor.core.columns import Array, Categories
 from monitor.core.compiled import kernel
+from monitor.core.intrinsics import bytes_at
 from monitor.decode.packing import pack, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, Values
 
@@ -107,16 +108,18 @@ def _factorize(
         kind, start = kinds[row], data[row]
         size = sizes[row] if kind & STRING else 0
         key = _U(start) if kind & (BOOL | INT | FLOAT) else _U(kind)
-        for byte in range(size):
-            key = key * _U(0x100000001B3) + _U(text[_U(start + byte)])
+        for done in range(0, size, 8):
+            key = (key ^ key >> _U(29)) * _U(0x100000001B3)
+            key += bytes_at(text, start + done, size - done)
         slot = (key ^ key >> _U(32)) * _U(0x9E3779B97F4A7C15) >> _U(32) & mask
         while table[slot]:
             first = _U(firsts[_U(table[slot] - 1)])
             same = kinds[first] == kind
             if kind & (STRING | BOOL | INT | FLOAT):
                 same &= sizes[first] == sizes[row] and (size > 0 or data[first] == start)
-            for byte in range(size if same else 0):
-                same &= text[_U(start + byte)] == text[_U(data[first] + byte)]
+            for done in range(0, size if same else 0, 8):
+                own = bytes_at(text, start + done, size - done)
+                same &= own == bytes_at(text, data[first] + done, size - done)
             if same:
                 break
             slot = slot + _U(1) & mask

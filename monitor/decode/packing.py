@@ -4,7 +4,6 @@ msgspec writes or reads a whole list in one call, and its bytes are simple enoug
 walk. That costs less than touching each object from Python, and keeps every value's type.
 """
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.compiled import kernel, read_only
+from monitor.core.intrinsics import copy_bytes
 from monitor.decode.values import (
     BOOL,
     CELL,
@@ -77,14 +77,11 @@ def map_or(
 
 
 def pack(documents: Sequence[Any]) -> Values:
-    return pack_chunks([documents])[0]
+    return pack_chunks([documents])
 
 
-def pack_chunks(chunks: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> list[Values]:
-    """The documents as one column. They hold JSON's types, and bytes for text of no type.
-
-    With `names`, maps are left empty, and a column follows for each of those members.
-    """
+def pack_chunks(chunks: Iterable[Sequence[Any]]) -> Values:
+    """The documents as one column. They hold JSON's types, and bytes for text of no type."""
     written, count = bytearray(), 0
     for documents in chunks:
         try:
@@ -94,30 +91,16 @@ def pack_chunks(chunks: Iterable[Sequence[Any]], names: Sequence[str] = ()) -> l
             written += b"".join(map_or(_encode, documents, _UNPACKABLE, _encode_awkward))
         count += len(documents)
     packed = read_only(np.frombuffer(written, np.uint8))
-    keys = [name.encode() for name in names]
-    key_text = np.frombuffer(b"".join(keys), np.uint8)
-    key_offsets = np.array([0, *itertools.accumulate(map(len, keys))])
-
-    fixed = count * (1 + len(names))
     stack = np.empty((min(len(packed), _DEEPEST) + 1, 2), np.uint64)
     # A value takes at least a byte, and most take more. Huge arrays cost a page fault to touch.
-    for most in (fixed + 1 + len(packed) // 8, fixed + 1 + len(packed)):
+    for most in (count + len(packed) // 4, count + len(packed)):
         kinds, data, sizes = (np.empty(most, dtype) for dtype in (np.uint8, np.int64, np.int64))
-        kinds[: fixed + 1] = NULL
-        used = _unpack(packed, count, key_text, key_offsets, kinds, data, sizes, stack)
-        if used <= most:
+        if (used := _unpack(packed, count, kinds, data, sizes, stack)) <= most:
             break
     if used < 0:
         raise TypeError("a document is too deep, or holds a type that JSON does not have")
     heap = Heap(kinds[:used], data[:used], sizes[:used], packed)
-    columns = []
-    for place in range(1 + len(names)):
-        nodes = slice(place * count, (place + 1) * count)
-        columns.append(column := Values(kinds[nodes], data[nodes], sizes[nodes], heap))
-        if column.seen & NULL:
-            unset = slice(None) if column.seen == NULL else column.are(NULL)
-            column.data[unset] = column.sizes[unset] = 0
-    return columns
+    return Values(kinds[:count], data[:count], sizes[:count], heap)
 
 
 def _encode_awkward(document: Any) -> bytes:
@@ -159,27 +142,21 @@ def to_lines(values: Values) -> Array:
 
 @kernel
 def _unpack(
-    packed: Array, count: int, key_text: Array, key_offsets: Array,
-    kinds: Array, data: Array, sizes: Array, stack: Array,
-) -> Any:  # fmt: skip
-    """Fill in the nodes: `count` documents, as many for each key, one for members that have no
-    column, and then the contents of each list and map in a row. Gives the number of nodes,
-    and stops early if that is more than there is room for."""
-    zero, one, keys = _U(0), _U(1), len(key_offsets) - 1
-    spare = _U(count * (1 + keys))
-    used = spare + one
-    at = node = end = depth = zero  # the next byte, and the nodes that are being filled
-    row, members, column = -1, 0, 0  # the document, its members to go, and the last one's column
+    packed: Array, count: int, kinds: Array, data: Array, sizes: Array, stack: Array
+) -> Any:
+    """Fill in the nodes: `count` documents, and then the contents of each list and map in a row.
+
+    Gives the number of nodes, and stops early if that is more than there is room for.
+    """
+    one = _U(1)
+    at = node = depth = _U(0)  # the next byte, and the nodes that are being filled
+    end = used = _U(count)
     while True:
         while node == end and depth:
             depth -= one
             node, end = stack[depth, 0], stack[depth, 1]
-        is_document = node == end and not members
-        if is_document:
-            row += 1
-            if row == count:
-                return np.int64(used)
-            node, end = _U(row), _U(row + 1)
+        if node == end:
+            return np.int64(used)
 
         tag = packed[at]
         at += one
@@ -188,27 +165,10 @@ def _unpack(
             number = number << 8 | np.int64(packed[at])
             at += one
 
-        if node == end:  # a member's key: most often the one after the last
-            node = spare
-            for _ in range(keys):
-                column = column + 1 if column + 1 < keys else 0
-                start = key_offsets[_U(column)]
-                if key_offsets[_U(column + 1)] - start == number:
-                    same = 0
-                    while same < number and packed[at + _U(same)] == key_text[_U(start + same)]:
-                        same += 1
-                    if same == number:
-                        node = _U(count * (1 + column) + row)
-                        break
-            at, end, members = at + _U(number), node + one, members - 1
-            continue
         here, node = node, node + one
         if kind & STRING:
             kinds[here], data[here], sizes[here] = kind if number else NULL, at, number
             at += _U(number)
-        elif kind == MAP and is_document and keys:
-            kinds[here], data[here], sizes[here] = MAP, 0, 0
-            members = number
         elif kind & (LIST | MAP) and depth < len(stack):
             kinds[here], data[here], sizes[here] = kind, used, number
             stack[depth, 0], stack[depth, 1] = node, end
@@ -233,9 +193,7 @@ def _frame(text: Array, starts: Array, sizes: Array, as_list: bool, framed: Arra
                 framed[_U(at + byte)] = size >> 8 * (4 - byte) & 0xFF
             at += _HEAD
         if row >= 0:
-            start = starts[row]
-            for byte in range(size):
-                framed[_U(at + byte)] = text[_U(start + byte)]
+            copy_bytes(framed, at, text, starts[row], size)
             at += size
         if not as_list:
             framed[at] = _NEWLINE

@@ -11,7 +11,7 @@ from monitor.core.columns import Array, Rows
 from monitor.core.messages import Messages
 from monitor.decode.batches import Batch
 from monitor.decode.headers import header
-from monitor.decode.json_text import JsonParser, measure
+from monitor.decode.json_text import WHOLE_JSON, JsonParser, measure
 from monitor.decode.packing import pack_chunks
 from monitor.decode.paths import HEADER, KEY, PAYLOAD, Path, Step
 from monitor.decode.rejects import Fault
@@ -43,7 +43,7 @@ class MessageBatch(Batch):
         self._extents = np.zeros((2, self.count), np.int64)  # the deepest and the longest
         self._faults: list[tuple[Fault, Array]] = []
         self._beyond: dict[tuple[int, int, int], list[tuple[Fault, Array]]] = {}
-        self._json, self._tightest, self._loosest = json, tightest, loosest
+        self._tightest, self._loosest = tightest, loosest
         payloads = _cells(messages, messages.values)
         self._sizes = payloads.sizes
         if payloads.seen & NULL:
@@ -53,16 +53,16 @@ class MessageBatch(Batch):
 
         parts = schemas.split(messages, payloads)
         if len(parts) == 1:
-            self._documents = self._read(*parts[0], schemas.has_registry, json.names)
+            self._documents = self._read(*parts[0], schemas.has_registry, json)
         else:
-            columns = [self._read(*part, schemas.has_registry, ()) for part in parts]
+            columns = [self._read(*part, schemas.has_registry, WHOLE_JSON) for part in parts]
             rows = [np.arange(self.count)[rows] for rows, _, _ in parts]
             self._documents = concat(columns)[np.argsort(np.concatenate(rows), kind="stable")]
 
     def _read(
-        self, rows: Rows, reader: Reader, bodies: Values, has_registry: bool, names: Sequence[str]
+        self, rows: Rows, reader: Reader, bodies: Values, has_registry: bool, json: JsonParser
     ) -> Values:
-        """`names` are members to set aside on the way, which saves looking them up later."""
+        """The members that `json` sets aside on the way need not be looked up later."""
         if isinstance(reader, Fault):
             documents, fault = Values.nulls(len(bodies)), reader
         elif reader is None:
@@ -71,14 +71,14 @@ class MessageBatch(Batch):
             if extents.any():
                 self._extents[:, rows] = extents
                 bodies = bodies.keep((extents[0] <= loose.depth) & (extents[1] <= loose.list_items))
-            documents, *members = pack_chunks(map(self._json.documents, bodies.chunks()), names)
-            for name, values in zip(names, members, strict=True):
+            documents, *members = json.columns(bodies)
+            for name, values in zip(json.names, members, strict=True):
                 self._values[Path(PAYLOAD, (Step("member", name),))] = values
             fault = _NOT_JSON
             if documents.seen & NULL and not has_registry:
                 self._blame(_NO_REGISTRY, rows, first_bytes(bodies) == 0)
         else:
-            [documents], fault = pack_chunks(map(reader, bodies.chunks())), _NOT_BINARY
+            documents, fault = pack_chunks(map(reader, bodies.chunks())), _NOT_BINARY
             self._extents[:, rows] = _extents_of(documents)
         if documents.seen & ~NESTED:
             self._blame(fault, rows, ~documents.are(NESTED))
@@ -125,7 +125,7 @@ def documents_of(messages: Messages, schemas: Schemas, limits: Limits) -> list[A
     documents = np.full(len(messages), None, object)
     for rows, reader, bodies in schemas.split(messages, payloads):
         if not isinstance(reader, Fault):
-            documents[rows] = np.fromiter((reader or JsonParser().documents)(bodies), object)
+            documents[rows] = np.fromiter((reader or WHOLE_JSON.documents)(bodies), object)
     return [msgspec.to_builtins(each, builtin_types=[bytes]) for each in documents]
 
 

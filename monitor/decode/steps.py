@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import Array, offsets_of
-from monitor.decode.json_text import JsonParser, measure
+from monitor.decode.json_text import WHOLE_JSON, measure
 from monitor.decode.names import categories, spell
 from monitor.decode.numbers import ascii_series
-from monitor.decode.packing import pack, pack_chunks, to_bytes
+from monitor.decode.packing import pack, to_bytes
 from monitor.decode.paths import Step
 from monitor.decode.values import CELL, FLOAT, INT, LIST, NESTED, NULL, STRING, Values
 
-_WHOLE_JSON = JsonParser()
 _MAY_OPEN = np.isin(np.arange(256), list(b"{[ \t\r\n"))
 _DECIMAL = r"^[-+]?(\d*\.\d+|\d+\.\d*|\d+(\.\d*)?[eE][-+]?\d+|\.\d+[eE][-+]?\d+)$"
 
@@ -53,7 +52,7 @@ def opened(values: Values, depth: int) -> Values:
 
 def _parse_json(values: Values, depth: int) -> Values:
     deepest, _ = measure(values, depth, 2**40)  # a list's length is checked where it is read
-    return pack_chunks(map(_WHOLE_JSON.documents, values.keep(deepest <= depth).chunks()))[0]
+    return WHOLE_JSON.columns(values.keep(deepest <= depth))[0]
 
 
 def _find(values: Values, key: str, wanted: str) -> Values:

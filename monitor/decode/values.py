@@ -56,7 +56,8 @@ class Values:
 
     @classmethod
     def nulls(cls, count: int) -> "Values":
-        return cls.scalars(NULL, np.zeros(count, np.int64))
+        zeros = np.zeros(count, np.int64)
+        return cls(np.full(count, NULL, np.uint8), zeros, zeros)
 
     @classmethod
     def strings(cls, kind: int, text: Array, starts: Array, sizes: Array) -> "Values":

@@ -8,6 +8,8 @@ from monitor.core.snapshot import RejectNote
 from monitor.engine.tally import Tally
 from monitor.join import Join
 
+_EVENTS_A_MOVE = 50_000
+
 
 class Counting:
     def __init__(self, model: ModelConfig) -> None:
@@ -16,14 +18,21 @@ class Counting:
         self.evidence = Evidence(model) if model.alerts.enabled else None
         # (column, name) of versions and slices that gave up their place, for the judge to take.
         self.retired: list[tuple[str, str]] = []
+        self._added = 0  # events since the clock last moved
 
     @property
     def clock(self) -> int:
         return self.join.held.clock
 
+    @property
+    def worth_advancing(self) -> bool:
+        """Moving the clock has a fixed cost, so in a backlog it may wait until this is true."""
+        return self._added >= _EVENTS_A_MOVE
+
     def add(self, stream: str, decoded: Decoded) -> list[Rejects]:
         """Count a batch, and return all its rejects: the decoder's and the join's."""
         rejects = [*decoded.rejects, *self.join.add(stream, decoded.events)]
+        self._added += len(decoded.events)
         self.tally.ledger.count(stream, "filtered", decoded.filtered)
         for reason, detail, rows in rejects:
             self.tally.ledger.reject(stream, reason, len(rows))
@@ -35,6 +44,7 @@ class Counting:
         if clock > self.clock:
             self.tally.stats.advance(clock)
             self.join.advance(clock)
+            self._added = 0
 
     def parts(self) -> Parts:
         evidence = nest("evidence", self.evidence.parts()) if self.evidence else {}

@@ -13,7 +13,7 @@ from monitor.join.answers import Answers
 from monitor.join.log import Held
 from monitor.join.matching import Meeting, answers_of
 from monitor.join.packing import Packer, without_features
-from monitor.join.table import concatenate
+from monitor.join.table import stack_filled
 
 Sink = Callable[[str, Facts], None]
 
@@ -59,7 +59,7 @@ class FactWriter:
         """Take back some pairs and count others, in one batch so that a correction is whole."""
         pieces = [self._paired(*p, sign) for p, sign in ((undone, -1), (made, 1)) if p.keep.any()]
         if pieces:
-            columns = concatenate([(len(piece["time"]), piece) for piece in pieces])
+            columns = stack_filled([(len(piece["time"]), piece) for piece in pieces])
             self._pairs(columns.pop("paired_at"), columns, columns.pop("sign"))
 
     def feedback(self, times: Array) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel, prefetch
+from monitor.core.compiled import kernel
+from monitor.core.intrinsics import prefetch
 
 MOST_ROWS = 1 << 24
 _AHEAD = 24  # lookups to start early, so that their cache misses overlap
@@ -93,13 +94,25 @@ def insert(tags: Array, newest: Array, earlier: Array, ids: Array, start: int) -
     return repeated
 
 
-@kernel
 def lookup(
     tags: Array, newest: Array, earlier: Array, ids: Array, wanted: Array
 ) -> tuple[Array, Array]:
     """Each match as (index into `wanted`, row). One id's rows come oldest first."""
-    asked = np.empty(len(wanted), np.int64)
-    places = np.empty(len(wanted), np.int64)
+    asked, places = np.empty((2, len(wanted)), np.int64)
+    found, total = _find_newest(tags, newest, earlier, ids, wanted, asked, places)
+    if total <= found:
+        return asked[:found], places[:found]
+    queries, rows = np.empty((2, total), np.int64)
+    _follow_chains(earlier, asked[:found], places, queries, rows)
+    return queries, rows
+
+
+@kernel
+def _find_newest(
+    tags: Array, newest: Array, earlier: Array, ids: Array, wanted: Array,
+    asked: Array, places: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Gives how many ids were found, and how many rows they have if any id repeats."""
     # Tags, then rows, then whole ids: each pass can prefetch what it is about to read.
     likely = 0
     for query in range(len(wanted)):
@@ -129,15 +142,17 @@ def lookup(
         while row >= 0:
             total += 1
             row = np.int64(earlier[row]) - 1
-    if total <= found:
-        return asked[:found], places[:found]
+    return found, total
 
-    queries = np.empty(total, np.int64)
-    rows = np.empty(total, np.int64)
-    for i in range(found - 1, -1, -1):
+
+@kernel
+def _follow_chains(
+    earlier: Array, asked: Array, places: Array, queries: Array, rows: Array
+) -> None:
+    total = len(rows)
+    for i in range(len(asked) - 1, -1, -1):
         row = places[i]
         while row >= 0:
             total -= 1
             queries[total], rows[total] = asked[i], row
             row = np.int64(earlier[row]) - 1
-    return queries, rows

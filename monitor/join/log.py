@@ -12,7 +12,7 @@ from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import NEVER
 from monitor.join.index import MOST_ROWS
 from monitor.join.run import DUPLICATE, Run
-from monitor.join.table import concatenate
+from monitor.join.table import stack_filled
 
 _ROWS_AT_ONCE = 1 << 18
 
@@ -64,7 +64,7 @@ class Held:
 
     def columns(self, names: Collection[str]) -> dict[str, Any]:
         """Those of the named columns that any of the rows has."""
-        return concatenate(
+        return stack_filled(
             [
                 (len(rows), select({n: c for n, c in run.columns.items() if n in names}, rows))
                 for run, rows in self.pieces

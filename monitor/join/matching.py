@@ -128,9 +128,13 @@ def _meeting(
     if rows and len(answer_owners):
         sizes = np.bincount(answer_owners, minlength=owners.max() + 1)
         by_time = sizes.max() > _FEW
-        order = np.lexsort((answer_times, answer_owners)) if by_time else np.empty(0, np.int64)
+        order = (
+            np.lexsort((answer_times, answer_owners))
+            if by_time
+            else np.empty(len(answer_owners), np.int64)
+        )
         values = np.empty(0) if values is None else values
-        answers = answer_owners, answer_times, values, offsets_of(sizes), order
+        answers = answer_owners, answer_times, values, offsets_of(sizes), order, by_time
         _meet(owners, times, *answers, wait, met, *meeting)
     return meeting, met
 
@@ -144,6 +148,7 @@ def _meet(
     values: Array,
     starts: Array,
     order: Array,
+    by_time: bool,
     wait: int,
     met: Array,
     counts: Array,
@@ -152,13 +157,13 @@ def _meet(
     totals: Array,
     partner_times: Array,
 ) -> None:
-    """`order` has the answers by owner and then by time. If it is empty, by owner will do."""
-    by_time = len(order) > 0
+    """`order` has the answers by owner and then `by_time`, or else is filled here, by owner."""
     if not by_time:
-        order, ends = np.empty(len(answer_owners), np.int64), starts.copy()
         for answer in range(len(answer_owners)):
-            order[ends[answer_owners[answer]]] = answer
-            ends[answer_owners[answer]] += 1
+            order[starts[answer_owners[answer]]] = answer
+            starts[answer_owners[answer]] += 1
+        for owner in range(len(starts) - 1, -1, -1):  # each had moved on to where the next starts
+            starts[owner] = starts[owner - 1] if owner else 0
     listed = 0
     for row in range(len(owners)):
         first, end = starts[owners[row]], starts[owners[row] + 1]

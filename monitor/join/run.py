@@ -12,9 +12,10 @@ import numpy as np
 from monitor.core.columns import Array, Columns, select
 from monitor.core.compiled import read_only
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision, unnest
+from monitor.core.records import flatten, unflatten
 from monitor.core.times import NEVER
 from monitor.join import index
-from monitor.join.table import Growing, GrowingTable, from_record, to_record
+from monitor.join.table import Growing, GrowingTable
 
 DUPLICATE = 1
 MATCHED = 2
@@ -121,7 +122,7 @@ class Run:
             run._revision = saved["whole"].revision or run._revision
         chunks = unnest("rows", saved)
         for span in sorted(chunks, key=lambda span: int(span.partition("-")[0])):
-            run.append(from_record(chunks[span].record))
+            run.append(unflatten(chunks[span].record))
             run._revision = chunks[span].revision or run._revision
         for page, (revision, record) in unnest("flags", saved).items():
             flags = run.flags[int(page) << _PAGE_BITS :][: record["rows"]]
@@ -146,7 +147,7 @@ class Run:
             yield start, len(self)
 
     def _rows(self, start: int, end: int) -> Record:
-        return to_record(select(self.columns, slice(start, end)))
+        return flatten(select(self.columns, slice(start, end)))
 
     def _page(self, page: int) -> Record:
         flags = self.flags[page << _PAGE_BITS : (page + 1) << _PAGE_BITS]
@@ -158,14 +159,14 @@ class Run:
 
     def _whole(self) -> Record:
         arrays = self._tags, self._newest, self._chains(), self._earliest, self._latest
-        return to_record(self.columns) | dict(zip(_INDEX_ARRAYS, arrays, strict=True))
+        return flatten(self.columns) | dict(zip(_INDEX_ARRAYS, arrays, strict=True))
 
     def _adopt(self, record: Record) -> None:
         arrays = {name: np.asarray(array) for name, array in record.items()}
         stored_index = map(arrays.pop, _INDEX_ARRAYS)
         self._tags, self._newest, self._earlier, self._earliest, self._latest = stored_index
         self._repeats = len(self._earlier) > 0
-        self.columns = from_record(arrays)
+        self.columns = unflatten(arrays)
         self._table = None
         self.size_bytes = sum(array.nbytes for array in record.values())
         self.spilled = self.mapped = True

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from monitor.core.columns import Array, Columns, Lists
-from monitor.core.parts import Record
+from monitor.core.columns import Array, Columns, Lists, concatenate
+from monitor.core.records import OFFSETS, flatten, unflatten
 
 # What a row holds in a column that it came without. Otherwise zero, or an empty list.
 _WHEN_ABSENT = {"weight": 1.0, "score": np.nan, "defaultable": True, "labelled": True}
-_OFFSETS, _VALUES = "offsets:", "values:"
 
 
 def filler(name: str, like: Any, rows: int) -> Any:
@@ -19,38 +18,15 @@ def filler(name: str, like: Any, rows: int) -> Any:
     return np.full(rows, _WHEN_ABSENT.get(name, 0), like.dtype)
 
 
-def concatenate(pieces: list[tuple[int, Columns]]) -> dict[str, Any]:
+def stack_filled(pieces: list[tuple[int, Columns]]) -> dict[str, Any]:
     """Join (row count, columns) pieces end to end, though they may have different columns."""
-    if len(pieces) == 1:
-        return dict(pieces[0][1])
-    joined: dict[str, Any] = {}
-    for name, like in {n: c for _, columns in pieces for n, c in columns.items()}.items():
-        parts = [c[name] if name in c else filler(name, like, rows) for rows, c in pieces]
-        joined[name] = (
-            Lists.concatenate(parts) if isinstance(like, Lists) else np.concatenate(parts)
+    every = {name: column for _, columns in pieces for name, column in columns.items()}
+    return {
+        name: concatenate(
+            [c[name] if name in c else filler(name, like, rows) for rows, c in pieces]
         )
-    return joined
-
-
-def to_record(columns: Columns) -> dict[str, Array]:
-    record: dict[str, Array] = {}
-    for name, column in columns.items():
-        if isinstance(column, Lists):
-            record |= {_OFFSETS + name: column.offsets, _VALUES + name: column.values}
-        else:
-            record[name] = column
-    return record
-
-
-def from_record(record: Record) -> dict[str, Any]:
-    columns = {}
-    for key, array in record.items():
-        if key.startswith(_OFFSETS):
-            name = key.removeprefix(_OFFSETS)
-            columns[name] = Lists(array, record[_VALUES + name])
-        elif not key.startswith(_VALUES):
-            columns[key] = array
-    return columns
+        for name, like in every.items()
+    }
 
 
 class Growing:
@@ -80,10 +56,10 @@ class GrowingTable:
         new = {n: filler(n, c, self._rows) for n, c in columns.items() if n not in self.columns}
         if not self._rows:
             new = {name: column[:0] for name, column in columns.items()}
-        self._arrays |= {key: Growing(array) for key, array in to_record(new).items()}
+        self._arrays |= {key: Growing(array) for key, array in flatten(new).items()}
         absent = {n: filler(n, c, rows) for n, c in self.columns.items() if n not in columns}
-        for key, array in to_record({**absent, **columns}).items():
+        for key, array in flatten({**absent, **columns}).items():
             target = self._arrays[key]
-            target.extend(array[1:] + target.array[-1] if key.startswith(_OFFSETS) else array)
+            target.extend(array[1:] + target.array[-1] if key.startswith(OFFSETS) else array)
         self._rows += rows
-        self.columns = from_record({key: grown.array for key, grown in self._arrays.items()})
+        self.columns = unflatten({key: grown.array for key, grown in self._arrays.items()})

@@ -91,10 +91,12 @@ class Service:
         now = wall_clock()
         for item in self._intake.take(source, fetch, now):
             self._apply(item)
-        caught_up = {}
+        clocks = {name: self._intake.clock(name, now) for name in self._engines}
+        caught_up = {name: up for name, (_, up) in clocks.items()}
+        publishing = self._publisher.due(caught_up)
         for name, engine in self._engines.items():
-            clock, caught_up[name] = self._intake.clock(name, now)
-            engine.advance(clock)
+            if publishing or caught_up[name] or engine.counting.worth_advancing:
+                engine.advance(clocks[name][0])
         if self._checkpoints:
             self._keep_state(self._checkpoints, source)
         source.pause(set(source.partitions()) if self._memory_full else self._intake.ahead(now))

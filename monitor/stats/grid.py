@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array
+from monitor.core.columns import Array, factorize
 from monitor.core.times import NEVER
-from monitor.stats.tables import factorize
 
 STEPS_PER_WINDOW = 30
 DROPPED = NEVER - 1

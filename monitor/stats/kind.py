@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from monitor.config import ModelConfig, Window
-from monitor.core.columns import Array, Categories
+from monitor.core.columns import Array, Categories, factorize
 from monitor.core.events import VERSION, Facts
 from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
@@ -17,7 +17,7 @@ from monitor.stats.plan import BY_COUNT, BY_HOUR, BY_TIME, VERSIONS, Era, Plan, 
 from monitor.stats.records import from_record, to_record
 from monitor.stats.summary import SUMS, Summary, pack, unpack
 from monitor.stats.sums import cells_and_terms
-from monitor.stats.tables import Resolution, factorize
+from monitor.stats.tables import Resolution
 from monitor.stats.timeline import Block, Timeline
 from monitor.stats.topics import COUNT, Batch, topics_of
 from monitor.stats.vocabulary import Group, Vocabulary

@@ -9,11 +9,11 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from monitor.core.columns import Array, offsets_of
+from monitor.core.columns import Array, factorize, offsets_of
 from monitor.core.compiled import kernel
 from monitor.stats import sums, tables
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
-from monitor.stats.tables import Table, factorize
+from monitor.stats.tables import Table
 from monitor.stats.vocabulary import Numbering
 
 _BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 0.8% of its values

@@ -1,13 +1,14 @@
 """One model's statistics."""
 
 from collections.abc import Container
+from dataclasses import replace
 
 import numpy as np
 
 from monitor.config import ModelConfig, Window
 from monitor.config.model import ALL
 from monitor.core.columns import MISSING, OTHER
-from monitor.core.events import PAIRS, PREDICTIONS, VERSION, WAITS, Facts
+from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Facts, gather_facts
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.kind import KindStats
@@ -15,7 +16,10 @@ from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 
 # Facts measured at once: enough to hide the cost of a call, few enough to stay in cache.
 _CHUNK = 1 << 17
-_CHUNK_SCORES = 1 << 20  # bounds the memory for a chunk with many classes
+_CHUNK_ITEMS = 1 << 20  # bounds the memory for a chunk with many classes or long lists
+# Smaller batches wait for more, or until they are read. Long rows count as several.
+_WORTH_MEASURING, _ITEMS_A_FACT, _MOST_QUEUED = 1 << 15, 16, 64
+_GROUPING = (VERSION, SEGMENT, "predicted_at")
 _UNNAMED = Group(VERSION, "")
 
 
@@ -28,6 +32,8 @@ class ModelStats:
         self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
         kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
         self._kinds = {kind: KindStats(model, kind, self.vocabulary) for kind in kinds}
+        self._queued: dict[str, list[Facts]] = {kind: [] for kind in kinds}
+        self._queued_size = dict.fromkeys(kinds, 0)
         self._clock, self._untimed = NEVER, False
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
 
@@ -48,23 +54,22 @@ class ModelStats:
         kept = self._kinds[kind]
         kept.newest = max(kept.newest, int(facts.times.max()))
         self._untimed |= bool(facts.times.min() <= NEVER)
-        probabilities = facts.columns.get("probabilities") if kind == PAIRS else None
-        rows = min(
-            _CHUNK, _CHUNK_SCORES // max(len(probabilities.names) if probabilities else 0, 1)
-        )
-        chunks = max(1, round(len(facts) / rows))
-        for chunk in range(chunks):
-            first, end = (len(facts) * index // chunks for index in (chunk, chunk + 1))
-            kept.add(facts if chunks == 1 else facts[first:end], self.now)
+        if kind == PREDICTIONS:  # they are only counted
+            grouping = {n: c for n, c in facts.columns.items() if n.startswith(_GROUPING)}
+            facts = replace(facts, columns=grouping)
+        self._queued[kind].append(facts)
+        self._queued_size[kind] += len(facts) + _list_items(facts) // _ITEMS_A_FACT
+        if self._queued_size[kind] >= _WORTH_MEASURING or len(self._queued[kind]) >= _MOST_QUEUED:
+            self._measure(kind)
 
     def advance(self, clock: int) -> None:
         self._clock = max(self._clock, clock)
 
     def retire(self, column: str, name: str) -> None:
         """Give up an idle version's or slice's name. Pooled series keep what it counted."""
+        self._catch_up()
         groups = self.vocabulary.groups
         if (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
-            self._catch_up()
             number = groups.numbers.pop(group)
             pooled = column == VERSION and name not in self.model.shadow
             self._retired[number] = groups.number(_UNNAMED) if pooled else -1
@@ -72,6 +77,7 @@ class ModelStats:
     def of_kind(self, kind: str) -> KindStats:
         """What is kept about a kind of fact, to read."""
         self._purge()
+        self._measure(kind)
         self._kinds[kind].catch_up(self.now)
         return self._kinds[kind]
 
@@ -111,8 +117,17 @@ class ModelStats:
             self.absorb(saved)
 
     def _catch_up(self) -> None:
-        for kept in self._kinds.values():
+        for kind, kept in self._kinds.items():
+            self._measure(kind)
             kept.catch_up(self.now)
+
+    def _measure(self, kind: str) -> None:
+        queued, self._queued[kind], self._queued_size[kind] = self._queued[kind], [], 0
+        for facts in gather_facts(queued):
+            chunks = max(1, round(max(len(facts) / _CHUNK, _list_items(facts) / _CHUNK_ITEMS)))
+            for chunk in range(chunks):
+                first, end = (len(facts) * index // chunks for index in (chunk, chunk + 1))
+                self._kinds[kind].add(facts if chunks == 1 else facts[first:end], self.now)
 
     def _purge(self) -> None:
         """Rewrite the steps once for all the groups that were retired since the last read."""
@@ -124,3 +139,10 @@ class ModelStats:
             kept.regroup(groups, self.now)
         self.vocabulary.groups.free += self._retired
         self._retired = {}
+
+
+def _list_items(facts: Facts) -> int:
+    """The probabilities, or the items of the lists."""
+    if "items" in facts.columns:
+        return len(facts.columns["items"].values)
+    return facts.columns["probabilities"].matrix.size if "probabilities" in facts.columns else 0

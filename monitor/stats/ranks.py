@@ -5,26 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.core.columns import Array, Columns, Lists, spans
-from monitor.core.compiled import kernel
+from monitor.core.compiled import kernel, read_only
 
 RANK_METRICS = ("mrr", "ndcg", "map", "hit_rate", "precision_at", "recall_at")
-_FEWEST_PLACES = 64  # in a table this empty, an item that is not judged seldom meets one that is
+_FEWEST_PLACES = 32  # in a table this empty, an item that is not judged seldom meets one that is
 
 
 def score_lists(columns: Columns, cutoffs: Sequence[int | None]) -> Array:
     """Scores by cut-off (None is the whole list), then `RANK_METRICS`, then pair."""
     items, judged = columns["items"], columns["judged"]
-    offsets, judged_offsets = (np.array(lists.offsets, np.int64) for lists in (items, judged))
-    gains, relevance = np.zeros(len(items.values)), np.array(columns["relevance"].values, float)
+    served, known = ((read_only(c.values), read_only(c.offsets)) for c in (items, judged))
+    relevance = np.array(columns["relevance"].values, float)
     places = np.empty(4 * judged.lengths.max(initial=0) + _FEWEST_PLACES, np.int64)
-    served, known = (np.require(lists.values, np.uint64, ["C", "W"]) for lists in (items, judged))
-    _match(served, offsets, known, judged_offsets, relevance, places, gains)
-    ideal = _best_first(Lists(judged_offsets, relevance))
-    longest = max(items.lengths.max(initial=0), len(places))
-    discounts = 1 / np.log2(np.arange(longest) + 2)
+    hits, ranks = np.zeros(len(items), np.int64), np.empty(len(relevance), np.int64)
+    gains = np.empty(len(relevance))
+    _match(*served, *known, relevance, places, hits, ranks, gains)
+    ideal = _best_first(Lists(judged.offsets, relevance))
+    lengths = items.lengths
+    discounts = 1 / np.log2(np.arange(max(lengths.max(initial=0), len(places))) + 2)
     scores = np.zeros((len(cutoffs), len(RANK_METRICS), len(items)))
     for cutoff, out in zip(cutoffs, scores, strict=True):
-        _score(gains, offsets, ideal, judged_offsets, discounts, min(cutoff or 0, 2**62), out)
+        most = min(cutoff or 0, 2**62)
+        _score(lengths, known[1], hits, ranks, gains, ideal, discounts, most, out)
     return scores
 
 
@@ -51,15 +53,13 @@ def _place(item: int, judged: Array, places: Array, mask: int) -> int:
 
 @kernel
 def _match(
-    items: Array,
-    offsets: Array,
-    judged: Array,
-    judged_offsets: Array,
-    relevance: Array,
-    places: Array,
-    gains: Array,
-) -> None:
-    """Give each item its highest relevance, once in `relevance` and once in `gains`."""
+    items: Array, offsets: Array, judged: Array, judged_offsets: Array, relevance: Array,
+    places: Array, hits: Array, ranks: Array, gains: Array,
+) -> None:  # fmt: skip
+    """Give each judged item its highest relevance once, and find the relevant ones in the list.
+
+    A pair's `hits` have their ranks and gains from its first judged item's index on.
+    """
     for pair in range(len(offsets) - 1):
         first, end = judged_offsets[pair], judged_offsets[pair + 1]
         if first == end:
@@ -69,50 +69,48 @@ def _match(
             size *= 2
         for place in range(size):
             places[place] = -1
+        relevant = found = 0
         for index in range(first, end):
             place = _place(judged[index], judged, places, size - 1)
+            grade, relevance[index] = relevance[index], 0.0
             if places[place] < 0:
                 places[place] = index
-            grade, relevance[index] = relevance[index], 0.0
+            relevant += grade > 0 and relevance[places[place]] == 0
             relevance[places[place]] = max(relevance[places[place]], grade)
-        for index in range(offsets[pair], offsets[pair + 1]):
-            found = places[_place(items[index], judged, places, size - 1)]
-            if found >= 0 and relevance[found] > 0:
-                gains[index] = relevance[found]
-                relevance[found] = -relevance[found]  # marks it as credited
+        for rank in range(offsets[pair + 1] - offsets[pair]):
+            if found == relevant:
+                break
+            index = places[_place(items[offsets[pair] + rank], judged, places, size - 1)]
+            if index >= 0 and relevance[index] > 0:
+                ranks[first + found], gains[first + found] = rank, relevance[index]
+                relevance[index] = -relevance[index]  # marks it as credited
+                found += 1
+        hits[pair] = found
         for index in range(first, end):
             relevance[index] = abs(relevance[index])
 
 
 @kernel
 def _score(
-    gains: Array,
-    offsets: Array,
-    ideal: Array,
-    ideal_offsets: Array,
-    discounts: Array,
-    cutoff: int,
-    out: Array,
-) -> None:
-    for pair in range(len(offsets) - 1):
-        relevant, best = 0, 0.0
-        for rank in range(ideal_offsets[pair + 1] - ideal_offsets[pair]):
-            grade = ideal[ideal_offsets[pair] + rank]
-            relevant += grade > 0
+    lengths: Array, offsets: Array, hits: Array, ranks: Array, gains: Array, ideal: Array,
+    discounts: Array, cutoff: int, out: Array,
+) -> None:  # fmt: skip
+    for pair in range(len(lengths)):
+        first, relevant, best = offsets[pair], 0, 0.0
+        for rank in range(offsets[pair + 1] - first):
+            relevant += ideal[first + rank] > 0
             if rank < cutoff or not cutoff:
-                best += grade * discounts[rank]
-        length = offsets[pair + 1] - offsets[pair]
-        hits, gained, precisions = 0, 0.0, 0.0
-        for rank in range(min(length, cutoff or length) if relevant else 0):
-            if gains[offsets[pair] + rank] > 0:
-                hits += 1
-                gained += gains[offsets[pair] + rank] * discounts[rank]
-                precisions += hits / (rank + 1)
-                if hits == 1:
-                    out[0, pair] = 1 / (rank + 1)
-        if hits:
+                best += ideal[first + rank] * discounts[rank]
+        counted, gained, precisions = 0, 0.0, 0.0
+        for hit in range(first, first + hits[pair]):
+            if ranks[hit] < cutoff or not cutoff:
+                counted += 1
+                gained += gains[hit] * discounts[ranks[hit]]
+                precisions += counted / (ranks[hit] + 1)
+        if counted:
+            out[0, pair] = 1 / (ranks[first] + 1)
             out[1, pair] = gained / best
             out[2, pair] = precisions / min(relevant, cutoff or relevant)
             out[3, pair] = 1.0
-            out[4, pair] = hits / (cutoff or length)
-            out[5, pair] = hits / relevant
+            out[4, pair] = counted / (cutoff or lengths[pair])
+            out[5, pair] = counted / relevant

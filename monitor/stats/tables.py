@@ -111,26 +111,6 @@ def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Tabl
     return Table(keys[runs[kept]], offsets_of(lengths[kept]), rows)
 
 
-def factorize(values: Array) -> tuple[Array, Array]:
-    """Small codes for some int64 values, and the rising values that they stand for.
-
-    A value that does not occur may get a code too.
-    """
-    low, high = int(values.min()), int(values.max())
-    if high - low <= len(values) // 16:
-        return values - low, np.arange(low, high + 1)
-    if high - low > 8 * len(values):
-        distinct, codes = np.unique(values, return_inverse=True)
-        return codes, distinct
-    shifted = values - low
-    seen = np.zeros(high - low + 1, np.bool_)
-    seen[shifted] = True
-    occurring = np.flatnonzero(seen)
-    lookup = np.empty(len(seen), np.int64)
-    lookup[occurring] = np.arange(len(occurring))
-    return lookup.take(shifted), occurring + low
-
-
 def _runs(keys: Array) -> Array:
     """Where each run of equal keys starts, and where the last ends."""
     changes = np.ones(len(keys) + 1, np.bool_)

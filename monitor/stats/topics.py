@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Array
+from monitor.core.columns import Array, factorize
 from monitor.core.compiled import kernel
 from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
 from monitor.core.times import NEVER, SECOND
 from monitor.stats.measures import Cells, Histogram, Latest, Measure, Sum, buckets_of
 from monitor.stats.ranks import RANK_METRICS, score_lists
 from monitor.stats.sums import exact_product
-from monitor.stats.tables import factorize
 from monitor.stats.vocabulary import Numbering
 
 COUNT = "count.facts"

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from monitor.alerts import Evidence, Steps, keys, merge_steps
 from monitor.alerts.keys import KEY_BITS
-from monitor.alerts.tally import KEY_MASK, Loose, count, merge
+from monitor.alerts.tally import KEY_MASK, Loose, count, extend
 from monitor.catalogue import CATALOGUE
 from monitor.core.events import PAIRS, PREDICTIONS, Facts
 from monitor.core.times import FOREVER, HOUR
@@ -169,7 +169,7 @@ ROWS = st.tuples(
     st.sampled_from([-(2**41), 0, 1, 2, 7]),
     st.sampled_from("abc"),
     st.sampled_from([0, 1, KEY_MASK]),
-    st.sampled_from([1, 1, -1]),
+    st.sampled_from([1, 1, -1, 2**40]),
 )
 
 
@@ -182,7 +182,7 @@ def test_merged_tallies_equal_a_plain_counter(batches):
         groups = text(names)
         cells = groups.codes.astype(np.int64) << KEY_BITS | found
         tally = count([Loose(np.array(steps), cells, np.array(signs), groups.names)])
-        merged = tally if merged is None else merge(merged, tally)
+        merged = tally if merged is None else extend(merged, [tally.loose()])
         for *cell, sign in batch:
             expected[tuple(cell)] += sign
     steps, cells, counts, names = merged.loose()
