@@ -8,6 +8,6 @@ import click
 @click.command("schema")
 def command() -> None:
     """Print the config's JSON Schema, for editors."""
-    from monitor.inspect.schema import config_schema
+    from monitor.config.schema import config_schema
 
     click.echo(json.dumps(config_schema(), indent=2))

@@ -29,7 +29,7 @@ class RowDecoder(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class FileBatch:
     """A batch of one file's rows: a frame from CSV or Parquet, or JSON Lines as messages."""
 
     rows: pl.DataFrame | Messages

@@ -38,7 +38,7 @@ _JOIN_COLUMNS = ("Accepted", "Duplicate", "Filtered", "Late", "Rejected")
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class TextTable:
     title: str
     columns: list[str]
     rows: list[list[Cell]]
@@ -48,13 +48,13 @@ class Table:
 
 def _shortened(
     title: str, columns: list[str], rows: list[list[Cell]], caption: str, words: int = 1
-) -> Table:
+) -> TextTable:
     if len(rows) > _MOST_ROWS:
         caption = f"{caption} Showing {_MOST_ROWS} of {len(rows):,}."
-    return Table(title, columns, rows[:_MOST_ROWS], words, caption)
+    return TextTable(title, columns, rows[:_MOST_ROWS], words, caption)
 
 
-def metrics(readings: Readings, windows: Sequence[str]) -> list[Table]:
+def metrics(readings: Readings, windows: Sequence[str]) -> list[TextTable]:
     """Every pooled metric: those with intervals, and the rest."""
     gauges = in_order(
         gauge
@@ -72,7 +72,7 @@ def metrics(readings: Readings, windows: Sequence[str]) -> list[Table]:
 
 def _by_window(
     title: str, readings: Readings, windows: Sequence[str], gauges: list[Gauge], caption: str = ""
-) -> Table:
+) -> TextTable:
     """Windows with the same values share a column."""
 
     def shown(values: Values, gauge: Gauge) -> Cell:
@@ -86,10 +86,10 @@ def _by_window(
         cells = tuple(shown(readings.pooled(window), gauge) for gauge in gauges)
         columns.setdefault(cells, []).append(window)
     rows = [[Cell(gauge.title), *cells] for gauge, *cells in zip(gauges, *columns, strict=True)]
-    return Table(title, ["Window", *map(", ".join, columns.values())], rows, caption=caption)
+    return TextTable(title, ["Window", *map(", ".join, columns.values())], rows, caption=caption)
 
 
-def versions(readings: Readings, window: str) -> Table:
+def versions(readings: Readings, window: str) -> TextTable:
     found = {
         scope.version: values
         for scope, values in readings.scopes.items()
@@ -100,7 +100,7 @@ def versions(readings: Readings, window: str) -> Table:
         [Cell(version), *(cell(values, gauge) for gauge in gauges)]
         for version, values in sorted(found.items())
     ]
-    return Table("Versions", ["Version", *(gauge.title for gauge in gauges)], rows)
+    return TextTable("Versions", ["Version", *(gauge.title for gauge in gauges)], rows)
 
 
 def lead(readings: Readings, values: Values) -> Gauge | None:
@@ -110,7 +110,7 @@ def lead(readings: Readings, values: Values) -> Gauge | None:
     return min(ranked, key=lambda gauge: gauge.name != preferred, default=None)
 
 
-def worst_slices(readings: Readings, window: str) -> Table:
+def worst_slices(readings: Readings, window: str) -> TextTable:
     found = {
         scope: values
         for scope, values in readings.scopes.items()
@@ -118,7 +118,7 @@ def worst_slices(readings: Readings, window: str) -> Table:
     }
     present = {gauge: 0.0 for values in found.values() for gauge in values}
     if (by := lead(readings, present)) is None:
-        return Table("Worst slices", [], [])
+        return TextTable("Worst slices", [], [])
     sign = 1 if by.entry.better == "higher" else -1
 
     def badness(scope: Scope) -> tuple[bool, bool, float]:
@@ -135,7 +135,7 @@ def worst_slices(readings: Readings, window: str) -> Table:
     return _shortened("Worst slices", columns, rows, caption, words=2)
 
 
-def worst_classes(readings: Readings, window: str) -> Table:
+def worst_classes(readings: Readings, window: str) -> TextTable:
     values = readings.pooled(window)
     names = ("model_class_f1", "model_class_precision", "model_class_recall")
     rows = [
@@ -145,7 +145,7 @@ def worst_classes(readings: Readings, window: str) -> Table:
     return _shortened("Classes", ["Class", "F1", "Precision", "Recall"], rows, "Lowest F1 first.")
 
 
-def confusion(readings: Readings, window: str) -> Table:
+def confusion(readings: Readings, window: str) -> TextTable:
     """The matrix, or the commonest mistakes where it would be too wide to read."""
     cells = {
         (gauge.variant[0][1], gauge.variant[1][1]): value
@@ -158,7 +158,7 @@ def confusion(readings: Readings, window: str) -> Table:
             [Cell(actual), *(_count(cells.get((actual, other), 0)) for other in classes)]
             for actual in classes
         ]
-        return Table("Confusion matrix", ["Actual \\ predicted", *classes], rows)
+        return TextTable("Confusion matrix", ["Actual \\ predicted", *classes], rows)
     rows = [
         [Cell(actual), Cell(predicted), _count(count)]
         for (actual, predicted), count in sorted(cells.items(), key=lambda item: -item[1])
@@ -167,7 +167,7 @@ def confusion(readings: Readings, window: str) -> Table:
     return _shortened("Mistakes", ["Actual", "Predicted", "Pairs"], rows, "Commonest first.", 2)
 
 
-def drift(readings: Readings) -> Table:
+def drift(readings: Readings) -> TextTable:
     values = readings.pooled()
     rows = [
         [
@@ -181,7 +181,7 @@ def drift(readings: Readings) -> Table:
     return _shortened("Drift", columns, rows, "Distance from the reference, furthest first.", 2)
 
 
-def incidents(readings: Readings) -> Table:
+def incidents(readings: Readings) -> TextTable:
     """What has been raised so far, which a replay's final state would not show."""
     rows = []
     for gauge, count in readings.pooled().items():
@@ -191,10 +191,10 @@ def incidents(readings: Readings) -> Table:
             if label == "metric":
                 what = f"{Gauge(f'model_{name}').title} degraded"
             rows.append([Cell(what), _count(count)])
-    return Table("Incidents so far", ["Incident", "Times"], rows)
+    return TextTable("Incidents so far", ["Incident", "Times"], rows)
 
 
-def join_health(readings: Readings) -> Table:
+def join_health(readings: Readings) -> TextTable:
     streams = dict.fromkeys(
         dict(gauge.variant)["stream"]
         for gauge in readings.pooled()
@@ -211,15 +211,15 @@ def join_health(readings: Readings) -> Table:
             for name in ("matched_total", "waiting", "expired_total")
         ]
         rows.append([Cell(stream), *(_count(count or 0) for count in (*read, *joined))])
-    return Table("Join", ["Stream", *_JOIN_COLUMNS, "Matched", "Waiting", "Expired"], rows)
+    return TextTable("Join", ["Stream", *_JOIN_COLUMNS, "Matched", "Waiting", "Expired"], rows)
 
 
-def rejects(readings: Readings) -> Table:
+def rejects(readings: Readings) -> TextTable:
     rows = [
         [Cell(note.stream), Cell(note.position), Cell(note.reason), Cell(note.detail)]
         for note in readings.model.rejects[-_MOST_ROWS:]
     ]
-    return Table("Recent rejects", ["Stream", "Position", "Reason", "Detail"], rows, words=4)
+    return TextTable("Recent rejects", ["Stream", "Position", "Reason", "Detail"], rows, words=4)
 
 
 def _count(count: float) -> Cell:

@@ -13,7 +13,7 @@ from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, format_instant
 from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Cell, Gauge, Readings, cell, headlines, window_length
-from monitor.export.summary import Table
+from monitor.export.summary import TextTable
 from monitor.export.text import printable
 
 _WIDTH = 100
@@ -36,7 +36,7 @@ def _step(readings: Readings, time: int) -> _Step:
     return _Step(time, windows, alerts.raised(readings))
 
 
-def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
+def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[TextTable]:
     """One row a step, over the shortest window that leaves no gap between steps."""
     length = steps[1].time - steps[0].time if len(steps) > 1 else 0
     covering = (w for w in windows if window_length(w) >= length and not w.isdecimal())
@@ -53,11 +53,11 @@ def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
             changes += [[time, Cell(turn), Cell(sentence)] for sentence in changed]
         before = step.raised
     columns = ["Time (UTC)", *(gauge.title for gauge in gauges), "Alerts"]
-    yield Table(f"Steps, each over window {window}", columns, rows)
-    yield Table("Alert history", ["Time (UTC)", "Turned", "Alert"], changes, words=3)
+    yield TextTable(f"Steps, each over window {window}", columns, rows)
+    yield TextTable("Alert history", ["Time (UTC)", "Turned", "Alert"], changes, words=3)
 
 
-def _tables(readings: Readings) -> Iterator[Table]:
+def _tables(readings: Readings) -> Iterator[TextTable]:
     yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != "all"))
     for build in (summary.confusion, summary.worst_classes, summary.versions, summary.worst_slices):
         table = build(readings, "all")
@@ -73,7 +73,7 @@ def _text(content: Cell, style: str = "") -> Text:
     return text.append(f" ({printable(content.note)})", "dim") if content.note else text
 
 
-def _draw(table: Table, width: int) -> Iterator[rich.table.Table]:
+def _draw(table: TextTable, width: int) -> Iterator[rich.table.Table]:
     """Columns that do not fit continue below, beside the same leading words."""
     header = [_text(Cell(name)) for name in table.columns]
     rows = [[_text(content) for content in row] for row in table.rows]
@@ -129,7 +129,7 @@ class TableReport:
                 if table.rows:
                     self._print(table)
 
-    def _print(self, table: Table) -> None:
+    def _print(self, table: TextTable) -> None:
         self._console.print(Text.assemble((f"{table.title}.", "bold"), " ", (table.caption, "dim")))
         for part in _draw(table, self._console.width):
             self._console.print(part)

@@ -11,7 +11,7 @@ from monitor.config import Config, StreamConfig, parse_model
 from monitor.core.errors import MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.times import parse_duration
-from monitor.inspect.fields import Field, survey
+from monitor.inspect.fields import SeenField, survey
 from monitor.inspect.findings import scores_are_reversed
 from monitor.inspect.guesses import Guess, Unused, class_settings, find_label, guess_model, task_of
 from monitor.inspect.ids import find_ids
@@ -108,7 +108,7 @@ def _guess_for_preset(answers: SampledStream, unused: Unused) -> Guess:
     if answers.settings.preset:
         if not (labels := list(answers.texts("label"))):
             return Guess("ranking")
-        label: Field | None = Field("label", labels, 1)
+        label: SeenField | None = SeenField("label", labels, 1)
     elif label := find_label(unused):
         paths["label"] = label.path
     task = task_of(label)

@@ -13,7 +13,7 @@ import polars as pl
 
 from monitor.config import Config, StreamConfig
 from monitor.core.messages import Messages
-from monitor.core.tables import Table
+from monitor.core.tables import FileBatch
 from monitor.decode import read_documents
 from monitor.decode.names import spell
 from monitor.sources.kafka.records import headers_of
@@ -26,7 +26,7 @@ _TIME_NAME = re.compile(r"(^|_)(time|timestamp|ts|date|datetime|at|created|ms)$"
 
 
 @dataclass(frozen=True)
-class Field:
+class SeenField:
     path: str
     values: Sequence[Any]  # of the messages that have it
     share: float  # of all messages
@@ -75,7 +75,9 @@ class Field:
         return [list(value.values()) if isinstance(value, dict) else value for value in nested]
 
 
-def survey(tables: Sequence[Table], config: Config, settings: StreamConfig) -> dict[str, Field]:
+def survey(
+    tables: Sequence[FileBatch], config: Config, settings: StreamConfig
+) -> dict[str, SeenField]:
     """From messages spread over the sample, which may be sorted by class or by version."""
     stride = sum(len(table.rows) for table in tables) // _MESSAGES + 1
     rows = [row for table in tables for row in _rows(table.rows, stride, config, settings)]
@@ -87,7 +89,7 @@ def survey(tables: Sequence[Table], config: Config, settings: StreamConfig) -> d
     for row in rows:
         for path, value in row.items():
             values[path].append(value)
-    return {path: Field(path, found, len(found) / len(rows)) for path, found in values.items()}
+    return {path: SeenField(path, found, len(found) / len(rows)) for path, found in values.items()}
 
 
 def _rows(

@@ -9,7 +9,7 @@ from typing import Any
 from monitor.config import Task
 from monitor.core.errors import MonitorError
 from monitor.decode.names import spell
-from monitor.inspect.fields import Field
+from monitor.inspect.fields import SeenField
 from monitor.inspect.findings import examples
 from monitor.inspect.ids import named_like_id
 
@@ -49,16 +49,16 @@ class Guess:
 class Unused:
     """The fields of one stream that have no use yet."""
 
-    def __init__(self, fields: Iterable[Field]) -> None:
+    def __init__(self, fields: Iterable[SeenField]) -> None:
         self.fields = list(fields)
 
-    def take(self, candidates: Iterable[Field]) -> Field | None:
+    def take(self, candidates: Iterable[SeenField]) -> SeenField | None:
         """The first candidate, which is then used."""
         if chosen := next(iter(candidates), None):
             self.fields.remove(chosen)
         return chosen
 
-    def named(self, kind: str) -> list[Field]:
+    def named(self, kind: str) -> list[SeenField]:
         exact = [f for name in _NAMES[kind] for f in self.fields if f.name == name]
         return exact + [
             f
@@ -67,7 +67,7 @@ class Unused:
             if len(name) > 1 and (f.name.endswith(f"_{name}") or f.name.startswith(f"{name}_"))
         ]
 
-    def plain(self) -> list[Field]:
+    def plain(self) -> list[SeenField]:
         """Single values that are not ids, times or weights."""
         return [
             f
@@ -76,7 +76,7 @@ class Unused:
             if f.name != "weight"
         ]
 
-    def take_time(self) -> Field | None:
+    def take_time(self) -> SeenField | None:
         return self.take(f for f in (*self.named("timestamp"), *self.fields) if f.is_time)
 
 
@@ -103,7 +103,7 @@ def guess_model(outputs: Unused, answers: Unused) -> Guess:
     return guess
 
 
-def find_label(answers: Unused, outputs: Unused | None = None) -> Field | None:
+def find_label(answers: Unused, outputs: Unused | None = None) -> SeenField | None:
     named = [f for f in answers.named("label") if f.texts and not f.is_time]
     plain = answers.plain()
     if answers is outputs:
@@ -128,7 +128,7 @@ def _has_chances(outputs: Unused, classes: Sequence[str]) -> bool:
     return listed or bool(_class_columns(outputs, classes))
 
 
-def _alike(label: Field, prediction: Field) -> bool:
+def _alike(label: SeenField, prediction: SeenField) -> bool:
     if prediction.is_probability:
         return False
     if prediction.numbers and label.numbers:
@@ -141,7 +141,7 @@ def _truth_values(classes: Iterable[str]) -> bool:
     return {name.lower() for name in classes} <= _TRUTH_WORDS
 
 
-def task_of(label: Field | None, outputs: Unused | None = None) -> Task:
+def task_of(label: SeenField | None, outputs: Unused | None = None) -> Task:
     if label is None or _truth_values(label.texts):
         return "binary"
     served = outputs.named("prediction") if outputs else []
@@ -168,7 +168,7 @@ def class_settings(task: Task, labels: Counter[str]) -> dict[str, Any]:
 def _ranking(guess: Guess, outputs: Unused, answers: Unused) -> bool:
     """A list of names on the predictions, of which the feedback names some."""
 
-    def names(found: Field) -> set[str]:
+    def names(found: SeenField) -> set[str]:
         keys = (key for value in found.values if isinstance(value, dict) for key in value)
         items = (item for value in found.values if isinstance(value, list) for item in value)
         return {spell(n) for n in (*keys, *items) if type(n) in (str, int)} or set(found.texts)
@@ -231,7 +231,7 @@ def _multiclass(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
 
 def _regression(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
     named = [f for f in (*outputs.named("prediction"), *outputs.named("score")) if f.numbers]
-    usual = _median(Field("", list(labels.elements()), 1).numbers)
+    usual = _median(SeenField("", list(labels.elements()), 1).numbers)
     numbers = [f for f in outputs.plain() if f.numbers]
     nearest = sorted(numbers, key=lambda found: abs(_median(found.numbers) - usual))
     if prediction := outputs.take([*named, *nearest]):
@@ -245,7 +245,7 @@ def _median(numbers: Sequence[float]) -> float:
     return sorted(numbers)[len(numbers) // 2]
 
 
-def _distributions(outputs: Unused) -> list[Field]:
+def _distributions(outputs: Unused) -> list[SeenField]:
     """Lists and maps of numbers that add up to 1."""
 
     def adds_up(numbers: list[Any]) -> bool:
@@ -255,7 +255,7 @@ def _distributions(outputs: Unused) -> list[Field]:
     return [f for f in outputs.fields if sum(map(adds_up, f.members)) > 0.9 * len(f.values)]
 
 
-def _class_columns(outputs: Unused, classes: Sequence[str]) -> list[Field]:
+def _class_columns(outputs: Unused, classes: Sequence[str]) -> list[SeenField]:
     """A probability for each class under a name such as `cat` or `prob_cat`, or none at all."""
     chances, columns = [f for f in outputs.fields if f.is_probability], []
     for name in classes:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from monitor.inspect.fields import Field
+from monitor.inspect.fields import SeenField
 from monitor.inspect.streams import SampledStream
 
 _CANDIDATES = 8
@@ -23,10 +23,10 @@ def find_ids(predictions: SampledStream, answers: SampledStream) -> IdPaths | No
     known = predictions.ids_at([field.path for field in left])
     asked = answers.ids_at([field.path for field in right])
 
-    def share(ours: Field, theirs: Field) -> float:
+    def share(ours: SeenField, theirs: SeenField) -> float:
         return len(known[ours.path] & asked[theirs.path]) / max(len(asked[theirs.path]), 1)
 
-    def merit(ours: Field, theirs: Field) -> tuple[float, float]:
+    def merit(ours: SeenField, theirs: SeenField) -> tuple[float, float]:
         # Users and products are on both sides too, but they repeat among predictions.
         uniqueness = len(known[ours.path]) / max(1, *map(len, known.values()))
         common = len(known[ours.path] & asked[theirs.path])
@@ -40,18 +40,18 @@ def find_ids(predictions: SampledStream, answers: SampledStream) -> IdPaths | No
     return IdPaths(ours.path, theirs.path, share(ours, theirs))
 
 
-def named_like_id(field: Field) -> bool:
+def named_like_id(field: SeenField) -> bool:
     return field.name.rpartition("_")[2] in ("id", "uuid", "key", "puid")
 
 
-def _name_merit(field: Field) -> float:
+def _name_merit(field: SeenField) -> float:
     """Feedback often numbers itself in `id`, beside the field that points to the prediction."""
     if field.path.startswith("$"):
         return 0.5
     return 3 if _POINTER.search(field.path) else named_like_id(field)
 
 
-def _candidates(stream: SampledStream, distinct: float) -> list[Field]:
+def _candidates(stream: SampledStream, distinct: float) -> list[SeenField]:
     fields = [
         field
         for field in stream.fields.values()

@@ -5,9 +5,9 @@ from typing import get_args
 from monitor.config import Config, StreamConfig, Task, parse_model
 from monitor.core.events import FEEDBACK
 from monitor.core.messages import Messages
-from monitor.core.tables import Table, Wanted
+from monitor.core.tables import FileBatch, Wanted
 from monitor.decode.mapping import load_presets
-from monitor.inspect.samples import Origin, Sample
+from monitor.inspect.samples import Excerpt, Origin
 from monitor.inspect.streams import SampledStream
 
 _MESSAGES = 500
@@ -22,10 +22,10 @@ class _Glimpse(Origin):
         batches = [table.rows for table in origin.sample(None).tables]
         stride = sum(map(len, batches)) // _MESSAGES + 1
         few = [batch[::stride] for batch in batches if isinstance(batch, Messages)]
-        self._tables = [Table(rows, rows.position) for rows in few]
+        self._tables = [FileBatch(rows, rows.position) for rows in few]
 
-    def sample(self, wanted: Wanted | None) -> Sample:
-        return Sample(self._tables, complete=False)
+    def sample(self, wanted: Wanted | None) -> Excerpt:
+        return Excerpt(self._tables, complete=False)
 
 
 def find_preset(config: Config, label: str, origin: Origin) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.core.errors import ConfigError
 from monitor.core.messages import Messages
-from monitor.core.tables import Table, Wanted
+from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files import read_rows
 from monitor.sources.files.reader import STANDARD_INPUT
 from monitor.sources.kafka import sample_topic
@@ -21,8 +21,8 @@ _MOST_BYTES = 64 * 2**20
 _PROBE_EVENTS = 200
 
 
-class Sample(NamedTuple):
-    tables: list[Table]
+class Excerpt(NamedTuple):
+    tables: list[FileBatch]
     complete: bool  # whether this is all there is
 
 
@@ -37,7 +37,7 @@ class Origin(ABC):
         return self.name if self.is_file else f"topic {self.name}"
 
     @abstractmethod
-    def sample(self, wanted: Wanted | None) -> Sample:
+    def sample(self, wanted: Wanted | None) -> Excerpt:
         """The same events each time. Of a table, the `wanted` columns or else all."""
 
 
@@ -46,20 +46,20 @@ class File(Origin):
 
     is_file = True
 
-    def sample(self, wanted: Wanted | None) -> Sample:
+    def sample(self, wanted: Wanted | None) -> Excerpt:
         if self.name == STANDARD_INPUT or Path(self.name).is_fifo():
             raise ConfigError("a sample is read more than once, so give a file and not a pipe")
-        tables: list[Table] = []
+        tables: list[FileBatch] = []
         # With none required, a missing column shows as rejects, beside the fields there are.
         for table in read_rows([self.name], wanted and wanted._replace(required=())):
             held = sum(_size(earlier) for earlier in tables)
             if held >= _MOST_BYTES or sum(len(t.rows) for t in tables) >= _MOST_EVENTS:
-                return Sample(tables, complete=False)
+                return Excerpt(tables, complete=False)
             tables.append(table)
-        return Sample(tables, complete=True)
+        return Excerpt(tables, complete=True)
 
 
-def _size(table: Table) -> float:
+def _size(table: FileBatch) -> float:
     rows = table.rows
     return rows.values[:, 1].sum() if isinstance(rows, Messages) else rows.estimated_size()
 
@@ -77,21 +77,21 @@ class Topic(Origin):
         super().__init__(name)
         self._settings = settings
 
-    def sample(self, wanted: Wanted | None) -> Sample:
+    def sample(self, wanted: Wanted | None) -> Excerpt:
         return self._sample
 
     @cached_property
-    def _sample(self) -> Sample:
+    def _sample(self) -> Excerpt:
         newest = sample_topic(self._settings, self.name, _PROBE_EVENTS, newest=True)
         if _count(newest) < _PROBE_EVENTS:
-            return Sample([Table(batch, batch.position) for batch in newest], complete=True)
+            return Excerpt([FileBatch(batch, batch.position) for batch in newest], complete=True)
         size = max(np.concatenate([batch.values[:, 1] for batch in newest]).mean(), 1)
         count = max(int(min(_MOST_EVENTS, _MOST_BYTES / size) / 2), 1)
         oldest = sample_topic(self._settings, self.name, count, newest=False)
         newest = sample_topic(self._settings, self.name, count, newest=True)
         unseen = [batch for batch in _beyond(oldest, newest) if len(batch)]
-        tables = [Table(batch, batch.position) for batch in (*oldest, *unseen)]
-        return Sample(tables, complete=_count(unseen) < _count(newest))
+        tables = [FileBatch(batch, batch.position) for batch in (*oldest, *unseen)]
+        return Excerpt(tables, complete=_count(unseen) < _count(newest))
 
 
 def _count(batches: list[Messages]) -> int:

@@ -9,10 +9,10 @@ import numpy as np
 
 from monitor.config import Config, ModelConfig, StreamConfig
 from monitor.core.columns import Array
-from monitor.core.tables import Table
+from monitor.core.tables import FileBatch
 from monitor.core.times import NEVER, wall_clock
 from monitor.decode import Decoder
-from monitor.inspect.fields import Field, survey
+from monitor.inspect.fields import SeenField, survey
 from monitor.inspect.samples import Origin
 
 
@@ -64,12 +64,12 @@ class SampledStream:
         return found
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, SeenField]:
         """What the messages hold, whatever the settings read of them."""
         return survey(self._whole, self.config, self.settings)
 
     @cached_property
-    def _whole(self) -> list[Table]:
+    def _whole(self) -> list[FileBatch]:
         return self.origin.sample(None).tables
 
     def _decoder_for(self, settings: Sequence[StreamConfig]) -> Decoder:

@@ -17,7 +17,7 @@ from monitor.state.folder import allow_many_mappings
 from monitor.state.history import History
 from monitor.state.manifest import Damaged, Manifest
 from monitor.state.names import SHARDS, SUSPECT, manifest_numbers, model_of
-from monitor.state.packing import Plan, plan
+from monitor.state.packing import WritePlan, plan
 from monitor.state.reading import check_sealed, read_parts
 from monitor.state.requests import read_requests
 from monitor.state.store import explained, open_store, shard_store
@@ -236,7 +236,7 @@ class Checkpoints:
                 "start may be wrong and none were saved; the next start passes over this checkpoint"
             ) from None
 
-    def _write(self, changes: Plan, handled: Sequence[str]) -> _Written:
+    def _write(self, changes: WritePlan, handled: Sequence[str]) -> _Written:
         """Runs on the writer's thread."""
         if self._checking:
             self._checking.result()  # nothing that came of damaged parts may be saved

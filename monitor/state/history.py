@@ -13,9 +13,9 @@ from monitor.core.errors import MonitorError
 from monitor.core.parts import SavedParts
 from monitor.core.records import Chunk, encode_record
 from monitor.core.times import wall_clock
-from monitor.state.manifest import Damaged, Entry, Manifest, checksum, read_manifest
+from monitor.state.manifest import Damaged, Location, Manifest, checksum, read_manifest
 from monitor.state.names import SUSPECT, data_name, manifest_name, manifest_numbers, numbered
-from monitor.state.packing import Plan
+from monitor.state.packing import WritePlan
 from monitor.state.store import Store
 
 
@@ -72,7 +72,7 @@ class History:
                 "monitors from overwriting each other's state; use a newer version of it"
             )
 
-    def commit(self, plan: Plan, handled: Sequence[str] = ()) -> Manifest:
+    def commit(self, plan: WritePlan, handled: Sequence[str] = ()) -> Manifest:
         """Steps 1 to 4. When this returns the checkpoint is durable and the newest."""
         # 1. Make sure that nobody has taken over.
         self._require_ownership()
@@ -155,14 +155,14 @@ class History:
 
 
 def _lay_out(
-    file: str, parts: SavedParts, entries: dict[str, Entry], sizes: dict[str, int]
+    file: str, parts: SavedParts, entries: dict[str, Location], sizes: dict[str, int]
 ) -> Iterator[Chunk]:
     """The file's content, noting in `entries` and `sizes` where each part goes."""
     start = 0
     for name, part in parts.items():
         chunks = encode_record(part.record)
         size = sum(map(len, chunks))
-        entries[name] = Entry(file, start, size, checksum(chunks), part.revision)
+        entries[name] = Location(file, start, size, checksum(chunks), part.revision)
         start += size
         yield from chunks
     sizes[file] = start

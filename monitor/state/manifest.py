@@ -28,7 +28,7 @@ class Damaged(Exception):
         self.part = part
 
 
-class Entry(NamedTuple):
+class Location(NamedTuple):
     file: str
     start: int
     size: int
@@ -45,7 +45,7 @@ class Manifest:
     number: int
     owner: str  # random for each time the state is opened
     written_at: int
-    entries: Mapping[str, Entry]  # by part
+    entries: Mapping[str, Location]  # by part
     sizes: Mapping[str, int]  # of the files that hold them
     handled: Sequence[str] = ()  # requests whose effect is in these parts
     claim: bool = False  # holds no state; it takes the number that the last owner needs next
@@ -75,8 +75,13 @@ def read_manifest(store: Store, number: int) -> Manifest:
             f"up to format {FORMAT} and has changed nothing. Upgrade, or point `state` elsewhere"
         )
     fields = json.loads(zstandard.decompress(compressed))
-    entries = {part: Entry(*entry) for part, entry in fields["entries"].items()}
+    entries = {part: Location(*entry) for part, entry in fields["entries"].items()}
     return Manifest(**fields | {"number": number, "entries": entries})
+
+
+def newest_sound(checkpoints: Iterable[Manifest | Damaged]) -> Manifest | None:
+    """Of checkpoints that come newest first."""
+    return next((found for found in checkpoints if isinstance(found, Manifest)), None)
 
 
 def checksum(chunks: Iterable[Chunk]) -> str:

@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from monitor.core.parts import Parts, SavedParts, freeze
-from monitor.state.manifest import Entry
+from monitor.state.manifest import Location
 from monitor.state.names import PACK, SEALED
 
 MOST_PACKS = 16
 
 
-class Plan(NamedTuple):
-    kept: Mapping[str, Entry]  # parts that stay where they are
+class WritePlan(NamedTuple):
+    kept: Mapping[str, Location]  # parts that stay where they are
     files: Sequence[tuple[str, SavedParts]]  # the kind and content of each new file
 
 
-def plan(parts: Parts, stored: Mapping[str, Entry], sizes: Mapping[str, int]) -> Plan:
+def plan(parts: Parts, stored: Mapping[str, Location], sizes: Mapping[str, int]) -> WritePlan:
     """Read the parts that must be written. `sizes` lists the stored files that can be reused."""
     unchanged = {
         name: entry
@@ -39,10 +39,10 @@ def plan(parts: Parts, stored: Mapping[str, Entry], sizes: Mapping[str, int]) ->
             settled[name] = saved
         else:
             changing[name] = saved
-    return Plan(kept, [*sealed, *((PACK, pack) for pack in (changing, settled) if pack)])
+    return WritePlan(kept, [*sealed, *((PACK, pack) for pack in (changing, settled) if pack)])
 
 
-def _packs_to_empty(unchanged: Mapping[str, Entry], sizes: Mapping[str, int]) -> set[str]:
+def _packs_to_empty(unchanged: Mapping[str, Location], sizes: Mapping[str, int]) -> set[str]:
     """Packs that are mostly garbage, and the smallest ones when there are too many."""
     live: Counter[str] = Counter()
     for entry in unchanged.values():

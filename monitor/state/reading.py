@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from monitor.core.columns import Array
 from monitor.core.parts import SavedPart
 from monitor.core.records import decode_record
-from monitor.state.manifest import Damaged, Entry, checksum
+from monitor.state.manifest import Damaged, Location, checksum
 from monitor.state.store import Store
 
 
-def read_parts(store: Store, entries: Mapping[str, Entry]) -> dict[str, SavedPart]:
+def read_parts(store: Store, entries: Mapping[str, Location]) -> dict[str, SavedPart]:
     """Packed parts are checked and copied. Sealed ones are only mapped: see `check_sealed`."""
     mapped = functools.cache(store.map)
     parts = {}
@@ -30,7 +30,7 @@ def read_parts(store: Store, entries: Mapping[str, Entry]) -> dict[str, SavedPar
     return parts
 
 
-def check_sealed(store: Store, entries: Mapping[str, Entry]) -> None:
+def check_sealed(store: Store, entries: Mapping[str, Location]) -> None:
     for name, entry in entries.items():
         if entry.sealed:
             try:
@@ -39,6 +39,6 @@ def check_sealed(store: Store, entries: Mapping[str, Entry]) -> None:
                 raise Damaged(f"{entry.file} is missing", name) from None
 
 
-def check(name: str, entry: Entry, content: Array) -> None:
+def check(name: str, entry: Location, content: Array) -> None:
     if checksum([content.data]) != entry.checksum:
         raise Damaged(f"{name} in {entry.file} does not match its checksum", name)

@@ -92,3 +92,9 @@ def explained(store: Store) -> Iterator[None]:
         yield
     except OSError as error:
         raise MonitorError(f"cannot use the state in {store}: {error}") from None
+
+
+def every_store(config: Config) -> list[Store]:
+    root = open_store(config)
+    with explained(root):
+        return [root, *shard_stores(root).values()]

@@ -1,58 +1,17 @@
-"""What an operator does to stored state from outside the service."""
+"""What an operator changes in stored state from outside the service."""
 
 import time
-from collections.abc import Mapping
-from typing import NamedTuple
-
-import numpy as np
 
 from monitor.config import Config
 from monitor.config.base import unknown
 from monitor.core.errors import ConfigError, MonitorError
-from monitor.core.parts import Record
-from monitor.core.records import decode_record
 from monitor.core.times import SECOND, wall_clock
 from monitor.state.history import History
-from monitor.state.manifest import Damaged, Entry, Manifest
-from monitor.state.names import REPORTER, manifest_numbers, model_folder, model_of
-from monitor.state.packing import Plan
-from monitor.state.reading import check
-from monitor.state.requests import read_requests, request_accept
-from monitor.state.store import Store, explained, open_store, shard_store, shard_stores
-
-_ATTEMPTS = 3
-
-
-class StoredModel(NamedTuple):
-    about: Record | Damaged
-    parts: int
-    size: int
-    sealed_size: int
-
-
-class Contents(NamedTuple):
-    checkpoints: list[Manifest | Damaged]  # newest first
-    models: Mapping[str, StoredModel]  # in the newest that can be read
-    requests: list[str]
-
-
-def every_store(config: Config) -> list[Store]:
-    root = open_store(config)
-    with explained(root):
-        return [root, *shard_stores(root).values()]
-
-
-def contents(store: Store) -> Contents:
-    """Takes no lock, so it looks again when the service deletes a file meanwhile."""
-    with explained(store):
-        for _ in range(_ATTEMPTS):
-            history = History(store)
-            checkpoints = list(history.stored())
-            newest = _newest(checkpoints)
-            models = _models(store, newest.entries if newest else {})
-            if history.names <= store.names():
-                break
-        return Contents(checkpoints, models, list(read_requests(store, history.names).values()))
+from monitor.state.manifest import newest_sound
+from monitor.state.names import REPORTER, manifest_numbers, model_of
+from monitor.state.packing import WritePlan
+from monitor.state.requests import request_accept
+from monitor.state.store import every_store, explained, open_store, shard_store
 
 
 def accept_model(config: Config, model: str) -> None:
@@ -71,7 +30,7 @@ def reset_model(config: Config, model: str) -> bool:
     with explained(root), root.lock(shared=False):
         histories = [History(store) for store in (root, *shards)]
         for history in histories:
-            history.current = _newest(list(history.stored()))
+            history.current = newest_sound(list(history.stored()))
         held = {model_of(part) for h in histories if h.current for part in h.current.entries}
         if model not in held:
             known = {*filter(None, held), *(configured.name for configured in config.models)}
@@ -84,7 +43,9 @@ def reset_model(config: Config, model: str) -> bool:
             if current := history.current:
                 kept = {n: entry for n, entry in current.entries.items() if model_of(n) != model}
                 # Twice, so that the checkpoint to fall back on does not bring the model back.
-                history.sweep([history.commit(Plan(kept, []), current.handled) for _ in range(2)])
+                history.sweep(
+                    [history.commit(WritePlan(kept, []), current.handled) for _ in range(2)]
+                )
     return True
 
 
@@ -99,36 +60,3 @@ def _require_stopped(histories: list[History], every: int) -> None:
                 raise MonitorError(
                     f"the state in {history.store} is in use by a running monitor; stop it first"
                 )
-
-
-def _newest(checkpoints: list[Manifest | Damaged]) -> Manifest | None:
-    return next((found for found in checkpoints if isinstance(found, Manifest)), None)
-
-
-def _models(store: Store, entries: Mapping[str, Entry]) -> dict[str, StoredModel]:
-    by_model: dict[str, list[Entry]] = {}
-    for name, entry in entries.items():
-        if (model := model_of(name)) is not None:
-            by_model.setdefault(model, []).append(entry)
-    return {
-        model: StoredModel(
-            _about(store, f"{model_folder(model)}/about", entries),
-            len(own),
-            sum(entry.size for entry in own),
-            sum(entry.size for entry in own if entry.sealed),
-        )
-        for model, own in sorted(by_model.items())
-    }
-
-
-def _about(store: Store, name: str, entries: Mapping[str, Entry]) -> Record | Damaged:
-    if not (entry := entries.get(name)):
-        return {}
-    try:
-        content = np.frombuffer(store.read(entry.file, entry.start, entry.size), np.uint8)
-        check(name, entry, content)
-    except FileNotFoundError:
-        return Damaged(f"{entry.file} is missing")
-    except Damaged as damage:
-        return damage
-    return decode_record(content)

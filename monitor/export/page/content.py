@@ -8,7 +8,7 @@ from monitor.core.times import NEVER, format_instant
 from monitor.core.views import WindowViews
 from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Gauge, Readings, Values, cell, headlines
-from monitor.export.summary import Table
+from monitor.export.summary import TextTable
 
 _ENOUGH_PAIRS = 1000
 
@@ -32,7 +32,7 @@ def _reading(values: Values, gauge: Gauge) -> dict[str, Any]:
     }
 
 
-def _filled(*tables: Table) -> list[dict[str, Any]]:
+def _filled(*tables: TextTable) -> list[dict[str, Any]]:
     return [asdict(table) for table in tables if table.rows]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from monitor.core.columns import Array
-from monitor.core.tables import Table, Wanted
+from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.blocks import Block, account, line_lengths, not_utf8
 from monitor.sources.files.header import Header, find_header, match_columns
 from monitor.sources.files.spelling import Spelling
@@ -26,7 +26,9 @@ _Rows = tuple[pl.DataFrame, Array, Array]
 csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
 
 
-def read_delimited(name: str, blocks: Iterable[Block], wanted: Wanted | None) -> Iterator[Table]:
+def read_delimited(
+    name: str, blocks: Iterable[Block], wanted: Wanted | None
+) -> Iterator[FileBatch]:
     reader = None
     for block in blocks:
         data, line = block.data, block.first_line
@@ -57,10 +59,10 @@ class _Reader:
         self._spelling = Spelling(wanted, point_is_decimal=header.separator != ";")
         self._unfinished: list[str] = []  # the lines of a row that goes on in the next block
 
-    def read(self, block: Block) -> Table:
+    def read(self, block: Block) -> FileBatch:
         frame, lines, ragged = self._read_quickly(block) or self._read_slowly(block)
         position, rejects = account(self._name, lines, block.too_long, ragged)
-        return Table(self._spelling.standardise(frame, position), position, rejects)
+        return FileBatch(self._spelling.standardise(frame, position), position, rejects)
 
     def _read_quickly(self, block: Block) -> _Rows | None:
         """None unless each line stands alone, and those of the header's width are plain rows."""

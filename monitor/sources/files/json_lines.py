@@ -7,11 +7,11 @@ import numpy as np
 from monitor.core.columns import offsets_of
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Messages
-from monitor.core.tables import Table
+from monitor.core.tables import FileBatch
 from monitor.sources.files.blocks import Block, account
 
 
-def read_json_lines(name: str, blocks: Iterable[Block]) -> Iterator[Table]:
+def read_json_lines(name: str, blocks: Iterable[Block]) -> Iterator[FileBatch]:
     for block in blocks:
         if block.first_line == 1:
             _refuse_document(name, block.data[: block.data.find(b"\n")].strip())
@@ -26,7 +26,7 @@ def read_json_lines(name: str, blocks: Iterable[Block]) -> Iterator[Table]:
         values = np.column_stack([starts[rows], lengths[rows]])
         messages = Messages.of_values(name, buffer, values, np.full(len(rows), -1, np.int64), lines)
         position, rejects = account(name, lines, block.too_long, lines[:0])
-        yield Table(messages, position, rejects)
+        yield FileBatch(messages, position, rejects)
 
 
 def _refuse_document(name: str, first_line: bytes) -> None:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from monitor.core.tables import Table, Wanted
+from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.header import match_columns
 from monitor.sources.files.spelling import Spelling
 
 BATCH_ROWS = 250_000
 
 
-def read_parquet(name: str, source: Path | bytes, wanted: Wanted | None) -> Iterator[Table]:
+def read_parquet(name: str, source: Path | bytes, wanted: Wanted | None) -> Iterator[FileBatch]:
     size = len(source) if isinstance(source, bytes) else source.stat().st_size
     scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
     places = match_columns(name, scan.collect_schema().names(), wanted)
@@ -25,7 +25,7 @@ def read_parquet(name: str, source: Path | bytes, wanted: Wanted | None) -> Iter
         position = partial(_position, name, done)
         done += len(frame)
         frame = spelling.standardise(frame.rechunk(), position)
-        yield Table(frame, position, bytes_read=size * done // max(rows, 1))
+        yield FileBatch(frame, position, bytes_read=size * done // max(rows, 1))
 
 
 def _position(name: str, rows_before: int, row: int) -> str:

@@ -14,7 +14,7 @@ from typing import BinaryIO, cast
 import polars as pl
 
 from monitor.core.errors import ConfigError, MonitorError
-from monitor.core.tables import Table, Wanted
+from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.blocks import read_blocks
 from monitor.sources.files.delimited import read_delimited
 from monitor.sources.files.json_lines import read_json_lines
@@ -26,7 +26,7 @@ _DAMAGE = (EOFError, zlib.error, pl.exceptions.PolarsError)
 
 def read_rows(
     paths: Sequence[str | Path], wanted: Wanted | None = None, longest: int = 16 * 2**20
-) -> Iterator[Table]:
+) -> Iterator[FileBatch]:
     """Read the `wanted` columns of each file in turn, or all of them. `-` is standard input.
 
     A line of more than `longest` bytes is rejected unread. Raises `MonitorError` for a file that
@@ -56,7 +56,9 @@ def _size(path: str | Path) -> int | None:
     return size if Path(path).is_file() else None
 
 
-def _read_file(path: str | Path, name: str, wanted: Wanted | None, longest: int) -> Iterator[Table]:
+def _read_file(
+    path: str | Path, name: str, wanted: Wanted | None, longest: int
+) -> Iterator[FileBatch]:
     with ExitStack() as stack:
         piped = str(path) == STANDARD_INPUT
         raw = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
@@ -72,7 +74,9 @@ def _read_file(path: str | Path, name: str, wanted: Wanted | None, longest: int)
             yield replace(table, bytes_read=raw.tell() if raw.seekable() else 0)
 
 
-def _read_text(name: str, stream: BinaryIO, wanted: Wanted | None, longest: int) -> Iterator[Table]:
+def _read_text(
+    name: str, stream: BinaryIO, wanted: Wanted | None, longest: int
+) -> Iterator[FileBatch]:
     blocks = read_blocks(name, stream, longest)
     first = next(blocks)
     suffixes = set(Path(name.lower()).suffixes[-2:])

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.config import Config
+from monitor.config.service import Config
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{.+\}"}
 

@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from jsonschema import Draft202012Validator
+
+from monitor.cli import commands
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = json.loads((ROOT / "docs/config.schema.json").read_text("utf-8"))
@@ -15,8 +18,8 @@ SHIPPED = [
 ]
 
 
-def test_the_published_schema_is_current(monitor):
-    _, out, _ = monitor("schema")
+def test_the_published_schema_is_current():
+    out = CliRunner().invoke(commands, ["schema"]).stdout
     assert json.loads(out) == PUBLISHED, "run: monitor schema > docs/config.schema.json"
     Draft202012Validator.check_schema(PUBLISHED)
 
