@@ -18,16 +18,10 @@ from deploy.generate.queries import (
 )
 from monitor.catalogue import CATALOGUE, HEALTH, Entry
 from monitor.catalogue.entry import EVERY_TASK
-from monitor.catalogue.quality import MEASURED
+from monitor.catalogue.quality import LEADS, MEASURED
 
 # A band needs one line, so these labels are held to one value.
 _HELD = {"average": 'average=~"macro|"', "k": 'k="$k"', "outcome": 'outcome="$outcome"'}
-_LEADS = {
-    "binary": "model_roc_auc",
-    "multiclass": "model_accuracy",
-    "regression": "model_mae",
-    "ranking": "model_ndcg",
-}
 _STATES = {
     0: ("no alerts", "green"),
     1: ("drifted", "orange"),
@@ -109,7 +103,7 @@ def _task(task: str) -> Dashboard:
             numbers(entry := CATALOGUE[f"model_{name}"], _gauge(entry, CHOSEN)) for name in basis
         ],
         "Headline metrics, with 95% intervals": [_over_time(entry, task) for entry in headlines],
-        "Versions and slices": _breakdown(CATALOGUE[_LEADS[task]], headlines),
+        "Versions and slices": _breakdown(CATALOGUE[LEADS[task]], headlines),
         "More metrics": [_over_time(entry, task) for entry in others],
     }
     if _MATRIX in own:
@@ -125,7 +119,7 @@ def _outcomes() -> Dashboard:
     own = [entry for entry in MEASURED if entry.labels == ("outcome",)]
     correlation = CATALOGUE["model_outcome_correlation"]
     strength = f'{correlation.name}{{{MODEL}, window="all", {_HELD["outcome"]}}}'
-    leads = "|".join(_LEADS.values())
+    leads = "|".join(LEADS.values())
     technical = f'{{__name__=~"{leads}", {CHOSEN}, {_HELD["average"]}, k=~"all|"}}'
     named = f'label_replace({technical}, "metric", "$1", "__name__", "model_(.*)")'
     about = Entry("", "Model quality", "The model's leading metrics, over the same window.")
@@ -189,7 +183,7 @@ def _fleet() -> Dashboard:
             timeline(replace(about, title="History"), {"{{model}}": state}, _STATES, span=24),
         ],
         "Quality, in each model's shortest window with enough pairs": [
-            lead(task, name) for task, name in _LEADS.items()
+            lead(task, name) for task, name in LEADS.items()
         ],
         "Traffic": [
             lines(

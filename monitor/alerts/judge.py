@@ -6,7 +6,7 @@ from functools import cached_property
 from monitor.alerts.degradation import Degradation
 from monitor.alerts.drift import Drift, sources
 from monitor.alerts.estimates import Estimates
-from monitor.alerts.limits import breaches, check_limits
+from monitor.alerts.limits import breaches
 from monitor.alerts.outages import Outages
 from monitor.alerts.settling import Settling
 from monitor.alerts.steps import CLASSES, Steps, step_length
@@ -23,7 +23,6 @@ _Holder = Degradation | Outages | Settling | Estimates | Drift
 
 class Judge:
     def __init__(self, model: ModelConfig) -> None:
-        check_limits(model)
         self.fingerprint: str | None = None  # of the reference files that were learned
         self._model = model
         self._step = step = step_length(model)

@@ -2,40 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from monitor.catalogue import CATALOGUE, QUALITY
+from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS
 from monitor.config import ModelConfig
-from monitor.config.base import unknown
-from monitor.core.errors import ConfigError
 from monitor.core.snapshot import Sample
-
-_PREFIX = "model_"
-_SERIES = ("window", "version", "segment", "slice")
-
-
-def check_limits(model: ModelConfig) -> None:
-    """Refuse a limit that could never fire."""
-    gauges = [entry.name.removeprefix(_PREFIX) for entry in QUALITY if model.task in entry.tasks]
-    windows = [window.label for window in model.all_windows]
-    for limit in model.alerts.limits:
-        name, segment = _PREFIX + limit.metric, limit.labels.get("segment")
-        if limit.metric not in gauges:
-            problem = unknown("metric", limit.metric, gauges)
-        elif limit.window is not None and limit.window not in windows:
-            problem = unknown("window", limit.window, windows)
-        elif stray := limit.labels.keys() - (known := {*_SERIES[1:], *CATALOGUE[name].labels}):
-            problem = unknown("label", min(stray), known)
-        elif segment is not None and segment not in model.segments:
-            problem = unknown("segment", segment, model.segments)
-        elif "slice" in limit.labels and segment is None:
-            problem = ValueError("a `slice` label needs a `segment` label")
-        elif not all(
-            model.metrics.exports(gauge, sliced=segment is not None)
-            for gauge in (name, "model_samples")
-        ):
-            problem = ValueError(f"`metrics` must export {limit.metric} and samples")
-        else:
-            continue
-        raise ConfigError(f"model {model.name!r}: alerts.limits: {problem}")
 
 
 def breaches(model: ModelConfig, measured: Sequence[Sample]) -> Iterator[Sample]:
@@ -44,7 +13,7 @@ def breaches(model: ModelConfig, measured: Sequence[Sample]) -> Iterator[Sample]
     sizes = {_series(s): s.value for s in measured if s.name == "model_samples"}
     found: dict[tuple[tuple[str, str], ...], float] = {}  # two limits may name one series
     for limit in model.alerts.limits:
-        name = _PREFIX + limit.metric
+        name = MODEL_PREFIX + limit.metric
         wanted = {"window": limit.window or model.all_windows[0].label, **limit.labels}
         for sample in measured:
             if (
@@ -63,4 +32,4 @@ def breaches(model: ModelConfig, measured: Sequence[Sample]) -> Iterator[Sample]
 
 
 def _series(sample: Sample) -> tuple[str | None, ...]:
-    return tuple(sample.labels.get(label) for label in _SERIES)
+    return tuple(sample.labels.get(label) for label in SCOPE_LABELS)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from monitor.catalogue import CATALOGUE
+from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS
 from monitor.config import ModelConfig
 from monitor.config.base import unknown
 from monitor.core.errors import MonitorError
@@ -16,10 +17,12 @@ class Results:
 
     def __init__(self, samples: Sequence[Sample], model: ModelConfig) -> None:
         self._samples = samples
-        usual = "window", "version", "segment", "slice"
         self._labels = {
-            **{n.removeprefix("model_"): (*usual, *entry.labels) for n, entry in CATALOGUE.items()},
-            **dict.fromkeys((metric.name for metric in model.metrics.custom), usual),
+            **{
+                n.removeprefix(MODEL_PREFIX): (*SCOPE_LABELS, *entry.labels)
+                for n, entry in CATALOGUE.items()
+            },
+            **dict.fromkeys((metric.name for metric in model.metrics.custom), SCOPE_LABELS),
         }
         self._windows = [window.label for window in model.all_windows]
         self._windows += [str(metric.window) for metric in model.metrics.custom]
@@ -32,7 +35,7 @@ class Results:
 
         `name` may leave out `model_`. `window` is `all` unless it is given.
         """
-        name = name.removeprefix("model_")
+        name = name.removeprefix(MODEL_PREFIX)
         wanted = {label: str(value) for label, value in labels.items()}
         for kind, given, known in (
             ("metric", [name], self._labels),
@@ -41,7 +44,7 @@ class Results:
         ):
             for stranger in set(given).difference(known):
                 raise MonitorError(str(unknown(kind, stranger, known)))
-        series = [sample for sample in self if sample.name.removeprefix("model_") == name]
+        series = [sample for sample in self if sample.name.removeprefix(MODEL_PREFIX) == name]
         for _, has, value in series:
             implied = {"window": "all"} if "window" in has else {}
             if has == {"model": has["model"], **implied, **wanted}:

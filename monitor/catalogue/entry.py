@@ -1,12 +1,27 @@
 """How an exported metric is described."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
+Task = Literal["binary", "multiclass", "regression", "ranking"]
 Unit = Literal["ratio", "count", "seconds", "timestamp", "bytes", "flag", "number"]
 
 CLASSIFICATION = ("binary", "multiclass")
-EVERY_TASK = (*CLASSIFICATION, "regression", "ranking")
+EVERY_TASK: tuple[Task, ...] = get_args(Task)
+# Starts the name of every gauge about a model's quality. A config leaves it out.
+MODEL_PREFIX = "model_"
+
+
+class Scope(NamedTuple):
+    """The pairs that a gauge is about. Empty means all of them."""
+
+    window: str = ""
+    version: str = ""
+    segment: str = ""
+    slice: str = ""
+
+
+SCOPE_LABELS = Scope._fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +31,7 @@ class Entry:
     definition: str  # one sentence; also the HELP text
     unit: Unit = "number"
     kind: Literal["gauge", "counter"] = "gauge"
-    # Beyond `model`, `window`, `version`, `segment` and `slice` on the `model_` gauges.
+    # Beyond `model` and `SCOPE_LABELS` on the `model_` gauges.
     labels: tuple[str, ...] = ()
     tasks: tuple[str, ...] = EVERY_TASK
     better: Literal["higher", "lower"] | None = None

@@ -303,3 +303,11 @@ QUALITY: tuple[Entry, ...] = (
     *MEASURED,
     *(derived for entry in MEASURED if entry.headline for derived in _derived(entry)),
 )
+
+# The one metric to judge each task by. Not a binary model's accuracy, which a rare class fools.
+LEADS = {
+    "binary": "model_roc_auc",
+    "multiclass": "model_accuracy",
+    "regression": "model_mae",
+    "ranking": "model_ndcg",
+}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from monitor.catalogue.entry import EVERY_TASK
 from monitor.cli.options import config_option
 from monitor.core.times import parse_duration
 from monitor.export.reports import FORMATS
@@ -23,7 +24,7 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
 @config_option(required=False)
 @click.option(
     "--task",
-    type=click.Choice(["binary", "multiclass", "regression", "ranking"]),
+    type=click.Choice(EVERY_TASK),
     help="Stands in for a config, when the fields have their usual names.",
 )
 @click.option(

@@ -4,7 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from monitor.config.base import Duration, File, Name, Section
+from monitor.catalogue import CATALOGUE, QUALITY
+from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS, Task
+from monitor.config.base import Duration, File, Name, Section, unknown
+from monitor.config.metrics import MetricsConfig
 from monitor.core.times import DAY, SECOND
 
 Watched = Literal["accuracy", "precision", "recall", "roc_auc", "mae", "ndcg"]
@@ -30,6 +33,27 @@ class FixedLimit(Section):
     """The fewest pairs in the window for the limit to apply."""
     labels: dict[str, Name] = Field(default_factory=dict)
     """Narrows the series, such as `{k: 10}`. Slices are checked only if `segment` is given."""
+
+    def why_idle(
+        self, task: Task, windows: list[str], segments: list[str], metrics: MetricsConfig
+    ) -> ValueError | None:
+        """Why the limit could never fire on such a model, if that is so."""
+        gauges = [entry.name.removeprefix(MODEL_PREFIX) for entry in QUALITY if task in entry.tasks]
+        name, segment = MODEL_PREFIX + self.metric, self.labels.get("segment")
+        if self.metric not in gauges:
+            return unknown("metric", self.metric, gauges)
+        if self.window is not None and self.window not in windows:
+            return unknown("window", self.window, windows)
+        known = {*SCOPE_LABELS, *CATALOGUE[name].labels} - {"window"}
+        if stray := self.labels.keys() - known:
+            return unknown("label", min(stray), known)
+        if segment is not None and segment not in segments:
+            return unknown("segment", segment, segments)
+        if "slice" in self.labels and segment is None:
+            return ValueError("a `slice` label needs a `segment` label")
+        if not all(metrics.exports(n, sliced=segment is not None) for n in (name, "model_samples")):
+            return ValueError(f"`metrics` must export {self.metric} and samples")
+        return None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

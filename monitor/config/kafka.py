@@ -78,7 +78,6 @@ for _kind, _names in (
 ):
     _TYPES |= dict.fromkeys(_names.split(), _kind)
 
-SETTINGS = frozenset(_TYPES)
 _TOKEN_SOURCES = ("sasl_oauth_token", "sasl_oauth_token_file", "sasl_oauth_token_url")
 
 

@@ -5,10 +5,12 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from monitor.catalogue import CATALOGUE
+from monitor.catalogue.entry import MODEL_PREFIX
 from monitor.config.base import Section, unknown
 
-_PREFIX = "model_"
-_GAUGES = {n.removeprefix(_PREFIX): e for n, e in CATALOGUE.items() if n.startswith(_PREFIX)}
+_GAUGES = {
+    n.removeprefix(MODEL_PREFIX): e for n, e in CATALOGUE.items() if n.startswith(MODEL_PREFIX)
+}
 _SLICED = {name for name, entry in _GAUGES.items() if entry.sliced}
 
 
@@ -37,9 +39,9 @@ class MetricsConfig(Section):
 
     def exports(self, name: str, *, sliced: bool = False) -> bool:
         """Whether the catalogue's metric of this full name is exported, or is for slices."""
-        if not name.startswith(_PREFIX):
+        if not name.startswith(MODEL_PREFIX):
             return not sliced
-        name = name.removeprefix(_PREFIX)
+        name = name.removeprefix(MODEL_PREFIX)
         centre = name.removesuffix("_lower").removesuffix("_upper")
         family = {name, centre, centre.removesuffix("_difference")}
         if not family.isdisjoint(self.exclude):

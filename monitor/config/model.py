@@ -5,17 +5,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
 
+from monitor.catalogue.entry import Task
 from monitor.config.alerts import AlertsConfig, ReferenceConfig
 from monitor.config.base import Duration, Name, Section, Size, as_list
 from monitor.config.metrics import MetricsConfig
 from monitor.config.streams import OutcomeConfig, StreamConfig, Where
+from monitor.core.columns import LARGEST
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
 from monitor.core.times import FOREVER, HOUR, SECOND, parse_duration
 
-Task = Literal["binary", "multiclass", "regression", "ranking"]
 FeatureKind = Literal["auto", "numeric", "categorical"]
 
-_BINARY_WORDS = {"0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
+DEFAULT_THRESHOLD = 0.5
+# The [negative, positive] classes that a binary model reads by default, in any case.
+USUAL_CLASSES = (["0", "1"], ["false", "true"], ["no", "yes"])
+BINARY_WORDS = {pair[label]: label for label in (0, 1) for pair in USUAL_CLASSES}
 _MOST_PAIRS = 1_000_000
 _TASKS_OF_KEY: dict[str, tuple[Task, ...]] = {
     "classes": ("binary", "multiclass"),
@@ -119,7 +123,7 @@ class ModelConfig(Section):
     """Fields of the prediction to slice by."""
     classes: list[Name] | None = None
     """The class names; for a binary model, the negative and then the positive."""
-    threshold: float | dict[Name, float] = 0.5
+    threshold: float | dict[Name, float] = DEFAULT_THRESHOLD
     """The lowest positive score, or one for each version."""
     score_type: Literal["probability", "raw"] = "probability"
     """`raw` for margins and logits."""
@@ -179,7 +183,7 @@ class ModelConfig(Section):
     @property
     def binary_labels(self) -> dict[str, int]:
         """Each spelling of a binary class. The default ones are matched in lower case."""
-        return {name: i for i, name in enumerate(self.classes)} if self.classes else _BINARY_WORDS
+        return {name: i for i, name in enumerate(self.classes)} if self.classes else BINARY_WORDS
 
     def for_live(self) -> Self:
         """With no feedback `wait` may be left out, but ids cannot be remembered for ever."""
@@ -200,7 +204,7 @@ class ModelConfig(Section):
         if given is None:
             return None
         if self.task == "regression":
-            if abs(number := float(given)) <= 1e30:
+            if abs(number := float(given)) <= LARGEST:
                 return number
             raise ValueError("default_label must be a finite number")
         if self.task == "binary":
@@ -235,5 +239,9 @@ class ModelConfig(Section):
                 raise ValueError(f"an outcome cannot be named {outcome.name!r}")
             if outcome.wait not in (None, self.wait_for(outcome.name)):
                 raise ValueError(f"the streams of outcome {outcome.name!r} differ in `wait`")
+        windows = [window.label for window in self.all_windows]
+        for limit in self.alerts.limits if self.alerts.enabled else ():
+            if cause := limit.why_idle(self.task, windows, self.segments, self.metrics):
+                raise ValueError(f"alerts.limits: {cause}")
         self.default_value()
         return self

@@ -16,6 +16,7 @@ Rows: TypeAlias = Array | slice
 
 MISSING = "__missing__"
 OTHER = "__other__"
+LARGEST = 1e30  # no number in a column is further from zero
 
 
 @dataclass(frozen=True, slots=True)

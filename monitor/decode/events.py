@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from monitor.core.columns import MISSING, Array, Categories
+from monitor.core.columns import LARGEST, MISSING, Array, Categories
 from monitor.core.events import NUMBER, PREDICTIONS, SEGMENT, TEXT, Events
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.decode import values as kinds
 from monitor.decode.fields import Fields
 from monitor.decode.instants import instants
 from monitor.decode.names import categories, rename, shorten, spell
-from monitor.decode.numbers import LARGEST, numbers
+from monitor.decode.numbers import numbers
 from monitor.decode.selection import matches
 from monitor.decode.tasks import READ_PREDICTION, Columns, read_labels
 from monitor.decode.values import CELL, NULL, NUMERIC, Values

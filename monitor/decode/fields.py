@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from monitor.core.columns import Array, Categories
+from monitor.core.columns import LARGEST, Array, Categories
 from monitor.decode.batches import View
 from monitor.decode.hashing import combine, hashes
 from monitor.decode.mapping import StreamMapping
 from monitor.decode.names import EXACT_FLOATS, categories
-from monitor.decode.numbers import LARGEST, numbers
+from monitor.decode.numbers import numbers
 from monitor.decode.rejects import Reason, Screen
 from monitor.decode.steps import opened
 from monitor.decode.values import FLOAT, NESTED, NULL, Values

@@ -7,8 +7,6 @@ from monitor.core.columns import Array, offsets_of
 from monitor.decode.packing import to_lines
 from monitor.decode.values import FLOAT, INT, NUMERIC, STRING, Values
 
-LARGEST = 1e30
-
 
 def ascii_series(values: Values) -> pl.Series:
     """The text of values that are all text, for reading numbers: other characters become DEL."""

@@ -5,15 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from monitor.core.columns import Array, Categories, Lists, Probabilities, offsets_of, spans
+from monitor.config.model import DEFAULT_THRESHOLD
+from monitor.core.columns import LARGEST, Array, Categories, Lists, Probabilities, offsets_of, spans
 from monitor.decode.fields import Fields
 from monitor.decode.names import rename, shorten, spell
-from monitor.decode.numbers import LARGEST
 from monitor.decode.values import LIST, MAP, NESTED, NULL, Values
 
 Columns: TypeAlias = dict[str, Any]
-
-_DEFAULT_THRESHOLD = 0.5
 
 
 def _scores(fields: Fields, name: str, values: Values, offsets: Array | None = None) -> Array:
@@ -76,7 +74,7 @@ def _thresholds(fields: Fields, columns: Columns) -> Array | float:
         return threshold
     by_version = {spell(version): cut for version, cut in threshold.items()}
     versions = columns.get("version", Categories.constant("", len(fields.view)))
-    cuts = [by_version.get(spell(name), _DEFAULT_THRESHOLD) for name in versions.names]
+    cuts = [by_version.get(spell(name), DEFAULT_THRESHOLD) for name in versions.names]
     each: Array = np.array(cuts)[versions.codes]
     return each
 

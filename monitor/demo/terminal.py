@@ -13,6 +13,7 @@ from rich.text import Text
 from monitor.core.snapshot import ModelSnapshot, Snapshot
 from monitor.core.times import SECOND
 from monitor.demo.script import Script
+from monitor.export.alerts import DEGRADED, DRIFTED, Alert, raised, sentences
 from monitor.export.readings import SAMPLES, Cell, Readings, cell, headlines
 
 _WINDOW = "1000"
@@ -30,7 +31,7 @@ class _Summary(NamedTuple):
     task: str
     pairs: str
     metrics: list[tuple[str, Cell]]
-    alarms: dict[str, list[str]]  # what is degraded, and what has drifted
+    alarms: list[Alert]  # about the whole model
 
 
 @contextmanager
@@ -66,20 +67,13 @@ def _summarise(model: ModelSnapshot) -> _Summary:
         outcome = dict(gauge.variant).get("outcome")
         title = f"{outcome.capitalize()} rate" if outcome else gauge.entry.title
         metrics.append((title, cell(recent, gauge)))
-    alarms = {
-        state: [
-            dict(gauge.variant)[label]
-            for gauge, value in readings.pooled().items()
-            if gauge.name == f"model_{state}" and value
-        ]
-        for state, label in (("degraded", "metric"), ("drifted", "field"))
-    }
+    alarms = [alert for alert in raised(readings) if alert.heading in (DEGRADED, DRIFTED)]
     pairs = cell(readings.pooled("all"), SAMPLES).text or "0"
-    return _Summary(model.name, model.task, pairs, metrics, {s: a for s, a in alarms.items() if a})
+    return _Summary(model.name, model.task, pairs, metrics, alarms)
 
 
 def _state(summary: _Summary) -> list[str]:
-    return [f"{state}: {', '.join(what)}" for state, what in summary.alarms.items()] or ["healthy"]
+    return sentences(summary.alarms) or ["healthy"]
 
 
 def _line(summary: _Summary) -> str:
@@ -95,7 +89,8 @@ def _table(snapshot: Snapshot, script: Script) -> RenderableType:
     table.add_column("95% interval", style="dim", no_wrap=True)
     table.add_column("State")
     for summary in map(_summarise, snapshot.models):
-        colour = "red" if "degraded" in summary.alarms else "yellow" if summary.alarms else "green"
+        headings = {alert.heading for alert in summary.alarms}
+        colour = "red" if DEGRADED in headings else "yellow" if headings else "green"
         about = f"\n{summary.task}\n{summary.pairs} pairs"
         table.add_row(
             Text.assemble((summary.name, "bold"), (about, "dim")),

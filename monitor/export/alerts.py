@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from monitor.export.readings import SAMPLES, Gauge, Readings, Scope
+from monitor.catalogue.entry import MODEL_PREFIX, Scope
+from monitor.export.readings import SAMPLES, Gauge, Readings
 
 DEGRADED, DRIFTED = "Degraded", "Drifted"
 _MOST_SUBJECTS = 8
@@ -15,7 +16,7 @@ class Alert(NamedTuple):
 
 
 def _degradation(scope: Scope, labels: dict[str, str]) -> Alert:
-    metric = Gauge(f"model_{labels['metric']}").title
+    metric = Gauge(MODEL_PREFIX + labels["metric"]).title
     if scope.segment:
         return Alert(f"{DEGRADED} by {scope.segment}", scope.slice)
     if scope.version:
@@ -38,7 +39,7 @@ def raised(readings: Readings) -> list[Alert]:
 
 
 def is_degraded(readings: Readings, gauge: Gauge) -> bool:
-    flag = Gauge("model_degraded", (("metric", gauge.name.removeprefix("model_")),))
+    flag = Gauge("model_degraded", (("metric", gauge.name.removeprefix(MODEL_PREFIX)),))
     return bool(readings.pooled().get(flag))
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from monitor.catalogue import CATALOGUE, Entry
+from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS, Scope
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import FOREVER, parse_duration
 from monitor.export.text import format_value
@@ -19,15 +20,6 @@ class Cell(NamedTuple):
     note: str = ""  # shown beside it, fainter: usually the interval
 
 
-class Scope(NamedTuple):
-    """The pairs that a gauge is about. Empty means all of them."""
-
-    window: str = ""
-    version: str = ""
-    segment: str = ""
-    slice: str = ""
-
-
 class Gauge(NamedTuple):
     """A name with the labels that tell its variants apart, such as `k`."""
 
@@ -36,7 +28,9 @@ class Gauge(NamedTuple):
 
     @property
     def entry(self) -> Entry:
-        return CATALOGUE.get(self.name) or Entry(self.name, self.name.removeprefix("model_"), "")
+        return CATALOGUE.get(self.name) or Entry(
+            self.name, self.name.removeprefix(MODEL_PREFIX), ""
+        )
 
     @property
     def title(self) -> str:
@@ -64,7 +58,7 @@ def _by_scope(samples: Iterable[Sample]) -> dict[Scope, dict[Gauge, float]]:
     @cache  # many metrics share a set of labels
     def place(labels: _Labels) -> tuple[dict[Gauge, float], _Labels]:
         rest = {label: text for label, text in labels if label != "model"}
-        scope = Scope(*(rest.pop(label, "") for label in Scope._fields))
+        scope = Scope(*(rest.pop(label, "") for label in SCOPE_LABELS))
         return scopes[scope], tuple(sorted(rest.items()))
 
     for name, labels, value in samples:

@@ -7,12 +7,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TextIO
 
+from monitor.catalogue.entry import SCOPE_LABELS
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import SECOND
 
 FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html")
 
-_CSV_LABELS = ("model", "window", "version", "segment", "slice")
+_CSV_LABELS = ("model", *SCOPE_LABELS)
 # What a spreadsheet would run. A signed number is only a number.
 _FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
 

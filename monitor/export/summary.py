@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.catalogue import CATALOGUE
-from monitor.catalogue.quality import MEASURED
+from monitor.catalogue.entry import Scope
+from monitor.catalogue.quality import LEADS, MEASURED
 from monitor.core.events import PREDICTIONS
 from monitor.core.times import SECOND
 from monitor.export.readings import (
@@ -12,7 +13,6 @@ from monitor.export.readings import (
     Cell,
     Gauge,
     Readings,
-    Scope,
     Values,
     cell,
     headlines,
@@ -104,9 +104,9 @@ def versions(readings: Readings, window: str) -> TextTable:
 
 
 def lead(readings: Readings, values: Values) -> Gauge | None:
-    """The one metric to judge by. Not a binary model's accuracy, which a rare class fools."""
+    """The task's lead metric, or where that is absent the first headline that can stand in."""
     ranked = [gauge for gauge in headlines(values) if gauge.entry.better]
-    preferred = "model_roc_auc" if readings.model.task == "binary" else "model_ndcg"
+    preferred = LEADS[readings.model.task]
     return min(ranked, key=lambda gauge: gauge.name != preferred, default=None)
 
 

@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from monitor.alerts.limits import check_limits
 from monitor.config import Config, ModelConfig
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS
@@ -68,7 +67,6 @@ def require_none_serious(findings: Sequence[Finding]) -> None:
 
 def _require_usable(config: Config, model: ModelConfig, from_files: bool) -> None:
     """Refuse what a start would, beyond the config's own rules."""
-    check_limits(model)
     CustomMetrics(model)
     Decoder(config, [(model, *stream) for stream in model.streams], from_files=from_files)
     if reference := model.reference:

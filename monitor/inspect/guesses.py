@@ -4,9 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from statistics import median_high
 from typing import Any
 
 from monitor.config import Task
+from monitor.config.model import BINARY_WORDS, DEFAULT_THRESHOLD
 from monitor.core.errors import MonitorError
 from monitor.decode.names import spell
 from monitor.inspect.fields import SeenField
@@ -32,7 +34,6 @@ _NAMES = {
     "relevance": ("relevance", "grade", "rating"),
     "timestamp": ("timestamp", "time", "at", "ts"),
 }
-_TRUTH_WORDS = {"0", "1", "true", "false", "yes", "no"}
 _MOST_NUMBERED_CLASSES = 20
 _MOST_SLICES = 30
 _SEGMENTS = 3
@@ -138,7 +139,7 @@ def _alike(label: SeenField, prediction: SeenField) -> bool:
 
 
 def _truth_values(classes: Iterable[str]) -> bool:
-    return {name.lower() for name in classes} <= _TRUTH_WORDS
+    return {name.lower() for name in classes} <= BINARY_WORDS.keys()
 
 
 def task_of(label: SeenField | None, outputs: Unused | None = None) -> Task:
@@ -157,8 +158,8 @@ def class_settings(task: Task, labels: Counter[str]) -> dict[str, Any]:
         return {}
     names = [name for name, _ in labels.most_common()]
     if _truth_values(names):
-        positive = {name.lower() in ("1", "true", "yes") for name in names}
-        return {"default_label": int(not positive.pop())} if len(positive) == 1 else {}
+        seen = {BINARY_WORDS[name.lower()] for name in names}
+        return {"default_label": 1 - seen.pop()} if len(seen) == 1 else {}
     if len(names) == 1:
         other = f"not {names[0]}"
         return {"classes": [other, *names], "default_label": other}
@@ -203,7 +204,8 @@ def _binary(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
         guess.predictions["score"] = f"{pair.path}[1]"
     elif margin := outputs.take(f for f in named if len(set(f.numbers)) > 2):
         guess.predictions["score"] = margin.path
-        guess.model |= {"score_type": "raw", "threshold": 0 if min(margin.numbers) < 0 else 0.5}
+        threshold = 0 if min(margin.numbers) < 0 else DEFAULT_THRESHOLD
+        guess.model |= {"score_type": "raw", "threshold": threshold}
     outputs.take(columns[:1])
     served = [f for f in outputs.named("prediction") if f.texts]
     fits = (f for f in served if f.texts.keys() <= set(classes) or _truth_values(f.texts))
@@ -231,18 +233,14 @@ def _multiclass(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
 
 def _regression(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
     named = [f for f in (*outputs.named("prediction"), *outputs.named("score")) if f.numbers]
-    usual = _median(SeenField("", list(labels.elements()), 1).numbers)
+    usual = median_high(SeenField("", list(labels.elements()), 1).numbers)
     numbers = [f for f in outputs.plain() if f.numbers]
-    nearest = sorted(numbers, key=lambda found: abs(_median(found.numbers) - usual))
+    nearest = sorted(numbers, key=lambda found: abs(median_high(found.numbers) - usual))
     if prediction := outputs.take([*named, *nearest]):
         guess.predictions["prediction"] = prediction.path
 
 
 _OUTPUTS = {"binary": _binary, "multiclass": _multiclass, "regression": _regression}
-
-
-def _median(numbers: Sequence[float]) -> float:
-    return sorted(numbers)[len(numbers) // 2]
 
 
 def _distributions(outputs: Unused) -> list[SeenField]:

@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from monitor.config import ModelConfig
+from monitor.config.model import USUAL_CLASSES
 from monitor.core.errors import ConfigError
-
-# Binary classes that are spelled out, but mean what the defaults do.
-_USUAL_CLASSES = (["0", "1"], ["false", "true"], ["no", "yes"])
 
 
 def meaning(model: ModelConfig) -> dict[str, Any]:
@@ -27,7 +25,7 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
         "whether there is feedback": bool(model.feedback),
     }
     if model.task == "binary":
-        usual = not model.classes or [name.lower() for name in model.classes] in _USUAL_CLASSES
+        usual = not model.classes or [name.lower() for name in model.classes] in USUAL_CLASSES
         settings["classes"] = None if usual else model.classes
     if model.task == "regression":
         settings["whether the label is $elapsed"] = model.measures_elapsed

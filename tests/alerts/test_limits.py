@@ -1,8 +1,11 @@
 import pytest
 
+from monitor.config import parse_model
 from monitor.core.errors import ConfigError
 from monitor.core.snapshot import Sample
 from tests.alerts.support import Watch
+
+MODEL = {"name": "m", "task": "binary", "segments": ["shop"]}
 
 
 def measured(value, size, **labels):
@@ -51,4 +54,9 @@ def test_slices_are_checked_only_when_the_limit_names_their_segment():
 )
 def test_a_limit_that_could_never_fire_is_refused(limit, message):
     with pytest.raises(ConfigError, match=message):
-        Watch(segments=["shop"], alerts={"limits": [limit]})
+        parse_model(MODEL | {"alerts": {"limits": [limit]}})
+
+
+def test_limits_that_are_switched_off_are_not_checked():
+    alerts = {"enabled": False, "limits": [{"metric": "mae", "above": 1}]}
+    assert parse_model(MODEL | {"alerts": alerts}).alerts.limits

@@ -5,7 +5,7 @@ import pytest
 from kafka import KafkaConsumer
 
 from monitor.config import parse_config
-from monitor.config.kafka import PYTHON_OBJECTS, SETTINGS
+from monitor.config.kafka import _TYPES, PYTHON_OBJECTS
 from monitor.core.errors import ConfigError
 
 MODELS = [{"name": "m", "task": "binary"}]
@@ -17,7 +17,7 @@ def parse(settings, *folder):
 
 
 def test_the_settings_are_the_librarys_and_those_for_oauth():
-    known = {*SETTINGS, *PYTHON_OBJECTS.split()}
+    known = {*_TYPES, *PYTHON_OBJECTS.split()}
 
     assert known >= set(KafkaConsumer.DEFAULT_CONFIG)
     assert all(key.startswith("sasl_oauth_") for key in known - set(KafkaConsumer.DEFAULT_CONFIG))
