@@ -72,7 +72,7 @@ class Spelling:
         bare = _bare(cells)
         mark = self._mark or _find_mark([cells]) or self._assume_mark(cells, position)
         digits = bare.str.replace_all(f"[{_OTHER_MARK[mark]} '’]", "").str.replace(",", ".")  # noqa: RUF001
-        digits = (digits + "e-2").zip_with(cells.str.ends_with("%"), digits)
+        digits = (digits + "e-2").zip_with(cells.str.contains("%", literal=True), digits)
         return digits.zip_with(_fits(bare, mark), cells)
 
     def _assume_mark(self, cells: pl.Series, position: Position) -> str:
