@@ -86,7 +86,7 @@ class StreamMapping:
         if self.elapsed and (model.task, self.label) != ("regression", FEEDBACK):
             raise ConfigError(f"{ELAPSED} is for the label of a regression model's feedback")
 
-        preset = _preset(stream, model.task, self.label)
+        preset = preset_of(stream, model.task, self.label)
         own = {*stream.fields, *stream.constants}
         if own & _OUTPUTS[model.task].keys() and self.label == PREDICTIONS:
             own |= _OUTPUTS[model.task].keys()  # a preset's outputs go together or not at all
@@ -156,7 +156,7 @@ class StreamMapping:
         return Condition(name, choice, frozenset(spellings))
 
 
-def _preset(stream: StreamConfig, task: str, label: str) -> Mapping[str, Any]:
+def preset_of(stream: StreamConfig, task: str, label: str) -> Mapping[str, Any]:
     """The preset's settings for one side of one task."""
     if stream.preset is None:
         return {"fields": {}}

@@ -2,13 +2,16 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from monitor.config import ModelConfig
+from monitor.config import ModelConfig, StreamConfig
+from monitor.config.base import as_list
 from monitor.config.model import USUAL_CLASSES
 from monitor.core.errors import ConfigError
+
+_IDS = "each id of"
 
 
 def meaning(model: ModelConfig) -> dict[str, Any]:
@@ -31,24 +34,51 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
         settings["whether the label is $elapsed"] = model.measures_elapsed
     # Ids are stored as hashes, so events read under another mapping would never meet them.
     for label, stream in model.streams:
-        where = f" where {json.dumps(stream.where, sort_keys=True)}" if stream.where else ""
-        paths = stream.fields.get("id", "id")
-        settings[f"the id of {label} in topic {stream.topic}{where}"] = (
-            [paths] if isinstance(paths, str) else paths
-        )
+        streams = settings.setdefault(f"{_IDS} {label} in topic {stream.topic}", [])
+        streams.append({"where": _where(stream), "id": _id_paths(model, label, stream)})
     return settings
 
 
 def require_compatible(model: ModelConfig, stored: Mapping[str, Any], config_path: Path) -> None:
     """A setting that only one side has, such as the id of an added stream, is no conflict."""
-    changes = [
-        f"{setting} was {json.dumps(stored[setting])} and is now {json.dumps(value)}"
-        for setting, value in meaning(model).items()
-        if stored.get(setting, value) != value
-    ]
+    changes = []
+    for setting, now in (meaning(model) | _ids_as_written(model)).items():
+        before = stored.get(setting, now)
+        if _ids_moved(before, now) if setting.startswith(_IDS) else before != now:
+            changes.append(f"{setting} was {json.dumps(before)} and is now {json.dumps(now)}")
     if changes:
         reset = shlex.join(["monitor", "state", "-c", str(config_path), "--reset", model.name])
         raise ConfigError(
             f"the stored state of model {model.name!r} does not fit its settings: "
             f"{'; '.join(changes)}. Change that back, or drop this model's state with: {reset}"
         )
+
+
+def _ids_moved(before: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, Any]]) -> bool:
+    """Of one kind's streams in one topic. They may come, go, or change their `where` alone."""
+    gone, come = [s for s in before if s not in now], [s for s in now if s not in before]
+    old, new = ({tuple(stream["id"]) for stream in streams} for streams in (before, now))
+    return bool(old - new and new - old) or any(
+        one["where"] == other["where"] for one in gone for other in come
+    )
+
+
+def _id_paths(model: ModelConfig, label: str, stream: StreamConfig) -> list[object]:
+    from monitor.decode.mapping import preset_of  # slow to load, for commands that read no event
+
+    fields = {**preset_of(stream, model.task, label)["fields"], **stream.fields}
+    return list(as_list(fields.get("id", "id")))
+
+
+def _ids_as_written(model: ModelConfig) -> dict[str, Any]:
+    """The ids as the earliest states name them, by `where` and with no regard to presets."""
+    ids = {}
+    for label, stream in model.streams:
+        where = f" where {_where(stream)}" if stream.where else ""
+        paths = as_list(stream.fields.get("id", "id"))
+        ids[f"the id of {label} in topic {stream.topic}{where}"] = paths
+    return ids
+
+
+def _where(stream: StreamConfig) -> str:
+    return json.dumps(stream.where, sort_keys=True)

@@ -181,3 +181,48 @@ def test_a_change_of_meaning_is_refused_with_the_reset_command(change, cause):
 )
 def test_other_changes_keep_the_state(change):
     change_to(change)
+
+
+def restart(before, after):
+    stored = json.loads(json.dumps(meaning(parse_model(BASE | {"predictions": before}))))
+    require_compatible(parse_model(BASE | {"predictions": after}), stored, Path("monitor.yaml"))
+
+
+def stream(id=None, **where):
+    return {"topic": "scores", "where": where, "fields": {"id": id} if id else {}}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"preset": "kserve_v1"}, {"preset": "sagemaker"}),
+        ({}, {"preset": "ubi"}),
+        (stream("a", env="prod"), stream("b", env="live")),
+        ([stream("a", kind=1), stream("b", kind=2)], [stream("b", kind=1), stream("a", kind=2)]),
+    ],
+)
+def test_ids_from_another_place_are_refused(before, after):
+    with pytest.raises(ConfigError, match="id of predictions in topic"):
+        restart(before, after)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"preset": "ubi"}, {"fields": {"id": "query_id"}}),
+        (stream("a", env="prod"), stream("a", env="live")),
+        (stream("a", kind=1), [stream("a", kind=[1, 3]), stream("b", kind=2)]),
+        ([stream("a", kind=1), stream("b", kind=2)], stream("a", kind=[1, 3])),
+        ({"preset": "seldon"}, [{"preset": "seldon"}, {"preset": "kserve_v1"}]),
+    ],
+)
+def test_streams_may_change_while_their_ids_stay(before, after):
+    restart(before, after)
+
+
+def test_state_that_holds_only_the_ids_as_written_opens_and_is_guarded():
+    stored = {"the id of predictions in topic scores": ["id"]}
+    preset = {"topic": "scores", "preset": "kserve_v1"}
+    require_compatible(parse_model(BASE | {"predictions": preset}), stored, Path())
+    with pytest.raises(ConfigError, match="id of predictions"):
+        require_compatible(parse_model(BASE | {"predictions": stream("a")}), stored, Path())
