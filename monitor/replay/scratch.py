@@ -2,15 +2,58 @@
 
 import tempfile
 from dataclasses import fields, is_dataclass, replace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
 from monitor.core.events import Events
 from monitor.core.parts import Record
-from monitor.core.records import decode_record, encode_record
+from monitor.core.records import ALIGNMENT, decode_record, encode_record
 from monitor.join import Holdings, spill
+
+_FILE_BYTES = 256 * 2**20
+
+
+class _Scratch:
+    """Many records share a file, because each mapped file takes one of a few descriptors.
+
+    A file takes disk space as it is written, and goes with the last array that is in it.
+    """
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._free: Array = np.empty(0, np.uint8)  # the mapped rest of the file
+
+    def hold(self, record: Record) -> Record:
+        chunks = encode_record(record)
+        chunks.append(bytes(-sum(map(len, chunks)) % ALIGNMENT))
+        size = sum(map(len, chunks))
+        try:
+            file = self._file_with_room(size)
+            file.writelines(chunks)  # through the mapping, a full disk would be a crash
+            file.flush()
+        except OSError as error:
+            raise MonitorError(
+                f"cannot hold events in {tempfile.gettempdir()}: {error.strerror}; "
+                "point TMPDIR elsewhere, or raise `checkpoint.memory`"
+            ) from None
+        written, self._free = self._free[:size], self._free[size:]
+        return decode_record(written)
+
+    def _file_with_room(self, size: int) -> IO[bytes]:
+        if self._file is None or size > len(self._free):
+            if self._file:
+                self._file.close()
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.truncate(max(size, _FILE_BYTES))
+            self._free = np.asarray(np.memmap(self._file, mode="r+"))
+            self._file.seek(0)
+        return self._file
+
+
+_scratch = _Scratch()
 
 
 def spill_held(held: Holdings, budget: int) -> None:
@@ -18,7 +61,7 @@ def spill_held(held: Holdings, budget: int) -> None:
         runs = [run for run in held.runs() if run.spilled and not run.mapped]
         for part in (part for run in runs for part in run.parts().values()):
             if part.adopt:
-                part.adopt(_mapped(part.read()))
+                part.adopt(_scratch.hold(part.read()))
 
 
 def size_of(events: Events) -> int:
@@ -30,7 +73,7 @@ def size_of(events: Events) -> int:
 def spill_events(events: Events) -> Events:
     arrays: list[Any] = []
     _each_array(events, arrays.append)
-    mapped = iter(_mapped({str(place): array for place, array in enumerate(arrays)}).values())
+    mapped = iter(_scratch.hold({str(place): array for place, array in enumerate(arrays)}).values())
     spilled: Events = _each_array(events, lambda _: next(mapped))
     return spilled
 
@@ -46,16 +89,3 @@ def _each_array(value: Any, change: Any) -> Any:
         }
         return replace(value, **own)
     return value
-
-
-def _mapped(record: Record) -> Record:
-    try:
-        with tempfile.TemporaryFile() as file:
-            file.writelines(encode_record(record))
-            file.flush()
-            return decode_record(np.asarray(np.memmap(file, mode="c")))
-    except OSError as error:
-        raise MonitorError(
-            f"cannot hold events in {tempfile.gettempdir()}: {error.strerror}; "
-            "point TMPDIR elsewhere, or raise `checkpoint.memory`"
-        ) from None
