@@ -83,7 +83,7 @@ def command(
     else:
         config = parse_config({"models": [{"name": model_name or "model", "task": task}]})
     files = Files(predictions, feedback, outcomes)
-    report = open_report(format_name, sys.stdout, every is not None)
+    report = open_report(format_name, sys.stdout, every)
     steps = replay(config, config.model(model_name), files, every, by != "event-time", complete)
     for time, snapshot in steps:
         report.add([snapshot], time)

@@ -103,6 +103,11 @@ class Readings:
         labels = dict.fromkeys(scope.window for scope in self.scopes if scope.window)
         self.windows = sorted(labels, key=lambda label: (window_length(label), label == "all"))
 
+    @property
+    def whole(self) -> str:
+        """The window with every pair. For one period's predictions it has that period's length."""
+        return "all" if "all" in self.windows or not self.windows else self.windows[0]
+
     def pooled(self, window: str = "") -> Values:
         return self.scopes.get(Scope(window), {})
 

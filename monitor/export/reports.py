@@ -26,8 +26,8 @@ class Report(Protocol):
         """Write what is left. The stream stays open."""
 
 
-def open_report(format: str, out: TextIO, every: bool) -> Report:
-    """A writer for one of `FORMATS`. With `every` it is given many steps, otherwise one."""
+def open_report(format: str, out: TextIO, every: int | None) -> Report:
+    """A writer for one of `FORMATS`. It is given steps of length `every`, or else one result."""
     if isinstance(out, io.TextIOWrapper):
         # A table is for the terminal. The rest are files, which are UTF-8 whatever the locale.
         if format != "table":
@@ -38,9 +38,9 @@ def open_report(format: str, out: TextIO, every: bool) -> Report:
 
         return TableReport(out, every)
     if format == "json":
-        return _JsonReport(out, every)
+        return _JsonReport(out, bool(every))
     if format == "csv":
-        return _CsvReport(out, every)
+        return _CsvReport(out, bool(every))
     if format == "html":
         from monitor.export.page import write_page
 

@@ -36,11 +36,10 @@ def _step(readings: Readings, time: int) -> _Step:
     return _Step(time, windows, alerts.raised(readings))
 
 
-def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[TextTable]:
+def _history(steps: Sequence[_Step], length: int, readings: Readings) -> Iterator[TextTable]:
     """One row a step, over the shortest window that leaves no gap between steps."""
-    length = steps[1].time - steps[0].time if len(steps) > 1 else 0
-    covering = (w for w in windows if window_length(w) >= length and not w.isdecimal())
-    window = next(covering, "all")
+    covering = (w for w in readings.windows if window_length(w) >= length and not w.isdecimal())
+    window = next(covering, readings.whole)
     values = [step.windows.get(window, {}) for step in steps]
     gauges = [SAMPLES, *headlines(gauge for row in values for gauge in row)]
     rows, changes = [], []
@@ -58,10 +57,11 @@ def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[TextTab
 
 
 def _tables(readings: Readings) -> Iterator[TextTable]:
-    yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != "all"))
+    whole = readings.whole
+    yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != whole))
     for build in (summary.confusion, summary.worst_classes, summary.versions, summary.worst_slices):
-        table = build(readings, "all")
-        yield replace(table, title=f"{table.title}, window all")
+        table = build(readings, whole)
+        yield replace(table, title=f"{table.title}, window {whole}")
     yield summary.incidents(readings)
     yield summary.drift(readings)
     yield summary.join_health(readings)
@@ -99,7 +99,7 @@ def _draw(table: TextTable, width: int) -> Iterator[rich.table.Table]:
 
 
 class TableReport:
-    def __init__(self, out: TextIO, every: bool) -> None:
+    def __init__(self, out: TextIO, every: int | None) -> None:
         self._console = Console(file=out, highlight=False)
         if not self._console.is_terminal:
             self._console.width = _WIDTH
@@ -123,7 +123,7 @@ class TableReport:
             self._console.print()
             steps = self._steps.get(name)
             for table in [
-                *(_history(steps, readings.windows) if steps else ()),
+                *(_history(steps, self._every, readings) if steps and self._every else ()),
                 *_tables(readings),
             ]:
                 if table.rows:

@@ -1,7 +1,8 @@
 """Metrics for each period's predictions, however much later their feedback came."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from monitor.config import ModelConfig
 from monitor.core.events import FEEDBACK, Facts
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import format_duration
+from monitor.core.views import Views
 from monitor.engine import Counting, Reporting, Tally
 
 
@@ -17,7 +19,7 @@ class Cohorts(Counting):
         quiet = model.alerts.model_copy(update={"enabled": False})
         self._model = model.model_copy(update={"windows": [], "alerts": quiet})
         super().__init__(self._model)
-        self._length = length
+        self._length, self._label = length, format_duration(length)
         self._tallies: dict[int, Tally] = {}
 
     def snapshots(self) -> Iterator[tuple[int, ModelSnapshot]]:
@@ -25,10 +27,19 @@ class Cohorts(Counting):
         for period, tally in sorted(self._tallies.items()):
             snapshot = Reporting(self._model).snapshot(tally, self.clock)
             samples, sliced = self._relabel(snapshot.samples), self._relabel(snapshot.sliced)
-            yield period * self._length, replace(snapshot, samples=samples, sliced=sliced)
+            views = partial(self._relabel_views, snapshot.views)
+            yield (
+                period * self._length,
+                replace(snapshot, samples=samples, sliced=sliced, views=views),
+            )
+
+    def _relabel_views(self, views: Callable[[], Views]) -> Views:
+        return {
+            self._label if window == "all" else window: plots for window, plots in views().items()
+        }
 
     def _relabel(self, samples: Iterable[Sample]) -> list[Sample]:
-        window = {"window": format_duration(self._length)}
+        window = {"window": self._label}
         return [
             Sample(name, {**labels, **window} if labels["window"] == "all" else labels, value)
             for name, labels, value in samples

@@ -38,7 +38,7 @@ def page(browser):
 
 def open_saved(page, path, *models):
     with path.open("w") as out:
-        report = open_report("html", out, every=False)
+        report = open_report("html", out, every=None)
         report.add(models, None)
         report.close()
     page.goto(path.as_uri())

@@ -86,7 +86,7 @@ def test_prometheus_reads_any_text_in_a_label(prometheus):
 def test_history_is_loaded_by_promtool_and_read_back(format, promtool, tmp_path):
     path, times = tmp_path / "history.txt", [NOON + 600 * step for step in (0, 1, 2, 2)]
     with path.open("w") as out:
-        report = open_report(format, out, every=True)
+        report = open_report(format, out, every=600 * SECOND)
         for step, time in enumerate(times):
             models = [model(f"m{i}", text, accuracy=step / 4) for i, text in enumerate(AWKWARD)]
             report.add(models, time * SECOND)
@@ -103,6 +103,6 @@ def test_history_is_loaded_by_promtool_and_read_back(format, promtool, tmp_path)
 
 
 def test_history_without_event_times_is_refused():
-    report = open_report("openmetrics", io.StringIO(), every=False)
+    report = open_report("openmetrics", io.StringIO(), every=None)
     with pytest.raises(MonitorError, match="timestamp"):
         report.add([replace(model(), clock=NEVER)], None)

@@ -13,7 +13,7 @@ from tests.export.snapshots import NOON, model
 
 
 def written(format, *steps, length=DAY):
-    out, every = io.StringIO(), len(steps) > 1
+    out, every = io.StringIO(), length if len(steps) > 1 else None
     report = open_report(format, out, every)
     for index, step in enumerate(steps):
         report.add([step], NOON * SECOND + index * length if every else None)
@@ -54,7 +54,7 @@ def test_csv_holds_no_formula_and_keeps_other_text(text, cell):
 
 def test_files_are_utf8_whatever_the_locale():
     out = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
-    report = open_report("csv", out, every=False)
+    report = open_report("csv", out, every=None)
     report.add([model(text="猫\ud800")], None)
     report.close()
     assert "猫\\ud800" in out.buffer.getvalue().decode()
@@ -63,7 +63,7 @@ def test_files_are_utf8_whatever_the_locale():
 def test_json_and_csv_load_no_other_formats_libraries():
     program = (
         "import io, sys; from monitor.export.reports import open_report\n"
-        "for name in ('json', 'csv'): open_report(name, io.StringIO(), False).close()\n"
+        "for name in ('json', 'csv'): open_report(name, io.StringIO(), None).close()\n"
         "print(*{'rich', 'aiohttp', 'prometheus_client', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program]) == b"\n"

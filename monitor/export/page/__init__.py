@@ -45,6 +45,6 @@ def live_status(snapshot: Snapshot, chosen: str | None) -> str:
 
 
 def write_page(models: Sequence[ModelSnapshot], out: TextIO) -> None:
-    described = [describe(model, in_full=True, window="all") for model in models]
+    described = [describe(model, in_full=True, whole=True) for model in models]
     status = {"problems": [], "models": described}
     out.write(document(json.dumps(status, allow_nan=False)))

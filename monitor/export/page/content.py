@@ -61,11 +61,12 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
     }
 
 
-def describe(model: ModelSnapshot, in_full: bool, window: str | None = None) -> dict[str, Any]:
+def describe(model: ModelSnapshot, in_full: bool, whole: bool = False) -> dict[str, Any]:
+    """With `whole` it opens on every pair, and otherwise on recent ones."""
     # Reading every model's slices for a glance would cost more than the rest of the page.
     raised = [s for s in model.sliced if s.name == "model_degraded" and s.value]
     readings = Readings(model if in_full else replace(model, sliced=raised))
-    window = window or _opening_window(readings)
+    window = readings.whole if whole else _opening_window(readings)
     values = readings.pooled(window)
     lead = summary.lead(readings, values)
     glance = {
