@@ -19,7 +19,7 @@ from monitor.core.reject_log import RejectLog
 from monitor.core.times import NEVER, wall_clock
 from monitor.decode import Decoder
 from monitor.engine import Counting, Engine
-from monitor.replay.inputs import without_time
+from monitor.replay.inputs import has_times, timed_alike, without_time
 from monitor.replay.player import Player
 
 _ROWS_AT_ONCE = 1 << 17  # stays in the cache
@@ -54,7 +54,7 @@ class Monitor:
         self._counted = Counting(model)
         self._batches: list[tuple[str, Decoded]] = []
         self._newest = NEVER
-        self._untimed: set[str] = set()
+        self._timed: dict[str, bool] = {}  # by stream, once it has rows
 
     def add_predictions(self, data: Any = None, /, **columns: Any) -> None:
         """Add a Polars or pandas frame, a dict of columns, or columns by name.
@@ -77,17 +77,20 @@ class Monitor:
             raise MonitorError("only monitors with the same settings can merge")
         if other is self:
             raise MonitorError("a monitor cannot merge with itself")
+        for stream, timed in other._timed.items():
+            if self._timed.get(stream, timed) != timed:
+                raise MonitorError(f"only one of the monitors has a `timestamp` on its {stream}")
         self._counted.tally.merge(other._counted.tally)
         self._batches += other._batches
         self._newest = max(self._newest, other._newest)
-        self._untimed |= other._untimed
+        self._timed |= other._timed
 
     def results(self, complete: bool = False) -> Results:
         """The metrics as of the newest row. With `complete`, waits still open end there.
 
         Each call joins the rows that have ids again. More can be added afterwards.
         """
-        model = without_time(self._model, self._untimed)
+        model = without_time(self._model, [s for s, timed in self._timed.items() if not timed])
         player = Player(engine := Engine(model), memory=sys.maxsize)
         for stream, batch in self._batches:
             player.add(stream, batch)
@@ -108,6 +111,9 @@ class Monitor:
         for first in range(0, frame.height, _ROWS_AT_ONCE):
             rows, position = frame.slice(first, _ROWS_AT_ONCE), partial(_position, first)
             for batch in self._decoders[stream].decode_frame(rows, wall_clock(), position):
+                if len(batch.events):
+                    timed = self._timed.setdefault(stream, has_times(batch.events))
+                    batch = timed_alike(batch, timed)
                 log.write(self._model.name, stream, batch.rejects, position)
                 read += len(batch.events) + batch.filtered
                 details += [reject.detail for reject in batch.rejects]
@@ -119,8 +125,6 @@ class Monitor:
     def _keep(self, stream: str, batch: Decoded) -> None:
         events = batch.events
         self._newest = int(events.times.max(initial=self._newest))
-        if len(events) and events.times.min() == NEVER:
-            self._untimed.add(stream)
         if self._model.answer_streams or events.ids.any():
             self._batches.append((stream, Decoded(events, (), 0, batch.position)))
             batch = replace(batch, events=events[:0])

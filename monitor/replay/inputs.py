@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from monitor.config import Config, ModelConfig, OutcomeConfig, StreamConfig, parse_model
 from monitor.config.base import unknown
 from monitor.core.errors import ConfigError, MonitorError
-from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded, Rejects
+from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded, Events, Rejects
 from monitor.core.times import FOREVER, NEVER, wall_clock
 from monitor.decode import Decoder
 from monitor.sources.files import read_rows
@@ -61,6 +61,53 @@ def _plain_outcome(name: str) -> OutcomeConfig:
     return parse_model({"name": "_", "task": "binary", "outcomes": [{"name": name}]}).outcomes[0]
 
 
+def sources_of(model: ModelConfig, label: str) -> list[list[StreamConfig]]:
+    """The streams of one kind, with those that share a topic, and so a file, together."""
+    sources: dict[object, list[StreamConfig]] = {}
+    for index, stream in enumerate(s for name, s in model.streams if name == label):
+        sources.setdefault(stream.topic or (None if stream.where else index), []).append(stream)
+    return list(sources.values())
+
+
+def assign_files(model: ModelConfig, files: Files) -> list[tuple[str, StreamConfig, Paths]]:
+    """Each stream of a model that `fit_to_files` gave, with its label and its files.
+
+    Streams of one kind from different topics take one file each, in the config's order.
+    """
+    assigned = []
+    paths_of_topic: dict[str | None, Paths] = {}
+    for label in (PREDICTIONS, *model.answer_streams):
+        sources, paths = sources_of(model, label), files.of(label)
+        if paths and len(sources) > 1 and len(paths) != len(sources):
+            raise ConfigError(
+                f"model {model.name!r} has {len(sources)} sources of {label}, so give one file "
+                "for each, in the config's order"
+            )
+        for index, streams in enumerate(sources):
+            own = paths[index : index + 1] if len(sources) > 1 else paths
+            own = own or paths_of_topic[streams[0].topic]
+            paths_of_topic.setdefault(streams[0].topic, own)
+            assigned += [(label, stream, own) for stream in streams]
+    return assigned
+
+
+def has_times(events: Events) -> bool:
+    return bool(events.times.max(initial=NEVER) > NEVER)
+
+
+def timed_alike(batch: Decoded, timed: bool) -> Decoded:
+    """Holds a batch to the first rows of its input, which either had times or had none."""
+    events = batch.events
+    if not timed and has_times(events):
+        where = batch.position(int(events.rows[events.times.argmax()]))
+        raise MonitorError(f"{where} has a `timestamp`, but the rows before it have none")
+    if timed and (untimed := events.times == NEVER).any():
+        detail = "`timestamp` is missing, though other rows have one"
+        missing = Rejects("missing_field", detail, events.rows[untimed])
+        return replace(batch, events=events[~untimed], rejects=[*batch.rejects, missing])
+    return batch
+
+
 class Input:
     """Files that one or more streams read in one pass."""
 
@@ -82,20 +129,11 @@ class Input:
             if len(batch.events):
                 break
         events = first[-1][1].events if first else None
-        self.timed = events is None or not len(events) or bool(events.times.max() > NEVER)
+        self.timed = events is None or not len(events) or has_times(events)
         self._batches = itertools.chain(first, batches)
 
     def __iter__(self) -> Iterator[tuple[str, Decoded]]:
-        for stream, batch in self._batches:
-            if not self.timed and batch.events.times.max(initial=NEVER) > NEVER:
-                where = batch.position(int(batch.events.rows[batch.events.times.argmax()]))
-                raise MonitorError(f"{where} has a `timestamp`, but the rows before it have none")
-            if self.timed and (untimed := batch.events.times == NEVER).any():
-                detail = "`timestamp` is missing, though other rows have one"
-                missing = Rejects("missing_field", detail, batch.events.rows[untimed])
-                events = batch.events[~untimed]
-                batch = replace(batch, events=events, rejects=[*batch.rejects, missing])
-            yield stream, batch
+        return ((stream, timed_alike(batch, self.timed)) for stream, batch in self._batches)
 
     def _decode(
         self, decoder: Decoder, longest: int, show_progress: ShowProgress
@@ -111,26 +149,9 @@ def open_inputs(
     files: Files,
     progress: Callable[[str], ShowProgress] = lambda name: lambda read, size: None,
 ) -> list[Input]:
-    """Streams of one kind from different topics take one file each, in the config's order."""
     readers: dict[tuple[str | Path, ...], list[tuple[str, StreamConfig]]] = {}
-    paths_of_topic: dict[str | None, Paths] = {}
-    for label in (PREDICTIONS, *model.answer_streams):
-        by_origin: dict[object, list[StreamConfig]] = {}
-        for index, stream in enumerate(s for name, s in model.streams if name == label):
-            by_origin.setdefault(stream.topic or (None if stream.where else index), []).append(
-                stream
-            )
-        paths = files.of(label)
-        if paths and len(by_origin) > 1 and len(paths) != len(by_origin):
-            raise ConfigError(
-                f"model {model.name!r} has {len(by_origin)} sources of {label}, so give one file "
-                "for each, in the config's order"
-            )
-        for index, streams in enumerate(by_origin.values()):
-            own = paths[index : index + 1] if len(by_origin) > 1 else paths
-            own = own or paths_of_topic[streams[0].topic]
-            paths_of_topic.setdefault(streams[0].topic, own)
-            readers.setdefault(tuple(own), []).extend((label, stream) for stream in streams)
+    for label, stream, paths in assign_files(model, files):
+        readers.setdefault(tuple(paths), []).append((label, stream))
     return [
         Input(config, model, streams, paths, progress(streams[0][0]))
         for paths, streams in readers.items()

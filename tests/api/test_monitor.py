@@ -132,3 +132,23 @@ def test_own_metrics_cover_the_newest_pairs_with_corrections(caplog):
         Monitor(
             "binary", metrics={"custom": [{"name": "x", "use": "river.metrics.Nope"}]}
         ).results()
+
+
+def test_a_stream_has_times_on_all_of_its_rows_or_on_none():
+    timed, untimed = Monitor("regression"), Monitor("regression")
+    timed.add_predictions(prediction=[1, 9], label=[2, 2], timestamp=[1_700_000_000, None])
+    untimed.add_predictions(prediction=[1], label=[4])
+    with pytest.raises(MonitorError, match="`timestamp` is missing, though other rows have one"):
+        timed.add_predictions(prediction=[9], label=[2])
+    with pytest.raises(MonitorError, match="the rows before it have none"):
+        untimed.add_predictions(prediction=[9], label=[2], timestamp=[1_700_000_000])
+    with pytest.raises(MonitorError, match="only one of the monitors"):
+        timed.merge(untimed)
+    assert (timed.results().value("mae", window="1h"), untimed.results().value("mae")) == (1, 3)
+
+
+def test_labels_need_no_times_when_predictions_have_them():
+    monitor = Monitor("regression", feedback=True, wait="1s")
+    monitor.add_predictions(id=[1], prediction=[1], timestamp=[1_700_000_000])
+    monitor.add_feedback(id=[1], label=[3])
+    assert monitor.results().value("mae") == 2
