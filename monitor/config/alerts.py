@@ -1,23 +1,29 @@
 """What a model is compared with, and what raises an alert."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from monitor.catalogue import CATALOGUE, QUALITY
 from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS, Task
-from monitor.config.base import Duration, File, Name, Section, unknown
+from monitor.config.base import Duration, File, Name, Section, as_list, unknown
 from monitor.config.metrics import MetricsConfig
 from monitor.core.times import DAY, SECOND
 
 Watched = Literal["accuracy", "precision", "recall", "roc_auc", "mae", "ndcg"]
+Files = Annotated[list[File], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
 
 
 class ReferenceConfig(Section):
-    predictions: File
-    """A file of predictions from a healthy period."""
-    feedback: File | None = None
-    """Their feedback, unless the predictions carry labels."""
+    predictions: Files = Field(min_length=1)
+    """A file of predictions from a healthy period, or several: one for each topic, if many."""
+    feedback: Files | None = None
+    """Their feedback, likewise, unless the predictions carry labels."""
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.predictions, *(self.feedback or ())]
 
 
 class FixedLimit(Section):

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from monitor.config import Config, ModelConfig
-from monitor.core.errors import ConfigError, MonitorError
+from monitor.core.errors import MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.decode import Decoder
 from monitor.export.text import printable
@@ -16,7 +16,8 @@ from monitor.inspect.findings import Finding, diagnose, examples, span
 from monitor.inspect.samples import File, Topic
 from monitor.inspect.streams import SampledStream, meet
 from monitor.metrics.custom import CustomMetrics
-from monitor.replay.inputs import Files, fit_to_files
+from monitor.replay.inputs import Files, assign_files, fit_to_files, sources_of
+from monitor.replay.reference import require_reference_files
 
 _SHOWN = ("id", "version", "score", "prediction", "label", "item", "relevance", "value")
 
@@ -69,10 +70,7 @@ def _require_usable(config: Config, model: ModelConfig, from_files: bool) -> Non
     """Refuse what a start would, beyond the config's own rules."""
     CustomMetrics(model)
     Decoder(config, [(model, *stream) for stream in model.streams], from_files=from_files)
-    if reference := model.reference:
-        for path in filter(None, (reference.predictions, reference.feedback)):
-            if model.alerts.enabled and not path.is_file():
-                raise ConfigError(f"model {model.name!r}: the reference {path} is not a file")
+    require_reference_files(model)
 
 
 def _print(console: Console, text: Text, indent: int) -> None:
@@ -86,20 +84,16 @@ def _from_files(
     config: Config, model: ModelConfig, predictions: str, feedback: str | None
 ) -> list[SampledStream]:
     """Each file stands in for the topic of the first stream of its kind."""
-    if feedback:
-        model = fit_to_files(model, Files([predictions], [feedback]))
-    streams = []
-    for label, stream in model.streams:
-        if feedback and label == FEEDBACK and stream.topic == model.feedback[0].topic:
-            origin = File(feedback)
-        elif stream.topic == model.predictions[0].topic and (
-            stream is model.predictions[0] or stream.topic or stream.where
-        ):
-            origin = File(predictions)
-        else:
-            continue
-        streams.append(SampledStream(config, model, label, stream, origin))
-    return streams
+    files = Files([predictions], [feedback] if feedback else [])
+    sampled = model.model_copy(update={PREDICTIONS: sources_of(model, PREDICTIONS)[0]})
+    if (sampled := fit_to_files(sampled, files)).feedback:
+        sampled = sampled.model_copy(update={FEEDBACK: sources_of(sampled, FEEDBACK)[0]})
+    # With no feedback file the labels are not expected on the predictions, as a replay would.
+    model = fit_to_files(model, files) if feedback else model
+    return [
+        SampledStream(config, model, label, stream, File(str(path)))
+        for label, stream, [path] in assign_files(sampled, files)
+    ]
 
 
 def _describe(streams: Sequence[SampledStream]) -> Iterator[tuple[int, str]]:

@@ -4,34 +4,88 @@ import hashlib
 import logging
 
 from monitor.alerts import Judge
+from monitor.alerts.steps import Steps
 from monitor.config import Config, ModelConfig
-from monitor.core.errors import ConfigError
+from monitor.config.alerts import ReferenceConfig
+from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.events import PREDICTIONS
+from monitor.core.records import encode_record
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import FOREVER, NEVER
 from monitor.engine import Counting
-from monitor.replay.inputs import Files, fit_to_files, open_inputs, without_time
+from monitor.replay.inputs import Files, assign_files, fit_to_files, open_inputs, without_time
 
 log = logging.getLogger(__name__)
 
+# The settings that can make other events of the same files.
+_READING = ("predictions", "feedback", "threshold", "classes", "default_label_where", "shadow")
+
 
 def learn_reference(config: Config, model: ModelConfig, judge: Judge | None) -> None:
-    """Does nothing when the judge has learned from these files and settings already."""
+    """Learning closes incidents and undoes `accept`, so it is done only for other evidence.
+
+    The judge's fingerprint is FILES:SETTINGS:EVIDENCE, a digest of each. Stored state may have
+    only the first, and is then taken to fit the settings.
+    """
     if judge is None or model.reference is None:
         return
-    predictions, feedback = model.reference.predictions, model.reference.feedback
-    files = Files([predictions], [feedback] if feedback else [])
+    files = _digest_files(model, model.reference)
+    settings = _digest(repr([getattr(model, key) for key in _READING]).encode())
+    known = (judge.fingerprint or "").split(":")
+    if known[:2] == [files, settings]:
+        return
+    try:
+        steps, pairs = _read(config, *_fitted(model, model.reference))
+    except MonitorError as error:
+        if known[0] != files:
+            raise
+        log.warning("model %r keeps the reference that it learned, since %s", model.name, error)
+        return
+    evidence = _digest(b"".join(encode_record(steps.to_record())))
+    fingerprint = f"{files}:{settings}:{evidence}"
+    if known[0] == files and known[2:] in ([], [evidence]):
+        judge.fingerprint = fingerprint
+    else:
+        judge.learn_reference(steps, fingerprint)
+        log.info("model %r: learned the reference from %d pairs", model.name, pairs)
+
+
+def require_reference_files(model: ModelConfig) -> None:
+    """Refuse what a first start would, short of reading the files."""
+    if model.reference and model.alerts.enabled:
+        for path in model.reference.paths:
+            if not path.is_file():
+                raise ConfigError(f"model {model.name!r}: the reference {path} is not a file")
+        _fitted(model, model.reference)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _digest_files(model: ModelConfig, reference: ReferenceConfig) -> str:
     digest = hashlib.sha256(repr((model.segments, model.features, model.k)).encode())
     try:
-        for path in filter(None, (predictions, feedback)):
+        for path in reference.paths:
             with path.open("rb") as file:
                 hashlib.file_digest(file, lambda: digest)
     except OSError as error:
         raise ConfigError(f"cannot read the reference {error.filename}: {error.strerror}") from None
-    if judge.fingerprint == digest.hexdigest():
-        return
+    return digest.hexdigest()
 
+
+def _fitted(model: ModelConfig, reference: ReferenceConfig) -> tuple[ModelConfig, Files]:
+    files = Files(reference.predictions, reference.feedback or ())
     model = fit_to_files(model.model_copy(update={"outcomes": [], "sample": 1.0}), files)
+    try:
+        assign_files(model, files)
+    except ConfigError as error:
+        raise ConfigError(f"`reference`: {error}") from None
+    return model, files
+
+
+def _read(config: Config, model: ModelConfig, files: Files) -> tuple[Steps, int]:
+    """The evidence in the files, and how many pairs it is from."""
     inputs = open_inputs(config, model, files)
     model = without_time(model, [name for s in inputs if not s.timed for name in s.streams])
     counting, rejects, newest = Counting(model), RejectLog(), NEVER
@@ -46,5 +100,4 @@ def learn_reference(config: Config, model: ModelConfig, judge: Judge | None) -> 
     if not (pairs := counting.tally.ledger.counts[PREDICTIONS]["matched"]):
         raise ConfigError(f"the reference of model {model.name!r} has no labelled prediction")
     assert counting.evidence is not None
-    judge.learn_reference(counting.evidence.close(FOREVER), digest.hexdigest())
-    log.info("model %r: learned the reference from %d pairs", model.name, pairs)
+    return counting.evidence.close(FOREVER), pairs
