@@ -13,7 +13,15 @@ from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.times import parse_duration
 from monitor.inspect.fields import SeenField, survey
 from monitor.inspect.findings import scores_are_reversed
-from monitor.inspect.guesses import Guess, Unused, class_settings, find_label, guess_model, task_of
+from monitor.inspect.guesses import (
+    Guess,
+    Unused,
+    class_settings,
+    find_label,
+    guess_model,
+    in_class_order,
+    task_of,
+)
 from monitor.inspect.ids import find_ids
 from monitor.inspect.presets import find_preset, open_stream
 from monitor.inspect.samples import Origin
@@ -113,13 +121,14 @@ def _guess_for_preset(answers: SampledStream, unused: Unused) -> Guess:
         paths["label"] = label.path
     task = task_of(label)
     classes = label.texts if label else Counter({"1": 1})
-    listed = {"classes": sorted(classes)} if task == "multiclass" else {}
+    listed = {"classes": in_class_order(classes)} if task == "multiclass" else {}
     return Guess(task, {}, paths, class_settings(task, classes) | listed)
 
 
 def _tell_apart(config: Config, origin: Origin) -> tuple[Settings, Settings]:
     """The `where` of the predictions and of the feedback, when they share a topic."""
-    for found in survey(origin.sample(None).tables, config, StreamConfig()).values():
+    batches = [table.rows for table in origin.sample(None).tables]
+    for found in survey(batches, config, StreamConfig()).values():
         ours = [kind for kind in found.texts if _PREDICTION_KIND.search(kind)]
         others = [kind for kind, _ in found.texts.most_common() if kind not in ours]
         if _KIND.search(found.name) and ours and others:

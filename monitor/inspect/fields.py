@@ -13,7 +13,6 @@ import polars as pl
 
 from monitor.config import Config, StreamConfig
 from monitor.core.messages import Messages
-from monitor.core.tables import FileBatch
 from monitor.decode import read_documents
 from monitor.decode.names import spell
 from monitor.sources.kafka.records import headers_of
@@ -76,15 +75,11 @@ class SeenField:
 
 
 def survey(
-    tables: Sequence[FileBatch], config: Config, settings: StreamConfig
+    batches: Sequence[Messages | pl.DataFrame], config: Config, settings: StreamConfig
 ) -> dict[str, SeenField]:
     """From messages spread over the sample, which may be sorted by class or by version."""
-    stride = sum(len(table.rows) for table in tables) // _MESSAGES + 1
-    rows = [row for table in tables for row in _rows(table.rows, stride, config, settings)]
-    for path, wanted in settings.where.items():
-        allowed = wanted if isinstance(wanted, list) else [wanted]
-        spellings = {spell(value) for value in allowed if value is not None}
-        rows = [row for row in rows if str(row.get(path)) in spellings] or rows
+    stride = sum(map(len, batches)) // _MESSAGES + 1
+    rows = [row for batch in batches for row in _rows(batch, stride, config, settings)]
     values = defaultdict(list)
     for row in rows:
         for path, value in row.items():

@@ -166,6 +166,11 @@ def class_settings(task: Task, labels: Counter[str]) -> dict[str, Any]:
     return {"classes": names}
 
 
+def in_class_order(names: Iterable[str]) -> list[str]:
+    """As a model most likely lists them: 2 comes before 10."""
+    return sorted(names, key=lambda name: (len(name) if name.isdecimal() else 0, name))
+
+
 def _ranking(guess: Guess, outputs: Unused, answers: Unused) -> bool:
     """A list of names on the predictions, of which the feedback names some."""
 
@@ -214,7 +219,7 @@ def _binary(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
 
 
 def _multiclass(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
-    classes = sorted(labels, key=lambda name: (len(name) if name.isdecimal() else 0, name))
+    classes = in_class_order(labels)
     if together := outputs.take(_distributions(outputs)):
         guess.predictions["probabilities"] = together.path
         outputs.fields = [f for f in outputs.fields if not f.path.startswith(f"{together.path}.")]

@@ -65,8 +65,12 @@ class SampledStream:
 
     @cached_property
     def fields(self) -> dict[str, SeenField]:
-        """What the messages hold, whatever the settings read of them."""
-        return survey(self._whole, self.config, self.settings)
+        """All that is in the messages that `where` keeps, or in every one if it keeps none."""
+        batches, kept = [table.rows for table in self._whole], []
+        for batch in batches:
+            if rows := [row for row, _ in self._decoder.spellings(batch, "id")[0]]:
+                kept.append(batch[np.unique(rows)])
+        return survey(kept or batches, self.config, self.settings)
 
     @cached_property
     def _whole(self) -> list[FileBatch]:

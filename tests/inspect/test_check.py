@@ -12,8 +12,8 @@ MODEL = {"name": "m", "task": "binary", "feedback": {}, "wait": "1m"}
 
 @pytest.fixture
 def check(monitor, tmp_path):
-    def run(predictions=PREDICTIONS, feedback=FEEDBACK, **settings):
-        config = write(tmp_path / "config.yaml", [{"models": [MODEL | settings]}])
+    def run(predictions=PREDICTIONS, feedback=FEEDBACK, streams=(), **settings):
+        config = write(tmp_path / "config.yaml", [{"models": [MODEL | dict(streams) | settings]}])
         files = ["--predictions", write(tmp_path / "p.jsonl", predictions)]
         files += ["--feedback", write(tmp_path / "f.jsonl", feedback)]
         return monitor("check", "-c", config, *files)[:2]
@@ -107,6 +107,23 @@ def test_a_where_that_keeps_nothing_shows_the_values_there_are(check, monitor, t
     assert "every event is filtered out; `env` is 'production'" in out
 
 
+@pytest.mark.parametrize(
+    ("wanted", "ours", "theirs"), [(True, "True", "False"), ("$any", "x", None), (None, None, "x")]
+)
+def test_fields_are_looked_for_only_in_the_events_that_where_keeps(check, wanted, ours, theirs):
+    events = [{"id": 1, "live": ours, "p": 0.5}, {"id": 2, "live": theirs, "stranger": 1}]
+    _, out = check(events, streams={"predictions": {"where": {"live": wanted}}})
+    assert "'p'" in out and "stranger" not in out
+
+
+def test_a_file_stands_in_for_the_first_topic_of_its_kind(check):
+    streams = {
+        label: [{"topic": f"{label}{n}"} for n in (1, 2)] for label in ("predictions", "feedback")
+    }
+    status, out = check(streams=streams)
+    assert (status, out.count(f"{COUNT} accepted")) == (0, 2)
+
+
 def test_a_stray_bad_event_is_only_noted_and_cannot_steer_the_terminal(check):
     status, out = check([*PREDICTIONS, {"id": "x", "score": "\x1b[2J[bold]", "timestamp": START}])
     assert status == 0
@@ -119,6 +136,10 @@ def test_a_stray_bad_event_is_only_noted_and_cannot_steer_the_terminal(check):
     [
         {"metrics": {"custom": [{"name": "mine", "use": "absent.Metric"}]}},
         {"reference": {"predictions": "absent.csv"}},
+        {
+            "reference": {"predictions": "p.jsonl"},
+            "streams": {"predictions": [{"topic": "a"}, {"topic": "b"}]},
+        },
     ],
 )
 def test_what_would_stop_a_start_is_a_config_error(check, settings):

@@ -134,6 +134,15 @@ def test_kserve_responses_get_their_preset(draft):
     )
 
 
+def test_numbered_classes_of_a_preset_are_in_the_order_of_their_numbers(draft):
+    kind, chances = "org.kubeflow.serving.inference.response", np.eye(11).tolist()
+    predictions = [
+        {"type": kind, "id": f"r{n}", "data": {"predictions": [chances[n % 11]]}} for n in range(99)
+    ]
+    model, values = draft(predictions, [{"request_id": f"r{n}", "y": n % 11} for n in range(99)])
+    assert (model["classes"], values["accuracy"]) == (list(range(11)), 1)
+
+
 def test_metarank_events_get_their_preset_on_both_streams(draft):
     rankings = [
         {"event": "ranking", "id": n, "items": [{"id": "a"}, {"id": "b"}]} for n in range(9)
