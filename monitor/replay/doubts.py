@@ -7,7 +7,7 @@ from monitor.core.columns import MISSING
 from monitor.core.errors import MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.snapshot import ModelSnapshot
-from monitor.core.times import SECOND, format_duration
+from monitor.core.times import NEVER, SECOND, format_duration
 from monitor.join import Ledger
 from monitor.replay.player import Player
 
@@ -22,23 +22,30 @@ def require_results(model: ModelConfig, ledger: Ledger) -> None:
         if empty and not _silence_answers(model, stream):
             raise MonitorError(f"no row of {stream} could be read: the input has none")
         if not empty and not counts["accepted"]:
-            raise MonitorError(
+            problem = (
                 f"no row of {stream} could be read: {counts['rejected']:,} rejected, "
                 f"{counts['filtered']:,} filtered out"
             )
+            # An outcome that shares its file with other events may just not have happened.
+            if stream not in model.outcome_names or not counts["filtered"]:
+                raise MonitorError(problem)
+            log.warning("%s", problem)
+    any_met = any(ledger.counts[stream]["matched"] for stream in model.answer_streams)
     for stream in model.answer_streams:
         if ledger.counts[stream]["accepted"] and not ledger.counts[stream]["matched"]:
             problem = (
                 f"no ids met: none in {stream} belongs to a prediction within `wait`; "
                 "`monitor check` shows examples"
             )
-            if stream == FEEDBACK or not model.feedback:
+            if stream == FEEDBACK or not (model.feedback or any_met):
                 raise MonitorError(problem)
             log.warning("%s", problem)
 
 
 def warn_of_late_starts(model: ModelConfig, ledger: Ledger, player: Player) -> None:
     """A file cannot say whether its first events were cut off, or there were none."""
+    if player.oldest[PREDICTIONS] == NEVER:
+        return
     for stream, start in player.oldest.items():
         if _silence_answers(model, stream):
             gap = start - player.oldest[PREDICTIONS] - model.wait_for(stream)

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -221,3 +222,71 @@ def test_failures_name_their_cause(replay, options, streams, error, cause):
     with pytest.raises(error, match=cause) as caught:
         replay({"task": "binary"}, *options, **streams)
     assert caught.type is error
+
+
+def test_untimed_predictions_have_no_start_for_feedback_to_miss(replay, caplog):
+    replay(
+        {"task": "binary", "default_label": 0},
+        predictions=[{"id": id, "score": 0.5} for id in range(4)],
+        feedback=[at(id, id, label=1) for id in range(2)],
+    )
+    assert "got nothing" not in caplog.text
+
+
+def test_an_outcome_that_never_happened_is_a_warning(replay, caplog):
+    model = {
+        "task": "binary",
+        "predictions": {"topic": "t", "where": {"kind": "p"}},
+        "outcomes": [{"name": "sale", "topic": "t", "where": {"kind": "sale"}}],
+    }
+    series = replay(model, predictions=[at(0, 1, kind="p", score=0.9, label=1)])
+    assert (series("model_accuracy"), series("model_outcome_rate", outcome="sale")) == (1, 0)
+    assert "no row of sale could be read: 0 rejected, 1 filtered out" in caplog.text
+
+
+def test_one_outcome_whose_ids_meet_is_a_result(replay, caplog):
+    streams = {"predictions": [at(0, 1, score=0.9)], "refund": [at(1, 2)]}
+    series = replay({"task": "binary"}, sale=[at(1, 1)], **streams)
+    assert series("model_outcome_rate", outcome="sale") == 1
+    assert "no ids met: none in refund" in caplog.text
+    with pytest.raises(MonitorError, match="no ids met"):
+        replay({"task": "binary"}, **streams)
+
+
+def test_periods_of_predictions_are_shown_in_full_across_a_gap(tmp_path):
+    rows = [f"{MONDAY + day * DAY},v{y},de,{0.2 + y / 2},{y}" for day in (-3, 0) for y in (0, 1)]
+    (path := tmp_path / "rows.csv").write_text(
+        "\n".join(["timestamp,version,land,score,label", *rows])
+    )
+    (config := tmp_path / "c.yaml").write_text("models: [{name: m, task: binary, segments: land}]")
+    words = ["replay", f"-c{config}", f"--predictions={path}", "--every=1d", "--by=prediction-time"]
+
+    table = " ".join(CliRunner().invoke(commands, words, catch_exceptions=False).stdout.split())
+    assert "2023-11-17 00:00:00 2 1.000" in table
+    for title in "Confusion matrix", "Versions", "Worst slices":
+        assert f"{title}, window 1d" in table
+
+    page = CliRunner().invoke(commands, [*words, "--format=html"], catch_exceptions=False).stdout
+    [model] = json.JSONDecoder().raw_decode(page, page.index('{"problems"'))[0]["models"]
+    [window] = model["windows"]
+    assert model["window"] == window["label"] == "1d"
+    assert window["plots"]["confusion"]
+
+
+def test_many_batches_past_the_memory_budget_need_few_open_files(tmp_path):
+    rows = (json.dumps(at(id, id, prediction=id, label=id + 1)) for id in range(2000))
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    (config := tmp_path / "c.yaml").write_text(
+        "{checkpoint: {memory: 64KiB}, models: [{name: m, task: regression, wait: 1h}]}"
+    )
+    program = (
+        "import resource, monitor.cli, monitor.sources.files.blocks as blocks\n"
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)); blocks.BLOCK_BYTES = 1000\n"
+        "from monitor.replay import scratch; scratch._FILE_BYTES = 2**15\n"
+        "monitor.cli.main()"
+    )
+    words = ["replay", "-c", config, "--predictions", path, "--format=json"]
+    done = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    series = Series.of(json.loads(line).values() for line in done.stdout.splitlines())
+    assert (series("model_samples"), series("model_mae")) == (2000, 1)
