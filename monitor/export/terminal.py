@@ -13,7 +13,7 @@ from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, format_instant
 from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Cell, Gauge, Readings, cell, headlines, window_length
-from monitor.export.summary import Table
+from monitor.export.summary import TextTable
 from monitor.export.text import printable
 
 _WIDTH = 100
@@ -36,11 +36,10 @@ def _step(readings: Readings, time: int) -> _Step:
     return _Step(time, windows, alerts.raised(readings))
 
 
-def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
+def _history(steps: Sequence[_Step], length: int, readings: Readings) -> Iterator[TextTable]:
     """One row a step, over the shortest window that leaves no gap between steps."""
-    length = steps[1].time - steps[0].time if len(steps) > 1 else 0
-    covering = (w for w in windows if window_length(w) >= length and not w.isdecimal())
-    window = next(covering, "all")
+    covering = (w for w in readings.windows if window_length(w) >= length and not w.isdecimal())
+    window = next(covering, readings.whole)
     values = [step.windows.get(window, {}) for step in steps]
     gauges = [SAMPLES, *headlines(gauge for row in values for gauge in row)]
     rows, changes = [], []
@@ -53,15 +52,16 @@ def _history(steps: Sequence[_Step], windows: Sequence[str]) -> Iterator[Table]:
             changes += [[time, Cell(turn), Cell(sentence)] for sentence in changed]
         before = step.raised
     columns = ["Time (UTC)", *(gauge.title for gauge in gauges), "Alerts"]
-    yield Table(f"Steps, each over window {window}", columns, rows)
-    yield Table("Alert history", ["Time (UTC)", "Turned", "Alert"], changes, words=3)
+    yield TextTable(f"Steps, each over window {window}", columns, rows)
+    yield TextTable("Alert history", ["Time (UTC)", "Turned", "Alert"], changes, words=3)
 
 
-def _tables(readings: Readings) -> Iterator[Table]:
-    yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != "all"))
+def _tables(readings: Readings) -> Iterator[TextTable]:
+    whole = readings.whole
+    yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != whole))
     for build in (summary.confusion, summary.worst_classes, summary.versions, summary.worst_slices):
-        table = build(readings, "all")
-        yield replace(table, title=f"{table.title}, window all")
+        table = build(readings, whole)
+        yield replace(table, title=f"{table.title}, window {whole}")
     yield summary.incidents(readings)
     yield summary.drift(readings)
     yield summary.join_health(readings)
@@ -73,7 +73,7 @@ def _text(content: Cell, style: str = "") -> Text:
     return text.append(f" ({printable(content.note)})", "dim") if content.note else text
 
 
-def _draw(table: Table, width: int) -> Iterator[rich.table.Table]:
+def _draw(table: TextTable, width: int) -> Iterator[rich.table.Table]:
     """Columns that do not fit continue below, beside the same leading words."""
     header = [_text(Cell(name)) for name in table.columns]
     rows = [[_text(content) for content in row] for row in table.rows]
@@ -99,7 +99,7 @@ def _draw(table: Table, width: int) -> Iterator[rich.table.Table]:
 
 
 class TableReport:
-    def __init__(self, out: TextIO, every: bool) -> None:
+    def __init__(self, out: TextIO, every: int | None) -> None:
         self._console = Console(file=out, highlight=False)
         if not self._console.is_terminal:
             self._console.width = _WIDTH
@@ -123,13 +123,13 @@ class TableReport:
             self._console.print()
             steps = self._steps.get(name)
             for table in [
-                *(_history(steps, readings.windows) if steps else ()),
+                *(_history(steps, self._every, readings) if steps and self._every else ()),
                 *_tables(readings),
             ]:
                 if table.rows:
                     self._print(table)
 
-    def _print(self, table: Table) -> None:
+    def _print(self, table: TextTable) -> None:
         self._console.print(Text.assemble((f"{table.title}.", "bold"), " ", (table.caption, "dim")))
         for part in _draw(table, self._console.width):
             self._console.print(part)

@@ -4,12 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from statistics import median_high
 from typing import Any
 
 from monitor.config import Task
+from monitor.config.model import BINARY_WORDS, DEFAULT_THRESHOLD
 from monitor.core.errors import MonitorError
 from monitor.decode.names import spell
-from monitor.inspect.fields import Field
+from monitor.inspect.fields import SeenField
 from monitor.inspect.findings import examples
 from monitor.inspect.ids import named_like_id
 
@@ -32,7 +34,6 @@ _NAMES = {
     "relevance": ("relevance", "grade", "rating"),
     "timestamp": ("timestamp", "time", "at", "ts"),
 }
-_TRUTH_WORDS = {"0", "1", "true", "false", "yes", "no"}
 _MOST_NUMBERED_CLASSES = 20
 _MOST_SLICES = 30
 _SEGMENTS = 3
@@ -49,16 +50,16 @@ class Guess:
 class Unused:
     """The fields of one stream that have no use yet."""
 
-    def __init__(self, fields: Iterable[Field]) -> None:
+    def __init__(self, fields: Iterable[SeenField]) -> None:
         self.fields = list(fields)
 
-    def take(self, candidates: Iterable[Field]) -> Field | None:
+    def take(self, candidates: Iterable[SeenField]) -> SeenField | None:
         """The first candidate, which is then used."""
         if chosen := next(iter(candidates), None):
             self.fields.remove(chosen)
         return chosen
 
-    def named(self, kind: str) -> list[Field]:
+    def named(self, kind: str) -> list[SeenField]:
         exact = [f for name in _NAMES[kind] for f in self.fields if f.name == name]
         return exact + [
             f
@@ -67,7 +68,7 @@ class Unused:
             if len(name) > 1 and (f.name.endswith(f"_{name}") or f.name.startswith(f"{name}_"))
         ]
 
-    def plain(self) -> list[Field]:
+    def plain(self) -> list[SeenField]:
         """Single values that are not ids, times or weights."""
         return [
             f
@@ -76,7 +77,7 @@ class Unused:
             if f.name != "weight"
         ]
 
-    def take_time(self) -> Field | None:
+    def take_time(self) -> SeenField | None:
         return self.take(f for f in (*self.named("timestamp"), *self.fields) if f.is_time)
 
 
@@ -103,7 +104,7 @@ def guess_model(outputs: Unused, answers: Unused) -> Guess:
     return guess
 
 
-def find_label(answers: Unused, outputs: Unused | None = None) -> Field | None:
+def find_label(answers: Unused, outputs: Unused | None = None) -> SeenField | None:
     named = [f for f in answers.named("label") if f.texts and not f.is_time]
     plain = answers.plain()
     if answers is outputs:
@@ -128,7 +129,7 @@ def _has_chances(outputs: Unused, classes: Sequence[str]) -> bool:
     return listed or bool(_class_columns(outputs, classes))
 
 
-def _alike(label: Field, prediction: Field) -> bool:
+def _alike(label: SeenField, prediction: SeenField) -> bool:
     if prediction.is_probability:
         return False
     if prediction.numbers and label.numbers:
@@ -138,10 +139,10 @@ def _alike(label: Field, prediction: Field) -> bool:
 
 
 def _truth_values(classes: Iterable[str]) -> bool:
-    return {name.lower() for name in classes} <= _TRUTH_WORDS
+    return {name.lower() for name in classes} <= BINARY_WORDS.keys()
 
 
-def task_of(label: Field | None, outputs: Unused | None = None) -> Task:
+def task_of(label: SeenField | None, outputs: Unused | None = None) -> Task:
     if label is None or _truth_values(label.texts):
         return "binary"
     served = outputs.named("prediction") if outputs else []
@@ -157,18 +158,23 @@ def class_settings(task: Task, labels: Counter[str]) -> dict[str, Any]:
         return {}
     names = [name for name, _ in labels.most_common()]
     if _truth_values(names):
-        positive = {name.lower() in ("1", "true", "yes") for name in names}
-        return {"default_label": int(not positive.pop())} if len(positive) == 1 else {}
+        seen = {BINARY_WORDS[name.lower()] for name in names}
+        return {"default_label": 1 - seen.pop()} if len(seen) == 1 else {}
     if len(names) == 1:
         other = f"not {names[0]}"
         return {"classes": [other, *names], "default_label": other}
     return {"classes": names}
 
 
+def in_class_order(names: Iterable[str]) -> list[str]:
+    """As a model most likely lists them: 2 comes before 10."""
+    return sorted(names, key=lambda name: (len(name) if name.isdecimal() else 0, name))
+
+
 def _ranking(guess: Guess, outputs: Unused, answers: Unused) -> bool:
     """A list of names on the predictions, of which the feedback names some."""
 
-    def names(found: Field) -> set[str]:
+    def names(found: SeenField) -> set[str]:
         keys = (key for value in found.values if isinstance(value, dict) for key in value)
         items = (item for value in found.values if isinstance(value, list) for item in value)
         return {spell(n) for n in (*keys, *items) if type(n) in (str, int)} or set(found.texts)
@@ -203,7 +209,8 @@ def _binary(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
         guess.predictions["score"] = f"{pair.path}[1]"
     elif margin := outputs.take(f for f in named if len(set(f.numbers)) > 2):
         guess.predictions["score"] = margin.path
-        guess.model |= {"score_type": "raw", "threshold": 0 if min(margin.numbers) < 0 else 0.5}
+        threshold = 0 if min(margin.numbers) < 0 else DEFAULT_THRESHOLD
+        guess.model |= {"score_type": "raw", "threshold": threshold}
     outputs.take(columns[:1])
     served = [f for f in outputs.named("prediction") if f.texts]
     fits = (f for f in served if f.texts.keys() <= set(classes) or _truth_values(f.texts))
@@ -212,7 +219,7 @@ def _binary(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
 
 
 def _multiclass(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
-    classes = sorted(labels, key=lambda name: (len(name) if name.isdecimal() else 0, name))
+    classes = in_class_order(labels)
     if together := outputs.take(_distributions(outputs)):
         guess.predictions["probabilities"] = together.path
         outputs.fields = [f for f in outputs.fields if not f.path.startswith(f"{together.path}.")]
@@ -231,9 +238,9 @@ def _multiclass(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
 
 def _regression(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
     named = [f for f in (*outputs.named("prediction"), *outputs.named("score")) if f.numbers]
-    usual = _median(Field("", list(labels.elements()), 1).numbers)
+    usual = median_high(SeenField("", list(labels.elements()), 1).numbers)
     numbers = [f for f in outputs.plain() if f.numbers]
-    nearest = sorted(numbers, key=lambda found: abs(_median(found.numbers) - usual))
+    nearest = sorted(numbers, key=lambda found: abs(median_high(found.numbers) - usual))
     if prediction := outputs.take([*named, *nearest]):
         guess.predictions["prediction"] = prediction.path
 
@@ -241,11 +248,7 @@ def _regression(guess: Guess, outputs: Unused, labels: Counter[str]) -> None:
 _OUTPUTS = {"binary": _binary, "multiclass": _multiclass, "regression": _regression}
 
 
-def _median(numbers: Sequence[float]) -> float:
-    return sorted(numbers)[len(numbers) // 2]
-
-
-def _distributions(outputs: Unused) -> list[Field]:
+def _distributions(outputs: Unused) -> list[SeenField]:
     """Lists and maps of numbers that add up to 1."""
 
     def adds_up(numbers: list[Any]) -> bool:
@@ -255,7 +258,7 @@ def _distributions(outputs: Unused) -> list[Field]:
     return [f for f in outputs.fields if sum(map(adds_up, f.members)) > 0.9 * len(f.values)]
 
 
-def _class_columns(outputs: Unused, classes: Sequence[str]) -> list[Field]:
+def _class_columns(outputs: Unused, classes: Sequence[str]) -> list[SeenField]:
     """A probability for each class under a name such as `cat` or `prob_cat`, or none at all."""
     chances, columns = [f for f in outputs.fields if f.is_probability], []
     for name in classes:

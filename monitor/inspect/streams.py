@@ -9,10 +9,10 @@ import numpy as np
 
 from monitor.config import Config, ModelConfig, StreamConfig
 from monitor.core.columns import Array
-from monitor.core.tables import Table
+from monitor.core.tables import FileBatch
 from monitor.core.times import NEVER, wall_clock
 from monitor.decode import Decoder
-from monitor.inspect.fields import Field, survey
+from monitor.inspect.fields import SeenField, survey
 from monitor.inspect.samples import Origin
 
 
@@ -64,12 +64,16 @@ class SampledStream:
         return found
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
-        """What the messages hold, whatever the settings read of them."""
-        return survey(self._whole, self.config, self.settings)
+    def fields(self) -> dict[str, SeenField]:
+        """All that is in the messages that `where` keeps, or in every one if it keeps none."""
+        batches, kept = [table.rows for table in self._whole], []
+        for batch in batches:
+            if rows := [row for row, _ in self._decoder.spellings(batch, "id")[0]]:
+                kept.append(batch[np.unique(rows)])
+        return survey(kept or batches, self.config, self.settings)
 
     @cached_property
-    def _whole(self) -> list[Table]:
+    def _whole(self) -> list[FileBatch]:
         return self.origin.sample(None).tables
 
     def _decoder_for(self, settings: Sequence[StreamConfig]) -> Decoder:

@@ -8,7 +8,7 @@ from monitor.core.times import NEVER, format_instant
 from monitor.core.views import WindowViews
 from monitor.export import alerts, summary
 from monitor.export.readings import SAMPLES, Gauge, Readings, Values, cell, headlines
-from monitor.export.summary import Table
+from monitor.export.summary import TextTable
 
 _ENOUGH_PAIRS = 1000
 
@@ -32,7 +32,7 @@ def _reading(values: Values, gauge: Gauge) -> dict[str, Any]:
     }
 
 
-def _filled(*tables: Table) -> list[dict[str, Any]]:
+def _filled(*tables: TextTable) -> list[dict[str, Any]]:
     return [asdict(table) for table in tables if table.rows]
 
 
@@ -61,11 +61,12 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
     }
 
 
-def describe(model: ModelSnapshot, in_full: bool, window: str | None = None) -> dict[str, Any]:
+def describe(model: ModelSnapshot, in_full: bool, whole: bool = False) -> dict[str, Any]:
+    """With `whole` it opens on every pair, and otherwise on recent ones."""
     # Reading every model's slices for a glance would cost more than the rest of the page.
     raised = [s for s in model.sliced if s.name == "model_degraded" and s.value]
     readings = Readings(model if in_full else replace(model, sliced=raised))
-    window = window or _opening_window(readings)
+    window = readings.whole if whole else _opening_window(readings)
     values = readings.pooled(window)
     lead = summary.lead(readings, values)
     glance = {
