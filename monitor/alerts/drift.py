@@ -21,33 +21,37 @@ _QUANTILES = np.linspace(0.05, 0.95, 19)
 _CATEGORIES = 30
 
 
-class Source(NamedTuple):
+class FieldOrigin(NamedTuple):
     tally: str
     flag: bool = False  # the value is the key's low flag, not its code
     of_pairs: bool = False
 
 
-def sources(model: ModelConfig) -> dict[str, Source]:
-    label = Source(FIELD + "label", of_pairs=True)
-    score = Source(PREDICTIONS)
-    built_in: dict[str, dict[str, Source]] = {
+def sources(model: ModelConfig) -> dict[str, FieldOrigin]:
+    label = FieldOrigin(FIELD + "label", of_pairs=True)
+    score = FieldOrigin(PREDICTIONS)
+    built_in: dict[str, dict[str, FieldOrigin]] = {
         "binary": {
             "score": score,
-            "prediction": Source(PREDICTIONS, flag=True),
-            "label": Source(PAIRS, flag=True, of_pairs=True),
+            "prediction": FieldOrigin(PREDICTIONS, flag=True),
+            "label": FieldOrigin(PAIRS, flag=True, of_pairs=True),
         },
-        "multiclass": {"score": score, "prediction": Source(FIELD + "prediction"), "label": label},
-        "regression": {"prediction": Source(PREDICTIONS), "label": label},
+        "multiclass": {
+            "score": score,
+            "prediction": FieldOrigin(FIELD + "prediction"),
+            "label": label,
+        },
+        "regression": {"prediction": FieldOrigin(PREDICTIONS), "label": label},
         "ranking": {},
     }
-    features = {name: Source(FIELD + name) for name in feature_fields(model).values()}
+    features = {name: FieldOrigin(FIELD + name) for name in feature_fields(model).values()}
     return built_in[model.task] | features
 
 
 class Drift:
     """Bins are fixed by the first values: numbers, missing, each common category, other text."""
 
-    def __init__(self, model: ModelConfig, step: int, name: str, source: Source) -> None:
+    def __init__(self, model: ModelConfig, step: int, name: str, source: FieldOrigin) -> None:
         self._model, self._name, self.source = model, name, source
         self._cycle = model.alerts.cycle / step
         self._opening = np.zeros((0, 2), np.int64)

@@ -23,7 +23,7 @@ import numpy as np
 
 from monitor.alerts.tally import EMPTY, Loose, StepTally, extend, split
 from monitor.config import ModelConfig
-from monitor.core.columns import Array
+from monitor.core.columns import Array, narrowed
 from monitor.core.parts import Record
 from monitor.core.times import MINUTE, SECOND
 
@@ -77,20 +77,25 @@ class Steps:
         tallies = {**self.tallies, **{name: extend(self[name], loose[name]) for name in loose}}
         return Steps(self.length, {name: tally for name, tally in tallies.items() if len(tally)})
 
-    def to_record(self) -> Record:
+    def to_record(self, narrow: bool = False) -> Record:
+        """With `narrow`, each array has the smallest type that holds it."""
         names = [[name, list(tally.names)] for name, tally in self.tallies.items()]
         arrays = {
             f"{array}{index}": getattr(tally, array)
             for index, tally in enumerate(self.tallies.values())
             for array in _ARRAYS
         }
+        if narrow:
+            arrays = {name: narrowed(array) for name, array in arrays.items()}
         return {"length": self.length, "tallies": names, **arrays}
 
     @classmethod
     def from_record(cls, record: Record) -> "Steps":
         tallies = {}
         for index, (name, names) in enumerate(record["tallies"]):
-            steps, offsets, cells, counts = (np.array(record[f"{a}{index}"]) for a in _ARRAYS)
+            steps, offsets, cells, counts = (
+                record[f"{a}{index}"].astype(np.int64) for a in _ARRAYS
+            )
             tallies[name] = StepTally(steps, offsets, cells, counts, names)
         return cls(record["length"], tallies)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from monitor.catalogue import CATALOGUE
 from monitor.core.snapshot import Sample
 
 _COMBINED: dict[str, Callable[[list[float]], float]] = {
@@ -24,4 +25,8 @@ def combine(samples: Iterable[Sample]) -> list[Sample]:
 
 def counters(samples: Iterable[Sample]) -> list[Sample]:
     """What outlasts the part that reported it."""
-    return [sample for sample in samples if sample.name.endswith("_total")]
+    return [sample for sample in samples if is_counter(sample)]
+
+
+def is_counter(sample: Sample) -> bool:
+    return sample.name in CATALOGUE and CATALOGUE[sample.name].kind == "counter"

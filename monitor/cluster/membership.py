@@ -11,20 +11,13 @@ from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from monitor.cluster.layout import Layout
+from monitor.cluster.topics import create_topics
 from monitor.core.errors import ConfigError
 from monitor.core.times import MILLISECOND, SECOND
 from monitor.sources.kafka import clients
 
 log = logging.getLogger(__name__)
 
-# What these topics lose is sent again, so they need only outlast a handover.
-TOPIC_SETTINGS = {
-    "cleanup.policy": "delete",
-    "retention.ms": 15 * 60_000,
-    "retention.bytes": 1 << 30,
-    "segment.ms": 10 * 60_000,
-    "segment.bytes": 128 << 20,
-}
 _HEARTBEATS_A_SESSION = 10
 _RETRY_SECONDS = 1.0
 _POLL_MS = 500
@@ -44,6 +37,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer: Any = None
         self._closed = threading.Event()
         self._recheck = threading.Event()
+        self._doubted = threading.Event()
+        self._confirmed_at = 0.0
         self._thread = threading.Thread(target=self._stay, name="membership", daemon=True)
         self._thread.start()
 
@@ -52,6 +47,12 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._refusal:
             raise self._refusal
         return self._shards
+
+    def confirmed_since(self, moment: float) -> bool:
+        """Whether the group has listed this worker since then. If not, it is asked."""
+        if self._confirmed_at < moment:
+            self._doubted.set()
+        return self._confirmed_at >= moment
 
     def restore_topics(self) -> None:
         """Create the cluster's topics again, and join anew."""
@@ -76,7 +77,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         while not self._closed.is_set():
             try:
                 with contextlib.closing(clients.admin(self._settings)) as admin:
-                    self._create_topics(admin)
+                    create_topics(admin, self._layout)
                     self._take_part(admin)
             except ConfigError as error:
                 self._refusal = error
@@ -104,9 +105,13 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             while not self._closed.is_set() and not self._recheck.is_set():
                 consumer.poll(_POLL_MS)
                 # A worker that is out of the group without knowing it would idle for ever.
-                if time.monotonic() - checked_at > session_ms / 1000:
-                    absences = 0 if self._is_listed(admin) else absences + 1
-                    checked_at = time.monotonic()
+                now = time.monotonic()
+                if (due := now - checked_at > session_ms / 1000) or self._doubted.is_set():
+                    self._doubted.clear()
+                    if self._is_listed(admin):
+                        absences, checked_at, self._confirmed_at = 0, now, now
+                    elif due:
+                        absences, checked_at = absences + 1, now
                 if absences >= _ABSENCES:
                     log.warning("this worker has dropped out of its consumer group; joining again")
                     self._shards = frozenset()
@@ -118,23 +123,6 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def _is_listed(self, admin: Any) -> bool:
         members = admin.describe_groups([self._layout.group])[self._layout.group]["members"]
         return self._consumer.group_metadata().member_id in {m["member_id"] for m in members}
-
-    def _create_topics(self, admin: Any) -> None:
-        layout = self._layout
-        sizes = {layout.shuffle_topic: layout.shards, layout.summaries.topic: 1}
-        existing = set(admin.list_topics())
-        for topic in sizes.keys() - existing:
-            settings = {key: str(value) for key, value in TOPIC_SETTINGS.items()}
-            with contextlib.suppress(errors.TopicAlreadyExistsError):
-                admin.create_topics({topic: {"num_partitions": sizes[topic], "configs": settings}})
-        admin.wait_for_topics(list(sizes))
-        [shuffle] = admin.describe_topics([layout.shuffle_topic])
-        if (found := len(shuffle["partitions"])) != layout.shards:
-            raise ConfigError(
-                f"`cluster.shards` is {layout.shards}, but topic {layout.shuffle_topic} has "
-                f"{found} partitions. Set it to that, or start anew with another `group_id` and "
-                "`state`"
-            )
 
     def _explain(self, error: Exception) -> str:
         layout = self._layout

@@ -15,7 +15,7 @@ from monitor.core.records import ALIGNMENT, Chunk, decode_record, encode_record
 
 _PIECE_BYTES = 960_000
 _ABANDONED_AFTER_SECONDS = 60
-_VERSION = b"mon1"
+_VERSION = b"mon2"
 _KEY = struct.Struct("<4s8sII")  # version, sender, piece, pieces
 
 

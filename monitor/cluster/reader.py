@@ -5,21 +5,22 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from monitor.cluster.batches import Batch, gather
 from monitor.cluster.layout import Layout, fingerprint
 from monitor.cluster.parcels import Parcel
+from monitor.cluster.placed import PlacedEvents, gather
 from monitor.cluster.post import Outbox
-from monitor.cluster.spans import UNREAD, Lost, Positions, Span, same_topic
+from monitor.cluster.spans import UNREAD, Lost, Positions, Span, earlier, same_topic
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.times import wall_clock
 from monitor.live.intake import Blindness, Delivery, Intake
-from monitor.sources.kafka import DeadLetters, Fetch, KafkaSource
+from monitor.sources.kafka import DeadLetters, Fetch, KafkaSource, Position
+from monitor.sources.kafka.source import ENOUGH_RECORDS
 
 # Each block costs about as much as a thousand events, so large ones are worth gathering.
-_EVENTS_A_SHARD = 50_000
+_EVENTS_A_SHARD = 12_000
 _BACKLOG_SECONDS = 2.0
-_MOST_BYTES = 128 << 20
+_MOST_BYTES = 64 << 20
 _HEARTBEAT_SECONDS = 1.0  # blocks with no events still carry the clock
 
 
@@ -49,47 +50,55 @@ class Reader:
         )
         self._outbox, self._dead_letters = outbox, dead_letters
         self._fingerprints = {model.name: fingerprint(model) for model in config.models}
-        self._batches: dict[tuple[str, str], list[Batch]] = {}
+        self._batches: dict[tuple[str, str], list[PlacedEvents]] = {}
         self._lost: dict[str, list[Lost]] = {}
         self._with_records: set[str] = set()  # topics
-        self._truncated: set[tuple[str, str, Partition]] = set()
+        self._cuts: dict[tuple[Partition, str | None], list[int]] = {}  # also by topic id
         self._sent_at = 0.0
 
-    def step(self, seconds: float, paused: bool, swamped: bool) -> None:
+    def step(
+        self, seconds: float, paused: bool, swamped: bool, elsewhere: Mapping[str, int]
+    ) -> None:
         """Read for this long, or longer in a backlog. `swamped` asks every reader to pause."""
         lag = sum(state.lag or 0 for state in self.source.partitions().values())
-        in_backlog = lag > _EVENTS_A_SHARD and not paused
+        in_backlog = lag > ENOUGH_RECORDS and not paused
         deadline = time.monotonic() + (_BACKLOG_SECONDS if in_backlog else seconds)
         records = size = 0
+        ahead: set[Partition] = set()
         while records < _EVENTS_A_SHARD * self._layout.shards and size < _MOST_BYTES:
             left = min(max(deadline - time.monotonic(), 0), seconds)
             if self.intake.retrying:
                 time.sleep(left)
                 self._take(None)
             else:
-                everything = set(self.source.partitions())
-                self.source.pause(everything if paused else self.intake.ahead(wall_clock()))
+                ahead = self.intake.ahead(wall_clock(), elsewhere)
+                self.source.pause(set(self.source.partitions()) if paused else ahead)
                 fetch = self.source.poll(left)
                 self._note_restarts(fetch)
                 self._take(fetch)
                 records += sum(map(len, fetch.messages))
                 size += sum(len(messages.buffer) for messages in fetch.messages)
-            if time.monotonic() >= deadline or (in_backlog and self._drained()):
+            if time.monotonic() >= deadline or (in_backlog and self._drained(ahead)):
                 break
         if self._batches or time.monotonic() - self._sent_at >= _HEARTBEAT_SECONDS:
             self._send(swamped)
 
-    def _drained(self) -> bool:
-        return not any(state.lag for state in self.source.partitions().values())
+    def _drained(self, paused: set[Partition]) -> bool:
+        return not any(s.lag for p, s in self.source.partitions().items() if p not in paused)
 
     def _note_restarts(self, fetch: Fetch) -> None:
         for loss in fetch.losses:
             if loss.cause in ("recreated", "truncation") and self._batches:
                 self._send(swamped=False)  # no block mixes the old offsets with the new
-            for model, sent in self.sent.items() if loss.cause == "truncation" else ():
-                for key in self.intake.progress[model].readers(loss.partition):
-                    if sent.get(key, UNREAD).offset > loss.resumes_at:
-                        self._truncated.add((model, *key))
+            if loss.cause == "truncation" and (
+                state := self.source.partitions().get(loss.partition)
+            ):
+                topic_id = state.position.topic_id
+                cut = Position(loss.resumes_at, topic_id)
+                self._cuts.setdefault((loss.partition, topic_id), []).append(cut.offset)
+                for model, sent in self.sent.items():
+                    for key in sent.keys() & self.intake.progress[model].keys_of(loss.partition):
+                        sent[key] = earlier(sent[key], cut)
 
     def _take(self, fetch: Fetch | None) -> None:
         items = self.intake.take(self.source, fetch, wall_clock())
@@ -99,7 +108,7 @@ class Reader:
                 continue
             model, stream, decoded, messages = item
             self._with_records.add(messages.topic)
-            self._batches.setdefault((model, stream), []).append(Batch.of(decoded, messages))
+            self._batches.setdefault((model, stream), []).append(PlacedEvents.of(decoded, messages))
             if self._dead_letters:
                 for reason, detail, rows in decoded.rejects:
                     self._dead_letters.send(messages, rows, reason, detail, model, stream)
@@ -142,9 +151,8 @@ class Reader:
         for key, end in self.intake.progress[model].positions.items():
             if end.offset >= 0:
                 start = sent.get(key, UNREAD)
-                restarted = (model, *key) in self._truncated or not same_topic(start, end)
-                spans.append(Span(*key, start, end, restarted))
-                self._truncated.discard((model, *key))
+                cuts = self._cuts.get((key[1], end.topic_id), [])
+                spans.append(Span(*key, start, end, not same_topic(start, end), cuts))
                 sent[key] = end
         return {
             "fingerprint": self._fingerprints[model],

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Mapping
 
-from monitor.cluster.cadence import Cadence
 from monitor.cluster.layout import Layout
-from monitor.cluster.merged import Merged
+from monitor.cluster.merged_model import MergedModel
 from monitor.cluster.parcels import Parcel
 from monitor.cluster.post import Outbox
 from monitor.cluster.summaries import OLDEST_USED, Copy
@@ -14,6 +13,7 @@ from monitor.config import Config
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import MINUTE, NEVER, wall_clock
 from monitor.live import storage
+from monitor.live.pace import Pace, Pause
 from monitor.replay.reference import learn_reference
 from monitor.state import model_folder
 
@@ -26,10 +26,10 @@ class Reporter:
         self.tenure = tenure
         self._layout = Layout(config)
         self._outbox = outbox
-        self._models = {model.name: Merged(model) for model in config.models}
+        self._models = {model.name: MergedModel(model) for model in config.models}
         self._copies = [Copy() for _ in range(self._layout.shards)]
         self._asked_at = [0.0] * self._layout.shards
-        self._cadence = Cadence(share=0.1)
+        self._pace = Pace(live=Pause(1, 10, share=0.1), backlog=Pause(10, 10, share=0.1))
         self._whole: list[str] = []
         self._merged_at = dict.fromkeys(self._models, NEVER)
         self._being_saved: dict[str, int] = {}
@@ -51,9 +51,9 @@ class Reporter:
             self._tell(shard, {"kind": "resend"})
 
     def step(self) -> None:
-        """Merge each model that every shard has just reported on. The others stand still."""
+        """Judge and merge each model that every shard has just reported on."""
         storage.accept_requests(self.tenure.checkpoints, self._models)
-        now, caught_up = wall_clock(), []
+        now, caught_up = wall_clock(), {}
         self.missing, self._whole = set(), []
         newest = max(copy.sent_at for copy in self._copies)
         heard = [{} if copy.silent(newest, now) else copy.parts for copy in self._copies]
@@ -62,14 +62,15 @@ class Reporter:
             self.missing |= {shard for shard, status in enumerate(statuses) if status is None}
             if None not in statuses:
                 self._whole.append(name)
-                caught_up.append(all(statuses))
-        if self._whole and self._cadence.due(caught_up):
-            with self._cadence.turn(caught_up):
+                caught_up[name] = all(statuses)
+                self._models[name].judge(self._summaries_of(name))
+        if self._whole and self._pace.due(caught_up):
+            with self._pace.turn(caught_up):
                 for name in self._whole:
                     self._models[name].merge(self._summaries_of(name))
                     self._merged_at[name] = now
 
-    def shown(self) -> tuple[Mapping[str, Merged], Mapping[str, bool]]:
+    def shown(self) -> tuple[Mapping[str, MergedModel], Mapping[str, bool]]:
         """The models to export, and whether each is caught up."""
         oldest = wall_clock() - _SHOWN_FOR
         shown = {name: m for name, m in self._models.items() if self._merged_at[name] > oldest}

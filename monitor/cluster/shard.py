@@ -2,42 +2,43 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
-from monitor.cluster.batches import Batch
-from monitor.cluster.cadence import Cadence
 from monitor.cluster.layout import Layout
+from monitor.cluster.model_share import EVIDENCE, ModelShare
 from monitor.cluster.parcels import Parcel
+from monitor.cluster.placed import PlacedEvents
 from monitor.cluster.post import Outbox
-from monitor.cluster.share import Share
-from monitor.cluster.spans import Positions
+from monitor.cluster.spans import Key, Positions
 from monitor.cluster.summaries import Sender
 from monitor.cluster.tenure import Tenure
 from monitor.config import Config
 from monitor.core.messages import Partition
-from monitor.core.parts import Part, Parts, Record, nest
+from monitor.core.parts import Parts, Record, nest
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import wall_clock
 from monitor.live import storage
+from monitor.live.pace import Pace, Pause
 from monitor.live.progress import lowest_offsets
 from monitor.state import model_folder
 
 log = logging.getLogger(__name__)
 
 _ASK_AGAIN_SECONDS = 2.0
-_SIGN_OF_LIFE_SECONDS = 1.5
+_EVIDENCE_SECONDS = 1.5
 
 
 class Shard:
     def __init__(self, config: Config, config_path: Path, tenure: Tenure, outbox: Outbox) -> None:
         self.tenure = tenure
         self.number = tenure.inbox.number
-        self.shares = {model.name: Share(model) for model in config.models}
+        self.shares = {model.name: ModelShare(model) for model in config.models}
         self.offsets_being_saved: dict[Partition, int] = {}
         self._layout = Layout(config)
         self._outbox = outbox
         self._summaries = Sender(self.number)
-        self._cadence = Cadence(share=0.02)
+        self._pace = Pace(live=Pause(1, 10, share=0.02), backlog=Pause(30, 30, share=0.02))
         self._reported_at = 0.0
         self._asked_at: dict[str, float] = {}  # by reader
         self._disputed: set[str] = set()
@@ -66,23 +67,24 @@ class Shard:
             share.count(rejects, now)
 
     def report(self) -> None:
-        caught_up = [share.caught_up for share in self.shares.values()]
-        if self._cadence.due(caught_up) or not self._summaries.started:
-            with self._cadence.turn(caught_up):
-                parts: dict[str, Part] = {}
-                for model, share in self.shares.items():
-                    parts |= nest(model_folder(model), share.summary())
-                self._outbox.send(self._layout.summaries, self._summaries.parcel(parts))
-        elif time.monotonic() - self._reported_at > _SIGN_OF_LIFE_SECONDS:
-            self._outbox.send(self._layout.summaries, self._summaries.unchanged())
-        else:
-            return
-        self._reported_at = time.monotonic()
+        """Evidence goes often, so that none piles up. It is also the sign of life."""
+        caught_up = {model: share.caught_up for model, share in self.shares.items()}
+        if self._pace.due(caught_up) or not self._summaries.started:
+            with self._pace.turn(caught_up):
+                self._send({model_folder(m): share.summary() for m, share in self.shares.items()})
+        elif time.monotonic() - self._reported_at > _EVIDENCE_SECONDS:
+            shares = self.shares.items()
+            self._send({f"{model_folder(m)}/{EVIDENCE}": share.evidence() for m, share in shares})
 
     def positions(self, model: str) -> Positions:
         """How far this shard has counted, in the partitions that its owner reads."""
         counted = self.shares[model].progress.positions
         return {key: at for key, at in counted.items() if self._layout.home(key[1]) == self.number}
+
+    def gaps(self, model: str) -> set[Key]:
+        """Deleted records that a single process had met there, and not yet measured."""
+        gaps = self.shares[model].progress.gaps
+        return {key for key in gaps if self._layout.home(key[1]) == self.number}
 
     def parts(self) -> Parts:
         """Call it after `count`, when all that was received is in the state."""
@@ -92,11 +94,17 @@ class Shard:
         self.offsets_being_saved = lowest_offsets(map(self.positions, self.shares))
         return parts
 
+    def _send(self, folders: Mapping[str, Parts]) -> None:
+        parts = {n: p for folder, own in folders.items() for n, p in nest(folder, own).items()}
+        parcel = self._summaries.parcel(parts, tuple(f"{folder}/" for folder in folders))
+        self._outbox.send(self._layout.summaries, parcel)
+        self._reported_at = time.monotonic()
+
     def _receive_block(self, parcel: Parcel) -> None:
         head, wanted = parcel.head, []
-        batches: dict[str, list[tuple[str, Batch]]] = {}
+        batches: dict[str, list[tuple[str, PlacedEvents]]] = {}
         for record in parcel.records:
-            batch = Batch.from_record(record)
+            batch = PlacedEvents.from_record(record)
             batches.setdefault(record["model"], []).append((record["stream"], batch))
         for model, news in head["models"].items():
             if (share := self.shares.get(model)) and self._agrees(model, news):

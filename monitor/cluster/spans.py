@@ -1,5 +1,6 @@
 """Which stretch of a source partition a block covers, and so which of its events are new."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from monitor.core.messages import Partition
@@ -7,7 +8,8 @@ from monitor.sources.kafka.cursor import EARLIEST, Position
 
 UNREAD = Position(EARLIEST, None)
 
-Positions = dict[tuple[str, Partition], Position]  # by stream and partition
+Key = tuple[str, Partition]  # a stream, and a partition that it reads
+Positions = dict[Key, Position]
 
 
 class Span(NamedTuple):
@@ -17,12 +19,15 @@ class Span(NamedTuple):
     partition: Partition
     start: Position  # UNREAD for all that the topic retains
     end: Position
-    restarted: bool  # the topic was recreated or truncated after `start`, so offsets began again
+    restarted: bool  # the topic was created again after `start`, so offsets began again
+    # Where the broker has lost the end of the log, and so used offsets again. Every later span
+    # repeats these, and a shard goes back for each once.
+    cuts: Sequence[int] = ()
 
     @classmethod
     def from_json(cls, fields: Any) -> "Span":
-        stream, partition, start, end, restarted = fields
-        return cls(stream, Partition(*partition), Position(*start), Position(*end), restarted)
+        stream, partition, start, end, restarted, cuts = fields
+        return cls(stream, Partition(*partition), Position(*start), Position(*end), restarted, cuts)
 
     def first_new(self, counted: Position) -> int | None:
         """The first offset to count, or None when events before this span would be left out."""

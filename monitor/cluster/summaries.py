@@ -24,21 +24,17 @@ class Sender:
     def started(self) -> bool:
         return self._last is not None
 
-    def unchanged(self) -> Parcel:
-        """Says only that the shard is alive, and that its last summary stands."""
-        return self._next({}, [])
-
-    def parcel(self, parts: Parts) -> Parcel:
+    def parcel(self, parts: Parts, folders: tuple[str, ...] = ("",)) -> Parcel:
+        """`parts` are all that these folders hold now. What was sent of other folders stands."""
         changed = {
             name: part
             for name, part in parts.items()
             if part.revision is None or part.revision != self._sent.get(name)
         }
-        removed = list(self._sent.keys() - parts.keys())
-        self._sent = {name: part.revision for name, part in parts.items()}
-        return self._next(changed, removed)
-
-    def _next(self, changed: Parts, removed: list[str]) -> Parcel:
+        removed = [name for name in self._sent.keys() - parts.keys() if name.startswith(folders)]
+        for name in removed:
+            del self._sent[name]
+        self._sent |= {name: part.revision for name, part in changed.items()}
         previous, self._last = self._last, secrets.token_hex(8)
         head = {
             "shard": self._shard,

@@ -1,6 +1,7 @@
 """The loop of `monitor run` in a cluster."""
 
 import contextlib
+import itertools
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from monitor.cluster import health
 from monitor.cluster.layout import REPORTING_SHARD, Layout
 from monitor.cluster.membership import Membership
 from monitor.cluster.post import Inbox, Outbox
-from monitor.cluster.reading import Reading
+from monitor.cluster.reader_keeper import ReaderKeeper
 from monitor.cluster.reporter import Reporter
 from monitor.cluster.shard import Shard
 from monitor.cluster.tenure import Tenure
@@ -44,7 +45,7 @@ class Worker:
         self._config, self._config_path = config, config_path
         self._layout = Layout(config)
         self._outbox = Outbox(config.kafka)
-        self._reading = Reading(config, self._outbox)
+        self._readers = ReaderKeeper(config, self._outbox)
         self._publisher = Publisher()
         self._rejects = RejectLog()
         self._owned: dict[Partition, Shard | Reporter] = {}  # by inbox
@@ -53,12 +54,13 @@ class Worker:
         self._left_alone_until: dict[int, float] = {}
         self._past: list[Sample] = []  # the counters of what this worker no longer owns
         self._memory_full = False
+        self._published_at = wall_clock()
         self._membership = Membership(config.kafka, self._layout)
 
     def latest(self) -> Snapshot:
         """A worker that was frozen may have been replaced, so it exports no old numbers."""
         snapshot = self._publisher.latest
-        current = wall_clock() - snapshot.taken_at < max(self._layout.session_timeout, _SLOW_STEP)
+        current = wall_clock() - self._published_at < max(self._layout.session_timeout, _SLOW_STEP)
         return snapshot if current else replace(snapshot, models=())
 
     def run(self, stopped: Callable[[], bool]) -> None:
@@ -77,7 +79,7 @@ class Worker:
 
     def close(self) -> None:
         self._membership.close()
-        self._reading.close()
+        self._readers.close()
         if self._inbox:
             self._inbox.source.close()
         for inbox in list(self._owned):
@@ -94,8 +96,7 @@ class Worker:
 
     def _follow(self, assigned: frozenset[int]) -> None:
         """Own these shards and no others."""
-        now = time.monotonic()
-        numbers = sorted(n for n in assigned if now >= self._left_alone_until.get(n, 0))
+        numbers = sorted(filter(self._may_own, assigned))
         inboxes = [self._layout.inbox(number) for number in numbers]
         if REPORTING_SHARD in numbers:
             inboxes.append(self._layout.summaries)
@@ -112,8 +113,13 @@ class Worker:
                 positions[inbox] = self._owned[inbox].tenure.inbox_start
                 self._replaying.add(inbox)
         self._inbox = Inbox(self._config.kafka, positions) if positions else None
-        self._reading.follow(self._shards)
+        self._readers.follow(self._shards)
         log.info("this worker owns %s", f"shards {numbers}" if numbers else "no shard")
+
+    def _may_own(self, shard: int) -> bool:
+        """A shard that another has taken is taken back only on fresh word from the group."""
+        until = self._left_alone_until.get(shard, 0)
+        return time.monotonic() >= until and self._membership.confirmed_since(until)
 
     def _take_over(self, inbox: Partition) -> Shard | Reporter:
         if inbox == self._layout.summaries:
@@ -153,7 +159,7 @@ class Worker:
         self._keep_state()
         self._publish()
         busy = any(lags.values()) and not self._memory_full
-        self._reading.step(0 if busy and swamped else _STEP_SECONDS, congested, swamped)
+        self._readers.step(0 if busy and swamped else _STEP_SECONDS, congested, swamped)
 
     def _receive(self) -> dict[Partition, int]:
         """Hand out the parcels that have come, and return how many records are left."""
@@ -165,7 +171,7 @@ class Worker:
             for partition, parcel in inbox.receive(wait):
                 owned = self._owned[partition]
                 if parcel.head["sent_at"] >= owned.tenure.born_at:
-                    self._reading.hear(parcel)
+                    self._readers.hear(parcel)
                     owned.receive(parcel)
             lags, wait = inbox.lags(), _INBOX_POLL_SECONDS
             if not any(lags.values()) or time.monotonic() > deadline:
@@ -177,18 +183,19 @@ class Worker:
     def _keep_state(self) -> None:
         """As in one process, with one memory budget for all the shards."""
         budget = self._config.checkpoint.memory
-        holdings = {s: [m.counting.join.held for m in s.shares.values()] for s in self._shards}
-        over = spill((held for own in holdings.values() for held in own), budget)[0] > 2 * budget
-        failing = False
+        holdings = {
+            shard.tenure: [share.counting.join.held for share in shard.shares.values()]
+            for shard in self._shards
+        }
+        overfull, failing = spill(itertools.chain(*holdings.values()), budget), False
         for owned in list(self._owned.values()):
             with self._unless_replaced(owned):
-                self._collect(owned, wait=over)
-                failing |= bool(owned.tenure.checkpoints.problems())
-                own = holdings[owned] if isinstance(owned, Shard) else []
-                spilling = any(r.spilled and not r.mapped for held in own for r in held.runs())
-                if owned.tenure.checkpoints.due(hurry=spilling):
+                self._collect(owned, wait=overfull)
+                checkpoints = owned.tenure.checkpoints
+                failing |= bool(checkpoints.problems())
+                if checkpoints.due(any(held.spilling for held in holdings.get(owned.tenure, ()))):
                     self._begin(owned)
-        self._memory_full = failing and over
+        self._memory_full = failing and overfull
 
     def _begin(self, owned: Shard | Reporter) -> None:
         assert self._inbox is not None
@@ -199,17 +206,15 @@ class Worker:
             if isinstance(owned, Reporter):
                 owned.saved()
             else:
-                self._reading.commit(owned.offsets_being_saved)
+                self._readers.commit(owned.offsets_being_saved)
 
     def _publish(self) -> None:
         reporter = self._reporter
         models, caught_up = reporter.shown() if reporter else ({}, {})
-        if not self._publisher.due(caught_up):
-            return
         self._rejects.summarise()
         samples = [Sample("monitor_shards_owned", {}, len(self._shards)), *self._past]
-        samples += self._reading.health()
-        problems = [self._membership.problem, self._outbox.problem, *self._reading.problems()]
+        samples += self._readers.health()
+        problems = [self._membership.problem, self._outbox.problem, *self._readers.problems()]
         for owned in self._owned.values():
             samples += owned.tenure.checkpoints.health()
             problems += owned.tenure.checkpoints.problems()
@@ -221,6 +226,7 @@ class Worker:
             problems += reporter.problems()
         distinct = list(dict.fromkeys(filter(None, problems)))
         self._publisher.publish(models, caught_up, health.combine(samples), distinct)
+        self._published_at = wall_clock()
 
 
 def run(config: Config, config_path: Path) -> None:

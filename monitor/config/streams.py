@@ -59,6 +59,11 @@ class StreamConfig(Section):
     schema_prefix: bool = False
     """Whether messages read with `schema_file` start with a registry's schema id, to be skipped."""
 
+    @property
+    def has_own_time(self) -> bool:
+        """Whether an event's time may be other than that of its Kafka record."""
+        return bool(self.preset) or "timestamp" in (*self.fields, *self.constants)
+
     @model_validator(mode="after")
     def _check_schema(self) -> Self:
         if self.schema_file is None:

@@ -129,6 +129,19 @@ def layout(columns: Columns) -> object:
     return {n: list(c.names) if isinstance(c, Probabilities) else [] for n, c in columns.items()}
 
 
+def narrowed(integers: Array) -> Array:
+    """The same numbers in the smallest type that holds them, if none is negative."""
+    if not len(integers) or integers.min() < 0 or (most := int(integers.max())) >> 32:
+        return integers
+    return integers.astype(np.min_scalar_type(most))
+
+
+def rows_by_code(codes: Array, count: int) -> list[Array]:
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
+    ends = np.cumsum(np.bincount(codes, minlength=count)).tolist()
+    return list(map(order.__getitem__, map(slice, [0, *ends], ends)))
+
+
 def factorize(values: Array) -> tuple[Array, Array]:
     """Small codes for some integers, and the rising values that they stand for.
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from monitor.core.columns import Array, Categories, Columns, Lists, Probabilities
+from monitor.core.columns import Array, Categories, Columns, Lists, Probabilities, narrowed
 from monitor.core.parts import Record
 
 Chunk: TypeAlias = bytes | memoryview
@@ -30,8 +30,7 @@ def flatten(columns: Columns) -> dict[str, Any]:
             if len(names) > len(codes):  # most are of rows that are elsewhere
                 used, codes = np.unique(codes, return_inverse=True)
                 names = [names[code] for code in used.tolist()]
-            narrow = codes.astype(np.min_scalar_type(len(names)))
-            record |= {_CODES + name: narrow, _NAMES + name: names}
+            record |= {_CODES + name: narrowed(codes), _NAMES + name: names}
         else:
             record[name] = column
     return record

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.config import Limits
-from monitor.core.columns import Array, spans
-from monitor.decode.names import categories, rows_by_code
+from monitor.core.columns import Array, rows_by_code, spans
+from monitor.decode.names import categories
 from monitor.decode.paths import INDEX, ROW, Choice, Path, Step
 from monitor.decode.rejects import Fault
 from monitor.decode.steps import READ_TEXT, opened, take_step

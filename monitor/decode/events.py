@@ -11,7 +11,7 @@ from monitor.decode.instants import instants
 from monitor.decode.names import categories, rename, shorten, spell
 from monitor.decode.numbers import numbers
 from monitor.decode.selection import matches
-from monitor.decode.tasks import READ_PREDICTION, Columns, read_labels
+from monitor.decode.tasks import READ_PREDICTION, ColumnDraft, read_labels
 from monitor.decode.values import CELL, NULL, NUMERIC, Values
 
 
@@ -24,7 +24,7 @@ def read_events(fields: Fields, now: int | None, from_files: bool) -> Events:
         screen.filter(share < mapping.model.sample)
     times = _times(fields, now, from_files)
 
-    columns: Columns = {}
+    columns: ColumnDraft = {}
     if mapping.label == PREDICTIONS:
         _read_prediction(fields, columns)
     if mapping.has_labels:
@@ -44,7 +44,7 @@ def _times(fields: Fields, now: int | None, from_files: bool) -> Array:
     view, stream = fields.view, fields.mapping.stream
     recorded = None if from_files else view.batch.times
     times = np.full(len(view), NEVER) if recorded is None else view.pick(recorded)
-    if recorded is None or stream.preset or "timestamp" in (*stream.fields, *stream.constants):
+    if recorded is None or stream.has_own_time:
         values = fields.get("timestamp")
         if "timestamp" in stream.fields or view.batch.has_column("timestamp"):
             fields.require(timestamp=values)
@@ -62,7 +62,7 @@ def _times(fields: Fields, now: int | None, from_files: bool) -> Array:
     return times
 
 
-def _read_prediction(fields: Fields, columns: Columns) -> None:
+def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
     model = fields.model
     if (versions := fields.get("version")).seen != NULL:
         found = fields.names("version", versions, trim=False)
@@ -79,7 +79,9 @@ def _read_prediction(fields: Fields, columns: Columns) -> None:
         columns["defaultable"] = _defaultable(fields, columns)
 
 
-def _optional_number(fields: Fields, columns: Columns, name: str, absent: int, low: float) -> None:
+def _optional_number(
+    fields: Fields, columns: ColumnDraft, name: str, absent: int, low: float
+) -> None:
     if (values := fields.get(name)).seen != NULL:
         columns[name] = np.where(values.are(NULL), absent, fields.numbers(name, values, low))
 
@@ -88,7 +90,7 @@ def _label_values(found: Categories) -> Categories:
     return rename(found.codes, [shorten(name) or MISSING for name in found.names])
 
 
-def _read_feature(values: Values, name: str, kind: str, columns: Columns) -> None:
+def _read_feature(values: Values, name: str, kind: str, columns: ColumnDraft) -> None:
     """An odd feature is no reason to lose a prediction: what is not usable counts as missing."""
     if kind != "categorical":
         if kind == "auto" and values.seen & kinds.TEXT:  # quoted digits are a code, not an amount
@@ -108,7 +110,7 @@ def _read_feature(values: Values, name: str, kind: str, columns: Columns) -> Non
         columns[TEXT + name] = _label_values(categories(values, trim=False))
 
 
-def _defaultable(fields: Fields, columns: Columns) -> Array:
+def _defaultable(fields: Fields, columns: ColumnDraft) -> Array:
     mask = np.ones(len(fields.view), np.bool_)
     for condition in fields.mapping.default_where:
         decided = columns.get("prediction") if condition.name == "prediction" else None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.config.base import as_text
-from monitor.core.columns import Array, Categories
+from monitor.core.columns import Array, Categories, rows_by_code
 from monitor.core.compiled import kernel
 from monitor.core.intrinsics import bytes_at
 from monitor.decode.packing import pack, to_bytes
@@ -61,12 +61,6 @@ def group_rows(texts: Values) -> list[Array]:
     """The rows of each distinct run of bytes."""
     codes, firsts = _distinct(texts)
     return rows_by_code(codes, len(firsts))
-
-
-def rows_by_code(codes: Array, count: int) -> list[Array]:
-    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
-    ends = np.cumsum(np.bincount(codes, minlength=count)).tolist()
-    return list(map(order.__getitem__, map(slice, [0, *ends], ends)))
 
 
 def _distinct(values: Values) -> tuple[Array, Array]:

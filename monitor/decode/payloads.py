@@ -15,7 +15,7 @@ from monitor.decode.json_text import WHOLE_JSON, JsonParser, measure
 from monitor.decode.packing import pack_chunks
 from monitor.decode.paths import HEADER, KEY, PAYLOAD, Path, Step
 from monitor.decode.rejects import Fault
-from monitor.decode.schemas import Reader, Schemas, first_bytes
+from monitor.decode.schemas import BodyReader, Schemas, first_bytes
 from monitor.decode.values import CELL, LIST, MAP, NESTED, NULL, Values, concat
 
 _EMPTY = Fault("empty", "the message has no value, or is a tombstone")
@@ -60,7 +60,7 @@ class MessageBatch(Batch):
             self._documents = concat(columns)[np.argsort(np.concatenate(rows), kind="stable")]
 
     def _read(
-        self, rows: Rows, reader: Reader, bodies: Values, has_registry: bool, json: JsonParser
+        self, rows: Rows, reader: BodyReader, bodies: Values, has_registry: bool, json: JsonParser
     ) -> Values:
         """The members that `json` sets aside on the way need not be looked up later."""
         if isinstance(reader, Fault):

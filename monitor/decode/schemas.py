@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from monitor.decode.protobuf import ProtobufFile
 
 # None is JSON. A reader gives None for a body that it cannot read.
-Reader: TypeAlias = Callable[[Values], list[Any]] | Fault | None
-Part: TypeAlias = tuple[Rows, Reader, Values]
+BodyReader: TypeAlias = Callable[[Values], list[Any]] | Fault | None
+Part: TypeAlias = tuple[Rows, BodyReader, Values]
 
 _TAG_HEADER = "__value_schema_id"
 _ID_SIZE, _GUID_SIZE = 5, 17
@@ -55,8 +55,8 @@ class Schemas:
 
             self._registry = Registry(registry)
         self.has_registry = registry is not None
-        self._known: dict[bytes, tuple[Reader | ProtobufFile, float]] = {}  # and until when
-        self._messages: dict[tuple[bytes, bytes], Reader] = {}
+        self._known: dict[bytes, tuple[BodyReader | ProtobufFile, float]] = {}  # and until when
+        self._messages: dict[tuple[bytes, bytes], BodyReader] = {}
 
     def split(self, messages: Messages, payloads: Values) -> list[Part]:
         """The rows that share a reader, with their bodies. Raises `SchemaUnavailable`."""
@@ -89,7 +89,7 @@ class Schemas:
             for indexes, some in _by_bytes(_before(rest, index_sizes)):
                 yield rows[some], self._message(schema, tag, indexes), bodies[some]
 
-    def _schema(self, tag: bytes) -> "Reader | ProtobufFile":
+    def _schema(self, tag: bytes) -> "BodyReader | ProtobufFile":
         if tag not in self._known or self._known[tag][1] < time.monotonic():
             schema = self._fetch(tag)
             if len(self._known) >= _MOST_SCHEMAS:
@@ -99,7 +99,7 @@ class Schemas:
             self._known[tag] = schema, time.monotonic() + lasts
         return self._known[tag][0]
 
-    def _fetch(self, tag: bytes) -> "Reader | ProtobufFile":
+    def _fetch(self, tag: bytes) -> "BodyReader | ProtobufFile":
         from monitor.decode.registry import NoSuchSchema
 
         assert self._registry
@@ -124,7 +124,7 @@ class Schemas:
                 return ProtobufFile.from_registry(text, references)
         return None if kind == "JSON" else _BAD_SCHEMA
 
-    def _message(self, file: "ProtobufFile", tag: bytes, indexes: bytes) -> Reader:
+    def _message(self, file: "ProtobufFile", tag: bytes, indexes: bytes) -> BodyReader:
         from monitor.decode.protobuf import ProtobufReader
 
         if (tag, indexes) not in self._messages:
@@ -133,7 +133,7 @@ class Schemas:
             self._messages[tag, indexes] = ProtobufReader(descriptor, self._projection)
         return self._messages[tag, indexes]
 
-    def _read_file(self) -> Reader:
+    def _read_file(self) -> BodyReader:
         path, name = self._stream.schema_file, self._stream.schema_message
         assert path
         kind = self._local_type = SCHEMA_TYPES[path.suffix]

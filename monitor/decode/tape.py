@@ -80,26 +80,31 @@ class TapeReader:
             return Values.nulls(fixed), np.flatnonzero(lengths)
         text = np.empty(int(lengths.sum()) + 2 * _PADDING, np.uint8)
         pool = np.empty((_POOL_PER_BYTE * int(lengths.max(initial=0)) + _POOL_SPARE) // 8, np.int64)
-        nodes = [np.full(fixed, NULL, np.uint8), *np.empty((2, fixed), np.int64)]
+        kinds, (data, sizes) = np.full(fixed, NULL, np.uint8), np.empty((2, fixed), np.int64)
         refused = np.zeros(len(texts), np.bool_)
         given = texts.heap.text, texts.data, lengths, *self._keys
         row, used, written = 0, fixed, 0
         while True:
             seen = np.zeros((_KEY_SLOTS, 2), np.int64)
-            scratch = np.empty(4, np.int64), pool, seen, np.empty(self._columns, np.int64)
+            allocator, places = np.empty(4, np.int64), np.empty(self._columns, np.int64)
+            scratch = allocator, pool, seen, places
             row, used, written, needed = _read(
-                *given, *scratch, text, *nodes, refused, row, used, written
+                *given, *scratch, text, kinds, data, sizes, refused, row, used, written
             )
             if row == len(texts):
                 break
             # Room for this text, and for the rest if they are like those so far.
             rest = (needed - fixed) * lengths[row + 1 :].sum() // lengths[: row + 1].sum()
-            for place, old in enumerate(nodes):
-                nodes[place] = np.empty(needed + rest + (needed + rest - fixed) // 4, old.dtype)
-                nodes[place][:used] = old[:used]
-        kinds, data, sizes = nodes
+            room = needed + rest + (needed + rest - fixed) // 4
+            kinds, data, sizes = (_grown(nodes[:used], room) for nodes in (kinds, data, sizes))
         heap = Heap(kinds[:used], data[:used], sizes[:used], read_only(text[:written]))
         return Values(kinds[:fixed], data[:fixed], sizes[:fixed], heap), np.flatnonzero(refused)
+
+
+def _grown(nodes: Array, room: int) -> Array:
+    grown = np.empty(room, nodes.dtype)
+    grown[: len(nodes)] = nodes
+    return grown
 
 
 @kernel
@@ -225,7 +230,7 @@ def _column_of(
 
 @kernel
 def _may_repeat(
-    tape: Array, text: Array, text_at: int, places: Array, first: int, end: int, seen: Array
+    tape: Array, text: Array, text_at: Any, places: Array, first: int, end: int, seen: Array
 ) -> bool:
     """Whether two keys of a map have one digest. A slot of `seen` is taken if it has `first`."""
     if end - first > _KEY_SLOTS:

@@ -11,7 +11,7 @@ from monitor.decode.fields import Fields
 from monitor.decode.names import rename, shorten, spell
 from monitor.decode.values import LIST, MAP, NESTED, NULL, Values
 
-Columns: TypeAlias = dict[str, Any]
+ColumnDraft: TypeAlias = dict[str, Any]
 
 
 def _scores(fields: Fields, name: str, values: Values, offsets: Array | None = None) -> Array:
@@ -55,7 +55,7 @@ def _class(fields: Fields, name: str, values: Values, offsets: Array | None = No
     )
 
 
-def binary_prediction(fields: Fields, columns: Columns) -> None:
+def binary_prediction(fields: Fields, columns: ColumnDraft) -> None:
     score, served = fields.get("score"), fields.get("prediction")
     fields.require(score=score, prediction=served)
     predicted = np.zeros(len(score), np.int8)
@@ -68,7 +68,7 @@ def binary_prediction(fields: Fields, columns: Columns) -> None:
     columns["prediction"] = predicted
 
 
-def _thresholds(fields: Fields, columns: Columns) -> Array | float:
+def _thresholds(fields: Fields, columns: ColumnDraft) -> Array | float:
     threshold = fields.model.threshold
     if not isinstance(threshold, dict):
         return threshold
@@ -79,7 +79,7 @@ def _thresholds(fields: Fields, columns: Columns) -> Array | float:
     return each
 
 
-def multiclass_prediction(fields: Fields, columns: Columns) -> None:
+def multiclass_prediction(fields: Fields, columns: ColumnDraft) -> None:
     served = fields.get("prediction")
     predicted = _class(fields, "prediction", served)
     if len(fields.mapping.fields["probabilities"].parts) > 1:
@@ -168,12 +168,12 @@ def _known_classes(fields: Fields, found: Categories, owners: Array) -> tuple[Ar
     return codes, [found.names[code] for code in order]
 
 
-def regression_prediction(fields: Fields, columns: Columns) -> None:
+def regression_prediction(fields: Fields, columns: ColumnDraft) -> None:
     fields.require(prediction=(values := fields.get("prediction")))
     columns["prediction"] = fields.numbers("prediction", values)
 
 
-def ranking_prediction(fields: Fields, columns: Columns) -> None:
+def ranking_prediction(fields: Fields, columns: ColumnDraft) -> None:
     fields.require(items=(values := fields.collection("items")))
     fields.reject(~values.are(LIST), "items", "wrong_type", "is not a list")
     offsets = offsets_of(values.lengths(LIST))
@@ -184,7 +184,7 @@ def _item_hashes(fields: Fields, name: str, items: Values, offsets: Array | None
     return np.ascontiguousarray(fields.hashes(name, items, offsets)[:, 0])
 
 
-def read_labels(fields: Fields, columns: Columns) -> Array:
+def read_labels(fields: Fields, columns: ColumnDraft) -> Array:
     """Add the feedback's columns, and say which events have a label."""
     if fields.mapping.elapsed:
         columns["label"] = np.full(len(fields.view), np.nan)
@@ -198,7 +198,7 @@ def read_labels(fields: Fields, columns: Columns) -> Array:
     return ~values.are(NULL)
 
 
-def _judgements(fields: Fields, columns: Columns) -> Array:
+def _judgements(fields: Fields, columns: ColumnDraft) -> Array:
     name = fields.mapping.judged
     one, many = fields.get("item"), fields.collection(name)
     if fields.mapping.needs_label:
@@ -237,7 +237,7 @@ _READ_LABEL: dict[str, Callable[[Fields, str, Values], Any]] = {
     "multiclass": _class,
     "regression": Fields.numbers,
 }
-READ_PREDICTION: dict[str, Callable[[Fields, Columns], None]] = {
+READ_PREDICTION: dict[str, Callable[[Fields, ColumnDraft], None]] = {
     "binary": binary_prediction,
     "multiclass": multiclass_prediction,
     "regression": regression_prediction,

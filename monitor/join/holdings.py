@@ -38,6 +38,11 @@ class Holdings:
     def runs(self) -> list[Run]:
         return [run for log in self._logs().values() for run in log.runs.values()]
 
+    @property
+    def spilling(self) -> bool:
+        """Whether any run waits to be stored, so that its memory can be freed."""
+        return any(run.spilled and not run.mapped for run in self.runs())
+
     def survey(self) -> None:
         """Refresh the ledger's figures that take a look at what is held."""
         self.ledger.waiting_times = self._waiting_times()

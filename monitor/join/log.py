@@ -19,7 +19,9 @@ _ROWS_AT_ONCE = 1 << 18
 
 def shard_of(ids: Array, shards: int) -> Array:
     """The shard that owns each id. The index uses other bits."""
-    return ((ids[:, 1] >> np.uint64(48)) % np.uint64(shards)).astype(np.int64)
+    top = (ids[:, 1] >> np.uint64(48)).astype(np.int32)
+    owners: Array = top - top // shards * shards  # NumPy is far slower at remainders
+    return owners
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from monitor.core.columns import (
 )
 from monitor.core.events import NUMBER, SEGMENT, TEXT, Events
 from monitor.core.parts import Parts, SavedParts
-from monitor.join.vocabulary import FULL, Vocabulary
+from monitor.join.names import FULL, BoundedNames
 
 # Tells apart the versions that share the code of OTHER, when looking for duplicates.
 VERSION_HASH = "version_hash"
@@ -38,10 +38,10 @@ class Packer:
         self._retire = retire
         self._multiclass = model.task == "multiclass"
         declared = [*(model.classes or ()), *filter(None, [model.default_label])]
-        self._classes = Vocabulary(limits.classes, declared if self._multiclass else ())
-        self._groups = {"version": Vocabulary(limits.versions, ("", OTHER, *model.shadow))}
+        self._classes = BoundedNames(limits.classes, declared if self._multiclass else ())
+        self._groups = {"version": BoundedNames(limits.versions, ("", OTHER, *model.shadow))}
         for segment in model.segments:
-            self._groups[SEGMENT + segment] = Vocabulary(limits.slices, (MISSING, OTHER))
+            self._groups[SEGMENT + segment] = BoundedNames(limits.slices, (MISSING, OTHER))
         self._vocabularies = {"classes": self._classes, **self._groups}
         self.group_columns = [*self._groups, "weight"]
 
@@ -89,7 +89,7 @@ class Packer:
     def restore(self, saved: SavedParts) -> None:
         for name, (_, record) in saved.items():
             # A segment that left the config keeps its names, since held rows have its codes.
-            self._vocabularies.setdefault(name, Vocabulary(0)).restore(record)
+            self._vocabularies.setdefault(name, BoundedNames(0)).restore(record)
 
     def _pack_group(
         self, name: str, column: Categories, newest: int, idle_until: int

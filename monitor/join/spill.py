@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from monitor.join.holdings import Holdings
 
 
-def spill(holdings: Iterable[Holdings], budget: int) -> tuple[int, bool]:
+def spill(holdings: Iterable[Holdings], budget: int) -> bool:
     """Mark the largest runs as spilled. They free their memory once their parts are adopted.
 
-    Returns the bytes in memory, and whether any of them wait to be stored.
+    Returns whether memory is so far over the budget that reading should wait for that.
     """
     runs = [run for held in holdings for run in held.runs() if not run.mapped]
     staying = sum(run.size_bytes for run in runs if not run.spilled)
@@ -16,4 +16,4 @@ def spill(holdings: Iterable[Holdings], budget: int) -> tuple[int, bool]:
         if staying > budget and not run.spilled:
             run.spilled = True
             staying -= run.size_bytes
-    return sum(run.size_bytes for run in runs), any(run.spilled for run in runs)
+    return sum(run.size_bytes for run in runs) > 2 * budget

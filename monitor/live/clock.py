@@ -1,15 +1,17 @@
 """A model's clock: the event time of its slowest partition."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
+from monitor.config import ModelConfig
 from monitor.core.columns import Array, offsets_of, spans
 from monitor.core.messages import Partition
 from monitor.core.times import NEVER, SECOND
 
 _RECENT_EVENTS = 64
 _CAUGHT_UP_WITHIN = 10 * SECOND
+STALLED_AFTER = 5 * SECOND  # a partition that stands still for this long holds no other back
 
 
 def reached(topic: str, partitions: Array, times: Array) -> dict[Partition, int]:
@@ -26,9 +28,13 @@ def reached(topic: str, partitions: Array, times: Array) -> dict[Partition, int]
     return {Partition(topic, n): time for n, time in zip(numbers, earliest.tolist(), strict=True)}
 
 
+def is_caught_up(last_at: int, now: int) -> bool:
+    return now - last_at < _CAUGHT_UP_WITHIN
+
+
 class Clock:
-    def __init__(self, topics: Collection[str]) -> None:
-        self.topics = frozenset(topics)
+    def __init__(self, model: ModelConfig) -> None:
+        self.topics = frozenset(stream.topic for _, stream in model.streams if stream.topic)
         self._reached: dict[Partition, int] = {}
 
     def observe(self, times: Mapping[Partition, int]) -> None:
@@ -50,5 +56,5 @@ class Clock:
         times = self.times(caught_up_at)
         if {partition.topic for partition in times} != self.topics:
             return NEVER, False
-        caught_up = all(now - caught_up_at[partition] < _CAUGHT_UP_WITHIN for partition in times)
+        caught_up = all(is_caught_up(caught_up_at[partition], now) for partition in times)
         return min(*times.values(), now), caught_up

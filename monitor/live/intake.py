@@ -11,18 +11,17 @@ from monitor.core.events import Decoded
 from monitor.core.messages import Messages, Partition
 from monitor.core.times import HOUR, NEVER, SECOND
 from monitor.decode import Decoder, SchemaUnavailable
-from monitor.live.clock import Clock, reached
+from monitor.live.clock import STALLED_AFTER, Clock, reached
 from monitor.live.progress import Progress
 from monitor.live.source import Source
 from monitor.sources.kafka import Fetch, PartitionState, Position
 
 log = logging.getLogger(__name__)
 
-_STALLED_AFTER = 5 * SECOND
 _RETRY_AFTER = SECOND
 
 
-class Reader(NamedTuple):
+class ModelStream(NamedTuple):
     model: ModelConfig
     stream: str
     settings: StreamConfig
@@ -49,11 +48,8 @@ class Intake:
         self.progress = {model.name: Progress(model) for model in config.models}
         self.problem: str | None = None
         self._config = config
-        self._readers = [Reader(m, *stream) for m in config.models for stream in m.streams]
-        self._clocks = {
-            model.name: Clock({stream.topic for _, stream in model.streams if stream.topic})
-            for model in config.models
-        }
+        self._readers = [ModelStream(m, *stream) for m in config.models for stream in m.streams]
+        self._clocks = {model.name: Clock(model) for model in config.models}
         self._decoders: dict[tuple[int, ...], Decoder] = {}
         for topic in config.topics:  # a bad mapping is refused before anything is read
             self._decoder(self._readers_of(topic))
@@ -73,7 +69,7 @@ class Intake:
             partition
             for partition in positions
             for progress in self.progress.values()
-            for reader in progress.readers(partition)
+            for reader in progress.keys_of(partition)
             if not progress.has_read(reader)
             or progress.positions[reader].topic_id != positions[partition].topic_id
         }
@@ -131,19 +127,22 @@ class Intake:
         times = self._clocks[model].times(self._caught_up_at)
         return {p: (time, self._caught_up_at[p]) for p, time in times.items()}
 
-    def ahead(self, now: int) -> set[Partition]:
+    def ahead(self, now: int, elsewhere: Mapping[str, int]) -> set[Partition]:
         """Partitions so far ahead, for all their models, that reading on would only pile up state.
 
-        A partition that is not moving holds no other back.
+        `elsewhere` has a model's time in the slowest partition that other workers are reading.
         """
         behind = {p for p, state in self._states.items() if state.caught_up_at is None}
-        moving = {p for p in behind if now - self._delivered_at.get(p, NEVER) < _STALLED_AFTER}
-        if not moving:
+        moving = {p for p in behind if now - self._delivered_at.get(p, NEVER) < STALLED_AFTER}
+        if not moving and not elsewhere:
             return set()
         needed = set()
         for model in self._config.models:
             times = self._clocks[model.name].times(self._caught_up_at)
-            slowest = min((t for p, t in times.items() if p in moving and t > NEVER), default=now)
+            own = (
+                time for partition, time in times.items() if partition in moving and time > NEVER
+            )
+            slowest = min(elsewhere.get(model.name, now), now, *own)
             lead = max(model.wait or 0, HOUR)
             needed |= {partition for partition, time in times.items() if time <= slowest + lead}
         return behind - needed
@@ -156,11 +155,15 @@ class Intake:
             self._decoders[readers] = Decoder(self._config, [self._readers[i] for i in readers])
         return self._decoders[readers]
 
-    def _decode(self, messages: Messages, now: int) -> Iterator[tuple[Reader, Decoded, Messages]]:
+    def _decode(
+        self, messages: Messages, now: int
+    ) -> Iterator[tuple[ModelStream, Decoded, Messages]]:
         """Streams that have got equally far share one parse. Usually that is all of them."""
         if not len(messages):
             return
-        firsts = np.flatnonzero(np.diff(messages.partitions, prepend=-1))
+        firsts = np.append(
+            0, np.flatnonzero(messages.partitions[1:] != messages.partitions[:-1]) + 1
+        )
         starts = [
             (Partition(messages.topic, number), offset)
             for number, offset in zip(
@@ -181,9 +184,9 @@ class Intake:
                     yield self._readers[index], batch, unread
 
     def _observe(
-        self, reader: Reader, batch: Decoded, messages: Messages, now: int
+        self, reader: ModelStream, batch: Decoded, messages: Messages, now: int
     ) -> Iterator[Blindness]:
-        if reader.settings.preset or "timestamp" in reader.settings.fields:
+        if reader.settings.has_own_time:
             partitions, times = messages.partitions[batch.events.rows], batch.events.times
         else:  # records that `where` leaves out still show how far a partition has come
             partitions, times = messages.partitions, messages.times

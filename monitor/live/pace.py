@@ -1,28 +1,46 @@
 """Spaces out recurring work so that it takes a bounded share of the time."""
 
 import contextlib
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+
+class Pause(NamedTuple):
+    """Long enough for the work to take `share` of the time, within these bounds."""
+
+    shortest_seconds: float
+    longest_seconds: float
+    share: float
 
 
 class Pace:
-    def __init__(self, shortest_seconds: float, share: float, longest_seconds: float) -> None:
-        self._shortest, self._share, self._longest = shortest_seconds, share, longest_seconds
-        self._next = 0.0
+    """Methods take whether each model is caught up. While none is, its numbers are in no hurry."""
+
+    def __init__(self, live: Pause, backlog: Pause) -> None:
+        self.caught_up: Mapping[str, bool] = {}  # as of the last turn
+        self._live, self._backlog = live, backlog
+        self._last = -math.inf
         self._costs = (0.0, 0.0)  # of the last two turns
 
-    @property
-    def due(self) -> bool:
-        return time.monotonic() >= self._next
+    def rested(self, caught_up: Mapping[str, bool]) -> bool:
+        shortest, longest, share = self._live if any(caught_up.values()) else self._backlog
+        # One slow turn, such as the one that compiles, is no reason to hold the next back.
+        pause = min(max(min(self._costs) / share, shortest), longest)
+        return time.monotonic() >= self._last + pause
+
+    def due(self, caught_up: Mapping[str, bool]) -> bool:
+        """Whoever sees that a backlog is over may rely on the numbers, so a change never waits."""
+        return caught_up != self.caught_up or self.rested(caught_up)
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, caught_up: Mapping[str, bool]) -> Iterator[None]:
         started = time.thread_time()
         yield
         self._costs = self._costs[1], time.thread_time() - started
-        self.rest()
+        self.rest(caught_up)
 
-    def rest(self) -> None:
-        # One slow turn, such as the one that compiles, is no reason to hold the next back.
-        pause = min(self._costs) / self._share
-        self._next = time.monotonic() + min(max(pause, self._shortest), self._longest)
+    def rest(self, caught_up: Mapping[str, bool]) -> None:
+        """Start the pause, as after a turn."""
+        self.caught_up, self._last = caught_up, time.monotonic()

@@ -19,7 +19,7 @@ class Progress:
         # Of topics that left the config. What they gave stays counted, in case they come back.
         self._unlisted: dict[tuple[str, Partition], Position] = {}
 
-    def readers(self, partition: Partition) -> list[tuple[str, Partition]]:
+    def keys_of(self, partition: Partition) -> list[tuple[str, Partition]]:
         return [(label, partition) for label, topic in self._streams if topic == partition.topic]
 
     def has_read(self, reader: tuple[str, Partition]) -> bool:
@@ -36,7 +36,7 @@ class Progress:
 
     def lose(self, loss: Loss) -> None:
         """The source reads from the earliest position of all models, so some are not affected."""
-        for reader in self.readers(loss.partition):
+        for reader in self.keys_of(loss.partition):
             offset = self.positions[reader].offset if reader in self.positions else EARLIEST
             if loss.cause == "retention" and offset < loss.resumes_at:
                 self.gaps.add(reader)
@@ -52,7 +52,7 @@ class Progress:
 
     def move(self, states: Mapping[Partition, PartitionState]) -> None:
         for partition, state in states.items():
-            for reader in self.readers(partition):
+            for reader in self.keys_of(partition):
                 if state.trimmed and not self.has_read(reader):
                     self.gaps.add(reader)
                 known = self.positions.get(reader)

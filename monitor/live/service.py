@@ -8,7 +8,7 @@ from pathlib import Path
 
 from monitor.config import Config
 from monitor.core.messages import Partition
-from monitor.core.parts import Part, Parts, nest
+from monitor.core.parts import Parts, nest
 from monitor.core.reject_log import RejectLog
 from monitor.core.snapshot import Snapshot
 from monitor.core.times import wall_clock
@@ -91,16 +91,18 @@ class Service:
         now = wall_clock()
         for item in self._intake.take(source, fetch, now):
             self._apply(item)
-        clocks = {name: self._intake.clock(name, now) for name in self._engines}
-        caught_up = {name: up for name, (_, up) in clocks.items()}
+        caught_up = {name: self._intake.clock(name, now)[1] for name in self._engines}
         publishing = self._publisher.due(caught_up)
         for name, engine in self._engines.items():
             if publishing or caught_up[name] or engine.counting.worth_advancing:
-                engine.advance(clocks[name][0])
+                self._advance(name)
         if self._checkpoints:
             self._keep_state(self._checkpoints, source)
-        source.pause(set(source.partitions()) if self._memory_full else self._intake.ahead(now))
+        source.pause(set(source.partitions()) if self._memory_full else self._intake.ahead(now, {}))
         self._publish(source, caught_up)
+
+    def _advance(self, model: str) -> None:
+        self._engines[model].advance(self._intake.clock(model, wall_clock())[0])
 
     def _apply(self, item: Delivery | Blindness) -> None:
         engine = self._engines[item.model]
@@ -117,12 +119,12 @@ class Service:
         budget = self._config.checkpoint.memory
         holdings = [engine.counting.join.held for engine in self._engines.values()]
         # Reading waits for a slow disk rather than outgrow the budget by much.
-        self._collect_checkpoint(checkpoints, source, wait=spill(holdings, budget)[0] > 2 * budget)
-        in_memory, spilling = spill(holdings, budget)
-        self._memory_full = bool(checkpoints.problems()) and in_memory > 2 * budget
+        overfull = spill(holdings, budget)
+        self._collect_checkpoint(checkpoints, source, wait=overfull)
+        self._memory_full = overfull and bool(checkpoints.problems())
 
         storage.accept_requests(checkpoints, self._engines)
-        if checkpoints.due(hurry=spilling):
+        if checkpoints.due(hurry=any(held.spilling for held in holdings)):
             self._begin_checkpoint(checkpoints)
 
     def _begin_checkpoint(self, checkpoints: Checkpoints) -> None:
@@ -130,11 +132,8 @@ class Service:
             self._dead_letters.flush()
         parts = dict(self._dormant)
         for name, engine in self._engines.items():
-            progress = self._intake.progress[name]
-            own = {
-                "about": storage.about(engine.model, engine.counting, progress),
-                "progress": Part(None, progress.record),
-            }
+            self._advance(name)
+            own = storage.place(engine.model, engine.counting, self._intake.progress[name])
             parts |= nest(model_folder(name), {**own, **engine.parts()})
         checkpoints.begin(parts)
         self._offsets_being_saved = lowest_offsets(

@@ -28,8 +28,8 @@ def accept_requests(checkpoints: Checkpoints, models: Mapping[str, Judged]) -> N
             log.info("model %r: its current behaviour is the new normal", name)
 
 
-def about(model: ModelConfig, counting: Counting, progress: Progress) -> Part:
-    """A model's state in brief, for people and for the check on a changed config."""
+def place(model: ModelConfig, counting: Counting, progress: Progress) -> Parts:
+    """How far a model has read, and its state in brief for people and for the check on a config."""
     offsets: dict[str, dict[str, int]] = {}
     for partition, offset in sorted(lowest_offsets([progress.positions]).items()):
         offsets.setdefault(partition.topic, {})[str(partition.number)] = offset
@@ -40,7 +40,7 @@ def about(model: ModelConfig, counting: Counting, progress: Progress) -> Part:
         "offsets": offsets,
         "meaning": meaning(model),
     }
-    return Part(None, record.copy)
+    return {"about": Part(None, record.copy), "progress": Part(None, progress.record)}
 
 
 def saved_models(

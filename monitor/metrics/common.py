@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.times import SECOND
-from monitor.metrics.values import Metric, Values, shared
+from monitor.metrics.values import Measured, Metric, shared
 from monitor.stats.measures import bucket_middles
 from monitor.stats.topics import COUNT
 from monitor.stats.totals import Totals
@@ -26,12 +26,12 @@ def as_of(totals: Totals) -> Array:
     return totals.latest("times.predicted_at") / SECOND
 
 
-def label_delay(totals: Totals) -> Values:
+def label_delay(totals: Totals) -> Measured:
     delays = percentiles(totals, "times.delay", (50, 90, 99))
     return delays._replace(value=delays.value.round(9) * (delays.value > 0.9 / SECOND))
 
 
-def percentiles(totals: Totals, field: str, levels: Sequence[int]) -> Values:
+def percentiles(totals: Totals, field: str, levels: Sequence[int]) -> Measured:
     """For each level, the smallest absolute value with that share of the weight at or below it."""
     rows, cells, weights = totals.cells(field)
     sizes = np.abs(bucket_middles(cells))
@@ -44,7 +44,7 @@ def percentiles(totals: Totals, field: str, levels: Sequence[int]) -> Values:
         below = weights[bounds[row] : bounds[row + 1]].cumsum()
         if below[-1] > 0:
             found[row] = sizes[bounds[row] + (below >= shares[:, None] * below[-1]).argmax(axis=1)]
-    return Values(found, labels=[{"percentile": str(level)} for level in levels])
+    return Measured(found, labels=[{"percentile": str(level)} for level in levels])
 
 
 OF_PAIRS: dict[str, Metric] = {

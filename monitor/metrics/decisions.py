@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.metrics import intervals
-from monitor.metrics.values import Metric, Values, shared, where
+from monitor.metrics.values import Measured, Metric, shared, where
 from monitor.stats.topics import CLASS_BITS
 from monitor.stats.totals import Totals, add_by
 
@@ -53,7 +53,7 @@ def _squares(totals: Totals) -> Matrix:
     return read_matrix(totals, "confusion.weight_squared")
 
 
-def confusion_matrix(totals: Totals) -> Values:
+def confusion_matrix(totals: Totals) -> Measured:
     matrix, names, limit = weights(totals), totals.classes, totals.model.limits.confusion_classes
     shown = matrix.by_actual + matrix.by_predicted > 0
     declared = 2 if totals.model.task == "binary" else len(totals.model.classes or ())
@@ -80,12 +80,12 @@ def confusion_matrix(totals: Totals) -> Values:
             values.append(amounts[top])
         rows.append(np.full(len(values[-1]), row))
     if not rows:
-        return Values(np.empty((totals.rows, 0)), labels=[])
+        return Measured(np.empty((totals.rows, 0)), labels=[])
     distinct, columns = np.unique(np.concatenate(places), return_inverse=True)
     table = np.full((totals.rows, len(distinct)), np.nan)
     table[np.concatenate(rows), columns] = np.concatenate(values)
     pairs = (divmod(place, len(names)) for place in distinct.tolist())
-    return Values(table, labels=[{"actual": names[a], "predicted": names[p]} for a, p in pairs])
+    return Measured(table, labels=[{"actual": names[a], "predicted": names[p]} for a, p in pairs])
 
 
 def _heaviest(amounts: Array, ranks: Array, most: int) -> Array:
@@ -95,7 +95,7 @@ def _heaviest(amounts: Array, ranks: Array, most: int) -> Array:
     return chosen[np.lexsort((ranks[chosen], -amounts[chosen]))[:most]]
 
 
-def accuracy(totals: Totals) -> Values:
+def accuracy(totals: Totals) -> Measured:
     matrix = weights(totals)
     return intervals.proportion(matrix.hits.sum(axis=1), matrix.total, _squares(totals).total)
 
@@ -134,7 +134,7 @@ def _mixed(matrix: Matrix, name: str) -> Array:
     return share * matrix.by_actual + (1 - share) * matrix.by_predicted
 
 
-def of_positives(name: str, totals: Totals) -> Values:
+def of_positives(name: str, totals: Totals) -> Measured:
     matrix, squares = weights(totals), _squares(totals)
     if name != "f1":
         weight, squared = _mixed(matrix, name)[:, 1], _mixed(squares, name)[:, 1]
@@ -143,7 +143,7 @@ def of_positives(name: str, totals: Totals) -> Values:
     either = [(m.by_actual + m.by_predicted - m.hits)[:, 1] for m in (matrix, squares)]
     jaccard = intervals.proportion(matrix.hits[:, 1], *either)
     _, lower, upper = (2 * end / (1 + end) for end in jaccard[:3] if end is not None)
-    return Values(matrix.hits[:, 1] / _mixed(matrix, name)[:, 1], lower, upper)
+    return Measured(matrix.hits[:, 1] / _mixed(matrix, name)[:, 1], lower, upper)
 
 
 def specificity(totals: Totals) -> Array:
@@ -163,13 +163,13 @@ def cost(totals: Totals) -> Array:
     return np.asarray(add_by(matrix.rows, spent, totals.rows) / matrix.total)
 
 
-def of_each_class(name: str, totals: Totals) -> Values:
+def of_each_class(name: str, totals: Totals) -> Measured:
     matrix = weights(totals)
     scores = (matrix.hits / _mixed(matrix, name))[:, : len(totals.classes)]
-    return Values(scores, labels=[{"class": label} for label in totals.classes])
+    return Measured(scores, labels=[{"class": label} for label in totals.classes])
 
 
-def averaged(name: str, totals: Totals) -> Values:
+def averaged(name: str, totals: Totals) -> Measured:
     """Macro and weighted means over the classes, with the delta method's variance."""
     matrix, squares, share = weights(totals), _squares(totals), _LABEL_SHARE[name]
     mixed, total = _mixed(matrix, name), matrix.total[:, None]

@@ -14,7 +14,7 @@ from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, HOUR
 from monitor.metrics import common, intervals, outcomes
 from monitor.metrics.registry import headlines, metrics_of, pooled, pooled_row
-from monitor.metrics.values import Values, compute
+from monitor.metrics.values import Measured, compute
 from monitor.stats import ModelStats
 from monitor.stats.kind import HISTORY
 from monitor.stats.plan import BY_HOUR, SLICES, VERSIONS
@@ -141,7 +141,7 @@ def _comparisons(
 
 def _label(
     name: str,
-    values: Values,
+    values: Measured,
     labels: Sequence[Mapping[str, str]],
     shown: Array,
     wanted: Callable[[str], bool],

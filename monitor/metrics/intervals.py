@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.metrics.values import Values, where
+from monitor.metrics.values import Measured, where
 from monitor.stats.totals import Totals
 
 _Z = 1.959963984540054
@@ -44,35 +44,35 @@ def student(freedom: Array) -> Array:
     return where(freedom > 1.99, np.polyval(_T_SERIES, 1 / freedom))
 
 
-def wilson(share: Array, size: Array) -> Values:
+def wilson(share: Array, size: Array) -> Measured:
     pull = _Z * _Z / size
     centre = (share + pull / 2) / (1 + pull)
     half = np.sqrt(pull * (share * (1 - share)).clip(0) + pull * pull / 4) / (1 + pull)
-    return Values(share, (centre - half).clip(0, 1), (centre + half).clip(0, 1))
+    return Measured(share, (centre - half).clip(0, 1), (centre + half).clip(0, 1))
 
 
-def proportion(hits: Array, weight: Array, weight_squared: Array) -> Values:
+def proportion(hits: Array, weight: Array, weight_squared: Array) -> Measured:
     return wilson(hits / weight, weight * (weight / weight_squared))
 
 
-def bounded(value: Array, variance: Array, size: Array) -> Values:
+def bounded(value: Array, variance: Array, size: Array) -> Measured:
     """For a value from 0 to 1: Wilson's interval for a proportion with the same variance."""
     widest = value * (1 - value)
     return wilson(value, np.where((variance > 1e-20) & (widest > 0), widest / variance, size))
 
 
-def symmetric(mean: Mean) -> Values:
+def symmetric(mean: Mean) -> Measured:
     half = student(mean.size - 1) * np.sqrt(mean.variance)
-    return Values(mean.value, mean.value - half, mean.value + half)
+    return Measured(mean.value, mean.value - half, mean.value + half)
 
 
-def skewed(mean: Mean) -> Values:
+def skewed(mean: Mean) -> Measured:
     """For a mean of values that are never negative: Student's interval on the log scale."""
     factor = np.exp(student(mean.size - 1) * np.sqrt(mean.variance) / mean.value)
-    return Values(mean.value, mean.value / factor, mean.value * factor)
+    return Measured(mean.value, mean.value / factor, mean.value * factor)
 
 
-def area(value: Array, variance: Array, freedom: Array, fewest: Array) -> Values:
+def area(value: Array, variance: Array, freedom: Array, fewest: Array) -> Measured:
     """For an AUC: DeLong's variance on the logit scale.
 
     With few pairs in a class, or no variance to go by, it also takes in Wilson's interval for
@@ -86,13 +86,13 @@ def area(value: Array, variance: Array, freedom: Array, fewest: Array) -> Values
     doubtful = (fewest < _FEW) | ~(variance > 1e-20) | np.isnan(factor)
     lower = np.where(doubtful, np.fmin(lower, safe_lower), lower)
     upper = np.where(doubtful, np.fmax(upper, safe_upper), upper)
-    return Values(value, lower, upper)
+    return Measured(value, lower, upper)
 
 
-def difference(values: Values, rows: Array, against: Array) -> Values:
+def difference(values: Measured, rows: Array, against: Array) -> Measured:
     """Some rows minus others, as independent samples (Zou and Donner's MOVER interval)."""
     value, lower, upper, labels = values
     assert lower is not None and upper is not None
     below, above, gap = value - lower, upper - value, value[rows] - value[against]
     down, up = np.hypot(below[rows], above[against]), np.hypot(above[rows], below[against])
-    return Values(gap, gap - down, gap + up, labels)
+    return Measured(gap, gap - down, gap + up, labels)

@@ -5,14 +5,14 @@ import numpy as np
 from monitor.core.columns import Array
 from monitor.core.times import HOUR
 from monitor.metrics import intervals
-from monitor.metrics.values import Metric, Values, where
+from monitor.metrics.values import Measured, Metric, where
 from monitor.stats.totals import Totals, add_by
 
 # Hours that must be left once the mean of each hour of the day is taken out: three days' worth.
 _ENOUGH_HOURS = 48
 
 
-def rate(totals: Totals) -> Values:
+def rate(totals: Totals) -> Measured:
     missed, hit = totals.dense("outcome.weight", 2).T
     return intervals.proportion(hit, hit + missed, totals.sum("outcome.weight_squared"))
 
@@ -21,11 +21,11 @@ def value(totals: Totals) -> Array:
     return totals.sum("outcome.value")
 
 
-def value_per_prediction(totals: Totals) -> Values:
+def value_per_prediction(totals: Totals) -> Measured:
     mean, signed = intervals.Mean.read(totals, "outcome.value"), totals.sum("outcome.negative") > 0
     ends = zip(intervals.symmetric(mean)[1:3], intervals.skewed(mean)[1:3], strict=True)
     lower, upper = (np.where(signed, np.asarray(a), np.asarray(b)) for a, b in ends)
-    return Values(mean.value, lower, upper)
+    return Measured(mean.value, lower, upper)
 
 
 def correlation(hours: Array, metric: Array, outcome: Array) -> float:

@@ -9,7 +9,7 @@ from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.core.events import PAIRS, PREDICTIONS, WAITS
 from monitor.metrics import common, decisions, outcomes, ranking, regression, scores
-from monitor.metrics.values import Metric, Values, compute
+from monitor.metrics.values import Measured, Metric, compute
 from monitor.stats.summary import Summary
 from monitor.stats.totals import Totals
 from monitor.stats.vocabulary import Vocabulary
@@ -33,7 +33,7 @@ def metrics_of(model: ModelConfig, kind: str) -> Mapping[str, Metric]:
     return metrics
 
 
-def headlines(totals: Totals) -> dict[str, Values]:
+def headlines(totals: Totals) -> dict[str, Measured]:
     """The headline metrics of some pairs, in the catalogue's order."""
     metrics = metrics_of(totals.model, PAIRS)
     names = (name for name, entry in CATALOGUE.items() if entry.headline and name in metrics)

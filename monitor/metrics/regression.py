@@ -6,7 +6,7 @@ from monitor.core.columns import Array
 from monitor.metrics import intervals
 from monitor.metrics.common import percentiles
 from monitor.metrics.intervals import Mean
-from monitor.metrics.values import Metric, Values, shared, where
+from monitor.metrics.values import Measured, Metric, shared, where
 from monitor.stats.totals import Totals, add_by
 
 
@@ -15,11 +15,11 @@ def _mean_error(totals: Totals, field: str) -> Mean:
     return Mean.of(*(totals.sum(f"errors.{name}") for name in fields))
 
 
-def mae(totals: Totals) -> Values:
+def mae(totals: Totals) -> Measured:
     return intervals.skewed(_mean_error(totals, "absolute"))
 
 
-def bias(totals: Totals) -> Values:
+def bias(totals: Totals) -> Measured:
     return intervals.symmetric(_mean_error(totals, "signed"))
 
 
@@ -27,13 +27,13 @@ def mse(totals: Totals) -> Array:
     return Mean.read(totals, "errors.square").value
 
 
-def rmse(totals: Totals) -> Values:
+def rmse(totals: Totals) -> Measured:
     squared = intervals.skewed(Mean.read(totals, "errors.square"))
     value, lower, upper = (np.sqrt(end) for end in squared[:3] if end is not None)
-    return Values(value, lower, upper)
+    return Measured(value, lower, upper)
 
 
-def mape(totals: Totals) -> Values:
+def mape(totals: Totals) -> Measured:
     weight, squared = (totals.dense(f"errors.{f}", 2)[:, 1] for f in ("weight", "weight_squared"))
     total, squares = totals.sum("errors.relative"), totals.sum("errors.relative_squared")
     return intervals.skewed(Mean.of(total, squares, weight, squared))
@@ -51,7 +51,7 @@ def smape(totals: Totals) -> Array:
     return np.asarray(totals.sum("spread.symmetric_error") / totals.sum("spread.weight"))
 
 
-def absolute_error(totals: Totals) -> Values:
+def absolute_error(totals: Totals) -> Measured:
     return percentiles(totals, "spread.weight", (50, 90, 95, 99))
 
 

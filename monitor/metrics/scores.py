@@ -8,7 +8,7 @@ from monitor.core.columns import Array
 from monitor.core.compiled import kernel
 from monitor.metrics import intervals
 from monitor.metrics.decisions import AVERAGES, read_matrix
-from monitor.metrics.values import Metric, Values, shared, where
+from monitor.metrics.values import Measured, Metric, shared, where
 from monitor.stats import tables
 from monitor.stats.tables import UNPOOLED, Table
 from monitor.stats.topics import CALIBRATION_BINS
@@ -89,14 +89,14 @@ def _variances(totals: Totals) -> tuple[Array, Array]:
     )
 
 
-def roc_auc(totals: Totals) -> Values:
+def roc_auc(totals: Totals) -> Measured:
     (positive, negative), (_, _, positives, negatives) = _variances(totals), sides(totals)
     variance = positive + negative
     freedom = variance**2 / (positive**2 / (positives - 1) + negative**2 / (negatives - 1))
     return intervals.area(_sweep(totals).auc, variance, freedom, np.minimum(positives, negatives))
 
 
-def averaged_roc_auc(totals: Totals) -> Values:
+def averaged_roc_auc(totals: Totals) -> Measured:
     auc, side = _sweep(totals).auc, sides(totals)
     defined = np.isfinite(auc)
     parts = np.stack((defined, defined * side.positives), axis=1)
@@ -123,7 +123,7 @@ def best_threshold(totals: Totals) -> Array:
     return _sweep(totals).best_threshold
 
 
-def log_loss(totals: Totals) -> Values:
+def log_loss(totals: Totals) -> Measured:
     return intervals.skewed(intervals.Mean.read(totals, "scores.loss"))
 
 

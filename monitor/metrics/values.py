@@ -12,7 +12,7 @@ from monitor.stats.totals import Totals
 _Result = TypeVar("_Result")
 
 
-class Values(NamedTuple):
+class Measured(NamedTuple):
     """A row for each row of the totals, and a column for each set of labels.
 
     What is not finite is undefined, and is not exported. Metrics may divide by zero to say so.
@@ -24,21 +24,21 @@ class Values(NamedTuple):
     labels: Sequence[Mapping[str, str]] = ({},)
 
 
-Metric: TypeAlias = Callable[[Totals], Values | Array]
+Metric: TypeAlias = Callable[[Totals], Measured | Array]
 
 
-def compute(metric: Metric, totals: Totals) -> Values:
+def compute(metric: Metric, totals: Totals) -> Measured:
     """A metric's values, with every array as a matrix."""
     with np.errstate(all="ignore"):
         result = metric(totals)
-    value, lower, upper, labels = result if isinstance(result, Values) else Values(result)
+    value, lower, upper, labels = result if isinstance(result, Measured) else Measured(result)
     shape = (totals.rows, len(labels))
     if lower is None or upper is None:
-        return Values(value.reshape(shape), labels=labels)
+        return Measured(value.reshape(shape), labels=labels)
     value = value.reshape(shape)
     # The ends take in the value despite rounding, and are undefined where it is.
     lower, upper = np.minimum(lower.reshape(shape), value), np.maximum(upper.reshape(shape), value)
-    return Values(value, lower, upper, labels)
+    return Measured(value, lower, upper, labels)
 
 
 def shared(function: Callable[[Totals], _Result]) -> Callable[[Totals], _Result]:

@@ -57,7 +57,8 @@ _scratch = _Scratch()
 
 
 def spill_held(held: Holdings, budget: int) -> None:
-    if spill([held], budget)[1]:
+    spill([held], budget)
+    if held.spilling:
         runs = [run for run in held.runs() if run.spilled and not run.mapped]
         for part in (part for run in runs for part in run.parts().values()):
             if part.adopt:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from monitor.config import ModelConfig, Window
 from monitor.core.columns import Array, Categories, factorize
 from monitor.core.events import VERSION, Facts
-from monitor.core.parts import Part, Parts, SavedParts, unnest
+from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
 from monitor.stats.grid import DROPPED, Grid, window_grid
 from monitor.stats.measures import Measure, summarise
@@ -19,7 +20,7 @@ from monitor.stats.summary import SUMS, Summary, pack, unpack
 from monitor.stats.sums import cells_and_terms
 from monitor.stats.tables import Resolution
 from monitor.stats.timeline import Block, Timeline
-from monitor.stats.topics import COUNT, Batch, topics_of
+from monitor.stats.topics import COUNT, FactBatch, topics_of
 from monitor.stats.vocabulary import Group, Vocabulary
 
 COUNT_STEP = MILLISECOND
@@ -53,7 +54,7 @@ class KindStats:
             for grid in grids:
                 times = grid.place(times)
             measured: dict[str, list[Measure]] = {}
-            batch = Batch(self._model, part, self._vocabulary.classes)
+            batch = FactBatch(self._model, part, self._vocabulary.classes)
             self._record(BY_TIME, batch, times, plan, now, measured)
             if self.newest == NEVER:
                 continue
@@ -72,7 +73,7 @@ class KindStats:
     def catch_up(self, now: int) -> None:
         """Summarise what was put off. Call it before reading, or before a name is given up."""
         for facts, plan in self._put_off:
-            batch = Batch(self._model, facts, self._vocabulary.classes)
+            batch = FactBatch(self._model, facts, self._vocabulary.classes)
             self._record(BY_COUNT, batch, facts.times, plan, now, {})
         self._put_off = []
 
@@ -122,26 +123,29 @@ class KindStats:
         head = {"floor": self._floor, "eras": [era.to_json() for era in eras]}
         return {"head": Part(None, lambda: head), **parts}
 
-    def absorb(self, saved: SavedParts, now: int) -> None:
-        """Merge in what still applies of the parts of another."""
-        head = saved["head"].record
-        *eras, last = map(Era.from_json, head["eras"])
-        if last.plan != self._plan and last.until > NEVER:
-            eras.append(last)
-        self._eras += [era for era in eras if era not in self._eras]
+    def absorb(self, others: Sequence[SavedParts], now: int) -> None:
+        """Merge in what still applies of the parts of others."""
+        for head in (saved["head"].record for saved in others):
+            *eras, last = map(Era.from_json, head["eras"])
+            if last.plan != self._plan and last.until > NEVER:
+                eras.append(last)
+            self._eras += [era for era in eras if era not in self._eras]
+            self._floor, self.newest = max(self._floor, head["floor"]), max(self.newest, last.until)
         self._eras.sort(key=lambda era: era.until)
-        self._floor, self.newest = max(self._floor, head["floor"]), max(self.newest, last.until)
         binary = self._model.task == "binary"
         for name, track in self._plan.tracks.items():
-            for part in sorted(unnest(name, saved).values(), key=lambda p: p.record["starts"][0]):
-                block = from_record(part.record, self._vocabulary, track, binary=binary)
-                self._timelines[name].add(block)
+            # In order of time, so that all the pieces of a step meet in one merge.
+            records = [part.record for saved in others for part in unnest(name, saved).values()]
+            for _, alike in groupby(sorted(records, key=_start_of), _start_of):
+                for record in alike:
+                    block = from_record(record, self._vocabulary, track, binary=binary)
+                    self._timelines[name].add(block)
                 self._settle_overdue(now)
 
     def _record(
         self,
         steps: str,
-        batch: Batch,
+        batch: FactBatch,
         times: Array,
         plan: Plan,
         now: int,
@@ -236,6 +240,10 @@ class KindStats:
             return Resolution(256 if by_version else 128)
         histograms = max(classes, 1) * (1 if by_version else len(self._vocabulary.groups.names))
         return Resolution(min(max(100_000 // histograms, 256), 512))
+
+
+def _start_of(record: Record) -> int:
+    return int(record["starts"][0])
 
 
 def _served(facts: Facts, shadow: list[str]) -> Array:

@@ -95,14 +95,13 @@ class ModelStats:
         """Count the other's facts too. It stays usable."""
         self.absorb(freeze(other.parts()))
 
-    def absorb(self, saved: SavedParts) -> None:
-        """Count the facts behind another's parts too, as far as this config has a use for them."""
-        head = saved["head"].record
-        self.advance(head["now"])
-        self._untimed |= head["untimed"]
+    def absorb(self, *others: SavedParts) -> None:
+        """Count the facts behind others' parts too, as far as this config has a use for them."""
+        for saved in others:
+            self.advance(saved["head"].record["now"])
+            self._untimed |= saved["head"].record["untimed"]
         for kind, kept in self._kinds.items():
-            if parts := unnest(kind, saved):
-                kept.absorb(parts, self.now)
+            kept.absorb([parts for saved in others if (parts := unnest(kind, saved))], self.now)
 
     def parts(self) -> Parts:
         head = {"now": self.now, "untimed": self._untimed}

@@ -28,7 +28,7 @@ CALIBRATION_BINS = 10
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-class Batch:
+class FactBatch:
     """Facts, with what several topics need from them."""
 
     def __init__(self, model: ModelConfig, facts: Facts, classes: Numbering[str]) -> None:
@@ -111,7 +111,7 @@ class Scores(NamedTuple):
 
 
 class Topic(NamedTuple):
-    measure: Callable[[Batch], Iterator[Measure]]
+    measure: Callable[[FactBatch], Iterator[Measure]]
     headline: bool = False  # a headline metric needs it
 
 
@@ -138,11 +138,11 @@ def topics_of(model: ModelConfig, kind: str) -> dict[str, Topic]:
     }
 
 
-def _count(batch: Batch) -> Iterator[Measure]:
+def _count(batch: FactBatch) -> Iterator[Measure]:
     yield Sum(COUNT, batch.signs)
 
 
-def _times(batch: Batch) -> Iterator[Measure]:
+def _times(batch: FactBatch) -> Iterator[Measure]:
     times, predicted_at = batch.facts.times, batch.columns["predicted_at"]
     if predicted_at.max() <= NEVER:
         return
@@ -152,22 +152,22 @@ def _times(batch: Batch) -> Iterator[Measure]:
     yield Sum("times.delay", signs, buckets_of(np.maximum(times - predicted_at, 0.5) / SECOND))
 
 
-def _coverage(batch: Batch) -> Iterator[Measure]:
+def _coverage(batch: FactBatch) -> Iterator[Measure]:
     yield from batch.weigh("coverage", Cells(batch.columns["labelled"], np.arange(2)))
 
 
-def _outcome(batch: Batch) -> Iterator[Measure]:
+def _outcome(batch: FactBatch) -> Iterator[Measure]:
     yield from batch.weigh("outcome", Cells(batch.columns["count"] > 0, np.arange(2)))
     yield from batch.moments("outcome.value", batch.columns["value"])
     yield Sum("outcome.negative", batch.signs * (batch.columns["value"] < 0))
 
 
-def _confusion(batch: Batch) -> Iterator[Measure]:
+def _confusion(batch: FactBatch) -> Iterator[Measure]:
     cells = batch.class_cells(batch.labels, batch.class_numbers("prediction"))
     yield from batch.weigh("confusion", cells)
 
 
-def _scores(batch: Batch) -> Iterator[Measure]:
+def _scores(batch: FactBatch) -> Iterator[Measure]:
     if (scores := batch.scores) is None:
         return
     yield from batch.weigh("scores", batch.class_cells(batch.labels, batch.labels), scores.known)
@@ -184,7 +184,7 @@ def _scores(batch: Batch) -> Iterator[Measure]:
     )
 
 
-def _order(batch: Batch) -> Iterator[Measure]:
+def _order(batch: FactBatch) -> Iterator[Measure]:
     if (scores := batch.scores) is None:
         return
     if batch.model.task == "binary":
@@ -195,7 +195,7 @@ def _order(batch: Batch) -> Iterator[Measure]:
     yield Histogram(fields, scores.values.T, scores.weights, batch.label_columns, keep_zeros=False)
 
 
-def _calibration(batch: Batch) -> Iterator[Measure]:
+def _calibration(batch: FactBatch) -> Iterator[Measure]:
     if (scores := batch.scores) is None:
         return
     if batch.model.task == "binary":
@@ -227,7 +227,7 @@ def _judge_top(matrix: Array, labels: Array, out: Array) -> None:
         out[0, pair], out[1, pair], out[2, pair] = top, right / ties, loss
 
 
-def _errors(batch: Batch) -> Iterator[Measure]:
+def _errors(batch: FactBatch) -> Iterator[Measure]:
     sizes, label_sizes = np.abs(batch.errors), np.abs(batch.columns["label"])
     nonzero = label_sizes > 0
     yield from batch.weigh("errors", Cells(nonzero, np.arange(2)))
@@ -237,7 +237,7 @@ def _errors(batch: Batch) -> Iterator[Measure]:
     yield from batch.moments("errors.relative", nonzero * sizes / label_sizes.clip(_EPSILON))
 
 
-def _spread(batch: Batch) -> Iterator[Measure]:
+def _spread(batch: FactBatch) -> Iterator[Measure]:
     labels, weights = batch.columns["label"], batch.weights
     sizes, label_sizes = np.abs(batch.errors), np.abs(labels)
     both_sizes = label_sizes + np.abs(batch.columns["prediction"])
@@ -254,7 +254,7 @@ def _spread(batch: Batch) -> Iterator[Measure]:
     yield Histogram(["spread.labels"], labels, weights, np.zeros(len(labels), np.int64))
 
 
-def _ranks(topic: str, index: int, batch: Batch) -> Iterator[Measure]:
+def _ranks(topic: str, index: int, batch: FactBatch) -> Iterator[Measure]:
     yield from batch.weigh(topic)
     for name, values in zip(RANK_METRICS, batch.list_scores[index], strict=True):
         if name in ("mrr", "ndcg", "map"):

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.cluster.batches import Batch
-from monitor.cluster.merged import Merged
+from monitor.cluster.merged_model import MergedModel
+from monitor.cluster.model_share import ModelShare
 from monitor.cluster.parcels import Assembler, Cutter, Parcel
-from monitor.cluster.share import Share
+from monitor.cluster.placed import PlacedEvents
 from monitor.cluster.spans import UNREAD, Span, earlier
 from monitor.cluster.summaries import Copy, Sender
 from monitor.config import load_config, parse_model
@@ -48,8 +48,8 @@ def series(snapshot):
 
 class Shards:
     def __init__(self, model, count):
-        self.model, self.shares = model, [Share(model) for _ in range(count)]
-        self.merged = Merged(model)
+        self.model, self.shares = model, [ModelShare(model) for _ in range(count)]
+        self.merged = MergedModel(model)
         self._decoders = [(n, s.topic, Decoder(None, [(model, n, s)])) for n, s in model.streams]
 
     def decode(self, batch):
@@ -65,7 +65,7 @@ class Shards:
             ends = Position(first, "id") if first else UNREAD, Position(last + 1, "id")
             for stream, decoded in self.decode(batch):
                 spans.append(Span(stream, Partition(batch.topic, 0), *ends, False))
-                for shard, share in Batch.of(decoded, batch).split(len(self.shares)):
+                for shard, share in PlacedEvents.of(decoded, batch).split(len(self.shares)):
                     records[shard].append({"stream": stream, **share.record()})
         times = [(topic, 0, clock, clock) for _, topic, _ in self._decoders if clock]
         wanted, topics = {}, [batch.topic for batch in batches]
@@ -76,19 +76,21 @@ class Shards:
                     records[shard],
                 )
             )
-            own = [(record["stream"], Batch.from_record(record)) for record in own]
+            own = [(record["stream"], PlacedEvents.from_record(record)) for record in own]
             wanted[shard] = self.shares[shard].receive(head, own)
         return wanted
 
     def count(self):
         for share in self.shares:
             share.count(RejectLog(), FOREVER)
+            share.evidence()
 
     def merge(self):
         self.count()
         copies = [Copy() for _ in self.shares]
         for copy, share in zip(copies, self.shares, strict=True):
             copy.apply(posted(Sender(0).parcel(share.summary())))
+        self.merged.judge([copy.parts for copy in copies])
         self.merged.merge([copy.parts for copy in copies])
 
     def series(self):
@@ -119,7 +121,7 @@ def test_handovers_of_shards_and_judge_change_no_metric_and_no_alert(task):
 
         # One shard falls back to its checkpoint, and all get the events since in other batches.
         shard = dice.randrange(3)
-        cluster.shares[shard] = Share(model)
+        cluster.shares[shard] = ModelShare(model)
         cluster.shares[shard].restore(checkpoint[1][shard])
         for again, then in rounds[checkpoint[0] : now + 1]:
             cluster.send([batch[: dice.randrange(len(batch))] for batch in again])
@@ -127,7 +129,7 @@ def test_handovers_of_shards_and_judge_change_no_metric_and_no_alert(task):
             cluster.merge()
         if now % 2:
             checkpoint = now + 1, [stored(share.parts()) for share in cluster.shares]
-            judged, cluster.merged = stored(cluster.merged.parts()), Merged(model)
+            judged, cluster.merged = stored(cluster.merged.parts()), MergedModel(model)
             cluster.merged.restore(judged)
             for share in cluster.shares:
                 share.judged(cluster.merged.judged)
@@ -217,7 +219,7 @@ def test_deleted_feedback_blinds_only_the_shards_that_had_not_read_it():
 
 @pytest.mark.parametrize("others_have_records", [True, False])
 def test_an_emptied_partition_blinds_a_shard_only_if_all_are_empty(others_have_records):
-    share = Share(binary(feedback={"topic": "f"}, default_label=0))
+    share = ModelShare(binary(feedback={"topic": "f"}, default_label=0))
     share.expect({"f": 2}, START)
     for number, lost in enumerate([[("feedback", "f", 0, 4, START, False)], []]):
         assert share.counting.join.held.feedback.blind_until < START
@@ -293,7 +295,9 @@ def test_summaries_send_only_changes_and_a_missed_one_is_noticed():
     change = sender.parcel({"x": a, "y": c})
     assert len(change.records) == 1 and copy.apply(change)
     assert copy.parts == freeze({"x": a, "y": c})
-    assert copy.apply(sender.unchanged()) and copy.parts == freeze({"x": a, "y": c})
+    assert copy.apply(sender.parcel({}, folders=("other/",))) and copy.parts == freeze(
+        {"x": a, "y": c}
+    )
     sender.parcel({"x": b})
     assert not copy.apply(sender.parcel({"x": b}))
     sender.start_over()

@@ -51,8 +51,8 @@ def test_the_clock_follows_the_slowest_partition_and_no_record_from_the_future()
 def test_a_partition_far_ahead_is_paused_only_while_the_slowest_moves():
     intake = Intake(config())
     take(intake, {P: state(1), F: state(1)}, p=RECORDED, f=RECORDED + 2 * HOUR)
-    assert intake.ahead(NOW) == {F}
-    assert intake.ahead(NOW + HOUR) == set()
+    assert intake.ahead(NOW, {}) == {F}
+    assert intake.ahead(NOW + HOUR, {}) == set()
 
 
 def test_a_loss_leaves_a_gap_only_for_models_that_had_not_read_past_it():

@@ -33,7 +33,7 @@ class Chunk(NamedTuple):
     aborted: Sequence[tuple[int, int]] = ()  # each transaction's producer and first offset
 
 
-class Progress(NamedTuple):
+class ChunkResult(NamedTuple):
     """How far a chunk was read."""
 
     position: int
@@ -44,7 +44,7 @@ class Progress(NamedTuple):
 
 def read(
     topic: str, chunks: Sequence[Chunk], budget: int, largest: int = LARGEST_BATCH_BYTES
-) -> tuple[Messages, list[Progress]]:
+) -> tuple[Messages, list[ChunkResult]]:
     """Unpack committed records until they take `budget` bytes, ending with a whole batch.
 
     A batch that is damaged, or that would take more than `largest`, is skipped alone.
@@ -151,9 +151,9 @@ def _expand(buffer: Array, batches: Array, budget: int, largest: int) -> tuple[A
     return grown[:at], taken if len(done) == len(packed) else int(packed[len(done)])
 
 
-def _progress(chunk: Chunk, batches: Array, finished: bool, largest: int) -> Progress:
+def _progress(chunk: Chunk, batches: Array, finished: bool, largest: int) -> ChunkResult:
     if not len(batches):
-        return Progress(chunk.position, -1, finished, [])
+        return ChunkResult(chunk.position, -1, finished, [])
     skipped = []
     for batch in batches[batches["fault"].nonzero()]:
         first = max(int(batch["first"]), chunk.position)
@@ -162,4 +162,4 @@ def _progress(chunk: Chunk, batches: Array, finished: bool, largest: int) -> Pro
             skipped.append((first, int(batch["last"]) - first + 1, cause))
     last = batches[-1]
     epoch = int(last["epoch"]) if last["fault"] == SOUND else -1
-    return Progress(max(int(last["last"]) + 1, chunk.position), epoch, finished, skipped)
+    return ChunkResult(max(int(last["last"]) + 1, chunk.position), epoch, finished, skipped)

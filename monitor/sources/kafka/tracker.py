@@ -10,7 +10,7 @@ from kafka import errors
 
 from monitor.core.messages import Partition
 from monitor.sources.kafka.cursor import EARLIEST, Cause, Cursor, Loss, Position
-from monitor.sources.kafka.reader import Chunk, Progress
+from monitor.sources.kafka.reader import Chunk, ChunkResult
 from monitor.sources.kafka.requests import Bounds, Topic
 
 log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ class Tracker:
             elif not crowded_out:
                 self.failed(cursor, "the broker sends none of its records")
 
-    def advanced(self, cursor: Cursor, progress: Progress) -> None:
+    def advanced(self, cursor: Cursor, progress: ChunkResult) -> None:
         assert cursor.held is not None
         for first, count, cause in progress.skipped:
             why = f"the batch at offset {first} was skipped: {cause}"

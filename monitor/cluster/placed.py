@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.core.columns import Array, layout, offsets_of, stack
+from monitor.core.columns import Array, Rows, layout, narrowed, offsets_of, rows_by_code, stack
 from monitor.core.events import Decoded, Events, Rejects, without_id
 from monitor.core.messages import Messages
 from monitor.core.parts import Record, nest, unnest
@@ -20,7 +20,7 @@ _NOTHING_NEW = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class PlacedEvents:
     """A decoded batch of one stream, or one shard's share of it. `events.rows` holds offsets."""
 
     topic: str
@@ -30,8 +30,10 @@ class Batch:
     filtered: Array  # (partition, first offset, end offset) rows, each a stretch of events
 
     @classmethod
-    def of(cls, decoded: Decoded, messages: Messages) -> "Batch":
-        rows = decoded.events.rows
+    def of(cls, decoded: Decoded, messages: Messages) -> "PlacedEvents":
+        rows: Rows = decoded.events.rows
+        if np.array_equal(decoded.events.rows, np.arange(len(messages))):
+            rows = slice(None)
         return cls(
             messages.topic,
             replace(decoded.events, rows=messages.offsets[rows]),
@@ -40,22 +42,22 @@ class Batch:
             _stretches(_places(messages, decoded.filtered_rows())),
         )
 
-    def split(self, shards: int) -> Iterator[tuple[int, "Batch"]]:
+    def split(self, shards: int) -> Iterator[tuple[int, "PlacedEvents"]]:
         """Events go by their id. What has none goes by its place, the same way on every retry."""
         events = self.events
         owners = shard_of(events.ids, shards)
         if (nameless := without_id(events.ids)).any():
             owners[nameless] = events.rows[nameless] % shards
-        order = np.argsort(owners.astype(np.uint16), kind="stable")
-        ends = offsets_of(np.bincount(owners, minlength=shards))
-        for shard in range(shards):
-            rows = order[ends[shard] : ends[shard + 1]]
+        for shard, rows in enumerate(rows_by_code(owners, shards)):
             rejects = [(r, d, at[at[:, 0] % shards == shard]) for r, d, at in self.rejects]
             rejects = [reject for reject in rejects if len(reject[2])]
             filtered = self.filtered[self.filtered[:, 0] % shards == shard]
             if len(rows) or rejects or len(filtered):
                 own = events[rows]
-                yield shard, Batch(self.topic, own, self.partitions[rows], rejects, filtered)
+                yield (
+                    shard,
+                    PlacedEvents(self.topic, own, self.partitions.take(rows), rejects, filtered),
+                )
 
     def record(self) -> Record:
         events = self.events
@@ -63,8 +65,8 @@ class Batch:
             "topic": self.topic,
             "ids": events.ids,
             "times": events.times,
-            "offsets": events.rows,
-            "partitions": self.partitions,
+            "offsets": narrowed(events.rows),
+            "partitions": narrowed(self.partitions),
             "filtered": self.filtered,
             "rejects": [(reason, detail) for reason, detail, _ in self.rejects],
             **{f"rejects/{i}": places for i, (_, _, places) in enumerate(self.rejects)},
@@ -72,13 +74,13 @@ class Batch:
         }
 
     @classmethod
-    def from_record(cls, record: Record) -> "Batch":
+    def from_record(cls, record: Record) -> "PlacedEvents":
         columns = unflatten(unnest("columns", record))
         events = Events(record["ids"], record["times"], columns, record["offsets"])
         rejects = [(*why, record[f"rejects/{i}"]) for i, why in enumerate(record["rejects"])]
         return cls(record["topic"], events, record["partitions"], rejects, record["filtered"])
 
-    def since(self, offsets: Mapping[int, int]) -> "Batch":
+    def since(self, offsets: Mapping[int, int]) -> "PlacedEvents":
         """What is at or past the offset of its partition. Other partitions are left out."""
         table = np.full(max(offsets, default=0) + 2, _NOTHING_NEW)
         table[list(offsets)] = list(offsets.values())
@@ -92,7 +94,9 @@ class Batch:
         rejects = [(r, d, at[at[:, 1] >= first_new(at[:, 0])]) for r, d, at in self.rejects]
         filtered = self.filtered.copy()
         filtered[:, 1] = first_new(filtered[:, 0]).clip(filtered[:, 1], filtered[:, 2])
-        return Batch(self.topic, events, partitions, [r for r in rejects if len(r[2])], filtered)
+        return PlacedEvents(
+            self.topic, events, partitions, [r for r in rejects if len(r[2])], filtered
+        )
 
     def decoded(self) -> Decoded:
         """Rejects get the rows after those of the events."""
@@ -113,7 +117,7 @@ class Batch:
         return Decoded(numbered, rejects, filtered, position)
 
 
-def gather(batches: Sequence[Batch]) -> Iterator[Batch]:
+def gather(batches: Sequence[PlacedEvents]) -> Iterator[PlacedEvents]:
     """Join neighbours of one shape, since counting costs less for each row of a large batch."""
     for _, alike in itertools.groupby(batches, lambda b: (b.topic, layout(b.events.columns))):
         first, *rest = every = list(alike)
@@ -121,7 +125,7 @@ def gather(batches: Sequence[Batch]) -> Iterator[Batch]:
             yield first
             continue
         events = [batch.events for batch in every]
-        yield Batch(
+        yield PlacedEvents(
             first.topic,
             Events(
                 np.concatenate([piece.ids for piece in events]),

@@ -11,7 +11,7 @@ from monitor.core.times import NEVER
 FULL = -1
 
 
-class Vocabulary:
+class BoundedNames:
     def __init__(self, limit: int, pinned: Sequence[str] = ()) -> None:
         """`pinned` names always have a code, and do not count towards the limit."""
         self._pinned = list(dict.fromkeys(pinned))

@@ -13,6 +13,7 @@ from monitor.cluster.spans import UNREAD, Positions, earlier
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.snapshot import Sample
+from monitor.core.times import wall_clock
 from monitor.live.intake import Intake
 from monitor.sources.kafka import DeadLetters, Position
 
@@ -22,7 +23,7 @@ _REQUESTS_GATHER_SECONDS = 0.5  # shards that lack the same events ask at about 
 _PAUSE_SECONDS = 1.5  # longer than the time between the blocks of a worker that is swamped
 
 
-class Reading:
+class ReaderKeeper:
     def __init__(self, config: Config, outbox: Outbox) -> None:
         Intake(config)  # refuses a bad mapping before the worker joins its group
         self._config, self._outbox = config, outbox
@@ -30,6 +31,7 @@ class Reading:
         self._dead_letters = DeadLetters(config.kafka, topic) if topic else None
         self._reader: Reader | None = None
         self._rewind: tuple[float, dict[str, Positions]] | None = None  # when, and where to
+        self._shards: Sequence[Shard] = ()
         self._paused_until = 0.0
         self._stored: dict[Partition, int] = {}
         self._past = [Sample("monitor_rewinds_total", {}, 0)]
@@ -43,8 +45,10 @@ class Reading:
         for model, positions in starts.items():
             for shard in shards:
                 positions |= shard.positions(model)
-        self._stored = {}
+        self._stored, self._shards = {}, shards
         self._start(frozenset(shard.number for shard in shards), starts)
+        for model, progress in self._reader.intake.progress.items() if self._reader else ():
+            progress.gaps.update(*(shard.gaps(model) for shard in shards))
 
     def hear(self, parcel: Parcel) -> None:
         head, reader = parcel.head, self._reader
@@ -67,7 +71,7 @@ class Reading:
             self._start(self._reader.shards, self._rewind[1])
         else:
             waiting = bool(self._rewind) or time.monotonic() < self._paused_until
-            self._reader.step(seconds, waiting or congested or swamped, swamped)
+            self._reader.step(seconds, waiting or congested or swamped, swamped, self._elsewhere())
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         self._stored |= offsets
@@ -86,6 +90,16 @@ class Reading:
         self._start(frozenset(), {})
         if self._dead_letters:
             self._dead_letters.close()
+
+    def _elsewhere(self) -> dict[str, int]:
+        """Each model's time in the slowest partition that another worker is getting through."""
+        assert self._reader is not None
+        own, now = self._reader.source.partitions(), wall_clock()
+        return {
+            model: min(times)
+            for model, share in self._shards[0].shares.items()
+            if (times := [time for p, time in share.behind(now).items() if p not in own])
+        }
 
     def _start(self, shards: frozenset[int], starts: Mapping[str, Positions]) -> None:
         if self._reader:

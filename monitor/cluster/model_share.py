@@ -2,38 +2,46 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from monitor.cluster.batches import Batch, gather
 from monitor.cluster.layout import REPORTING_SHARD, fingerprint
-from monitor.cluster.spans import UNREAD, Lost, Positions, Span
+from monitor.cluster.placed import PlacedEvents, gather
+from monitor.cluster.spans import UNREAD, Lost, Positions, Span, same_topic
 from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, Record, SavedParts, nest, new_revision, unnest
 from monitor.core.reject_log import RejectLog
-from monitor.core.times import NEVER, SECOND
+from monitor.core.times import NEVER, SECOND, wall_clock
 from monitor.engine import Counting
 from monitor.live import storage
-from monitor.live.clock import Clock
+from monitor.live.clock import STALLED_AFTER, Clock, is_caught_up
 from monitor.live.progress import Progress
+
+EVIDENCE = "evidence"
 
 _GONE_AFTER = 10 * SECOND
 
 
-class Share:
+class ModelShare:
     def __init__(self, model: ModelConfig) -> None:
         self.fingerprint = fingerprint(model)
         self.counting = Counting(model.for_live())
         self.progress = Progress(model)
         self._model = model
-        self._clock = Clock({stream.topic for _, stream in model.streams if stream.topic})
+        self._clock = Clock(model)
         self._caught_up_at: dict[Partition, int] = {}
         self._listed_at: dict[Partition, int] = {}
+        self._moves: dict[Partition, tuple[int, int]] = {}  # the last time, and when it came
         self.caught_up = False
         self._with_records: set[str] = set()  # topics
         self._emptied: list[Lost] = []  # until every reader has told whether its topic is empty
-        self._arrived: dict[str, list[Batch]] = {}
+        self._arrived: dict[str, list[PlacedEvents]] = {}
         # Evidence by the clock that closed it. It is kept until the judge has stored its verdict.
         self._unjudged: dict[int, Part] = {}
+        self._opened_at: dict[int, int] = {}  # for each of those, the clock at the close before
+        self._closed_at = NEVER
+        self._cuts: set[tuple[Any, ...]] = set()  # stream, topic, partition, topic id and offset
+        self._time = NEVER  # what the clock will move to
 
     def expect(self, partition_counts: Mapping[str, int], now: int) -> None:
         """A partition that no reader has reported on yet holds the clock."""
@@ -46,13 +54,14 @@ class Share:
             if partition.topic in partition_counts and now - listed_at > _GONE_AFTER:
                 del self._listed_at[partition], self._caught_up_at[partition]
 
-    def receive(self, news: Record, batches: Sequence[tuple[str, Batch]]) -> Positions:
+    def receive(self, news: Record, batches: Sequence[tuple[str, PlacedEvents]]) -> Positions:
         """Take what is new in a block. Returns where to read from, wherever it leaves a gap."""
         positions = self.progress.positions
         wanted: Positions = {}
         first_new: dict[tuple[str, str], dict[int, int]] = {}
         for span in map(Span.from_json, news["spans"]):
             key, (topic, number) = (span.stream, span.partition), span.partition
+            self._go_back_for_cuts(span)
             counted = positions.get(key, UNREAD)
             if (first := span.first_new(counted)) is None:
                 wanted[key] = counted
@@ -60,11 +69,14 @@ class Share:
             first_new.setdefault((span.stream, topic), {})[number] = first
             if span.end.offset >= first:
                 positions[key] = span.end
+            if span.end.offset > counted.offset:  # its reader has measured any gap
+                self.progress.gaps.discard(key)
         for stream, batch in batches:
             new = batch.since(first_new.get((stream, batch.topic), {}))
             self._arrived.setdefault(stream, []).append(new)
         self._with_records.update(news["with_records"])
         for lost in itertools.starmap(Lost, news["lost"]):
+            self.progress.gaps.discard((lost.stream, Partition(lost.topic, lost.number)))
             first = first_new.get((lost.stream, lost.topic), {}).get(lost.number)
             if first is None or first > lost.last_offset:
                 continue
@@ -75,26 +87,45 @@ class Share:
         gapped = {partition for _, partition in wanted}
         for topic, number, time, caught_up_at in news["times"]:
             if (partition := Partition(topic, number)) not in gapped and time > NEVER:
+                if time != self._moves.get(partition, (NEVER, NEVER))[0]:
+                    self._moves[partition] = time, wall_clock()
                 self._clock.observe({partition: time})
                 self._caught_up_at[partition] = max(
                     caught_up_at, self._caught_up_at.get(partition, NEVER)
                 )
         return wanted
 
+    def behind(self, now: int) -> dict[Partition, int]:
+        """The time of each partition whose backlog is being read."""
+        return {
+            partition: time
+            for partition, (time, moved_at) in self._moves.items()
+            if now - moved_at < STALLED_AFTER
+            and not is_caught_up(self._caught_up_at.get(partition, now), now)
+        }
+
     def count(self, rejects: RejectLog, now: int) -> None:
         """Count all that was received, and then move the clock."""
         for stream, batches in self._arrived.items():
-            for decoded in map(Batch.decoded, gather(batches)):
+            for decoded in map(PlacedEvents.decoded, gather(batches)):
                 refused = self.counting.add(stream, decoded)
                 rejects.write(self._model.name, stream, refused, decoded.position)
         self._arrived.clear()
         self._emptied = [lost for lost in self._emptied if not self._settle(lost)]
-        clock, self.caught_up = self._clock.read(self._caught_up_at, now)
-        self.counting.advance(clock)
+        self._time, self.caught_up = self._clock.read(self._caught_up_at, now)
+        if self.caught_up or self.counting.worth_advancing:
+            self.counting.advance(self._time)
+
+    def evidence(self) -> Parts:
+        """The part of the summary that the judge reads."""
+        self._close_evidence()
+        opened_at = {str(clock): opened for clock, opened in self._opened_at.items()}
+        closed = {"clock": self.counting.clock, "opened_at": opened_at}
+        return {"closed": Part(None, closed.copy), **self._unjudged_parts()}
 
     def summary(self) -> Parts:
         counting, tally = self.counting, self.counting.tally
-        self._close_evidence()
+        evidence = nest(EVIDENCE, self.evidence())
         counting.join.held.survey()
         status = {
             "fingerprint": self.fingerprint,
@@ -104,17 +135,19 @@ class Share:
             "full_names": counting.join.full_names(),
         }
         own = {"status": Part(None, status.copy), "ledger": Part(None, tally.ledger.record)}
-        return {**own, **tally.parts(), **self._unjudged_parts()}
+        return {**own, **tally.parts(), **evidence}
 
     def judged(self, until: int) -> None:
         self._unjudged = {clock: part for clock, part in self._unjudged.items() if clock > until}
+        self._opened_at = {clock: at for clock, at in self._opened_at.items() if clock > until}
 
     def parts(self) -> Parts:
+        self._close_evidence()
         # Counters are state here: they count for the whole stream, whoever owns the shard.
         counts = self.counting.tally.ledger.record()["counts"]
         return {
-            "about": storage.about(self._model, self.counting, self.progress),
-            "progress": Part(None, self.progress.record),
+            **storage.place(self._model, self.counting, self.progress),
+            **({"cuts": Part(None, {"cuts": list(self._cuts)}.copy)} if self._cuts else {}),
             "counts": Part(None, counts.copy),
             "emptied": Part(None, {"lost": list(self._emptied)}.copy),
             **self.counting.parts(),
@@ -125,6 +158,8 @@ class Share:
         self.counting.restore(saved)
         self.progress.restore(saved["progress"].record)
         self._emptied = list(itertools.starmap(Lost, saved["emptied"].record["lost"]))
+        self._cuts = set(map(tuple, saved["cuts"].record["cuts"] if "cuts" in saved else ()))
+        self._closed_at = self.counting.clock
         for stream, counts in self.counting.tally.ledger.counts.items():
             counts.update(saved["counts"].record.get(stream, {}))
         for clock, (revision, record) in unnest("unjudged", saved).items():
@@ -141,26 +176,38 @@ class Share:
             counting.tally.stats.advance(counting.clock)
             self._close_evidence()
         counting.join.held.keep_shard(shard, shards)
+        self._closed_at = counting.clock
+
+    def _go_back_for_cuts(self, span: Span) -> None:
+        key, topic_id = (span.stream, span.partition), span.end.topic_id
+        for offset in span.cuts:
+            if (cut := (span.stream, *span.partition, topic_id, offset)) not in self._cuts:
+                self._cuts.add(cut)
+                counted = self.progress.positions.get(key, UNREAD)
+                if counted.offset > offset and same_topic(counted, span.end):
+                    self.progress.positions[key] = counted._replace(offset=offset)
 
     def _settle(self, lost: Lost) -> bool:
         """As in one process, a gap reaches up to now only if no partition retains a record."""
         if lost.topic in self._with_records:
             return True
-        if any(at == NEVER for p, at in self._caught_up_at.items() if p.topic == lost.topic):
+        heard = [at for p, at in self._caught_up_at.items() if p.topic == lost.topic]
+        if not heard or NEVER in heard:
             return False
         self.counting.join.lose_history(lost.stream, lost.until)
         return True
 
     def _close_evidence(self) -> None:
         counting = self.counting
-        if counting.evidence and counting.clock not in self._unjudged:
-            steps = counting.evidence.close(counting.clock)
-            if steps or counting.retired:
-                record = {**steps.to_record(), "retired": list(counting.retired)}
-                self._unjudged[counting.clock] = Part(new_revision(), record.copy)
-                counting.retired.clear()
-        elif not counting.evidence:
-            counting.retired.clear()
+        counting.advance(self._time)
+        if (clock := counting.clock) <= self._closed_at:
+            return
+        if counting.evidence and ((steps := counting.evidence.close(clock)) or counting.retired):
+            record = {**steps.to_record(narrow=True), "retired": list(counting.retired)}
+            self._unjudged[clock] = Part(new_revision(), record.copy)
+            self._opened_at[clock] = self._closed_at
+        counting.retired.clear()
+        self._closed_at = clock
 
     def _unjudged_parts(self) -> Parts:
         return nest("unjudged", {str(clock): part for clock, part in self._unjudged.items()})

@@ -40,9 +40,9 @@ class StatsMerger:
     @staticmethod
     def _absorb(stats: ModelStats, shards: Sequence[SavedParts], chosen: set[_Key]) -> ModelStats:
         """Parts without a revision hold no counts, and every merge needs them."""
-        for shard, parts in enumerate(shards):
-            own = {
-                n: p for n, p in parts.items() if not p.revision or (shard, n, p.revision) in chosen
-            }
-            stats.absorb(own)
+        own = [
+            {n: p for n, p in parts.items() if not p.revision or (shard, n, p.revision) in chosen}
+            for shard, parts in enumerate(shards)
+        ]
+        stats.absorb(*own)
         return stats

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from monitor.alerts import Steps, merge_steps
 from monitor.alerts.steps import step_length
+from monitor.cluster.health import is_counter
 from monitor.cluster.layout import fingerprint
-from monitor.cluster.merger import StatsMerger
+from monitor.cluster.model_share import EVIDENCE
+from monitor.cluster.stats_merger import StatsMerger
 from monitor.config import ModelConfig
 from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample
@@ -15,7 +17,7 @@ from monitor.engine import Reporting, Tally
 from monitor.stats.newest import NewestPairs
 
 
-class Merged:
+class MergedModel:
     def __init__(self, model: ModelConfig) -> None:
         self.fingerprint = fingerprint(model)
         self.model = model.for_live()
@@ -45,7 +47,32 @@ class Merged:
             for column, names in status["full_names"].items():
                 tally.stats.pool(column, set(names))
         self._tally = tally
-        self._judge(shards)
+
+    def judge(self, shards: Sequence[SavedParts]) -> None:
+        """Judge the evidence of the same summaries, as far as every shard has closed its steps."""
+        offers = [unnest(EVIDENCE, shard) for shard in shards]
+        clock = min(offer["closed"].record["clock"] for offer in offers)
+        if clock <= self.judged:
+            return
+        if judge := self.reporting.judge:
+            steps, retired = [Steps(step_length(self.model))], []
+            for offer in offers:
+                for closed_at, (_, record) in unnest("unjudged", offer).items():
+                    opened_at = offer["closed"].record["opened_at"].get(closed_at, NEVER)
+                    if opened_at >= clock or int(closed_at) <= self.judged:
+                        continue
+                    unseen = Steps.from_record(record).split(clock)[0]
+                    # Read for the first time, its early steps are late facts. Otherwise they were
+                    # judged before, or are offered again by a shard that resumed from a checkpoint.
+                    steps.append(
+                        unseen if self.judged <= opened_at else unseen.split(self.judged)[1]
+                    )
+                    if int(closed_at) <= clock:
+                        retired += record["retired"]
+            judge.update(merge_steps(steps), clock)
+            for column, name in retired:
+                judge.retire(column, name)
+        self.judged = clock
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:
         snapshot = self.reporting.snapshot(self._tally, self._clock, thorough)
@@ -60,28 +87,9 @@ class Merged:
         if (clock := saved["about"].record["clock"]) is not None:
             self.judged = clock
 
-    def _judge(self, shards: Sequence[SavedParts]) -> None:
-        """A shard that resumed from a checkpoint offers some steps again, so those are cut off."""
-        if self._clock <= self.judged:
-            return
-        if judge := self.reporting.judge:
-            steps, retired = [Steps(step_length(self.model))], []
-            for shard in shards:
-                for closed_at, (_, record) in unnest("unjudged", shard).items():
-                    if int(closed_at) <= self.judged:
-                        continue
-                    unseen = Steps.from_record(record).split(self.judged)[1]
-                    steps.append(unseen.split(self._clock)[0])
-                    if int(closed_at) <= self._clock:
-                        retired += record["retired"]
-            judge.update(merge_steps(steps), self._clock)
-            for column, name in retired:
-                judge.retire(column, name)
-        self.judged = self._clock
-
     def _rising(self, sample: Sample) -> Sample:
         """Prometheus would read a counter that falls, while a shard catches up, as a restart."""
-        if not sample.name.endswith("_total"):
+        if not is_counter(sample):
             return sample
         series = (sample.name, *sample.labels.values())
         value = self._counters[series] = max(sample.value, self._counters.get(series, 0))
