@@ -46,7 +46,7 @@ def replay(scenario: Scenario, paths: dict[str, Path]) -> list[object]:
     """The command, whose config is written beside the files."""
     config = paths["predictions"].with_name("config.yaml")
     config.write_text(json.dumps({"models": scenario.model_settings({s: s for s in paths})}))
-    inputs = [word for stream, path in paths.items() for word in (f"--{stream}", path)]
+    inputs = [f"--{'outcome=' * (s == 'sale')}{s}={path}" for s, path in paths.items()]
     return [*product.MONITOR, "replay", "-c", config, *inputs, "--complete", "--format", "json"]
 
 

@@ -38,6 +38,14 @@ def expected(scenario: Scenario) -> Answers:
             answers = {
                 "accuracy": metrics.accuracy_score(pairs["label"], pairs["likeliest"]),
                 "log_loss": -np.log(pairs["given"].to_numpy()).mean(),
+                "roc_auc": np.mean(
+                    [
+                        metrics.roc_auc_score(
+                            pairs["label"] == number, pairs["all"].list.get(number)
+                        )
+                        for number in range(scenario.classes)
+                    ]
+                ),
             }
         case "regression":
             answers = {
@@ -65,7 +73,8 @@ def _needed(scenario: Scenario) -> dict[str, pl.Expr]:
             return {"label": label, "score": pl.col("score")}
         case "multiclass":
             number, listed = label.str.slice(1).cast(pl.Int64), pl.col("probabilities").list
-            return {"label": number, "likeliest": listed.arg_max(), "given": listed.get(number)}
+            scores = {"all": pl.col("probabilities"), "given": listed.get(number)}
+            return {"label": number, "likeliest": listed.arg_max(), **scores}
         case "regression":
             return {"label": label, "prediction": pl.col("prediction")}
         case "ranking":  # the items of a simulated list ascend

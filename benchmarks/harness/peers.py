@@ -38,6 +38,7 @@ class Peer:
             "messages": loaded.messages,
             "pairs": scenario.predictions,
             "class_names": scenario.class_names,
+            "skips": self.skips,
             "first_model": scenario.model_names[0],
         }
         unset = [f"--unset={name}" for name in os.environ if name.startswith(_TELEMETRY_PREFIXES)]

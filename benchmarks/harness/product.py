@@ -25,7 +25,7 @@ NEVER_CHECKPOINT = {"every": "3650d", "memory": "16GiB"}
 
 _Result = TypeVar("_Result")
 _Series = tuple[str, Mapping[str, str], float]
-_POOLED = {"model": "fraud", "window": "all", "k": "all", "outcome": "sale"}
+_POOLED = {"model": "fraud", "window": "all", "k": "all", "outcome": "sale", "average": "macro"}
 _QUIET_SECONDS, _QUIET_SHARE = 0.25, 0.2
 
 

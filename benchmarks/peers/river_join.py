@@ -1,12 +1,14 @@
 """A dict join into river's metrics, for each task.
 
 What adds up is kept once, for a version and country together. AUC does not, so it is kept pooled,
-by version and by country. River has no ranking metrics, so those are means of plain formulas.
+by version and by country; for multiclass, pooled alone, with one for each class. River has no
+ranking metrics, so those are means of plain formulas.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
 from math import log2
+from statistics import fmean
 from typing import Any
 
 from river import metrics, stats
@@ -39,14 +41,17 @@ class _Binary(_Classifier):
 
 
 class _Multiclass(_Classifier):
-    def __init__(self, job: Any, _areas: list[Any]) -> None:
+    def __init__(self, job: Any, areas: list[Any]) -> None:
         super().__init__(metrics.CrossEntropy())
+        self._areas = [(number, area.update) for number, area in enumerate(areas)]
         self._numbers = {name: number for number, name in enumerate(job.class_names)}
 
     def update(self, prediction: Any, answer: Any) -> None:
         given, label = prediction.probabilities, self._numbers[answer.label]
         self.confusions.update(label, given.index(max(given)))
         self.loss.update(label, {label: given[label]})
+        for number, update in self._areas:
+            update(number == label, given[number])
 
 
 class _Regression:
@@ -119,6 +124,8 @@ class RiverJoin:
         found = {name: sum(part[name] for part in parts) / pairs for name in parts[0]}
         if self._job.task == "binary":
             found["roc_auc"] = self._areas[first,].get()
+        if self._job.task == "multiclass" and self._areas:
+            found["roc_auc"] = fmean(area.get() for area in self._areas_of((first,)))
         if self._job.task == "regression":
             found["rmse"] = found["mse"] ** 0.5
         if self._job.outcomes:
@@ -128,13 +135,19 @@ class RiverJoin:
             found["outcome_rate"] = sum(value.n for value in values.values()) / pairs
         return found | {"samples": pairs}
 
+    def _areas_of(self, key: tuple[str, ...]) -> list[Any]:
+        if "roc_auc" in self._job.skips:
+            return []
+        if self._job.task == "multiclass":
+            return [self._areas[key[0], name] for name in self._job.class_names]
+        return [self._areas[name] for name in (key[:1], key[:2], (key[0], "", key[2]))]
+
     def _count(self, prediction: Any, answer: Any) -> None:
         job = self._job
         model = prediction.model if job.models > 1 else job.first_model
         key = (model, prediction.version, prediction.country)
         if (cell := self._cells.get(key)) is None:
-            areas = [self._areas[name] for name in ((model,), key[:2], (model, "", key[2]))]
-            cell = self._cells[key] = _CELLS[job.task](job, areas)
+            cell = self._cells[key] = _CELLS[job.task](job, self._areas_of(key))
         cell.update(prediction, answer)
         if job.outcomes:
             self._cell_of[prediction.id] = cell

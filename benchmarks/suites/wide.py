@@ -9,17 +9,20 @@ from benchmarks.harness.peers import RIVER
 from benchmarks.harness.process import MIB
 from benchmarks.harness.scenario import Scenario
 
+_NO_AUC = replace(RIVER, skips=("roc_auc",))
 _USUAL = Scenario(1_000_000)
-_SCENARIOS = {
-    **{t: replace(_USUAL, task=t) for t in ("binary", "multiclass", "regression", "ranking")},
-    "2-kb": Scenario(500_000, unused_fields=48),
-    "batches-of-1": Scenario(200_000, batch=1),
+# Sized so that the loop takes three seconds or more.
+SCENARIOS = {
+    "binary": _USUAL,
+    **{task: Scenario(4_000_000, task) for task in ("multiclass", "regression", "ranking")},
+    "2-kb": Scenario(700_000, unused_fields=48),
+    "batches-of-1": replace(_USUAL, batch=1),
     "batches-of-10": replace(_USUAL, batch=10),
     **{codec: replace(_USUAL, codec=codec) for codec in ("gzip", "snappy", "lz4", "zstd")},
     "200-partitions": replace(_USUAL, partitions=200),
-    "50-models": replace(_USUAL, models=50),
-    "100-classes": Scenario(300_000, "multiclass", classes=100),
-    "100-items": Scenario(300_000, "ranking", items=100),
+    "50-models": Scenario(3_000_000, models=50),
+    "100-classes": Scenario(600_000, "multiclass", classes=100),
+    "100-items": Scenario(1_200_000, "ranking", items=100),
     "outcomes": replace(_USUAL, outcomes=True),
     "bad-messages": replace(_USUAL, bad_every=100),
     "pretty": replace(_USUAL, encoding="pretty"),
@@ -45,7 +48,10 @@ def _row(bench: Bench, ours: Rate, theirs: Rate) -> Row:
 
 def _against_river(scenario: Scenario, bench: Bench) -> Iterator[Row]:
     scenario = bench.scaled(scenario)
-    yield _row(bench, bench.race(monitor(), scenario), bench.race(RIVER, scenario))
+    ours = bench.race(monitor(), scenario)
+    yield _row(bench, ours, bench.race(RIVER, scenario))
+    if scenario.task == "multiclass":
+        yield {"case": "the loop without AUC"} | _row(bench, ours, bench.race(_NO_AUC, scenario))
 
 
 def _features(bench: Bench) -> Iterator[Row]:
@@ -59,6 +65,6 @@ def _features(bench: Bench) -> Iterator[Row]:
 
 
 CASES = {
-    **{name: partial(_against_river, scenario) for name, scenario in _SCENARIOS.items()},
+    **{name: partial(_against_river, scenario) for name, scenario in SCENARIOS.items()},
     "features": _features,
 }

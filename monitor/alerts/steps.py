@@ -16,8 +16,9 @@ A multiclass model appears as a binary one that always predicts 1: its score is 
 the predicted class, and its label is whether that class was right.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,6 +33,7 @@ DELAYS = "delays"
 CLASSES = "classes."
 CROWDED = "crowded"
 TICKS = 64
+_ROWS_AT_ONCE = 1 << 19
 _ARRAYS = ("steps", "offsets", "cells", "counts")
 
 
@@ -77,34 +79,44 @@ class Steps:
         tallies = {**self.tallies, **{name: extend(self[name], loose[name]) for name in loose}}
         return Steps(self.length, {name: tally for name, tally in tallies.items() if len(tally)})
 
-    def to_record(self, narrow: bool = False) -> Record:
-        """With `narrow`, each array has the smallest type that holds it."""
+    def to_record(self) -> Record:
         names = [[name, list(tally.names)] for name, tally in self.tallies.items()]
         arrays = {
             f"{array}{index}": getattr(tally, array)
             for index, tally in enumerate(self.tallies.values())
             for array in _ARRAYS
         }
-        if narrow:
-            arrays = {name: narrowed(array) for name, array in arrays.items()}
         return {"length": self.length, "tallies": names, **arrays}
 
     @classmethod
-    def from_record(cls, record: Record) -> "Steps":
+    def from_record(cls, record: Record, copy: bool = True) -> "Steps":
+        """Without a copy, they are fit only to be split and merged."""
         tallies = {}
         for index, (name, names) in enumerate(record["tallies"]):
-            steps, offsets, cells, counts = (
-                record[f"{a}{index}"].astype(np.int64) for a in _ARRAYS
-            )
+            arrays = (np.array(record[f"{array}{index}"], copy=copy) for array in _ARRAYS)
+            steps, offsets, cells, counts = arrays
             tallies[name] = StepTally(steps, offsets, cells, counts, names)
         return cls(record["length"], tallies)
 
+    def packed(self) -> "Steps":
+        """The same in a third of the bytes, and fit only to be stored, split and merged."""
+        tallies = {
+            name: replace(tally, cells=narrowed(tally.cells), counts=narrowed(tally.counts))
+            for name, tally in self.tallies.items()
+        }
+        return Steps(self.length, tallies)
 
-def merge_steps(several: Iterable[Steps]) -> Steps:
-    """What one process would have gathered from the facts of all. Takes at least one."""
-    first, *others = several
-    loose: dict[str, list[Loose]] = {}
-    for steps in others:
-        for name, tally in steps.tallies.items():
-            loose.setdefault(name, []).append(tally.loose())
-    return first.extended(loose)
+
+def merge_steps(several: Sequence[Steps]) -> Iterator[Steps]:
+    """What one process would have gathered from the facts of all, a few steps at a time."""
+    tallies = [(name, tally) for steps in several for name, tally in steps.tallies.items()]
+    if not tallies:
+        return
+    numbers, places = np.unique(np.concatenate([t.steps for _, t in tallies]), return_inverse=True)
+    sizes = np.bincount(places, np.concatenate([np.diff(t.offsets) for _, t in tallies]))
+    firsts = numbers[np.unique(sizes.cumsum() // _ROWS_AT_ONCE, return_index=True)[1]].tolist()
+    for first, end in pairwise([*firsts, int(numbers[-1]) + 1]):
+        loose: dict[str, list[Loose]] = {}
+        for name, tally in tallies:
+            loose.setdefault(name, []).append(tally.between(first, end).loose())
+        yield Steps(several[0].length).extended(loose)

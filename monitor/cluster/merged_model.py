@@ -1,5 +1,6 @@
 """One model's numbers for the whole stream, from the summaries of every shard."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -55,13 +56,13 @@ class MergedModel:
         if clock <= self.judged:
             return
         if judge := self.reporting.judge:
-            steps, retired = [Steps(step_length(self.model))], []
+            steps, retired = [], []
             for offer in offers:
                 for closed_at, (_, record) in unnest("unjudged", offer).items():
                     opened_at = offer["closed"].record["opened_at"].get(closed_at, NEVER)
                     if opened_at >= clock or int(closed_at) <= self.judged:
                         continue
-                    unseen = Steps.from_record(record).split(clock)[0]
+                    unseen = Steps.from_record(record, copy=False).split(clock)[0]
                     # Read for the first time, its early steps are late facts. Otherwise they were
                     # judged before, or are offered again by a shard that resumed from a checkpoint.
                     steps.append(
@@ -69,7 +70,8 @@ class MergedModel:
                     )
                     if int(closed_at) <= clock:
                         retired += record["retired"]
-            judge.update(merge_steps(steps), clock)
+            for merged in itertools.chain(merge_steps(steps), [Steps(step_length(self.model))]):
+                judge.update(merged, clock)  # also with no steps, since its windows move on
             for column, name in retired:
                 judge.retire(column, name)
         self.judged = clock

@@ -19,6 +19,7 @@ from monitor.live.progress import Progress
 
 EVIDENCE = "evidence"
 
+_BYTES_WORTH_COUNTING = 6 << 20
 _GONE_AFTER = 10 * SECOND
 
 
@@ -41,7 +42,6 @@ class ModelShare:
         self._opened_at: dict[int, int] = {}  # for each of those, the clock at the close before
         self._closed_at = NEVER
         self._cuts: set[tuple[Any, ...]] = set()  # stream, topic, partition, topic id and offset
-        self._time = NEVER  # what the clock will move to
 
     def expect(self, partition_counts: Mapping[str, int], now: int) -> None:
         """A partition that no reader has reported on yet holds the clock."""
@@ -104,17 +104,21 @@ class ModelShare:
             and not is_caught_up(self._caught_up_at.get(partition, now), now)
         }
 
-    def count(self, rejects: RejectLog, now: int) -> None:
-        """Count all that was received, and then move the clock."""
+    def count(self, rejects: RejectLog, now: int, at_once: bool = True) -> None:
+        """Count all that was received, and then move the clock. A backlog gathers more first."""
+        time, caught_up = self._clock.read(self._caught_up_at, now)
+        gathered = sum(batch.size_bytes for batches in self._arrived.values() for batch in batches)
+        if not (at_once or caught_up or gathered >= _BYTES_WORTH_COUNTING):
+            self.caught_up = False
+            return
         for stream, batches in self._arrived.items():
             for decoded in map(PlacedEvents.decoded, gather(batches)):
                 refused = self.counting.add(stream, decoded)
                 rejects.write(self._model.name, stream, refused, decoded.position)
         self._arrived.clear()
         self._emptied = [lost for lost in self._emptied if not self._settle(lost)]
-        self._time, self.caught_up = self._clock.read(self._caught_up_at, now)
-        if self.caught_up or self.counting.worth_advancing:
-            self.counting.advance(self._time)
+        self.caught_up = caught_up
+        self.counting.advance(time)
 
     def evidence(self) -> Parts:
         """The part of the summary that the judge reads."""
@@ -199,11 +203,10 @@ class ModelShare:
 
     def _close_evidence(self) -> None:
         counting = self.counting
-        counting.advance(self._time)
         if (clock := counting.clock) <= self._closed_at:
             return
         if counting.evidence and ((steps := counting.evidence.close(clock)) or counting.retired):
-            record = {**steps.to_record(narrow=True), "retired": list(counting.retired)}
+            record = {**steps.packed().to_record(), "retired": list(counting.retired)}
             self._unjudged[clock] = Part(new_revision(), record.copy)
             self._opened_at[clock] = self._closed_at
         counting.retired.clear()

@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.core.columns import Array, Rows, layout, narrowed, offsets_of, rows_by_code, stack
+from monitor.core.columns import (
+    Array,
+    Rows,
+    layout,
+    narrowed,
+    offsets_of,
+    rows_by_code,
+    size_of,
+    stack,
+)
 from monitor.core.events import Decoded, Events, Rejects, without_id
 from monitor.core.messages import Messages
 from monitor.core.parts import Record, nest, unnest
@@ -41,6 +50,10 @@ class PlacedEvents:
             [(why, detail, _places(messages, at)) for why, detail, at in decoded.rejects],
             _stretches(_places(messages, decoded.filtered_rows())),
         )
+
+    @property
+    def size_bytes(self) -> int:
+        return self.events.ids.nbytes + self.events.times.nbytes + size_of(self.events.columns)
 
     def split(self, shards: int) -> Iterator[tuple[int, "PlacedEvents"]]:
         """Events go by their id. What has none goes by its place, the same way on every retry."""

@@ -30,13 +30,15 @@ _EVIDENCE_SECONDS = 1.5
 
 
 class Shard:
-    def __init__(self, config: Config, config_path: Path, tenure: Tenure, outbox: Outbox) -> None:
+    def __init__(
+        self, config: Config, config_path: Path, tenure: Tenure, outbox: Outbox, rejects: RejectLog
+    ) -> None:
         self.tenure = tenure
         self.number = tenure.inbox.number
         self.shares = {model.name: ModelShare(model) for model in config.models}
         self.offsets_being_saved: dict[Partition, int] = {}
         self._layout = Layout(config)
-        self._outbox = outbox
+        self._outbox, self._rejects = outbox, rejects
         self._summaries = Sender(self.number)
         self._pace = Pace(live=Pause(1, 10, share=0.02), backlog=Pause(30, 30, share=0.02))
         self._reported_at = 0.0
@@ -61,15 +63,16 @@ class Shard:
             for model in head["until"].keys() & self.shares.keys():
                 self.shares[model].judged(head["until"][model])
 
-    def count(self, rejects: RejectLog) -> None:
+    def count(self, at_once: bool) -> None:
         now = wall_clock()
         for share in self.shares.values():
-            share.count(rejects, now)
+            share.count(self._rejects, now, at_once)
 
     def report(self) -> None:
         """Evidence goes often, so that none piles up. It is also the sign of life."""
         caught_up = {model: share.caught_up for model, share in self.shares.items()}
         if self._pace.due(caught_up) or not self._summaries.started:
+            self.count(at_once=True)
             with self._pace.turn(caught_up):
                 self._send({model_folder(m): share.summary() for m, share in self.shares.items()})
         elif time.monotonic() - self._reported_at > _EVIDENCE_SECONDS:
@@ -87,7 +90,7 @@ class Shard:
         return {key for key in gaps if self._layout.home(key[1]) == self.number}
 
     def parts(self) -> Parts:
-        """Call it after `count`, when all that was received is in the state."""
+        self.count(at_once=True)
         parts = dict(self._dormant)
         for model, share in self.shares.items():
             parts |= nest(model_folder(model), share.parts())

@@ -125,7 +125,7 @@ class Worker:
         if inbox == self._layout.summaries:
             return Reporter(self._config, Tenure(self._config, REPORTER, inbox), self._outbox)
         tenure = Tenure(self._config, inbox.number, inbox)
-        return Shard(self._config, self._config_path, tenure, self._outbox)
+        return Shard(self._config, self._config_path, tenure, self._outbox, self._rejects)
 
     def _release(self, inbox: Partition) -> None:
         """The next owner has fenced this one, or is about to, and replays what was not stored."""
@@ -150,7 +150,7 @@ class Worker:
         congested = self._outbox.congested()
         self._replaying -= {inbox for inbox, lag in lags.items() if not lag}
         for shard in self._shards:
-            shard.count(self._rejects)
+            shard.count(at_once=False)
             # Until then the last owner's summary is the more complete.
             if shard.tenure.inbox not in self._replaying and not congested:
                 shard.report()

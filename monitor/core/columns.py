@@ -125,6 +125,13 @@ def stack(pieces: Sequence[Columns]) -> dict[str, Any]:
     return {name: concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
+def size_of(columns: Columns) -> int:
+    """In bytes, leaving out names and offsets."""
+    contents = {Categories: "codes", Lists: "values", Probabilities: "matrix"}
+    arrays = (getattr(c, contents[type(c)]) if type(c) in contents else c for c in columns.values())
+    return sum(array.nbytes for array in arrays)
+
+
 def layout(columns: Columns) -> object:
     return {n: list(c.names) if isinstance(c, Probabilities) else [] for n, c in columns.items()}
 

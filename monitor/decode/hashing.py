@@ -15,6 +15,7 @@ from monitor.decode.packing import pack
 from monitor.decode.values import INT, STRING, TEXT, Values
 
 _ZERO, _NINE, _POINT, _MINUS = b"09.-"
+_POINT_ZERO, _TWO_ZEROS = (np.uint64(int.from_bytes(two, "little")) for two in (b".0", b"00"))
 _U = np.uint64
 _C1, _C2 = _U(0x87C37B91114253D5), _U(0x4CF5AD432745937F)
 
@@ -39,7 +40,7 @@ def combine(parts: Sequence[Array]) -> Array:
 
 
 def _hashes(values: Values, trim: bool) -> Array:
-    out = np.zeros((len(values), 2), _U)
+    out = np.empty((len(values), 2), _U)
     digits = np.empty(20, np.uint8)
     _hash_all(values.kinds, values.data, values.sizes, values.heap.text, trim, digits, out)
     return out
@@ -52,7 +53,9 @@ def _hash_all(
     for row in range(len(kinds)):
         if kinds[row] & STRING:
             start, size = data[row], sizes[row]
-            if trim and text[_U(start + size - 1)] == _ZERO:
+            first, ending = text[_U(start)], bytes_at(text, start + max(size - 2, 0), min(size, 2))
+            # One test that seldom holds, since a branch on the last digit could not be predicted.
+            if trim & (first <= _NINE) & ((ending == _POINT_ZERO) | (ending == _TWO_ZEROS)):
                 size = _without_zero_fraction(text, start, size)
             out[row, 0], out[row, 1] = _murmur(text, start, size)
         elif kinds[row] == INT:
@@ -67,6 +70,8 @@ def _hash_all(
                 start -= 1
                 digits[start] = _MINUS
             out[row, 0], out[row, 1] = _murmur(digits, start, len(digits) - start)
+        else:
+            out[row, 0] = out[row, 1] = 0
 
 
 @kernel

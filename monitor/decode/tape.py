@@ -40,6 +40,7 @@ _TAG_BITS = 8  # the rest of a value's first word is its size
 _KINDS = np.zeros(1 << _TAG_BITS, np.uint8)  # by tag: a type, and three bits up a subtype
 _KINDS[[2, 3, _TRUE, _UNSIGNED, 4 | 1 << 3, 4 | 2 << 3]] = NULL, BOOL, BOOL, INT, INT, FLOAT
 _KINDS[[5, 5 | 1 << 3, 6, 7]] = TEXT, TEXT, LIST, MAP
+_SPARE = 1.25
 _KEY_SLOTS = 1 << 11  # a map with half as many keys is left to the other parser
 
 
@@ -61,6 +62,7 @@ class TapeReader:
     def __init__(self, names: Sequence[str]) -> None:
         keys = [name.encode(errors="backslashreplace") for name in names]
         self._columns = 1 + len(keys)
+        self._nodes_a_byte = 0.0  # inside lists and maps, in the last batch
         self._keys = (
             np.zeros((8 << self._columns.bit_length(), 2), np.int64),
             np.frombuffer(b"".join(keys), np.uint8),
@@ -80,7 +82,9 @@ class TapeReader:
             return Values.nulls(fixed), np.flatnonzero(lengths)
         text = np.empty(int(lengths.sum()) + 2 * _PADDING, np.uint8)
         pool = np.empty((_POOL_PER_BYTE * int(lengths.max(initial=0)) + _POOL_SPARE) // 8, np.int64)
-        kinds, (data, sizes) = np.full(fixed, NULL, np.uint8), np.empty((2, fixed), np.int64)
+        room = fixed + int(_SPARE * self._nodes_a_byte * len(text))
+        kinds, data, sizes = (np.empty(room, dtype) for dtype in (np.uint8, np.int64, np.int64))
+        kinds[:fixed] = NULL
         refused = np.zeros(len(texts), np.bool_)
         given = texts.heap.text, texts.data, lengths, *self._keys
         row, used, written = 0, fixed, 0
@@ -94,9 +98,9 @@ class TapeReader:
             if row == len(texts):
                 break
             # Room for this text, and for the rest if they are like those so far.
-            rest = (needed - fixed) * lengths[row + 1 :].sum() // lengths[: row + 1].sum()
-            room = needed + rest + (needed + rest - fixed) // 4
+            room = fixed + int(_SPARE * (needed - fixed) * len(text) / lengths[: row + 1].sum())
             kinds, data, sizes = (_grown(nodes[:used], room) for nodes in (kinds, data, sizes))
+        self._nodes_a_byte = (used - fixed) / len(text)
         heap = Heap(kinds[:used], data[:used], sizes[:used], read_only(text[:written]))
         return Values(kinds[:fixed], data[:fixed], sizes[:fixed], heap), np.flatnonzero(refused)
 

@@ -16,6 +16,7 @@ from monitor.core.intrinsics import prefetch
 
 MOST_ROWS = 1 << 24
 _AHEAD = 24  # lookups to start early, so that their cache misses overlap
+_index = np.uint64  # spares a kernel the test for a negative index
 _EACH_BYTE = 0x0101010101010101
 _LOW_BITS = 0x7F7F7F7F7F7F7F7F
 
@@ -33,12 +34,12 @@ def empty_index(buckets: int) -> tuple[Array, Array, Array]:
 
 @kernel
 def _tag(ids: Array, row: int) -> Any:
-    return max(np.int64(ids[row, 1]) & 255, 1)
+    return max(np.int64(ids[_index(row), 1]) & 255, 1)
 
 
 @kernel
 def _home(tags: Array, ids: Array, row: int) -> Any:
-    return np.int64(ids[min(row, len(ids) - 1), 0]) & (len(tags) - 1)
+    return np.int64(ids[_index(min(row, len(ids) - 1)), 0]) & (len(tags) - 1)
 
 
 @kernel
@@ -98,8 +99,8 @@ def lookup(
     tags: Array, newest: Array, earlier: Array, ids: Array, wanted: Array
 ) -> tuple[Array, Array]:
     """Each match as (index into `wanted`, row). One id's rows come oldest first."""
-    asked, places = np.empty((2, len(wanted)), np.int64)
-    found, total = _find_newest(tags, newest, earlier, ids, wanted, asked, places)
+    asked, places, onward = np.empty((3, len(wanted)), np.int64)
+    found, total = _find_newest(tags, newest, earlier, ids, wanted, asked, places, onward)
     if total <= found:
         return asked[:found], places[:found]
     queries, rows = np.empty((2, total), np.int64)
@@ -110,20 +111,26 @@ def lookup(
 @kernel
 def _find_newest(
     tags: Array, newest: Array, earlier: Array, ids: Array, wanted: Array,
-    asked: Array, places: Array,
+    asked: Array, places: Array, onward: Array,
 ) -> tuple[int, int]:  # fmt: skip
     """Gives how many ids were found, and how many rows they have if any id repeats."""
-    # Tags, then rows, then whole ids: each pass can prefetch what it is about to read.
-    likely = 0
-    for query in range(len(wanted)):
-        prefetch(tags, _home(tags, wanted, query + _AHEAD))
-        tag, bucket = _tag(wanted, query), _home(tags, wanted, query)
-        matches = _bytes_equal(tags[bucket], tag)
-        while (matches == 0) & (tags[bucket] >> 56 != 0):
-            bucket = (bucket + 1) & (len(tags) - 1)
-            matches = _bytes_equal(tags[bucket], tag)
-        asked[likely], places[likely] = query, _first_slot(bucket, matches)
-        likely += matches != 0
+    # Tags, then rows, then whole ids: each pass can prefetch what it is about to read. No branch
+    # could be predicted, so ids that overflow their bucket are set aside for another round.
+    likely, left, distance = 0, len(wanted), 0
+    while left:
+        overflowing = 0
+        for i in range(left):
+            query = onward[_index(i)] if distance else i
+            if not distance:
+                prefetch(tags, _home(tags, wanted, query + _AHEAD))
+            bucket = (np.int64(wanted[_index(query), 0]) + distance) & (len(tags) - 1)
+            word = tags[_index(bucket)]
+            matches = _bytes_equal(word, _tag(wanted, query))
+            asked[_index(likely)], places[_index(likely)] = query, _first_slot(bucket, matches)
+            onward[_index(overflowing)] = query
+            likely += matches != 0
+            overflowing += (matches == 0) & (word >> 56 != 0)
+        left, distance = overflowing, distance + 1
     for i in range(likely):
         prefetch(newest, 3 * places[min(i + _AHEAD, likely - 1)])
         places[i] = _row_at(newest, places[i])

@@ -37,7 +37,7 @@ class Run:
         self.mapped = False
         self.has_duplicates = False
         self.size_bytes = 0
-        self._table: GrowingTable | None = GrowingTable()
+        self._table: GrowingTable | None = GrowingTable(expected_rows)
         self._flags = Growing(np.empty(0, np.uint8))
         self._page_revisions: dict[int, str | None] = {}
         self._revision = new_revision()

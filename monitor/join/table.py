@@ -8,6 +8,7 @@ import numpy as np
 from monitor.core.columns import Array, Columns, Lists, concatenate
 from monitor.core.records import OFFSETS, flatten, unflatten
 
+_GROWTH, _MOST_GROWTH = 4, 64
 # What a row holds in a column that it came without. Otherwise zero, or an empty list.
 _WHEN_ABSENT = {"weight": 1.0, "score": np.nan, "defaultable": True, "labelled": True}
 
@@ -37,17 +38,18 @@ class Growing:
         self.array = self._room
         self.extend(first)
 
-    def extend(self, more: Array) -> None:
+    def extend(self, more: Array, growth: float = _GROWTH) -> None:
         start, end = len(self.array), len(self.array) + len(more)
         if end > len(self._room):
-            self._room = np.empty((4 * end, *more.shape[1:]), self._room.dtype)
+            self._room = np.empty((int(growth * end), *more.shape[1:]), self._room.dtype)
             self._room[:start] = self.array
         self._room[start:end] = more
         self.array = self._room[:end]
 
 
 class GrowingTable:
-    def __init__(self) -> None:
+    def __init__(self, expected_rows: int) -> None:
+        self._expected_rows = expected_rows
         self._arrays: dict[str, Growing] = {}
         self._rows = 0
         self.columns: Mapping[str, Any] = {}
@@ -58,8 +60,10 @@ class GrowingTable:
             new = {name: column[:0] for name, column in columns.items()}
         self._arrays |= {key: Growing(array) for key, array in flatten(new).items()}
         absent = {n: filler(n, c, rows) for n, c in self.columns.items() if n not in columns}
+        growth = min(max(2 * self._expected_rows / (self._rows + rows), _GROWTH), _MOST_GROWTH)
         for key, array in flatten({**absent, **columns}).items():
             target = self._arrays[key]
-            target.extend(array[1:] + target.array[-1] if key.startswith(OFFSETS) else array)
+            more = array[1:] + target.array[-1] if key.startswith(OFFSETS) else array
+            target.extend(more, growth)
         self._rows += rows
         self.columns = unflatten({key: grown.array for key, grown in self._arrays.items()})

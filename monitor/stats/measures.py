@@ -110,15 +110,15 @@ class Histogram:
         keep_zeros: bool = True,
     ) -> None:
         self.fields, self._keep_zeros = fields, keep_zeros
-        self._values = np.require(np.atleast_2d(values), np.float64, ["C", "W"])
-        self._weights, self._positive_in = weights.astype(np.float64), positive_in
-        self._order = self._values.argsort(axis=1)
+        self._values, self._order = _sorted(np.atleast_2d(values))
+        self._weights, self._positive_in = weights.astype(np.float64), positive_in.astype(np.int16)
 
     def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
         offsets = np.zeros(len(fields) * len(keys) + 1, np.int64)
         rows = np.empty((self._values.size, 3))
-        facts = (self._values, self._order, self._weights, self._positive_in, owners)
-        _deal(*facts, self._keep_zeros, offsets[1:].reshape(len(fields), -1), rows)
+        facts = (self._values, self._order, self._weights, self._positive_in)
+        ends = offsets[1:].reshape(len(fields), -1)
+        _deal(*facts, owners.astype(np.uint32), self._keep_zeros, ends, rows)
         used = np.flatnonzero(offsets[1:] > offsets[:-1])
         offsets = np.append(offsets[used], offsets[-1])
         return [Table((fields[:, None] | keys).take(used), offsets, rows[: offsets[-1]])]
@@ -160,23 +160,62 @@ def _add_counts(counts: Array, codes: Array, totals: Array) -> None:
         totals[codes[fact], 0] += counts[fact]
 
 
+def _sorted(values: Array) -> tuple[Array, Array]:
+    """Each row in order, and where its values were.
+
+    Sorting words that end in their own place is several times as quick as `argsort`. Only values
+    that differ in no more than those last bits are left for a second, nearly idle, sort.
+    """
+    values = np.require(values, np.float64, ["C", "W"])
+    order, ordered = np.empty(values.shape, np.int64), np.empty(values.shape)
+    places = (1 << values.shape[1].bit_length()) - 1
+    for own, words, out in zip(values, order, ordered, strict=True):
+        _to_words(own.view(np.int64), places, words)
+        words.sort()
+        if not _from_words(words, places, own, out):
+            again = out.argsort(kind="stable")
+            words[:], out[:] = words[again], out[again]
+    return ordered, order
+
+
+@kernel
+def _to_words(bits: Array, places: int, words: Array) -> None:
+    for fact in range(len(bits)):
+        words[fact] = (bits[fact] ^ (bits[fact] >> 63 & (2**63 - 1))) & ~places | fact
+
+
+@kernel
+def _from_words(words: Array, places: int, values: Array, ordered: Array) -> bool:
+    """Leaves only the places in `words`. Gives whether the values are in order."""
+    rising, last = True, -np.inf
+    for rank in range(len(words)):
+        words[rank] &= places
+        ordered[rank] = values[_index(words[rank])]
+        rising, last = rising & (last <= ordered[rank]), ordered[rank]
+    return rising
+
+
 @kernel
 def _deal(
     values: Array, order: Array, weights: Array, positive_in: Array, owners: Array,
     keep_zeros: bool, ends: Array, out: Array,
 ) -> None:  # fmt: skip
-    """Hand each field's values out to their owners' segments, in order: a counting sort."""
+    """Hand each field's sorted values out to their owners' segments: a counting sort."""
     used = 0
     for field in range(len(values)):
-        own, places = values[field], ends[field]
+        own, facts, places = values[field], order[field], ends[field]
         for fact in range(len(own)):
-            places[_index(owners[fact])] += keep_zeros | (own[fact] != 0)
+            places[owners[fact]] += 1
+        for rank in range(0 if keep_zeros else len(own)):
+            if own[rank] > 0:
+                break
+            places[owners[_index(facts[rank])]] -= own[rank] == 0
         for owner in range(len(places)):
             places[owner], used = used, used + places[owner]
         for rank in range(len(own)):
-            at = _index(order[field, rank])
-            if keep_zeros or own[at] != 0:
-                to = _index(places[_index(owners[at])])
-                places[_index(owners[at])] += 1
+            if keep_zeros or own[rank] != 0:
+                at = _index(facts[rank])
+                to = _index(places[owners[at]])
+                places[owners[at]] += 1
                 positive = weights[at] * (positive_in[at] == field)
-                out[to, 0], out[to, 1], out[to, 2] = own[at], weights[at] - positive, positive
+                out[to, 0], out[to, 1], out[to, 2] = own[rank], weights[at] - positive, positive

@@ -7,18 +7,16 @@ import numpy as np
 
 from monitor.config import ModelConfig, Window
 from monitor.config.model import ALL
-from monitor.core.columns import MISSING, OTHER
+from monitor.core.columns import MISSING, OTHER, size_of
 from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Facts, gather_facts
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.kind import KindStats
 from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 
-# Facts measured at once: enough to hide the cost of a call, few enough to stay in cache.
-_CHUNK = 1 << 17
-_CHUNK_ITEMS = 1 << 20  # bounds the memory for a chunk with many classes or long lists
-# Smaller batches wait for more, or until they are read. Long rows count as several.
-_WORTH_MEASURING, _ITEMS_A_FACT, _MOST_QUEUED = 1 << 15, 16, 64
+# Bytes of facts measured at once: enough to hide the cost of a call, few enough to stay in cache.
+_CHUNK_BYTES = 1 << 23
+_WORTH_MEASURING, _MOST_QUEUED = _CHUNK_BYTES // 8, 64  # less waits for more, or until it is read
 _GROUPING = (VERSION, SEGMENT, "predicted_at")
 _UNNAMED = Group(VERSION, "")
 
@@ -58,7 +56,7 @@ class ModelStats:
             grouping = {n: c for n, c in facts.columns.items() if n.startswith(_GROUPING)}
             facts = replace(facts, columns=grouping)
         self._queued[kind].append(facts)
-        self._queued_size[kind] += len(facts) + _list_items(facts) // _ITEMS_A_FACT
+        self._queued_size[kind] += size_of(facts.columns)
         if self._queued_size[kind] >= _WORTH_MEASURING or len(self._queued[kind]) >= _MOST_QUEUED:
             self._measure(kind)
 
@@ -123,7 +121,7 @@ class ModelStats:
     def _measure(self, kind: str) -> None:
         queued, self._queued[kind], self._queued_size[kind] = self._queued[kind], [], 0
         for facts in gather_facts(queued):
-            chunks = max(1, round(max(len(facts) / _CHUNK, _list_items(facts) / _CHUNK_ITEMS)))
+            chunks = min(max(1, round(size_of(facts.columns) / _CHUNK_BYTES)), len(facts))
             for chunk in range(chunks):
                 first, end = (len(facts) * index // chunks for index in (chunk, chunk + 1))
                 self._kinds[kind].add(facts if chunks == 1 else facts[first:end], self.now)
@@ -138,10 +136,3 @@ class ModelStats:
             kept.regroup(groups, self.now)
         self.vocabulary.groups.free += self._retired
         self._retired = {}
-
-
-def _list_items(facts: Facts) -> int:
-    """The probabilities, or the items of the lists."""
-    if "items" in facts.columns:
-        return len(facts.columns["items"].values)
-    return facts.columns["probabilities"].matrix.size if "probabilities" in facts.columns else 0

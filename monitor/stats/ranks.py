@@ -6,8 +6,10 @@ import numpy as np
 
 from monitor.core.columns import Array, Columns, Lists, spans
 from monitor.core.compiled import kernel, read_only
+from monitor.core.intrinsics import prefetch
 
 RANK_METRICS = ("mrr", "ndcg", "map", "hit_rate", "precision_at", "recall_at")
+_AHEAD = 8
 _FEWEST_PLACES = 32  # in a table this empty, an item that is not judged seldom meets one that is
 
 
@@ -62,7 +64,13 @@ def _match(
     """
     for pair in range(len(offsets) - 1):
         first, end = judged_offsets[pair], judged_offsets[pair + 1]
-        if first == end:
+        prefetch(items, offsets[min(pair + _AHEAD, len(offsets) - 1)])
+        if end - first == 1:  # one click needs no table
+            for rank in range(offsets[pair + 1] - offsets[pair] if relevance[first] > 0 else 0):
+                if items[offsets[pair] + rank] == judged[first]:
+                    hits[pair], ranks[first], gains[first] = 1, rank, relevance[first]
+                    break
+        if end - first <= 1:
             continue
         size = _FEWEST_PLACES
         while size < 2 * (end - first):

@@ -134,7 +134,8 @@ def test_shards_and_restarts_equal_one_process(rng):
             shard.add(batch[index::2])
         shards = [shard.restarted("multiclass") for shard in shards]
         records = [shard.evidence.close(START + hour * HOUR).to_record() for shard in shards]
-        merged.judge.update(merge_steps(map(Steps.from_record, records)), START + hour * HOUR)
+        for steps in merge_steps([Steps.from_record(record) for record in records]):
+            merged.judge.update(steps, START + hour * HOUR)
         merged = merged.restarted("multiclass")
     assert whole.value("f1_estimated", window="1h", version="v2", average="macro") > 0
     assert estimated(merged) == pytest.approx(estimated(whole), rel=1e-9)

@@ -69,7 +69,8 @@ def test_shards_in_any_order_equal_one_process(story):
     for hour in range(0, HOURS + 1, 8):
         clock = START + hour * HOUR
         records = [shard.evidence.close(clock).to_record() for shard in shards]
-        watch.judge.update(merge_steps(map(Steps.from_record, records)), clock)
+        for steps in merge_steps([Steps.from_record(record) for record in records]):
+            watch.judge.update(steps, clock)
     assert watch.gauges() == pytest.approx(expected, rel=1e-9)
 
 

@@ -83,7 +83,6 @@ class Shards:
     def count(self):
         for share in self.shares:
             share.count(RejectLog(), FOREVER)
-            share.evidence()
 
     def merge(self):
         self.count()

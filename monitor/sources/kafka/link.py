@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from threading import Event, Thread
 from typing import Any
 
@@ -25,7 +25,8 @@ class Link:
 
     def __init__(self, settings: clients.Settings, delay: float, failed: Callable[[Any], None]):
         self._settings = settings
-        self._answers: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        # Not a SimpleQueue, whose `get` can wait for ever when it wakes just past its timeout.
+        self._answers: Queue[Callable[[], None]] = Queue()
         self._connections: Connections | None = None
         self._asked: dict[Hashable, float] = {"connect": time.monotonic() + delay}
         self._offsets: dict[Any, Any] = {}
