@@ -1,6 +1,6 @@
 """Several workers against one process, on real Kafka and a real S3 server.
 
-python -m benchmarks.cluster cost|failover|soak [--kafka HOST:PORT]
+python -m benchmarks.cluster cost|state|failover|soak [--kafka HOST:PORT]
 """
 
 import argparse
@@ -27,6 +27,14 @@ from monitor.sources.kafka import clients
 from tests.cluster.chaos import chaos
 from tests.services import wait_until
 from tests.services.s3 import S3
+
+TRAFFIC = {
+    "busy": Scenario(40_000_000, partitions=8, span="10m", wait="2m"),
+    # Few events in each step of time, so that what a shard pays for a step weighs the most.
+    "sparse": Scenario(40_000_000, partitions=8),
+}
+WAITING = Scenario(10_000_000, labelled=False, span="1h")
+_REST_SECONDS = 22  # two checkpoints
 
 
 class Cost(NamedTuple):
@@ -88,16 +96,22 @@ def report_of(services: list[Service], done: Callable[[Scrape], object]) -> tupl
             time.sleep(0.5)
 
 
-def drain(bench: Bench, loaded: Loaded, count: int) -> Cost:
-    """From start to last checkpoint. One process when `count` is 1, and else a shard for each."""
+@contextlib.contextmanager
+def started(bench: Bench, loaded: Loaded, count: int) -> Iterator[list[Service]]:
+    """One process when `count` is 1, and else workers with a shard for each."""
     config = bench.config(loaded.scenario, loaded.topics)
-    with contextlib.ExitStack() as stack:
-        if count == 1:
-            services = [stack.enter_context(stack.enter_context(product.service(config)))]
-            wait_until(lambda: services[0].scrape().size, 280)
-        else:
-            config["cluster"] = {"shards": count}
-            services = stack.enter_context(workers(bench, config, count))
+    if count > 1:
+        with workers(bench, config | {"cluster": {"shards": count}}, count) as services:
+            yield services
+    else:
+        with product.service(config) as service, service:
+            wait_until(lambda: service.scrape().size, 280)
+            yield [service]
+
+
+def drain(bench: Bench, loaded: Loaded, count: int) -> Cost:
+    """From the end of the imports until the numbers are right."""
+    with started(bench, loaded, count) as services:
         imports = sum(service.child.cpu() for service in services)
         _, scrape = report_of(services, lambda scrape: product.has_read(scrape, loaded))
         oracle.check(f"{count} workers", scrape.answers(loaded.answers), loaded.answers)
@@ -106,25 +120,42 @@ def drain(bench: Bench, loaded: Loaded, count: int) -> Cost:
 
 
 def cost(bench: Bench, options: argparse.Namespace) -> None:
-    """CPU from start-up until the numbers are right, less that of the same on next to no input."""
-    scenario = Scenario(events=options.events, partitions=8, wait=options.wait)
-    small, full = bench.load(scenario.sized(0)), bench.load(scenario)
-    print("workers  ns/event  against one  with warm-up  largest worker MiB (idle)")
+    """CPU for each event. Warm-up is the CPU of the same processes on next to no input."""
+    print("traffic  workers  ns/event  against one  with warm-up  largest worker MiB")
+    for name in options.traffic:
+        scenario = TRAFFIC[name].sized(options.events or TRAFFIC[name].events)
+        small, full = bench.load(scenario.least), bench.load(scenario)
+        for count in (1, *options.workers):
+            idle = product.warm(lambda count=count, small=small: drain(bench, small, count))
+            used = min(drain(bench, full, count) for _ in range(options.repeat))
+            if count == 1:
+                one, gross = used.cpu - idle.cpu, used.cpu
+            net = used.cpu - idle.cpu
+            print(
+                f"{name:7}  {count:7}  {net / full.messages * 1e9:8.0f}  {net / one:11.2f}  "
+                f"{used.cpu / gross:12.2f}  {used.memory / MIB:18.0f}",
+                flush=True,
+            )
+
+
+def state(bench: Bench, options: argparse.Namespace) -> None:
+    """What the largest worker holds of predictions that all wait, once it is at rest."""
+    loaded = bench.load(WAITING.sized(options.events or WAITING.events))
+    print("workers  stored MiB  own memory MiB")
     for count in (1, *options.workers):
-        idle = product.warm(lambda count=count: drain(bench, small, count))
-        used = min(drain(bench, full, count) for _ in range(options.repeat))
-        if count == 1:
-            one, gross = used.cpu - idle.cpu, used.cpu
-        each, ratio = (used.cpu - idle.cpu) / full.messages * 1e9, (used.cpu - idle.cpu) / one
-        memory = f"{used.memory / MIB:.0f} ({idle.memory / MIB:.0f})"
-        print(
-            f"{count:7}  {each:8.0f}  {ratio:11.2f}  {used.cpu / gross:12.2f}  {memory}", flush=True
-        )
+        with started(bench, loaded, count) as services:
+            report_of(services, lambda scrape: product.has_read(scrape, loaded))
+            time.sleep(_REST_SECONDS)
+            memory = max(service.child.memory() for service in services)
+            root = services[0].state
+            folders = [root / "shards" / str(n) for n in range(count)] if count > 1 else [root]
+            stored = max(map(product.disk, folders))
+        print(f"{count:7}  {stored / MIB:10.0f}  {memory / MIB:14.0f}", flush=True)
 
 
 def failover(bench: Bench, options: argparse.Namespace) -> None:
     """Three workers with the default session timeout lose the one that reports, then another."""
-    loaded = bench.load(Scenario(events=options.events, labelled=False, span="1h"))
+    loaded = bench.load(WAITING.sized(options.events or WAITING.events))
     with tempfile.TemporaryDirectory(dir=WORK) as folder, S3(Path(folder)) as s3:
         settings = s3.new_state() | {"cluster": {"shards": 6}}
         with workers(bench, bench.config(loaded.scenario, loaded.topics, **settings), 3) as alive:
@@ -172,13 +203,13 @@ def soak(bench: Bench, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (cost, failover, soak)}
+    cases = {case.__name__: case for case in (cost, state, failover, soak)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--kafka", help="a broker to use instead of starting one")
-    parser.add_argument("--events", type=int, default=10_000_000)
-    parser.add_argument("--wait", default="1d", help="cost: the traffic spans 8 days")
-    parser.add_argument("--workers", type=int, nargs="+", default=[2, 4, 8], help="cost")
+    parser.add_argument("--events", type=int, help="in place of the usual number")
+    parser.add_argument("--traffic", nargs="+", choices=TRAFFIC, default=TRAFFIC, help="cost")
+    parser.add_argument("--workers", type=int, nargs="+", default=[2, 4, 8], help="cost, state")
     parser.add_argument("--repeat", type=int, default=1, help="cost: the best of this many")
     parser.add_argument("--runs", type=int, default=20, help="soak")
     parser.add_argument("--first-seed", type=int, default=0, help="soak")

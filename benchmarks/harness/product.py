@@ -130,12 +130,13 @@ class Service:
     def stop(self, checkpoint: bool = True) -> Usage:
         return self.child.finish(signal.SIGTERM if checkpoint else signal.SIGKILL)
 
-    def disk(self) -> int:
-        size = 0
-        for file in self.state.rglob("*"):
-            with contextlib.suppress(FileNotFoundError):  # a checkpoint may delete it meanwhile
-                size += file.stat().st_size * file.is_file()
-        return size
+
+def disk(folder: Path) -> int:
+    size = 0
+    for file in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):  # a checkpoint may delete it meanwhile
+            size += file.stat().st_size * file.is_file()
+    return size
 
 
 def has_read(scrape: Scrape, loaded: Loaded) -> bool:

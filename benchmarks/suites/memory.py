@@ -22,7 +22,7 @@ def _drained(bench: Bench, loaded: Loaded, **settings: object) -> tuple[int, int
         with product.service(config) as service, service:
             scrape, own = service.drain(loaded), service.child.memory()
             service.stop()
-            return own, service.disk(), scrape
+            return own, product.disk(service.state), scrape
 
     return product.warm(measure)
 
@@ -67,7 +67,7 @@ def _ninety_days(bench: Bench) -> Iterator[Row]:
         def note(scrape: Scrape) -> bool:
             if lag := scrape.total("monitor_lag_records"):
                 day = 90 * (1 - lag / loaded.messages)
-                readings.append((day // 15, service.child.memory(), service.disk()))
+                readings.append((day // 15, service.child.memory(), product.disk(service.state)))
             return product.has_read(scrape, loaded)
 
         service.follow(note, every=0.1)
@@ -116,7 +116,7 @@ def _many_waiting(bench: Bench) -> Iterator[Row]:
         with service:
             service.drain(loaded)
             filling = service.stop()
-        disk, began = service.disk(), time.monotonic()
+        disk, began = product.disk(service.state), time.monotonic()
         with service:
             service.follow(lambda s: s.total("monitor_ready") and _waiting(s) == held, every=0.1)
             restart, idle = time.monotonic() - began, service.stop()

@@ -3,6 +3,7 @@
 The loop reads the events from Kafka, replay from JSON Lines, and the API from frames.
 """
 
+import math
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -60,15 +61,18 @@ def _api_seconds(scenario: Scenario, wanted: oracle.Answers) -> float:
 def _compare(scenario: Scenario, bench: Bench) -> Iterator[Row]:
     scenario = bench.scaled(scenario)
     loaded, theirs = bench.load(scenario), bench.race(RIVER, scenario)
-    start_up = _replay(bench, scenario.least, {}).cpu
-    replayed = Rate(loaded.messages, _replay(bench, scenario, loaded.answers), start_up)
+    gross = net = math.nan  # replay takes one model at a time
+    if scenario.models == 1:
+        start_up = _replay(bench, scenario.least, {}).cpu
+        rate = Rate(loaded.messages, _replay(bench, scenario, loaded.answers), start_up)
+        gross, net = rate.gross, rate.net
     _api_seconds(scenario.least, {})  # loads the compiled code
     api = loaded.messages / product.warm(lambda: _api_seconds(scenario, loaded.answers))
     yield {
         "river loop": theirs.gross,
         "river without start-up": theirs.net,
-        "replay is": replayed.gross / theirs.gross,
-        "and without start-up": replayed.net / theirs.net,
+        "replay is": gross / theirs.gross,
+        "and without start-up": net / theirs.net,
         "the API is": api / theirs.net,
     }
 

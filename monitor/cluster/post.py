@@ -28,7 +28,7 @@ _PRODUCER = {
     "allow_auto_create_topics": False,
     "bootstrap_timeout_ms": 2000,
 }
-_CONSUMER = {"max_partition_fetch_bytes": 16 << 20, "fetch_max_bytes": 32 << 20}
+_CONSUMER = {"max_partition_fetch_bytes": 4 << 20, "fetch_max_bytes": 16 << 20}
 
 
 class Outbox:
@@ -85,7 +85,7 @@ class Inbox:
         self._assemblers = {p: Assembler(position.offset) for p, position in positions.items()}
 
     def receive(self, timeout_seconds: float) -> Iterator[tuple[Partition, Parcel]]:
-        for messages in self.source.poll(timeout_seconds).messages:
+        for messages in self.source.poll(timeout_seconds, enough=1).messages:
             columns = messages.partitions, messages.offsets, messages.keys, messages.values
             for number, offset, *spans in zip(*(c.tolist() for c in columns), strict=True):
                 key, value = (messages.buffer[at : at + max(size, 0)] for at, size in spans)

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.4
 _SLOW_STEP = 10 * SECOND
-_INBOX_POLL_SECONDS = 0.02
+_INBOX_SECONDS, _INBOX_POLL_SECONDS = 1.5, 0.1
 _SWAMPED_RECORDS = 100  # of up to 1 MB each
 _HEARTBEATS_TO_HEAR = 3
 
@@ -150,7 +150,6 @@ class Worker:
         congested = self._outbox.congested()
         self._replaying -= {inbox for inbox, lag in lags.items() if not lag}
         for shard in self._shards:
-            shard.count(at_once=False)
             # Until then the last owner's summary is the more complete.
             if shard.tenure.inbox not in self._replaying and not congested:
                 shard.report()
@@ -162,17 +161,19 @@ class Worker:
         self._readers.step(0 if busy and swamped else _STEP_SECONDS, congested, swamped)
 
     def _receive(self) -> dict[Partition, int]:
-        """Hand out the parcels that have come, and return how many records are left."""
+        """Hand out and count the parcels that have come, and return how many records are left."""
         if not (inbox := self._inbox):
             return {}
         inbox.source.pause({s.tenure.inbox for s in self._shards} if self._memory_full else set())
-        deadline, wait = time.monotonic() + _STEP_SECONDS, 0.0
+        deadline, wait = time.monotonic() + _INBOX_SECONDS, 0.0
         while True:
             for partition, parcel in inbox.receive(wait):
                 owned = self._owned[partition]
                 if parcel.head["sent_at"] >= owned.tenure.born_at:
                     self._readers.hear(parcel)
                     owned.receive(parcel)
+            for shard in self._shards:
+                shard.count(at_once=False)
             lags, wait = inbox.lags(), _INBOX_POLL_SECONDS
             if not any(lags.values()) or time.monotonic() > deadline:
                 break

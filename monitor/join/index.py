@@ -50,7 +50,7 @@ def _bytes_equal(word: int, tag: int) -> int:
 
 
 @kernel
-def _first_slot(bucket: int, matches: int) -> Any:
+def _first_slot(bucket: Any, matches: int) -> Any:
     return 8 * bucket + (trailing_zeros(matches) >> 3)
 
 

@@ -19,7 +19,7 @@ from monitor.config import load_config, parse_model
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, freeze
 from monitor.core.reject_log import RejectLog
-from monitor.core.times import DAY, FOREVER, MINUTE, SECOND
+from monitor.core.times import DAY, FOREVER, MINUTE, NEVER, SECOND, wall_clock
 from monitor.decode import Decoder
 from monitor.demo import CONFIG_PATH
 from monitor.engine import Engine
@@ -301,3 +301,73 @@ def test_summaries_send_only_changes_and_a_missed_one_is_noticed():
     assert not copy.apply(sender.parcel({"x": b}))
     sender.start_over()
     assert copy.apply(sender.parcel({"x": b})) and copy.parts == freeze({"x": b})
+
+
+def test_events_that_come_after_their_step_was_judged_still_reach_the_judge():
+    model, dice = binary(), random.Random(0)
+    engine, cluster, events = Engine(model), Shards(model, 3), []
+    for step in range(40):
+        first, right = len(events), 0.9 if step < 30 else 0.4
+        events += [
+            {"id": first + n, "score": 0.9, "label": dice.random() < right, "env": "prod"}
+            for n in range(300)
+        ]
+        clock = START + step * 5 * MINUTE
+        late = np.full(300, clock - 12 * MINUTE)
+        batch = replace(messages(events[first:]), times=late, offsets=np.arange(300) + first)
+        for stream, decoded in cluster.decode(batch):
+            engine.add(stream, decoded)
+        engine.advance(clock)
+        cluster.send([batch], clock)
+        cluster.merge()
+    seen, expected = cluster.series(), series(engine.snapshot())
+    assert seen("model_degraded", metric="accuracy") == 1
+    assert seen("model_reference", metric="accuracy") == pytest.approx(
+        expected("model_reference", metric="accuracy")
+    )
+
+
+@pytest.mark.parametrize("fate", ["arrives", "is repeated", "is lost"])
+def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_block(fate):
+    model = binary()
+    share, key = ModelShare(model), ("predictions", Partition("t", 0))
+    decoder = Decoder(None, [(model, *model.streams[0])])
+    log = messages([{"score": 0.9, "label": 1, "env": "prod"}] * 130)
+
+    def block(start, end, cuts):
+        rows = log[max(start, 0) : end]
+        span = Span(*key, Position(start, "id"), Position(end, "id"), False, cuts)
+        news = {"spans": [span], "times": [], "lost": [], "with_records": []}
+        placed = PlacedEvents.of(decoder.decode(rows, None)[0], rows)
+        wanted = share.receive(news, [("predictions", placed)])
+        share.count(RejectLog(), START)
+        return wanted
+
+    block(-1, 100, [])
+    for _ in range({"arrives": 1, "is repeated": 2, "is lost": 0}[fate]):
+        block(80, 90, [80])
+        saved, share = stored(share.parts()), ModelShare(model)
+        share.restore(saved)
+    if wanted := block(90, 130, [80]):
+        block(wanted[key].offset, 130, [])
+    assert share.counting.tally.ledger.counts["predictions"]["accepted"] == 100 + 50
+
+
+def test_a_restored_shard_waits_to_hear_from_a_topic_before_taking_it_for_empty():
+    model = binary(feedback={"topic": "f"}, default_label=0)
+    share, successor = ModelShare(model), ModelShare(model)
+    share.expect({"f": 2}, START)
+    span = Span("feedback", Partition("f", 0), UNREAD, Position(5, "id"), False)
+    lost = [("feedback", "f", 0, 4, START, False)]
+    share.receive({"spans": [span], "times": [], "lost": lost, "with_records": []}, [])
+    successor.restore(stored(share.parts()))
+    successor.count(RejectLog(), START)
+    assert successor.counting.join.held.feedback.blind_until < START
+
+
+def test_a_shard_tells_how_far_the_partitions_that_are_still_behind_have_come():
+    share, now = ModelShare(binary()), wall_clock()
+    times = [("t", 0, START, NEVER), ("t", 1, now, now), ("t", 2, NEVER, NEVER)]
+    share.receive({"spans": [], "times": times, "lost": [], "with_records": []}, [])
+    assert share.behind(now) == {Partition("t", 0): START}
+    assert share.behind(now + MINUTE) == {}  # its reader has stalled

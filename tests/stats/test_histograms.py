@@ -142,3 +142,11 @@ def test_baseline_mae_forgets_huge_labels_that_were_corrected():
     assert Gauges(stats)("baseline_mae") > 1e20
     stats.add(PAIRS, retracted(wrong))
     assert Gauges(stats)("baseline_mae") == close(abs(labels - np.median(labels)).mean(), 0.01)
+
+
+def test_scores_that_differ_only_in_their_last_bits_keep_their_order():
+    rng = np.random.default_rng(0)
+    steps = rng.integers(0, 2000, 5000)
+    labels, scores = rng.random(5000) < steps / 2000, 0.5 + steps * 2.0**-53
+    found = gauges(model_of("binary"), binary(labels, scores))
+    assert found("roc_auc") == close(roc_auc_score(labels, scores))

@@ -74,8 +74,8 @@ class KafkaSource:
         self._restarts = 0
         self._problems: list[str] = []
 
-    def poll(self, timeout_seconds: float) -> Fetch:
-        """Gather records until the timeout, or until there are plenty."""
+    def poll(self, timeout_seconds: float, enough: int = ENOUGH_RECORDS) -> Fetch:
+        """Gather records until the timeout, or until there are `enough`."""
         deadline = time.monotonic() + timeout_seconds
         gathered: list[Messages] = []
         room, wait = POLL_BYTES, 0.0
@@ -84,7 +84,7 @@ class KafkaSource:
             room -= self._unpack(gathered, room)
             self._ask()  # before returning too, so that the broker works while the caller does
             wait = min(deadline - time.monotonic(), RETRY_SECONDS)
-            if wait <= 0 or room <= 0 or sum(map(len, gathered)) >= ENOUGH_RECORDS:
+            if wait <= 0 or room <= 0 or sum(map(len, gathered)) >= enough:
                 break
             if self._ready():
                 wait = 0
