@@ -85,7 +85,7 @@ class Evidence:
     def parts(self) -> Parts:
         def read() -> dict[str, object]:
             self._digest()
-            return {**self._held.to_record(), "clock": self._clock, "judged": self._judged}
+            return {**self._held.packed().to_record(), "clock": self._clock, "judged": self._judged}
 
         return {"open": Part(self._revision, read)}
 

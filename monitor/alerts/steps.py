@@ -89,11 +89,12 @@ class Steps:
         return {"length": self.length, "tallies": names, **arrays}
 
     @classmethod
-    def from_record(cls, record: Record, copy: bool = True) -> "Steps":
-        """Without a copy, they are fit only to be split and merged."""
+    def from_record(cls, record: Record, unpack: bool = True) -> "Steps":
+        """Unless told to `unpack`, they share the record's memory and stay as if `packed`."""
         tallies = {}
         for index, (name, names) in enumerate(record["tallies"]):
-            arrays = (np.array(record[f"{array}{index}"], copy=copy) for array in _ARRAYS)
+            stored = (record[f"{array}{index}"] for array in _ARRAYS)
+            arrays = (array.astype(np.int64) if unpack else array for array in stored)
             steps, offsets, cells, counts = arrays
             tallies[name] = StepTally(steps, offsets, cells, counts, names)
         return cls(record["length"], tallies)

@@ -59,10 +59,10 @@ class MergedModel:
             steps, retired = [], []
             for offer in offers:
                 for closed_at, (_, record) in unnest("unjudged", offer).items():
-                    opened_at = offer["closed"].record["opened_at"].get(closed_at, NEVER)
+                    opened_at = record.get("opened_at", NEVER)  # format 1 has none
                     if opened_at >= clock or int(closed_at) <= self.judged:
                         continue
-                    unseen = Steps.from_record(record, copy=False).split(clock)[0]
+                    unseen = Steps.from_record(record, unpack=False).split(clock)[0]
                     # Read for the first time, its early steps are late facts. Otherwise they were
                     # judged before, or are offered again by a shard that resumed from a checkpoint.
                     steps.append(

@@ -2,11 +2,10 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from monitor.cluster.layout import REPORTING_SHARD, fingerprint
 from monitor.cluster.placed import PlacedEvents, gather
-from monitor.cluster.spans import UNREAD, Lost, Positions, Span, same_topic
+from monitor.cluster.spans import UNREAD, Cut, Lost, Positions, Span, same_topic
 from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, Record, SavedParts, nest, new_revision, unnest
@@ -19,7 +18,6 @@ from monitor.live.progress import Progress
 
 EVIDENCE = "evidence"
 
-_BYTES_WORTH_COUNTING = 6 << 20
 _GONE_AFTER = 10 * SECOND
 
 
@@ -39,9 +37,8 @@ class ModelShare:
         self._arrived: dict[str, list[PlacedEvents]] = {}
         # Evidence by the clock that closed it. It is kept until the judge has stored its verdict.
         self._unjudged: dict[int, Part] = {}
-        self._opened_at: dict[int, int] = {}  # for each of those, the clock at the close before
         self._closed_at = NEVER
-        self._cuts: set[tuple[Any, ...]] = set()  # stream, topic, partition, topic id and offset
+        self.cuts: set[tuple[str, Cut]] = set()  # that each stream has gone back for
 
     def expect(self, partition_counts: Mapping[str, int], now: int) -> None:
         """A partition that no reader has reported on yet holds the clock."""
@@ -105,10 +102,9 @@ class ModelShare:
         }
 
     def count(self, rejects: RejectLog, now: int, at_once: bool = True) -> None:
-        """Count all that was received, and then move the clock. A backlog gathers more first."""
+        """Count all that was received, and then move the clock. A backlog waits for `at_once`."""
         time, caught_up = self._clock.read(self._caught_up_at, now)
-        gathered = sum(batch.size_bytes for batches in self._arrived.values() for batch in batches)
-        if not (at_once or caught_up or gathered >= _BYTES_WORTH_COUNTING):
+        if not (at_once or caught_up):
             self.caught_up = False
             return
         for stream, batches in self._arrived.items():
@@ -123,9 +119,7 @@ class ModelShare:
     def evidence(self) -> Parts:
         """The part of the summary that the judge reads."""
         self._close_evidence()
-        opened_at = {str(clock): opened for clock, opened in self._opened_at.items()}
-        closed = {"clock": self.counting.clock, "opened_at": opened_at}
-        return {"closed": Part(None, closed.copy), **self._unjudged_parts()}
+        return {"closed": Part(None, {"clock": self.counting.clock}.copy), **self._unjudged_parts()}
 
     def summary(self) -> Parts:
         counting, tally = self.counting, self.counting.tally
@@ -143,7 +137,6 @@ class ModelShare:
 
     def judged(self, until: int) -> None:
         self._unjudged = {clock: part for clock, part in self._unjudged.items() if clock > until}
-        self._opened_at = {clock: at for clock, at in self._opened_at.items() if clock > until}
 
     def parts(self) -> Parts:
         self._close_evidence()
@@ -151,7 +144,7 @@ class ModelShare:
         counts = self.counting.tally.ledger.record()["counts"]
         return {
             **storage.place(self._model, self.counting, self.progress),
-            **({"cuts": Part(None, {"cuts": list(self._cuts)}.copy)} if self._cuts else {}),
+            "cuts": Part(None, {"cuts": list(self.cuts)}.copy),
             "counts": Part(None, counts.copy),
             "emptied": Part(None, {"lost": list(self._emptied)}.copy),
             **self.counting.parts(),
@@ -162,7 +155,8 @@ class ModelShare:
         self.counting.restore(saved)
         self.progress.restore(saved["progress"].record)
         self._emptied = list(itertools.starmap(Lost, saved["emptied"].record["lost"]))
-        self._cuts = set(map(tuple, saved["cuts"].record["cuts"] if "cuts" in saved else ()))
+        if "cuts" in saved:  # format 1 has none
+            self.cuts = {(stream, Cut(*cut)) for stream, cut in saved["cuts"].record["cuts"]}
         self._closed_at = self.counting.clock
         for stream, counts in self.counting.tally.ledger.counts.items():
             counts.update(saved["counts"].record.get(stream, {}))
@@ -183,13 +177,13 @@ class ModelShare:
         self._closed_at = counting.clock
 
     def _go_back_for_cuts(self, span: Span) -> None:
-        key, topic_id = (span.stream, span.partition), span.end.topic_id
-        for offset in span.cuts:
-            if (cut := (span.stream, *span.partition, topic_id, offset)) not in self._cuts:
-                self._cuts.add(cut)
+        key = span.stream, span.partition
+        for cut in span.cuts:
+            if (span.stream, cut) not in self.cuts:
+                self.cuts.add((span.stream, cut))
                 counted = self.progress.positions.get(key, UNREAD)
-                if counted.offset > offset and same_topic(counted, span.end):
-                    self.progress.positions[key] = counted._replace(offset=offset)
+                if counted.offset > cut.offset and same_topic(counted, span.end):
+                    self.progress.positions[key] = counted._replace(offset=cut.offset)
 
     def _settle(self, lost: Lost) -> bool:
         """As in one process, a gap reaches up to now only if no partition retains a record."""
@@ -206,9 +200,9 @@ class ModelShare:
         if (clock := counting.clock) <= self._closed_at:
             return
         if counting.evidence and ((steps := counting.evidence.close(clock)) or counting.retired):
-            record = {**steps.packed().to_record(), "retired": list(counting.retired)}
+            about = {"opened_at": self._closed_at, "retired": list(counting.retired)}
+            record = {**steps.packed().to_record(), **about}
             self._unjudged[clock] = Part(new_revision(), record.copy)
-            self._opened_at[clock] = self._closed_at
         counting.retired.clear()
         self._closed_at = clock
 

@@ -16,7 +16,6 @@ from monitor.core.columns import (
     narrowed,
     offsets_of,
     rows_by_code,
-    size_of,
     stack,
 )
 from monitor.core.events import Decoded, Events, Rejects, without_id
@@ -50,10 +49,6 @@ class PlacedEvents:
             [(why, detail, _places(messages, at)) for why, detail, at in decoded.rejects],
             _stretches(_places(messages, decoded.filtered_rows())),
         )
-
-    @property
-    def size_bytes(self) -> int:
-        return self.events.ids.nbytes + self.events.times.nbytes + size_of(self.events.columns)
 
     def split(self, shards: int) -> Iterator[tuple[int, "PlacedEvents"]]:
         """Events go by their id. What has none goes by its place, the same way on every retry."""

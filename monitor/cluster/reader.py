@@ -9,7 +9,7 @@ from monitor.cluster.layout import Layout, fingerprint
 from monitor.cluster.parcels import Parcel
 from monitor.cluster.placed import PlacedEvents, gather
 from monitor.cluster.post import Outbox
-from monitor.cluster.spans import UNREAD, Lost, Positions, Span, earlier, same_topic
+from monitor.cluster.spans import UNREAD, Cut, Lost, Positions, Span, earlier, same_topic
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.times import wall_clock
@@ -18,20 +18,21 @@ from monitor.sources.kafka import DeadLetters, Fetch, KafkaSource, Position
 from monitor.sources.kafka.source import ENOUGH_RECORDS
 
 # Each block costs about as much as a thousand events, so large ones are worth gathering.
-_EVENTS_A_SHARD = 12_000
+_EVENTS_A_SHARD = 20_000
 _BACKLOG_SECONDS = 2.0
 _MOST_BYTES = 64 << 20
 _HEARTBEAT_SECONDS = 1.0  # blocks with no events still carry the clock
 
 
 class Reader:
-    """One pass over the partitions that belong to `shards`. It has no state to store."""
+    """One pass over the partitions that belong to `shards`. It adds to `cuts` those it meets."""
 
     def __init__(
         self,
         config: Config,
         shards: frozenset[int],
         starts: Mapping[str, Positions],
+        cuts: set[Cut],
         outbox: Outbox,
         dead_letters: DeadLetters | None,
     ) -> None:
@@ -53,7 +54,7 @@ class Reader:
         self._batches: dict[tuple[str, str], list[PlacedEvents]] = {}
         self._lost: dict[str, list[Lost]] = {}
         self._with_records: set[str] = set()  # topics
-        self._cuts: dict[tuple[Partition, str | None], list[int]] = {}  # also by topic id
+        self._cuts = cuts
         self._sent_at = 0.0
 
     def step(
@@ -90,12 +91,10 @@ class Reader:
         for loss in fetch.losses:
             if loss.cause in ("recreated", "truncation") and self._batches:
                 self._send(swamped=False)  # no block mixes the old offsets with the new
-            if loss.cause == "truncation" and (
-                state := self.source.partitions().get(loss.partition)
-            ):
-                topic_id = state.position.topic_id
-                cut = Position(loss.resumes_at, topic_id)
-                self._cuts.setdefault((loss.partition, topic_id), []).append(cut.offset)
+            state = self.source.partitions().get(loss.partition)
+            if loss.cause == "truncation" and state:
+                cut = Position(loss.resumes_at, state.position.topic_id)
+                self._cuts.add(Cut(*loss.partition, cut.topic_id, cut.offset, loss.count))
                 for model, sent in self.sent.items():
                     for key in sent.keys() & self.intake.progress[model].keys_of(loss.partition):
                         sent[key] = earlier(sent[key], cut)
@@ -151,7 +150,7 @@ class Reader:
         for key, end in self.intake.progress[model].positions.items():
             if end.offset >= 0:
                 start = sent.get(key, UNREAD)
-                cuts = self._cuts.get((key[1], end.topic_id), [])
+                cuts = [cut for cut in self._cuts if cut[:3] == (*key[1], end.topic_id)]
                 spans.append(Span(*key, start, end, not same_topic(start, end), cuts))
                 sent[key] = end
         return {

@@ -9,7 +9,7 @@ from monitor.cluster.parcels import Parcel
 from monitor.cluster.post import Outbox
 from monitor.cluster.reader import Reader
 from monitor.cluster.shard import Shard
-from monitor.cluster.spans import UNREAD, Positions, earlier
+from monitor.cluster.spans import UNREAD, Cut, Positions, earlier
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.snapshot import Sample
@@ -32,6 +32,8 @@ class ReaderKeeper:
         self._reader: Reader | None = None
         self._rewind: tuple[float, dict[str, Positions]] | None = None  # when, and where to
         self._shards: Sequence[Shard] = ()
+        self._cuts: set[Cut] = set()
+        self._gaps: dict[str, Positions] = {}  # by model; a reader that starts there measures them
         self._paused_until = 0.0
         self._stored: dict[Partition, int] = {}
         self._past = [Sample("monitor_rewinds_total", {}, 0)]
@@ -46,9 +48,15 @@ class ReaderKeeper:
             for shard in shards:
                 positions |= shard.positions(model)
         self._stored, self._shards = {}, shards
+        shares = [share for shard in shards for share in shard.shares.values()]
+        self._cuts |= {cut for share in shares for _, cut in share.cuts}
+        self._gaps = {
+            model: {
+                key: positions.get(key, UNREAD) for shard in shards for key in shard.gaps(model)
+            }
+            for model, positions in starts.items()
+        }
         self._start(frozenset(shard.number for shard in shards), starts)
-        for model, progress in self._reader.intake.progress.items() if self._reader else ():
-            progress.gaps.update(*(shard.gaps(model) for shard in shards))
 
     def hear(self, parcel: Parcel) -> None:
         head, reader = parcel.head, self._reader
@@ -107,5 +115,13 @@ class ReaderKeeper:
             self._past = health.combine([*self._past, *ended])
             self._reader.source.close()
         self._reader = self._rewind = None
-        if shards:
-            self._reader = Reader(self._config, shards, starts, self._outbox, self._dead_letters)
+        if not shards:
+            return
+        reader = Reader(self._config, shards, starts, self._cuts, self._outbox, self._dead_letters)
+        for model, gaps in self._gaps.items():
+            reader.intake.progress[model].gaps.update(
+                key
+                for key, at in gaps.items()
+                if starts[model].get(key, UNREAD).offset <= at.offset
+            )
+        self._reader = reader

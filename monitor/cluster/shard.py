@@ -25,6 +25,7 @@ from monitor.state import model_folder
 
 log = logging.getLogger(__name__)
 
+_BYTES_A_MODEL, _MOST_MODELS = 6 << 20, 8
 _ASK_AGAIN_SECONDS = 2.0
 _EVIDENCE_SECONDS = 1.5
 
@@ -42,6 +43,7 @@ class Shard:
         self._summaries = Sender(self.number)
         self._pace = Pace(live=Pause(1, 10, share=0.02), backlog=Pause(30, 30, share=0.02))
         self._reported_at = 0.0
+        self._gathered = 0  # bytes of events
         self._asked_at: dict[str, float] = {}  # by reader
         self._disputed: set[str] = set()
 
@@ -64,9 +66,11 @@ class Shard:
                 self.shares[model].judged(head["until"][model])
 
     def count(self, at_once: bool) -> None:
-        now = wall_clock()
+        """Unless `at_once`, a backlog gathers enough to be worth the fixed cost of counting."""
+        at_once |= self._gathered >= _BYTES_A_MODEL * min(len(self.shares), _MOST_MODELS)
         for share in self.shares.values():
-            share.count(self._rejects, now, at_once)
+            share.count(self._rejects, wall_clock(), at_once)
+        self._gathered *= not at_once
 
     def report(self) -> None:
         """Evidence goes often, so that none piles up. It is also the sign of life."""
@@ -108,6 +112,7 @@ class Shard:
         batches: dict[str, list[tuple[str, PlacedEvents]]] = {}
         for record in parcel.records:
             batch = PlacedEvents.from_record(record)
+            self._gathered += batch.events.size_bytes
             batches.setdefault(record["model"], []).append((record["stream"], batch))
         for model, news in head["models"].items():
             if (share := self.shares.get(model)) and self._agrees(model, news):

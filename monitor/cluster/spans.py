@@ -12,6 +12,16 @@ Key = tuple[str, Partition]  # a stream, and a partition that it reads
 Positions = dict[Key, Position]
 
 
+class Cut(NamedTuple):
+    """The broker lost the end of a log, and so uses its offsets again."""
+
+    topic: str
+    number: int
+    topic_id: str | None
+    offset: int  # the first that was lost
+    lost: int  # how many had been read, which tells two cuts at one offset apart
+
+
 class Span(NamedTuple):
     """A block holds all of its shard's events of this stream from `start` up to `end`."""
 
@@ -20,14 +30,13 @@ class Span(NamedTuple):
     start: Position  # UNREAD for all that the topic retains
     end: Position
     restarted: bool  # the topic was created again after `start`, so offsets began again
-    # Where the broker has lost the end of the log, and so used offsets again. Every later span
-    # repeats these, and a shard goes back for each once.
-    cuts: Sequence[int] = ()
+    cuts: Sequence[Cut] = ()  # every later span repeats these, and a shard goes back for each once
 
     @classmethod
     def from_json(cls, fields: Any) -> "Span":
         stream, partition, start, end, restarted, cuts = fields
-        return cls(stream, Partition(*partition), Position(*start), Position(*end), restarted, cuts)
+        ends = Position(*start), Position(*end)
+        return cls(stream, Partition(*partition), *ends, restarted, [Cut(*cut) for cut in cuts])
 
     def first_new(self, counted: Position) -> int | None:
         """The first offset to count, or None when events before this span would be left out."""

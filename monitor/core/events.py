@@ -37,7 +37,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, Columns, Rows, concatenate, layout, select, stack, take
+from monitor.core.columns import (
+    Array,
+    Columns,
+    Rows,
+    concatenate,
+    layout,
+    select,
+    size_of,
+    stack,
+    take,
+)
 
 # Streams. An outcome's stream has the outcome's name.
 PREDICTIONS = "predictions"
@@ -64,6 +74,10 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.times)
+
+    @property
+    def size_bytes(self) -> int:
+        return self.ids.nbytes + self.times.nbytes + self.rows.nbytes + size_of(self.columns)
 
     def __getitem__(self, rows: Rows) -> "Events":
         ids, times, origins = (take(array, rows) for array in (self.ids, self.times, self.rows))

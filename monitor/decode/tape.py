@@ -32,7 +32,7 @@ from monitor.decode.values import (
 )
 
 _U = np.uint64
-_FLAGS = 1 | 1 << 4 | 1 << 7  # parse in place, allow NaN, and leave huge numbers as text
+_FLAGS = 1 | 1 << 7  # parse in place, and leave huge numbers as text
 _PADDING = 4  # zeros that must follow a text
 _POOL_PER_BYTE, _POOL_SPARE = 12, 1024  # the most that parsing takes
 _RAW, _TRUE, _UNSIGNED = 1, 3 | 1 << 3, 4
@@ -74,7 +74,7 @@ class TapeReader:
     def read(self, texts: Values) -> tuple[Values, Array]:
         """The columns end to end, and the rows that are left null for another parser to try.
 
-        Those are not strict JSON, or have a repeated key or a number that 64 bits cannot hold.
+        Those are not strict JSON, repeat a key in a map that is kept, or have a number too large.
         The data and the size of a null are not set.
         """
         lengths, fixed = texts.lengths(STRING), len(texts) * self._columns

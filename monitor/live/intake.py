@@ -142,9 +142,12 @@ class Intake:
             own = (
                 time for partition, time in times.items() if partition in moving and time > NEVER
             )
-            slowest = min(elsewhere.get(model.name, now), now, *own)
+            # Word from other workers is late, so they get more rope.
             lead = max(model.wait or 0, HOUR)
-            needed |= {partition for partition, time in times.items() if time <= slowest + lead}
+            limit = min(
+                min(own, default=now) + max(lead // 4, HOUR), elsewhere.get(model.name, now) + lead
+            )
+            needed |= {partition for partition, time in times.items() if time <= limit}
         return behind - needed
 
     def _readers_of(self, topic: str) -> tuple[int, ...]:

@@ -25,6 +25,7 @@ from monitor.stats.totals import Totals
 
 _CORRELATION = "model_outcome_correlation"
 _ZERO_WHEN_EMPTY = ("model_samples", "model_predictions")
+_OF_ORDER = ("model_roc_auc", "model_average_precision")
 _POOLED_ONLY = ("monitor_label_delay_seconds",)
 
 
@@ -99,6 +100,10 @@ def _samples(
             shown |= is_pooled
         elif name in _POOLED_ONLY:
             shown &= is_pooled
+        elif name in _OF_ORDER and model.task == "multiclass":
+            # Its histograms leave out zeros, which is what the pairs that they lack would pass for.
+            lacking = [stats.of_kind(kind).lacks_order(groups, w, stats.now) for w in stats.windows]
+            shown &= ~np.repeat(lacking, len(names))
         samples += _label(name, values, labels, shown, wanted)
         if compared and values.lower is not None:
             gaps = intervals.difference(values, rows, against)

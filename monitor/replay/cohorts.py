@@ -56,3 +56,4 @@ class Cohorts(Counting):
             if period not in self._tallies:
                 self._tallies[period] = Tally(self._model)
             self._tallies[period].add(kind, facts[rows])
+            self._tallies[period].stats.catch_up()  # periods are many, so none may keep facts

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config import Limits
 from monitor.core.events import SEGMENT, Decoded, Events
-from monitor.replay.scratch import size_of, spill_events
+from monitor.replay.scratch import spill_events
 
 _EVENTS_A_STEP = 400_000
 _SAMPLED = 1000  # one event in this many shows where the steps fall
@@ -32,7 +32,7 @@ class Ordering:
             return
         if (events.times[1:] < events.times[:-1]).any():
             events = events[np.argsort(events.times, kind="stable")]
-        self._room -= size_of(events)
+        self._room -= events.size_bytes
         events = events if self._room >= 0 else spill_events(events)
         self._batches.append(_Batch(stream, events, batch.position))
 

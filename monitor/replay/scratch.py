@@ -65,12 +65,6 @@ def spill_held(held: Holdings, budget: int) -> None:
                 part.adopt(_scratch.hold(part.read()))
 
 
-def size_of(events: Events) -> int:
-    sizes: list[int] = []
-    _each_array(events, lambda array: sizes.append(array.nbytes))
-    return sum(sizes)
-
-
 def spill_events(events: Events) -> Events:
     arrays: list[Any] = []
     _each_array(events, arrays.append)

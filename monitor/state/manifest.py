@@ -17,7 +17,7 @@ from monitor.core.records import Chunk
 from monitor.state.names import SEALED, manifest_name
 from monitor.state.store import Store
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Damaged(Exception):

@@ -96,6 +96,16 @@ class KindStats:
             return self.grid(BY_TIME, now).edges[-1 - self._plan.lengths.index(window.length)]
         return NEVER
 
+    def lacks_order(self, groups: str, window: Window, now: int) -> bool:
+        """Whether the window has scores from when a config had their order left out."""
+        name = f"{BY_COUNT if window.pairs else BY_TIME}.{groups}"
+        return any(
+            {"scores", "order"}.intersection(era.plan.tracks[name].topics) == {"scores"}
+            and self.start_of(window, now) <= era.until
+            for era in self._eras
+            if name in era.plan.tracks
+        )
+
     def blocks(self, steps: str, now: int) -> list[Block]:
         """The steps, by version."""
         return self._settled(f"{steps}.{VERSIONS}", now).blocks.copy()

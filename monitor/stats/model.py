@@ -65,7 +65,7 @@ class ModelStats:
 
     def retire(self, column: str, name: str) -> None:
         """Give up an idle version's or slice's name. Pooled series keep what it counted."""
-        self._catch_up()
+        self.catch_up()
         groups = self.vocabulary.groups
         if (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
             number = groups.numbers.pop(group)
@@ -81,7 +81,7 @@ class ModelStats:
 
     def pool(self, column: str, keep: Container[str]) -> None:
         """Fold a column's other names into `__other__`, for a merge that has too many."""
-        self._catch_up()
+        self.catch_up()
         groups = self.vocabulary.groups
         exempt = ("", OTHER, *self.model.shadow) if column == VERSION else (OTHER, MISSING)
         for group in list(groups.numbers):
@@ -113,7 +113,8 @@ class ModelStats:
         if saved:
             self.absorb(saved)
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """Measure the facts that were waiting for more."""
         for kind, kept in self._kinds.items():
             self._measure(kind)
             kept.catch_up(self.now)

@@ -13,7 +13,7 @@ from monitor.cluster.merged_model import MergedModel
 from monitor.cluster.model_share import ModelShare
 from monitor.cluster.parcels import Assembler, Cutter, Parcel
 from monitor.cluster.placed import PlacedEvents
-from monitor.cluster.spans import UNREAD, Span, earlier
+from monitor.cluster.spans import UNREAD, Cut, Span, earlier
 from monitor.cluster.summaries import Copy, Sender
 from monitor.config import load_config, parse_model
 from monitor.core.messages import Partition
@@ -334,6 +334,8 @@ def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_blo
     decoder = Decoder(None, [(model, *model.streams[0])])
     log = messages([{"score": 0.9, "label": 1, "env": "prod"}] * 130)
 
+    cut = Cut("t", 0, "id", 80, 20)
+
     def block(start, end, cuts):
         rows = log[max(start, 0) : end]
         span = Span(*key, Position(start, "id"), Position(end, "id"), False, cuts)
@@ -345,12 +347,14 @@ def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_blo
 
     block(-1, 100, [])
     for _ in range({"arrives": 1, "is repeated": 2, "is lost": 0}[fate]):
-        block(80, 90, [80])
+        block(80, 90, [cut])
         saved, share = stored(share.parts()), ModelShare(model)
         share.restore(saved)
-    if wanted := block(90, 130, [80]):
+    if wanted := block(90, 130, [cut]):
         block(wanted[key].offset, 130, [])
     assert share.counting.tally.ledger.counts["predictions"]["accepted"] == 100 + 50
+    block(80, 85, [cut, cut._replace(lost=50)])
+    assert share.counting.tally.ledger.counts["predictions"]["accepted"] == 100 + 50 + 5
 
 
 def test_a_restored_shard_waits_to_hear_from_a_topic_before_taking_it_for_empty():

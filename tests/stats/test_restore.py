@@ -132,3 +132,17 @@ def test_classes_are_matched_by_name():
     stats = stats_of(model_of("multiclass", classes=list("abc")), pairs)
     model = model_of("multiclass", classes=list("dcba"))
     assert Gauges(restarted(stats, model)) == close(Gauges(stats_of(model, pairs)))
+
+
+def test_a_slices_multiclass_auc_that_is_switched_on_leaves_out_windows_it_has_missed():
+    def pairs(time):
+        matrix = np.array([[0.8, 0.2], [0.3, 0.7]])
+        return multiclass(np.arange(2), np.arange(2), matrix, range(2), times=time, country="fr")
+
+    settings = {"segments": ["country"], "windows": ["1h"]}
+    before = model_of("multiclass", **settings, metrics={"unsliced": ["roc_auc"]})
+    stats = restarted(stats_of(before, pairs(START - DAY)), model_of("multiclass", **settings))
+    stats.add(PAIRS, pairs(START))
+    found, own = Gauges(stats), {"average": "macro", "segment": "country", "slice": "fr"}
+    assert found("roc_auc", window="1h", **own) == 1
+    assert found("roc_auc", window="all", **own) is None
