@@ -11,7 +11,9 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
@@ -29,7 +31,7 @@ from tests.services import wait_until
 from tests.services.s3 import S3
 
 TRAFFIC = {
-    "busy": Scenario(40_000_000, partitions=8, span="10m", wait="2m"),
+    "busy": Scenario(80_000_000, partitions=8, span="20m", wait="2m"),
     # Few events in each step of time, so that what a shard pays for a step weighs the most.
     "sparse": Scenario(40_000_000, partitions=8),
 }
@@ -121,19 +123,22 @@ def drain(bench: Bench, loaded: Loaded, count: int) -> Cost:
 
 def cost(bench: Bench, options: argparse.Namespace) -> None:
     """CPU for each event. Warm-up is the CPU of the same processes on next to no input."""
-    print("traffic  workers  ns/event  against one  with warm-up  largest worker MiB")
+    print("traffic  workers  ns/event  against one  least  most  with warm-up  largest worker MiB")
     for name in options.traffic:
         scenario = TRAFFIC[name].sized(options.events or TRAFFIC[name].events)
         small, full = bench.load(scenario.least), bench.load(scenario)
-        for count in (1, *options.workers):
-            idle = product.warm(lambda count=count, small=small: drain(bench, small, count))
-            used = min(drain(bench, full, count) for _ in range(options.repeat))
-            if count == 1:
-                one, gross = used.cpu - idle.cpu, used.cpu
-            net = used.cpu - idle.cpu
+        counts = (1, *options.workers)
+        idle = {n: product.warm(partial(drain, bench, small, n)).cpu for n in counts}
+        rounds = [{n: drain(bench, full, n) for n in counts} for _ in range(options.repeat)]
+        for count in counts:
+            net = [own[count].cpu - idle[count] for own in rounds]
+            ratios = [cpu / (own[1].cpu - idle[1]) for cpu, own in zip(net, rounds, strict=True)]
+            gross = median(own[count].cpu / own[1].cpu for own in rounds)
+            memory = median(own[count].memory for own in rounds) / MIB
             print(
-                f"{name:7}  {count:7}  {net / full.messages * 1e9:8.0f}  {net / one:11.2f}  "
-                f"{used.cpu / gross:12.2f}  {used.memory / MIB:18.0f}",
+                f"{name:7}  {count:7}  {median(net) / full.messages * 1e9:8.0f}  "
+                f"{median(ratios):11.2f}  {min(ratios):5.2f}  {max(ratios):4.2f}  "
+                f"{gross:12.2f}  {memory:18.0f}",
                 flush=True,
             )
 
@@ -210,7 +215,7 @@ def main() -> None:
     parser.add_argument("--events", type=int, help="in place of the usual number")
     parser.add_argument("--traffic", nargs="+", choices=TRAFFIC, default=TRAFFIC, help="cost")
     parser.add_argument("--workers", type=int, nargs="+", default=[2, 4, 8], help="cost, state")
-    parser.add_argument("--repeat", type=int, default=1, help="cost: the best of this many")
+    parser.add_argument("--repeat", type=int, default=3, help="cost: rounds to take the median of")
     parser.add_argument("--runs", type=int, default=20, help="soak")
     parser.add_argument("--first-seed", type=int, default=0, help="soak")
     options = parser.parse_args()

@@ -1,5 +1,6 @@
 """Process-wide settings that suit batches of columns. The Python API leaves its host's alone."""
 
+import atexit
 import ctypes
 import functools
 import gc
@@ -21,6 +22,7 @@ def tune_process() -> None:
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # most would be zeroed and never used
     # Imports and parsing make many objects and few cycles.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # the last collection would only walk what is about to go
     if platform.libc_ver()[0] == "glibc":
         # Keep a batch's freed memory for the next, rather than fault it in again, but not for long.
         libc = ctypes.CDLL(None)
