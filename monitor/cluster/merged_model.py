@@ -11,7 +11,7 @@ from monitor.cluster.layout import fingerprint
 from monitor.cluster.model_share import EVIDENCE
 from monitor.cluster.stats_merger import StatsMerger
 from monitor.config import ModelConfig
-from monitor.core.parts import Part, Parts, SavedParts, unnest
+from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample
 from monitor.core.times import NEVER
 from monitor.engine import Reporting, Tally
@@ -56,24 +56,18 @@ class MergedModel:
         if clock <= self.judged:
             return
         if judge := self.reporting.judge:
-            steps, retired = [], []
-            for offer in offers:
-                for closed_at, (_, record) in unnest("unjudged", offer).items():
-                    opened_at = record.get("opened_at", NEVER)  # format 1 has none
-                    if opened_at >= clock or int(closed_at) <= self.judged:
-                        continue
-                    unseen = Steps.from_record(record, unpack=False).split(clock)[0]
-                    # Read for the first time, its early steps are late facts. Otherwise they were
-                    # judged before, or are offered again by a shard that resumed from a checkpoint.
-                    steps.append(
-                        unseen if self.judged <= opened_at else unseen.split(self.judged)[1]
-                    )
-                    if int(closed_at) <= clock:
-                        retired += record["retired"]
-            for merged in itertools.chain(merge_steps(steps), [Steps(step_length(self.model))]):
-                judge.update(merged, clock)  # also with no steps, since its windows move on
-            for column, name in retired:
-                judge.retire(column, name)
+            pieces = [
+                (int(closed_at), part.record)
+                for offer in offers
+                for closed_at, part in unnest("unjudged", offer).items()
+                if int(closed_at) > self.judged
+            ]
+            unseen = merge_steps([self._unseen(record, clock) for _, record in pieces])
+            for steps in itertools.chain(unseen, [Steps(step_length(self.model))]):
+                judge.update(steps, clock)  # also with none, since its windows move on
+            for closed_at, record in pieces:
+                for column, name in record["retired"] if closed_at <= clock else ():
+                    judge.retire(column, name)
         self.judged = clock
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:
@@ -88,6 +82,16 @@ class MergedModel:
         self.reporting.restore(saved)
         if (clock := saved["about"].record["clock"]) is not None:
             self.judged = clock
+
+    def _unseen(self, record: Record, clock: int) -> Steps:
+        """The steps of a shard's piece of evidence that are to be judged now."""
+        opened_at = record.get("opened_at", NEVER)  # format 1 has none
+        if opened_at >= clock:
+            return Steps(record["length"])
+        ended, _ = Steps.from_record(record, unpack=False).split(clock)
+        # Read for the first time, its early steps are late facts. Otherwise they were judged
+        # before, or are offered again by a shard that resumed from a checkpoint.
+        return ended if self.judged <= opened_at else ended.split(self.judged)[1]
 
     def _rising(self, sample: Sample) -> Sample:
         """Prometheus would read a counter that falls, while a shard catches up, as a restart."""

@@ -139,13 +139,11 @@ class Intake:
         needed = set()
         for model in self._config.models:
             times = self._clocks[model.name].times(self._caught_up_at)
-            own = (
-                time for partition, time in times.items() if partition in moving and time > NEVER
-            )
-            # Word from other workers is late, so they get more rope.
-            lead = max(model.wait or 0, HOUR)
+            own = [time for p, time in times.items() if p in moving and time > NEVER]
+            wait = model.wait or 0
             limit = min(
-                min(own, default=now) + max(lead // 4, HOUR), elsewhere.get(model.name, now) + lead
+                min(own, default=now) + max(wait // 4, HOUR),
+                elsewhere.get(model.name, now) + max(wait, HOUR),  # word of those comes late
             )
             needed |= {partition for partition, time in times.items() if time <= limit}
         return behind - needed

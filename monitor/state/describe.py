@@ -12,7 +12,7 @@ from monitor.core.parts import Record
 from monitor.core.records import decode_record
 from monitor.core.times import format_instant
 from monitor.state.history import History
-from monitor.state.manifest import FORMAT, Damaged, Location, Manifest, newest_sound
+from monitor.state.manifest import Damaged, Location, Manifest, newest_sound
 from monitor.state.names import model_folder, model_of
 from monitor.state.reading import check
 from monitor.state.requests import read_requests
@@ -39,9 +39,10 @@ def describe(config: Config) -> str:
     for store in every_store(config):
         found = _contents(store)
         if found.checkpoints:
+            newest = newest_sound(found.checkpoints)
             document = {
                 "state": str(store),
-                "format": FORMAT,
+                "format": newest and newest.format,
                 "checkpoints": [_checkpoint(checkpoint) for checkpoint in found.checkpoints],
                 "models": {name: _model(model) for name, model in found.models.items()},
             }

@@ -49,6 +49,7 @@ class Manifest:
     sizes: Mapping[str, int]  # of the files that hold them
     handled: Sequence[str] = ()  # requests whose effect is in these parts
     claim: bool = False  # holds no state; it takes the number that the last owner needs next
+    format: int = FORMAT
 
     @property
     def files(self) -> set[str]:
@@ -56,7 +57,7 @@ class Manifest:
 
     def encode(self) -> bytes:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        body = b"%d\n" % FORMAT + zstandard.compress(json.dumps(fields).encode(), 1)
+        body = b"%d\n" % fields.pop("format") + zstandard.compress(json.dumps(fields).encode(), 1)
         return checksum([body]).encode() + b"\n" + body
 
 
@@ -76,7 +77,7 @@ def read_manifest(store: Store, number: int) -> Manifest:
         )
     fields = json.loads(zstandard.decompress(compressed))
     entries = {part: Location(*entry) for part, entry in fields["entries"].items()}
-    return Manifest(**fields | {"number": number, "entries": entries})
+    return Manifest(**fields | {"number": number, "entries": entries, "format": int(version)})
 
 
 def newest_sound(checkpoints: Iterable[Manifest | Damaged]) -> Manifest | None:

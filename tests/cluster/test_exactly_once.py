@@ -375,3 +375,19 @@ def test_a_shard_tells_how_far_the_partitions_that_are_still_behind_have_come():
     share.receive({"spans": [], "times": times, "lost": [], "with_records": []}, [])
     assert share.behind(now) == {Partition("t", 0): START}
     assert share.behind(now + MINUTE) == {}  # its reader has stalled
+
+
+def test_a_shard_of_format_1_opens_and_its_evidence_is_judged():
+    """That format has no cuts, and its evidence is in 64 bits and does not say when it opened."""
+    model = binary()
+    before, after = Shards(model, 1), Shards(model, 1)
+    events = messages([{"score": 0.9, "label": n % 4 > 0, "env": "prod"} for n in range(400)])
+    before.send([replace(events, times=np.full(400, START))], START + 10 * MINUTE)
+    before.count()
+    saved = stored(before.shares[0].parts())
+    del saved["cuts"]
+    [piece] = (part.record for name, part in saved.items() if name.startswith("unjudged/"))
+    del piece["opened_at"]
+    piece |= {k: v.astype(np.int64) for k, v in piece.items() if isinstance(v, np.ndarray)}
+    after.shares[0].restore(saved)
+    assert after.series()("model_reference", metric="accuracy") == 0.75

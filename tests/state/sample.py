@@ -63,7 +63,7 @@ def _events(topic, second):
     }
 
 
-def _config(folder):
+def config_of(folder):
     models = [
         {
             "name": task,
@@ -133,7 +133,7 @@ class _Source:
 
 def play(folder, start, end):
     """Go on from the state in `folder` with these seconds, and give the series it then holds."""
-    config = _config(folder)
+    config = config_of(folder)
     for source in _Source(start, end), _Source(end, end):
         service = Service(config)
         with Checkpoints.open(config) as checkpoints:

@@ -13,6 +13,7 @@ from monitor.config import load_config, parse_model
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.parts import Part
 from monitor.state import Checkpoints, meaning, require_compatible
+from monitor.state.manifest import FORMAT
 from tests.state.support import (
     MODELS,
     files,
@@ -51,7 +52,7 @@ def test_state_is_shown_while_the_service_runs(path):
         write(checkpoints, generation(1) | ETA)
         shown = yaml.safe_load(run(state, path))
         assert write(checkpoints, generation(2))
-    assert shown["format"] == 1 and len(shown["checkpoints"]) == 1
+    assert shown["format"] == FORMAT and len(shown["checkpoints"]) == 1
     assert shown["models"]["eta/eu"] == ABOUT | {
         "clock": "1970-01-02 00:00:00 UTC",
         "parts": 2,
