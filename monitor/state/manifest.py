@@ -49,7 +49,7 @@ class Manifest:
     sizes: Mapping[str, int]  # of the files that hold them
     handled: Sequence[str] = ()  # requests whose effect is in these parts
     claim: bool = False  # holds no state; it takes the number that the last owner needs next
-    format: int = FORMAT
+    format: int = FORMAT  # in which it was read
 
     @property
     def files(self) -> set[str]:
@@ -57,7 +57,8 @@ class Manifest:
 
     def encode(self) -> bytes:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        body = b"%d\n" % fields.pop("format") + zstandard.compress(json.dumps(fields).encode(), 1)
+        del fields["format"]
+        body = b"%d\n" % FORMAT + zstandard.compress(json.dumps(fields).encode(), 1)
         return checksum([body]).encode() + b"\n" + body
 
 
