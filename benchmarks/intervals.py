@@ -16,7 +16,7 @@ import numpy as np
 
 from monitor.config import ModelConfig, parse_model
 from monitor.core.columns import Array, Categories, Lists, Probabilities
-from monitor.core.events import PAIRS, Facts
+from monitor.core.events import PAIRS, Changes
 from monitor.metrics import evaluate
 from monitor.stats import ModelStats
 
@@ -143,7 +143,7 @@ def _measure(
     versions = Categories(np.arange(runs).repeat(pairs), [str(run) for run in range(runs)])
     columns = {**scenario.draw(rng, len(times)), "version": versions, "predicted_at": times}
     stats = ModelStats(model)
-    stats.add(scenario.kind, Facts(times, np.ones(len(times), np.int8), columns))
+    stats.add(scenario.kind, Changes(times, np.ones(len(times), np.int8), columns))
     found: list[dict[tuple[str, str], float]] = [{} for _ in range(runs)]
     for name, labels, value in evaluate(model, stats, 0):
         if "version" in labels:

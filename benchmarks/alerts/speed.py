@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from monitor.alerts import Evidence, Judge
+from monitor.alerts import AlertEvaluator, AlertInputs
 from monitor.config import parse_model
 from monitor.core.columns import Categories
-from monitor.core.events import NUMBER, PAIRS, PREDICTIONS, TEXT, Facts
+from monitor.core.events import NUMBER, PAIRS, PREDICTIONS, TEXT, Changes
 from monitor.core.times import DAY, MINUTE
 
 PREDICTIONS_MADE = 2_500_000
@@ -33,7 +33,7 @@ def measure(slices: int, features: int, predictions: int = PREDICTIONS_MADE) -> 
     names = FEATURES[:features]
     settings = {"segments": ["country"], "features": names, "limits": {"slices": slices}}
     model = parse_model({"name": "m", "task": "binary", "feedback": {}, **settings})
-    evidence, judge, spent = Evidence(model), Judge(model), 0.0
+    alert_inputs, evaluator, spent = AlertInputs(model), AlertEvaluator(model), 0.0
     for first in range(0, predictions, BATCH):
         times = (first + np.arange(BATCH)) * (7 * DAY // PREDICTIONS_MADE)
         score = rng.beta(1, 2, BATCH)
@@ -47,13 +47,15 @@ def measure(slices: int, features: int, predictions: int = PREDICTIONS_MADE) -> 
             **{NUMBER + name: rng.normal(size=BATCH) for name in names[:7]},
             **{TEXT + name: _text(rng, 20) for name in names[7:]},
         }
-        facts, clock = Facts(times, np.ones(BATCH, np.int8), columns), int(times[-1])
+        changes, watermark = Changes(times, np.ones(BATCH, np.int8), columns), int(times[-1])
         began = time.process_time()
-        evidence.add(PREDICTIONS, facts)
-        evidence.add(PAIRS, facts)
-        judge.update(evidence.close(clock), clock)
+        alert_inputs.add(PREDICTIONS, changes)
+        alert_inputs.add(PAIRS, changes)
+        evaluator.update(alert_inputs.close(watermark), watermark)
         spent += time.process_time() - began
-    records = [part.read() for part in (*evidence.parts().values(), *judge.parts().values())]
+    records = [
+        part.read() for part in (*alert_inputs.parts().values(), *evaluator.parts().values())
+    ]
     size = sum(getattr(value, "nbytes", 0) for record in records for value in record.values())
     return spent / (2 * predictions) * 1e9, size / 1e6
 

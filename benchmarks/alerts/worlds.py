@@ -1,7 +1,7 @@
 """Simulated traffic at any rate.
 
 A pair is one of a few atoms, so a step is drawn as a Poisson count for each slice and atom and
-given to `Evidence` as one row with that count for its sign. This is the same as drawing each event.
+given as one row with that count for its sign. This is the same as drawing each event.
 """
 
 import math
@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from monitor.alerts import Evidence, Judge
+from monitor.alerts import AlertEvaluator, AlertInputs
 from monitor.config import parse_model
 from monitor.core.columns import Array, Categories, Lists, select
-from monitor.core.events import PAIRS, PREDICTIONS, Facts
+from monitor.core.events import PAIRS, PREDICTIONS, Changes
 from monitor.core.times import DAY, MINUTE, SECOND
 
 STEP = 5 * MINUTE
@@ -121,7 +121,7 @@ class World:
         if slices > 1:
             settings |= {"segments": ["group"], "features": ["group", "size"]}
         model = parse_model({"name": "m", "task": law.task, **settings})
-        self.evidence, self.judge = Evidence(model), Judge(model)
+        self.alert_inputs, self.evaluator = AlertInputs(model), AlertEvaluator(model)
 
     def draw(self, steps: int, change: Array | None = None, extent: Array | float = 1) -> Array:
         """Counts by [step, slice, atom], with `extent` of a `change` added to the chances."""
@@ -148,10 +148,10 @@ class World:
             "text.group": groups,
             "number.size": self._sizes[group],
         }
-        facts = Facts(times, counts[step, group, atom], columns)
-        self.evidence.add(PREDICTIONS, facts)
-        self.evidence.add(PAIRS, facts)
-        self.judge.update(self.evidence.close(self.step * STEP), self.step * STEP)
+        changes = Changes(times, counts[step, group, atom], columns)
+        self.alert_inputs.add(PREDICTIONS, changes)
+        self.alert_inputs.add(PAIRS, changes)
+        self.evaluator.update(self.alert_inputs.close(self.step * STEP), self.step * STEP)
         return int(counts.sum())
 
     def run_days(self, days: int) -> None:
@@ -159,11 +159,11 @@ class World:
             self.run(STEPS_A_DAY)
 
     def gauge(self, name: str, **labels: str) -> float:
-        samples = self.judge.slice_samples() if "slice" in labels else self.judge.samples()
+        samples = self.evaluator.slice_samples() if "slice" in labels else self.evaluator.samples()
         labels["model"] = "m"
         return next((s.value for s in samples if s.name == name and s.labels == labels), 0.0)
 
     def incidents(self) -> list[tuple[dict[str, str], int]]:
-        samples = (*self.judge.samples(), *self.judge.slice_samples())
+        samples = (*self.evaluator.samples(), *self.evaluator.slice_samples())
         counted = (s for s in samples if s.name == "model_incidents" and s.value)
         return [(dict(sample.labels), int(sample.value)) for sample in counted]

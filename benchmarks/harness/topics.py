@@ -23,7 +23,7 @@ class Loaded(msgspec.Struct):
     scenario: Scenario
     topics: dict[str, str]  # by stream
     messages: int
-    answers: oracle.Answers
+    answers: oracle.FeedbackBuffer
 
 
 class Writer:

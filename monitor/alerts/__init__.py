@@ -1,7 +1,7 @@
-"""Degradation, drift and estimates. `Evidence` sees facts; the `Judge` sees only its `Steps`."""
+"""Degradation, drift and estimates, from the inputs that are gathered for each step of time."""
 
-from monitor.alerts.evidence import Evidence
-from monitor.alerts.judge import Judge
+from monitor.alerts.evaluator import AlertEvaluator
+from monitor.alerts.inputs import AlertInputs
 from monitor.alerts.steps import Steps, merge_steps
 
-__all__ = ["Evidence", "Judge", "Steps", "merge_steps"]
+__all__ = ["AlertEvaluator", "AlertInputs", "Steps", "merge_steps"]

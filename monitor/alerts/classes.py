@@ -9,27 +9,27 @@ from monitor.alerts import calibration, keys
 from monitor.alerts.keys import CLASS_MASK, FLAG_BITS, KEY_BITS
 from monitor.alerts.tally import Loose, StepTally, count
 from monitor.core.columns import Array, Categories
-from monitor.core.events import Facts
+from monitor.core.events import Changes
 
 MOST_CLASSES = 20
 _CELLS_AT_ONCE = 1 << 16
 
 
-def class_names(facts: Facts, flagged: Categories) -> list[str]:
-    names = list(facts.columns["probabilities"].names)
-    for column in (facts.columns["prediction"], flagged):
+def class_names(changes: Changes, flagged: Categories) -> list[str]:
+    names = list(changes.columns["probabilities"].names)
+    for column in (changes.columns["prediction"], flagged):
         used = np.flatnonzero(np.bincount(column.codes)).tolist()
         names += [column.names[code] for code in used]
     return list(dict.fromkeys(names))
 
 
 def count_classes(
-    facts: Facts, steps: Array, versions: Categories, flagged: Categories, score_type: str
+    changes: Changes, steps: Array, versions: Categories, flagged: Categories, score_type: str
 ) -> Iterator[Loose]:
     """Each scored row once for each class. The low flag is set for the class in `flagged`."""
-    given, names = facts.columns["probabilities"], class_names(facts, flagged)
+    given, names = changes.columns["probabilities"], class_names(changes, flagged)
     groups = [f"{text}\n{name}" for text in map(json.dumps, versions.names) for name in names]
-    high, low = (keys.places(column, names) for column in (facts.columns["prediction"], flagged))
+    high, low = (keys.places(column, names) for column in (changes.columns["prediction"], flagged))
     classes = np.arange(len(names))[:, None]
     scored = np.flatnonzero(~np.isnan(given.matrix[:, 0]))
     at_once = _CELLS_AT_ONCE // len(names)
@@ -40,7 +40,7 @@ def count_classes(
         found = keys.of_scores(scores, score_type) << FLAG_BITS & CLASS_MASK
         found |= (high[rows] == classes) * np.int8(2) | (low[rows] == classes)
         cells = (versions.codes[rows].astype(np.int64) * len(names) + classes) << KEY_BITS | found
-        times, signs = (np.tile(column[rows], len(names)) for column in (steps, facts.signs))
+        times, signs = (np.tile(column[rows], len(names)) for column in (steps, changes.signs))
         yield count([Loose(times, cells.ravel(), signs, groups)]).loose()
 
 

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
+from monitor.native.compiled import kernel
 
 PHASES = 24
 RUNGS = 7

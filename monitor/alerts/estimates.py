@@ -73,7 +73,7 @@ class Estimates:
             del self._versions[row]
             self._reshape(lambda table: np.delete(table, row, axis=0))
 
-    def samples(self, clock: int) -> Iterator[Sample]:
+    def samples(self, watermark: int) -> Iterator[Sample]:
         served = self._served()
         starts = range(self._bins, self._memory.shape[2], self._classes.width)
         shares = [
@@ -81,7 +81,7 @@ class Estimates:
             for memory in np.split(self._memory, starts, axis=2)
         ]
         for window in self._windows:
-            if shares[0] is None or not (slots := self._live(window, clock)):
+            if shares[0] is None or not (slots := self._live(window, watermark)):
                 continue
             # Each is [version, label, bin, predicted class].
             expected = [
@@ -125,13 +125,13 @@ class Estimates:
         span = window.pairs or -(-(window.length or 0) // self._step)
         return span, max(span // _SLOTS, 1)
 
-    def _live(self, window: Window, clock: int) -> list[Array]:
+    def _live(self, window: Window, watermark: int) -> list[Array]:
         slots, (span, width) = self._windows[window], self._extent(window)
         oldest = 0
         if window.pairs:
             oldest = _covering(slots, (self._made - span) // width)
         elif window.length:
-            oldest = (clock // self._step - span) // width if clock > -FOREVER else FOREVER
+            oldest = (watermark // self._step - span) // width if watermark > -FOREVER else FOREVER
         return [slot for place, slot in slots.items() if place >= oldest]
 
     def _binned(self, steps: Steps, kind: str) -> tuple[Array, list[int]]:

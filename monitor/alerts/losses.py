@@ -10,7 +10,7 @@ from monitor.alerts.tally import KEY_MASK, StepTally
 from monitor.config import ModelConfig, Task
 from monitor.config.alerts import Watched
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
+from monitor.native.compiled import kernel
 
 WATCHED: dict[Task, tuple[Watched, ...]] = {
     "binary": ("accuracy", "precision", "recall", "roc_auc"),

@@ -4,7 +4,7 @@ import math
 
 from monitor.alerts.cusum import PHASES
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
+from monitor.native.compiled import kernel
 
 WINDOW = 500  # the fewest values that are compared
 SETTLED = 5_000  # values, below which a reference goes on learning

@@ -66,9 +66,11 @@ class Steps:
         """Every step that holds anything, in order. Step `n` starts at `n * length`."""
         return np.unique(np.concatenate([EMPTY.steps, *(t.steps for t in self.tallies.values())]))
 
-    def split(self, clock: int) -> tuple["Steps", "Steps"]:
+    def split(self, watermark: int) -> tuple["Steps", "Steps"]:
         """The steps that ended by `clock`, and the rest."""
-        halves = {name: split(tally, clock // self.length) for name, tally in self.tallies.items()}
+        halves = {
+            name: split(tally, watermark // self.length) for name, tally in self.tallies.items()
+        }
         ended, rest = (
             Steps(self.length, {name: two[side] for name, two in halves.items() if len(two[side])})
             for side in (0, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.alerts.keys import FLAG_BITS, KEY_BITS
 from monitor.core.columns import Array, concatenate, factorize, offsets_of, spans
-from monitor.core.compiled import kernel
+from monitor.native.compiled import kernel
 
 KEY_MASK = (1 << KEY_BITS) - 1
 

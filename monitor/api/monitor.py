@@ -80,7 +80,7 @@ class Monitor:
         for stream, timed in other._timed.items():
             if self._timed.get(stream, timed) != timed:
                 raise MonitorError(f"only one of the monitors has a `timestamp` on its {stream}")
-        self._counted.tally.merge(other._counted.tally)
+        self._counted.aggregates.merge(other._counted.aggregates)
         self._batches += other._batches
         self._newest = max(self._newest, other._newest)
         self._timed |= other._timed
@@ -95,7 +95,7 @@ class Monitor:
         for stream, batch in self._batches:
             player.add(stream, batch)
         deque(player.steps(), maxlen=0)
-        engine.counting.tally.merge(self._counted.tally)
+        engine.counting.aggregates.merge(self._counted.aggregates)
         player.newest = self._newest
         player.finish(complete)
         snapshot = engine.snapshot()

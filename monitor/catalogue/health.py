@@ -34,7 +34,7 @@ HEALTH = (
     _gauge("event_gap_seconds", "Usual longest gap",
            "The stream's longest silence in 14 days; in a quiet stream's first day, 8 h or more.",
            "seconds", "model", "stream"),
-    _gauge("clock_timestamp_seconds", "Clock", "The model's event-time clock.",
+    _gauge("clock_timestamp_seconds", "Watermark", "The model's event-time clock.",
            "timestamp", "model"),
     _gauge("caught_up", "Caught up", "0 while the model reads a backlog.", "flag", "model"),
     _gauge("held_bytes", "Held events", "Size of the events held to join, in memory or on disk.",

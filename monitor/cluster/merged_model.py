@@ -14,7 +14,7 @@ from monitor.config import ModelConfig
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample
 from monitor.core.times import NEVER
-from monitor.engine import Reporting, Tally
+from monitor.engine import Aggregates, Reporting
 from monitor.stats.newest import NewestPairs
 
 
@@ -25,53 +25,53 @@ class MergedModel:
         self.reporting = Reporting(self.model)
         self.judged = NEVER  # the judge has had all evidence up to this clock
         self.caught_up = False
-        self._tally = Tally(self.model)
-        self._clock = NEVER
+        self._aggregates = Aggregates(self.model)
+        self._watermark = NEVER
         self._stats = StatsMerger(self.model)
         self._counters: dict[tuple[str, ...], float] = {}
 
     def merge(self, shards: Sequence[SavedParts]) -> None:
         """Takes every shard's summary of this model."""
         statuses = [shard["status"].record for shard in shards]
-        self._clock = min(status["clock"] for status in statuses)
+        self._watermark = min(status["clock"] for status in statuses)
         self.caught_up = all(status["caught_up"] for status in statuses)
-        tally = Tally(self.model)
+        aggregates = Aggregates(self.model)
         for shard, status in zip(shards, statuses, strict=True):
-            tally.ledger.absorb(shard["ledger"].record)
-            tally.rejects.extend(RejectNote(*note) for note in status["rejects"])
+            aggregates.ledger.absorb(shard["ledger"].record)
+            aggregates.rejects.extend(RejectNote(*note) for note in status["rejects"])
             newest = NewestPairs(self.model)
             newest.restore(unnest("newest", shard))
-            tally.newest.merge(newest)
-        tally.stats = self._stats.merge([unnest("stats", shard) for shard in shards])
+            aggregates.newest.merge(newest)
+        aggregates.stats = self._stats.merge([unnest("stats", shard) for shard in shards])
         # A shard at its limit pools the names it has no room for, so their counts are partial.
         for status in statuses:
             for column, names in status["full_names"].items():
-                tally.stats.pool(column, set(names))
-        self._tally = tally
+                aggregates.stats.pool(column, set(names))
+        self._aggregates = aggregates
 
-    def judge(self, shards: Sequence[SavedParts]) -> None:
+    def evaluate_alerts(self, shards: Sequence[SavedParts]) -> None:
         """Judge the evidence of the same summaries, as far as every shard has closed its steps."""
         offers = [unnest(EVIDENCE, shard) for shard in shards]
-        clock = min(offer["closed"].record["clock"] for offer in offers)
-        if clock <= self.judged:
+        watermark = min(offer["closed"].record["clock"] for offer in offers)
+        if watermark <= self.judged:
             return
-        if judge := self.reporting.judge:
+        if evaluator := self.reporting.evaluator:
             pieces = [
                 (int(closed_at), part.record)
                 for offer in offers
                 for closed_at, part in unnest("unjudged", offer).items()
                 if int(closed_at) > self.judged
             ]
-            unseen = merge_steps([self._unseen(record, clock) for _, record in pieces])
+            unseen = merge_steps([self._unseen(record, watermark) for _, record in pieces])
             for steps in itertools.chain(unseen, [Steps(step_length(self.model))]):
-                judge.update(steps, clock)  # also with none, since its windows move on
+                evaluator.update(steps, watermark)  # also with none, since its windows move on
             for closed_at, record in pieces:
-                for column, name in record["retired"] if closed_at <= clock else ():
-                    judge.retire(column, name)
-        self.judged = clock
+                for column, name in record["retired"] if closed_at <= watermark else ():
+                    evaluator.retire(column, name)
+        self.judged = watermark
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:
-        snapshot = self.reporting.snapshot(self._tally, self._clock, thorough)
+        snapshot = self.reporting.snapshot(self._aggregates, self._watermark, thorough)
         return replace(snapshot, samples=[self._rising(sample) for sample in snapshot.samples])
 
     def parts(self) -> Parts:
@@ -80,15 +80,15 @@ class MergedModel:
     def restore(self, saved: SavedParts) -> None:
         """From a reporter's parts, or from a single process's."""
         self.reporting.restore(saved)
-        if (clock := saved["about"].record["clock"]) is not None:
-            self.judged = clock
+        if (watermark := saved["about"].record["clock"]) is not None:
+            self.judged = watermark
 
-    def _unseen(self, record: Record, clock: int) -> Steps:
+    def _unseen(self, record: Record, watermark: int) -> Steps:
         """The steps of a shard's piece of evidence that are to be judged now."""
         opened_at = record.get("opened_at", NEVER)  # format 1 has none
-        if opened_at >= clock:
+        if opened_at >= watermark:
             return Steps(record["length"])
-        ended, _ = Steps.from_record(record, unpack=False).split(clock)
+        ended, _ = Steps.from_record(record, unpack=False).split(watermark)
         # Read for the first time, its early steps are late facts. Otherwise they were judged
         # before, or are offered again by a shard that resumed from a checkpoint.
         return ended if self.judged <= opened_at else ended.split(self.judged)[1]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from monitor.cluster.layout import REPORTING_SHARD, fingerprint
 from monitor.cluster.placed import PlacedEvents, gather
-from monitor.cluster.spans import UNREAD, Cut, Lost, Positions, Span, same_topic
+from monitor.cluster.spans import UNREAD, LogTruncation, Lost, Positions, Span, same_topic
 from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, Record, SavedParts, nest, new_revision, unnest
@@ -13,8 +13,8 @@ from monitor.core.reject_log import RejectLog
 from monitor.core.times import NEVER, SECOND, wall_clock
 from monitor.engine import Counting
 from monitor.live import storage
-from monitor.live.clock import STALLED_AFTER, Clock, is_caught_up
 from monitor.live.progress import Progress
+from monitor.live.watermark import STALLED_AFTER, Watermark, is_caught_up
 
 EVIDENCE = "evidence"
 
@@ -27,7 +27,7 @@ class ModelShare:
         self.counting = Counting(model.for_live())
         self.progress = Progress(model)
         self._model = model
-        self._clock = Clock(model)
+        self._watermark = Watermark(model)
         self._caught_up_at: dict[Partition, int] = {}
         self._listed_at: dict[Partition, int] = {}
         self._moves: dict[Partition, tuple[int, int]] = {}  # the last time, and when it came
@@ -38,11 +38,11 @@ class ModelShare:
         # Evidence by the clock that closed it. It is kept until the judge has stored its verdict.
         self._unjudged: dict[int, Part] = {}
         self._closed_at = NEVER
-        self.cuts: set[tuple[str, Cut]] = set()  # that each stream has gone back for
+        self.cuts: set[tuple[str, LogTruncation]] = set()  # that each stream has gone back for
 
     def expect(self, partition_counts: Mapping[str, int], now: int) -> None:
         """A partition that no reader has reported on yet holds the clock."""
-        for topic in self._clock.topics & partition_counts.keys():
+        for topic in self._watermark.topics & partition_counts.keys():
             for number in range(partition_counts[topic]):
                 self._caught_up_at.setdefault(Partition(topic, number), NEVER)
                 self._listed_at[Partition(topic, number)] = now
@@ -86,7 +86,7 @@ class ModelShare:
             if (partition := Partition(topic, number)) not in gapped and time > NEVER:
                 if time != self._moves.get(partition, (NEVER, NEVER))[0]:
                     self._moves[partition] = time, wall_clock()
-                self._clock.observe({partition: time})
+                self._watermark.observe({partition: time})
                 self._caught_up_at[partition] = max(
                     caught_up_at, self._caught_up_at.get(partition, NEVER)
                 )
@@ -103,7 +103,7 @@ class ModelShare:
 
     def count(self, rejects: RejectLog, now: int, at_once: bool = True) -> None:
         """Count all that was received, and then move the clock. A backlog waits for `at_once`."""
-        time, caught_up = self._clock.read(self._caught_up_at, now)
+        time, caught_up = self._watermark.read(self._caught_up_at, now)
         if not (at_once or caught_up):
             self.caught_up = False
             return
@@ -116,32 +116,37 @@ class ModelShare:
         self.caught_up = caught_up
         self.counting.advance(time)
 
-    def evidence(self) -> Parts:
+    def alert_inputs(self) -> Parts:
         """The part of the summary that the judge reads."""
         self._close_evidence()
-        return {"closed": Part(None, {"clock": self.counting.clock}.copy), **self._unjudged_parts()}
+        return {
+            "closed": Part(None, {"clock": self.counting.watermark}.copy),
+            **self._unjudged_parts(),
+        }
 
     def summary(self) -> Parts:
-        counting, tally = self.counting, self.counting.tally
-        evidence = nest(EVIDENCE, self.evidence())
+        counting, aggregates = self.counting, self.counting.aggregates
+        alert_inputs = nest(EVIDENCE, self.alert_inputs())
         counting.join.held.survey()
         status = {
             "fingerprint": self.fingerprint,
-            "clock": counting.clock,
+            "clock": counting.watermark,
             "caught_up": self.caught_up,
-            "rejects": list(tally.rejects),
+            "rejects": list(aggregates.rejects),
             "full_names": counting.join.full_names(),
         }
-        own = {"status": Part(None, status.copy), "ledger": Part(None, tally.ledger.record)}
-        return {**own, **tally.parts(), **evidence}
+        own = {"status": Part(None, status.copy), "ledger": Part(None, aggregates.ledger.record)}
+        return {**own, **aggregates.parts(), **alert_inputs}
 
     def judged(self, until: int) -> None:
-        self._unjudged = {clock: part for clock, part in self._unjudged.items() if clock > until}
+        self._unjudged = {
+            watermark: part for watermark, part in self._unjudged.items() if watermark > until
+        }
 
     def parts(self) -> Parts:
         self._close_evidence()
         # Counters are state here: they count for the whole stream, whoever owns the shard.
-        counts = self.counting.tally.ledger.record()["counts"]
+        counts = self.counting.aggregates.ledger.record()["counts"]
         return {
             **storage.place(self._model, self.counting, self.progress),
             "cuts": Part(None, {"cuts": list(self.cuts)}.copy),
@@ -156,12 +161,14 @@ class ModelShare:
         self.progress.restore(saved["progress"].record)
         self._emptied = list(itertools.starmap(Lost, saved["emptied"].record["lost"]))
         if "cuts" in saved:  # format 1 has none
-            self.cuts = {(stream, Cut(*cut)) for stream, cut in saved["cuts"].record["cuts"]}
-        self._closed_at = self.counting.clock
-        for stream, counts in self.counting.tally.ledger.counts.items():
+            self.cuts = {
+                (stream, LogTruncation(*cut)) for stream, cut in saved["cuts"].record["cuts"]
+            }
+        self._closed_at = self.counting.watermark
+        for stream, counts in self.counting.aggregates.ledger.counts.items():
             counts.update(saved["counts"].record.get(stream, {}))
-        for clock, (revision, record) in unnest("unjudged", saved).items():
-            self._unjudged[int(clock)] = Part(revision, dict(record).copy)
+        for watermark, (revision, record) in unnest("unjudged", saved).items():
+            self._unjudged[int(watermark)] = Part(revision, dict(record).copy)
 
     def inherit(self, saved: SavedParts, shard: int, shards: int) -> None:
         """Take this shard's held events from a single process's state. One takes its summaries."""
@@ -171,10 +178,10 @@ class ModelShare:
             counting.restore(saved)
         else:
             counting.join.restore(unnest("join", saved))
-            counting.tally.stats.advance(counting.clock)
+            counting.aggregates.stats.advance(counting.watermark)
             self._close_evidence()
         counting.join.held.keep_shard(shard, shards)
-        self._closed_at = counting.clock
+        self._closed_at = counting.watermark
 
     def _go_back_for_cuts(self, span: Span) -> None:
         key = span.stream, span.partition
@@ -197,14 +204,18 @@ class ModelShare:
 
     def _close_evidence(self) -> None:
         counting = self.counting
-        if (clock := counting.clock) <= self._closed_at:
+        if (watermark := counting.watermark) <= self._closed_at:
             return
-        if counting.evidence and ((steps := counting.evidence.close(clock)) or counting.retired):
+        if counting.alert_inputs and (
+            (steps := counting.alert_inputs.close(watermark)) or counting.retired
+        ):
             about = {"opened_at": self._closed_at, "retired": list(counting.retired)}
             record = {**steps.packed().to_record(), **about}
-            self._unjudged[clock] = Part(new_revision(), record.copy)
+            self._unjudged[watermark] = Part(new_revision(), record.copy)
         counting.retired.clear()
-        self._closed_at = clock
+        self._closed_at = watermark
 
     def _unjudged_parts(self) -> Parts:
-        return nest("unjudged", {str(clock): part for clock, part in self._unjudged.items()})
+        return nest(
+            "unjudged", {str(watermark): part for watermark, part in self._unjudged.items()}
+        )

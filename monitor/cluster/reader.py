@@ -5,15 +5,15 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from monitor.cluster.envelopes import Envelope
 from monitor.cluster.layout import Layout, fingerprint
-from monitor.cluster.parcels import Parcel
 from monitor.cluster.placed import PlacedEvents, gather
-from monitor.cluster.post import Outbox
-from monitor.cluster.spans import UNREAD, Cut, Lost, Positions, Span, earlier, same_topic
+from monitor.cluster.spans import UNREAD, LogTruncation, Lost, Positions, Span, earlier, same_topic
+from monitor.cluster.transport import Outbox
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.times import wall_clock
-from monitor.live.intake import Blindness, Delivery, Intake
+from monitor.live.intake import Delivery, Intake, RetentionGap
 from monitor.sources.kafka import DeadLetters, Fetch, KafkaSource, Position
 from monitor.sources.kafka.source import ENOUGH_RECORDS
 
@@ -32,7 +32,7 @@ class Reader:
         config: Config,
         shards: frozenset[int],
         starts: Mapping[str, Positions],
-        cuts: set[Cut],
+        cuts: set[LogTruncation],
         outbox: Outbox,
         dead_letters: DeadLetters | None,
     ) -> None:
@@ -94,7 +94,7 @@ class Reader:
             state = self.source.partitions().get(loss.partition)
             if loss.cause == "truncation" and state:
                 cut = Position(loss.resumes_at, state.position.topic_id)
-                self._cuts.add(Cut(*loss.partition, cut.topic_id, cut.offset, loss.count))
+                self._cuts.add(LogTruncation(*loss.partition, cut.topic_id, cut.offset, loss.count))
                 for model, sent in self.sent.items():
                     for key in sent.keys() & self.intake.progress[model].keys_of(loss.partition):
                         sent[key] = earlier(sent[key], cut)
@@ -102,7 +102,7 @@ class Reader:
     def _take(self, fetch: Fetch | None) -> None:
         items = self.intake.take(self.source, fetch, wall_clock())
         for item in items:
-            if isinstance(item, Blindness):
+            if isinstance(item, RetentionGap):
                 self._lost.setdefault(item.model, []).append(self._describe(item, items))
                 continue
             model, stream, decoded, messages = item
@@ -112,7 +112,7 @@ class Reader:
                 for reason, detail, rows in decoded.rejects:
                     self._dead_letters.send(messages, rows, reason, detail, model, stream)
 
-    def _describe(self, gap: Blindness, items: list[Delivery | Blindness]) -> Lost:
+    def _describe(self, gap: RetentionGap, items: list[Delivery | RetentionGap]) -> Lost:
         topic, number = gap.partition
         batches = [
             i.messages for i in items if isinstance(i, Delivery) and i.messages.topic == topic
@@ -141,7 +141,7 @@ class Reader:
                 for shard, share in batch.split(len(shares)):
                     shares[shard].append({"model": model, "stream": stream, **share.record()})
         for shard, records in enumerate(shares):
-            self._outbox.send(self._layout.inbox(shard), Parcel(head, records))
+            self._outbox.send(self._layout.inbox(shard), Envelope(head, records))
         self._batches, self._sent_at = {}, time.monotonic()
 
     def _news(self, model: str) -> dict[str, Any]:

@@ -5,11 +5,11 @@ import time
 from collections.abc import Mapping, Sequence
 
 from monitor.cluster import health
-from monitor.cluster.parcels import Parcel
-from monitor.cluster.post import Outbox
+from monitor.cluster.envelopes import Envelope
 from monitor.cluster.reader import Reader
 from monitor.cluster.shard import Shard
-from monitor.cluster.spans import UNREAD, Cut, Positions, earlier
+from monitor.cluster.spans import UNREAD, LogTruncation, Positions, earlier
+from monitor.cluster.transport import Outbox
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.snapshot import Sample
@@ -32,7 +32,7 @@ class ReaderKeeper:
         self._reader: Reader | None = None
         self._rewind: tuple[float, dict[str, Positions]] | None = None  # when, and where to
         self._shards: Sequence[Shard] = ()
-        self._cuts: set[Cut] = set()
+        self._cuts: set[LogTruncation] = set()
         self._gaps: dict[str, Positions] = {}  # by model; a reader that starts there measures them
         self._paused_until = 0.0
         self._stored: dict[Partition, int] = {}
@@ -58,8 +58,8 @@ class ReaderKeeper:
         }
         self._start(frozenset(shard.number for shard in shards), starts)
 
-    def hear(self, parcel: Parcel) -> None:
-        head, reader = parcel.head, self._reader
+    def hear(self, envelope: Envelope) -> None:
+        head, reader = envelope.head, self._reader
         if head.get("swamped"):
             self._paused_until = time.monotonic() + _PAUSE_SECONDS
         if head.get("kind") == "rewind" and reader and head["reader"] == reader.id:

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Mapping
 
+from monitor.cluster.envelopes import Envelope
 from monitor.cluster.layout import Layout
+from monitor.cluster.lease import ShardLease
 from monitor.cluster.merged_model import MergedModel
-from monitor.cluster.parcels import Parcel
-from monitor.cluster.post import Outbox
 from monitor.cluster.summaries import OLDEST_USED, Copy
-from monitor.cluster.tenure import Tenure
+from monitor.cluster.transport import Outbox
 from monitor.config import Config
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import MINUTE, NEVER, wall_clock
@@ -22,8 +22,8 @@ _ASK_AGAIN_SECONDS = 1.0
 
 
 class Reporter:
-    def __init__(self, config: Config, tenure: Tenure, outbox: Outbox) -> None:
-        self.tenure = tenure
+    def __init__(self, config: Config, lease: ShardLease, outbox: Outbox) -> None:
+        self.lease = lease
         self._layout = Layout(config)
         self._outbox = outbox
         self._models = {model.name: MergedModel(model) for model in config.models}
@@ -35,16 +35,18 @@ class Reporter:
         self._being_saved: dict[str, int] = {}
         self.missing = set(range(self._layout.shards))
 
-        saved, inherited = tenure.load()
+        saved, inherited = lease.load()
         for name, merged in self._models.items():
             if parts := unnest(model_folder(name), saved):
                 merged.restore(parts)
-            learn_reference(config, merged.model, merged.reporting.judge)
+            learn_reference(config, merged.model, merged.reporting.evaluator)
         self._dormant = {} if inherited else storage.dormant_parts(saved, config.models)
 
-    def receive(self, parcel: Parcel) -> None:
-        shard = parcel.head["shard"]
-        if wall_clock() - parcel.head["sent_at"] > OLDEST_USED or self._copies[shard].apply(parcel):
+    def receive(self, envelope: Envelope) -> None:
+        shard = envelope.head["shard"]
+        if wall_clock() - envelope.head["sent_at"] > OLDEST_USED or self._copies[shard].apply(
+            envelope
+        ):
             return
         if time.monotonic() - self._asked_at[shard] > _ASK_AGAIN_SECONDS:
             self._asked_at[shard] = time.monotonic()
@@ -52,7 +54,7 @@ class Reporter:
 
     def step(self) -> None:
         """Judge and merge each model that every shard has just reported on."""
-        storage.accept_requests(self.tenure.checkpoints, self._models)
+        storage.accept_requests(self.lease.checkpoints, self._models)
         now, caught_up = wall_clock(), {}
         self.missing, self._whole = set(), []
         newest = max(copy.sent_at for copy in self._copies)
@@ -63,7 +65,7 @@ class Reporter:
             if None not in statuses:
                 self._whole.append(name)
                 caught_up[name] = all(statuses)
-                self._models[name].judge(self._summaries_of(name))
+                self._models[name].evaluate_alerts(self._summaries_of(name))
         if self._whole and self._pace.due(caught_up):
             with self._pace.turn(caught_up):
                 for name in self._whole:
@@ -106,4 +108,4 @@ class Reporter:
         return [unnest(model_folder(model), copy.parts) for copy in self._copies]
 
     def _tell(self, shard: int, head: dict[str, object]) -> None:
-        self._outbox.send(self._layout.inbox(shard), Parcel(head | {"sent_at": wall_clock()}))
+        self._outbox.send(self._layout.inbox(shard), Envelope(head | {"sent_at": wall_clock()}))

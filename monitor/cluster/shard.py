@@ -5,14 +5,14 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from monitor.cluster.envelopes import Envelope
 from monitor.cluster.layout import Layout
+from monitor.cluster.lease import ShardLease
 from monitor.cluster.model_share import EVIDENCE, ModelShare
-from monitor.cluster.parcels import Parcel
 from monitor.cluster.placed import PlacedEvents
-from monitor.cluster.post import Outbox
 from monitor.cluster.spans import Key, Positions
 from monitor.cluster.summaries import Sender
-from monitor.cluster.tenure import Tenure
+from monitor.cluster.transport import Outbox
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.parts import Parts, Record, nest
@@ -32,10 +32,15 @@ _EVIDENCE_SECONDS = 1.5
 
 class Shard:
     def __init__(
-        self, config: Config, config_path: Path, tenure: Tenure, outbox: Outbox, rejects: RejectLog
+        self,
+        config: Config,
+        config_path: Path,
+        lease: ShardLease,
+        outbox: Outbox,
+        rejects: RejectLog,
     ) -> None:
-        self.tenure = tenure
-        self.number = tenure.inbox.number
+        self.lease = lease
+        self.number = lease.inbox.number
         self.shares = {model.name: ModelShare(model) for model in config.models}
         self.offsets_being_saved: dict[Partition, int] = {}
         self._layout = Layout(config)
@@ -47,7 +52,7 @@ class Shard:
         self._asked_at: dict[str, float] = {}  # by reader
         self._disputed: set[str] = set()
 
-        saved, inherited = tenure.load()
+        saved, inherited = lease.load()
         for name, parts in storage.saved_models(saved, config.models, config_path).items():
             if inherited:
                 self.shares[name].inherit(parts, self.number, self._layout.shards)
@@ -55,10 +60,10 @@ class Shard:
                 self.shares[name].restore(parts)
         self._dormant = {} if inherited else storage.dormant_parts(saved, config.models)
 
-    def receive(self, parcel: Parcel) -> None:
-        head = parcel.head
+    def receive(self, envelope: Envelope) -> None:
+        head = envelope.head
         if head["kind"] == "block":
-            self._receive_block(parcel)
+            self._receive_block(envelope)
         elif head["kind"] == "resend":
             self._summaries.start_over()
         elif head["kind"] == "judged":
@@ -81,7 +86,9 @@ class Shard:
                 self._send({model_folder(m): share.summary() for m, share in self.shares.items()})
         elif time.monotonic() - self._reported_at > _EVIDENCE_SECONDS:
             shares = self.shares.items()
-            self._send({f"{model_folder(m)}/{EVIDENCE}": share.evidence() for m, share in shares})
+            self._send(
+                {f"{model_folder(m)}/{EVIDENCE}": share.alert_inputs() for m, share in shares}
+            )
 
     def positions(self, model: str) -> Positions:
         """How far this shard has counted, in the partitions that its owner reads."""
@@ -103,14 +110,14 @@ class Shard:
 
     def _send(self, folders: Mapping[str, Parts]) -> None:
         parts = {n: p for folder, own in folders.items() for n, p in nest(folder, own).items()}
-        parcel = self._summaries.parcel(parts, tuple(f"{folder}/" for folder in folders))
-        self._outbox.send(self._layout.summaries, parcel)
+        envelope = self._summaries.envelope(parts, tuple(f"{folder}/" for folder in folders))
+        self._outbox.send(self._layout.summaries, envelope)
         self._reported_at = time.monotonic()
 
-    def _receive_block(self, parcel: Parcel) -> None:
-        head, wanted = parcel.head, []
+    def _receive_block(self, envelope: Envelope) -> None:
+        head, wanted = envelope.head, []
         batches: dict[str, list[tuple[str, PlacedEvents]]] = {}
-        for record in parcel.records:
+        for record in envelope.records:
             batch = PlacedEvents.from_record(record)
             self._gathered += batch.events.size_bytes
             batches.setdefault(record["model"], []).append((record["stream"], batch))
@@ -128,7 +135,7 @@ class Shard:
             self._asked_at[head["reader"]] = now
             request = {"kind": "rewind", "reader": head["reader"], "wanted": wanted}
             request["sent_at"] = wall_clock()
-            self._outbox.send(self._layout.inbox(head["reply_to"]), Parcel(request))
+            self._outbox.send(self._layout.inbox(head["reply_to"]), Envelope(request))
 
     def _agrees(self, model: str, news: Record) -> bool:
         agreed: bool = news["fingerprint"] == self.shares[model].fingerprint

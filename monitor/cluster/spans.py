@@ -12,7 +12,7 @@ Key = tuple[str, Partition]  # a stream, and a partition that it reads
 Positions = dict[Key, Position]
 
 
-class Cut(NamedTuple):
+class LogTruncation(NamedTuple):
     """The broker lost the end of a log, and so uses its offsets again."""
 
     topic: str
@@ -30,13 +30,17 @@ class Span(NamedTuple):
     start: Position  # UNREAD for all that the topic retains
     end: Position
     restarted: bool  # the topic was created again after `start`, so offsets began again
-    cuts: Sequence[Cut] = ()  # every later span repeats these, and a shard goes back for each once
+    cuts: Sequence[
+        LogTruncation
+    ] = ()  # every later span repeats these, and a shard goes back for each once
 
     @classmethod
     def from_json(cls, fields: Any) -> "Span":
         stream, partition, start, end, restarted, cuts = fields
         ends = Position(*start), Position(*end)
-        return cls(stream, Partition(*partition), *ends, restarted, [Cut(*cut) for cut in cuts])
+        return cls(
+            stream, Partition(*partition), *ends, restarted, [LogTruncation(*cut) for cut in cuts]
+        )
 
     def first_new(self, counted: Position) -> int | None:
         """The first offset to count, or None when events before this span would be left out."""

@@ -3,7 +3,7 @@
 import copy
 import secrets
 
-from monitor.cluster.parcels import Parcel
+from monitor.cluster.envelopes import Envelope
 from monitor.core.parts import Parts, SavedPart
 from monitor.core.times import NEVER, SECOND, wall_clock
 
@@ -24,7 +24,7 @@ class Sender:
     def started(self) -> bool:
         return self._last is not None
 
-    def parcel(self, parts: Parts, folders: tuple[str, ...] = ("",)) -> Parcel:
+    def envelope(self, parts: Parts, folders: tuple[str, ...] = ("",)) -> Envelope:
         """`parts` are all that these folders hold now. What was sent of other folders stands."""
         changed = {
             name: part
@@ -44,7 +44,7 @@ class Sender:
             "changed": {name: part.revision for name, part in changed.items()},
             "removed": removed,
         }
-        return Parcel(head, [part.read() for part in changed.values()])
+        return Envelope(head, [part.read() for part in changed.values()])
 
 
 class Copy:
@@ -61,16 +61,16 @@ class Copy:
         allowed = max(_SILENT_AFTER, 3 * self.interval)
         return newest - self.sent_at > allowed or now - self.sent_at > OLDEST_USED
 
-    def apply(self, parcel: Parcel) -> bool:
+    def apply(self, envelope: Envelope) -> bool:
         """False when the parcel builds on one that never came."""
-        head = parcel.head
+        head = envelope.head
         if head["follows"] is None:
             self.parts = {}
         elif head["follows"] != self._last:
             return False
         for name in head["removed"]:
             del self.parts[name]
-        for (name, revision), record in zip(head["changed"].items(), parcel.records, strict=True):
+        for (name, revision), record in zip(head["changed"].items(), envelope.records, strict=True):
             # Copies, so that one lasting part does not hold on to the whole parcel.
             self.parts[name] = SavedPart(revision, copy.deepcopy(record))
         self.interval = head["sent_at"] - self.sent_at if head["follows"] else 0

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from monitor.cluster import health
 from monitor.cluster.layout import REPORTING_SHARD, Layout
+from monitor.cluster.lease import ShardLease
 from monitor.cluster.membership import Membership
-from monitor.cluster.post import Inbox, Outbox
 from monitor.cluster.reader_keeper import ReaderKeeper
 from monitor.cluster.reporter import Reporter
 from monitor.cluster.shard import Shard
-from monitor.cluster.tenure import Tenure
+from monitor.cluster.transport import Inbox, Outbox
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.reject_log import RejectLog
@@ -75,7 +75,7 @@ class Worker:
                 self._begin(owned)
                 self._collect(owned, wait=True)
         for owned in self._owned.values():
-            owned.tenure.checkpoints.require_saved()
+            owned.lease.checkpoints.require_saved()
 
     def close(self) -> None:
         self._membership.close()
@@ -110,7 +110,7 @@ class Worker:
         for inbox in inboxes:
             if inbox not in self._owned:
                 self._owned[inbox] = self._take_over(inbox)
-                positions[inbox] = self._owned[inbox].tenure.inbox_start
+                positions[inbox] = self._owned[inbox].lease.inbox_start
                 self._replaying.add(inbox)
         self._inbox = Inbox(self._config.kafka, positions) if positions else None
         self._readers.follow(self._shards)
@@ -123,15 +123,15 @@ class Worker:
 
     def _take_over(self, inbox: Partition) -> Shard | Reporter:
         if inbox == self._layout.summaries:
-            return Reporter(self._config, Tenure(self._config, REPORTER, inbox), self._outbox)
-        tenure = Tenure(self._config, inbox.number, inbox)
-        return Shard(self._config, self._config_path, tenure, self._outbox, self._rejects)
+            return Reporter(self._config, ShardLease(self._config, REPORTER, inbox), self._outbox)
+        lease = ShardLease(self._config, inbox.number, inbox)
+        return Shard(self._config, self._config_path, lease, self._outbox, self._rejects)
 
     def _release(self, inbox: Partition) -> None:
         """The next owner has fenced this one, or is about to, and replays what was not stored."""
-        tenure = self._owned.pop(inbox).tenure
-        self._past = health.combine([*self._past, *health.counters(tenure.checkpoints.health())])
-        tenure.close()
+        lease = self._owned.pop(inbox).lease
+        self._past = health.combine([*self._past, *health.counters(lease.checkpoints.health())])
+        lease.close()
 
     @contextlib.contextmanager
     def _unless_replaced(self, owned: Shard | Reporter) -> Iterator[None]:
@@ -139,7 +139,7 @@ class Worker:
         try:
             yield
         except Replaced:
-            number = owned.tenure.inbox.number
+            number = owned.lease.inbox.number
             log.info("another worker has taken over shard %d", number)
             pause = _HEARTBEATS_TO_HEAR * self._membership.heartbeat_seconds
             self._left_alone_until[number] = time.monotonic() + pause
@@ -151,7 +151,7 @@ class Worker:
         self._replaying -= {inbox for inbox, lag in lags.items() if not lag}
         for shard in self._shards:
             # Until then the last owner's summary is the more complete.
-            if shard.tenure.inbox not in self._replaying and not congested:
+            if shard.lease.inbox not in self._replaying and not congested:
                 shard.report()
         if reporter := self._reporter:
             reporter.step()
@@ -164,14 +164,14 @@ class Worker:
         """Hand out and count the parcels that have come, and return how many records are left."""
         if not (inbox := self._inbox):
             return {}
-        inbox.source.pause({s.tenure.inbox for s in self._shards} if self._memory_full else set())
+        inbox.source.pause({s.lease.inbox for s in self._shards} if self._memory_full else set())
         deadline, wait = time.monotonic() + _INBOX_SECONDS, 0.0
         while True:
-            for partition, parcel in inbox.receive(wait):
+            for partition, envelope in inbox.receive(wait):
                 owned = self._owned[partition]
-                if parcel.head["sent_at"] >= owned.tenure.born_at:
-                    self._readers.hear(parcel)
-                    owned.receive(parcel)
+                if envelope.head["sent_at"] >= owned.lease.born_at:
+                    self._readers.hear(envelope)
+                    owned.receive(envelope)
             for shard in self._shards:
                 shard.count(at_once=False)
             lags, wait = inbox.lags(), _INBOX_POLL_SECONDS
@@ -184,26 +184,26 @@ class Worker:
     def _keep_state(self) -> None:
         """As in one process, with one memory budget for all the shards."""
         budget = self._config.checkpoint.memory
-        holdings = {
-            shard.tenure: [share.counting.join.held for share in shard.shares.values()]
+        join_states = {
+            shard.lease: [share.counting.join.held for share in shard.shares.values()]
             for shard in self._shards
         }
-        overfull, failing = spill(itertools.chain(*holdings.values()), budget), False
+        overfull, failing = spill(itertools.chain(*join_states.values()), budget), False
         for owned in list(self._owned.values()):
             with self._unless_replaced(owned):
                 self._collect(owned, wait=overfull)
-                checkpoints = owned.tenure.checkpoints
+                checkpoints = owned.lease.checkpoints
                 failing |= bool(checkpoints.problems())
-                if checkpoints.due(any(held.spilling for held in holdings.get(owned.tenure, ()))):
+                if checkpoints.due(any(held.spilling for held in join_states.get(owned.lease, ()))):
                     self._begin(owned)
         self._memory_full = failing and overfull
 
     def _begin(self, owned: Shard | Reporter) -> None:
         assert self._inbox is not None
-        owned.tenure.begin(owned.parts(), self._inbox.position(owned.tenure.inbox))
+        owned.lease.begin(owned.parts(), self._inbox.position(owned.lease.inbox))
 
     def _collect(self, owned: Shard | Reporter, wait: bool) -> None:
-        if owned.tenure.checkpoints.poll(wait):
+        if owned.lease.checkpoints.poll(wait):
             if isinstance(owned, Reporter):
                 owned.saved()
             else:
@@ -217,8 +217,8 @@ class Worker:
         samples += self._readers.health()
         problems = [self._membership.problem, self._outbox.problem, *self._readers.problems()]
         for owned in self._owned.values():
-            samples += owned.tenure.checkpoints.health()
-            problems += owned.tenure.checkpoints.problems()
+            samples += owned.lease.checkpoints.health()
+            problems += owned.lease.checkpoints.problems()
         if self._inbox:
             samples += [s for s in self._inbox.source.health() if s.name == "monitor_lag_records"]
             problems += self._inbox.source.problems()

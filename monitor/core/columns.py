@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core.compiled import kernel, read_only
-from monitor.core.intrinsics import copy_bytes
+from monitor.native.compiled import kernel, read_only
+from monitor.native.intrinsics import copy_bytes
 
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Array | slice

@@ -110,7 +110,7 @@ class Decoded:
 
 
 @dataclass(frozen=True, slots=True)
-class Facts:
+class Changes:
     """Rows to count, or with a sign of -1 to take back exactly as they were once counted.
 
     Every kind has `version`, `segment.NAME`, [weight] and `predicted_at` (int64). Beyond those:
@@ -130,12 +130,12 @@ class Facts:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, rows: Rows) -> "Facts":
-        return Facts(self.times[rows], self.signs[rows], select(self.columns, rows))
+    def __getitem__(self, rows: Rows) -> "Changes":
+        return Changes(self.times[rows], self.signs[rows], select(self.columns, rows))
 
 
-def gather_facts(batches: Iterable[Facts]) -> Iterator[Facts]:
+def gather_changes(batches: Iterable[Changes]) -> Iterator[Changes]:
     """Join neighbours that have the same columns."""
-    for _, alike in itertools.groupby(batches, lambda facts: layout(facts.columns)):
+    for _, alike in itertools.groupby(batches, lambda changes: layout(changes.columns)):
         times, signs, columns = zip(*((f.times, f.signs, f.columns) for f in alike), strict=True)
-        yield Facts(concatenate(times), concatenate(signs), stack(columns))
+        yield Changes(concatenate(times), concatenate(signs), stack(columns))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from monitor.core.incidents import Incident
 from monitor.core.views import Views
 
 
@@ -26,12 +27,13 @@ class RejectNote(NamedTuple):
 class ModelSnapshot:
     name: str
     task: str
-    clock: int  # event time; NEVER before the first event
+    watermark: int  # event time; NEVER before the first event
     samples: Sequence[Sample]  # unsliced gauges, alerts and the join's health
     # Slices are refreshed less often: this is the same object until they are.
     sliced: Sequence[Sample]
     views: Callable[[], Views]  # computed on demand from frozen summaries
     rejects: Sequence[RejectNote]
+    incidents: Sequence[Incident] = ()  # open and past ones, the oldest first
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
-from monitor.core.intrinsics import bytes_at
 from monitor.decode.names import spelled
 from monitor.decode.packing import pack
 from monitor.decode.values import INT, STRING, TEXT, Values
+from monitor.native.compiled import kernel
+from monitor.native.intrinsics import bytes_at
 
 _ZERO, _NINE, _POINT, _MINUS = b"09.-"
 _POINT_ZERO, _TWO_ZEROS = (np.uint64(int.from_bytes(two, "little")) for two in (b".0", b"00"))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel, read_only
 from monitor.core.messages import Messages
 from monitor.decode.values import CELL, Values
+from monitor.native.compiled import kernel, read_only
 
 
 def header(messages: Messages, name: str) -> Values:

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
 from monitor.core.times import DAY, HOUR, MILLISECOND, MINUTE, NEVER, SECOND
 from monitor.decode.numbers import ascii_series
 from monitor.decode.values import FLOAT, INT, STRING, Values
+from monitor.native.compiled import kernel
 
 # Dates since 1973 tell their unit by their size: below each bound, seconds, ms and µs.
 _UNIT_BOUNDS = np.array([10**11, 10**14, 10**17])

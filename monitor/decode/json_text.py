@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
 from monitor.decode.packing import map_or, pack_chunks, to_bytes
 from monitor.decode.paths import Projection
 from monitor.decode.tape import TapeReader
 from monitor.decode.values import NULL, STRING, Values, concat
+from monitor.native.compiled import kernel
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
 _REFUSALS = (ValueError, RecursionError)

@@ -8,10 +8,10 @@ import numpy as np
 
 from monitor.config.base import as_text
 from monitor.core.columns import Array, Categories, rows_by_code
-from monitor.core.compiled import kernel
-from monitor.core.intrinsics import bytes_at
 from monitor.decode.packing import pack, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, Values
+from monitor.native.compiled import kernel
+from monitor.native.intrinsics import bytes_at
 
 LONGEST_NAME = 200
 EXACT_FLOATS = 2.0**53  # from here on, neighbouring whole numbers share a float

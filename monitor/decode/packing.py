@@ -11,8 +11,6 @@ import msgspec
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel, read_only
-from monitor.core.intrinsics import copy_bytes
 from monitor.decode.values import (
     BOOL,
     CELL,
@@ -26,6 +24,8 @@ from monitor.decode.values import (
     Heap,
     Values,
 )
+from monitor.native.compiled import kernel, read_only
+from monitor.native.intrinsics import copy_bytes
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder().decode

@@ -15,8 +15,6 @@ from llvmlite.binding import add_symbol
 from numba import types
 
 from monitor.core.columns import Array, offsets_of
-from monitor.core.compiled import kernel, read_only
-from monitor.core.intrinsics import bytes_at, copy_bytes
 from monitor.decode.values import (
     BOOL,
     FLOAT,
@@ -30,6 +28,8 @@ from monitor.decode.values import (
     Heap,
     Values,
 )
+from monitor.native.compiled import kernel, read_only
+from monitor.native.intrinsics import bytes_at, copy_bytes
 
 _U = np.uint64
 _FLAGS = 1 | 1 << 7  # parse in place, and leave huge numbers as text

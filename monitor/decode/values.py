@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, Rows, offsets_of, spans
-from monitor.core.compiled import kernel, read_only
+from monitor.native.compiled import kernel, read_only
 
 # Kinds are bits, so that a set of them is a mask.
 #          data                     size

@@ -1,8 +1,8 @@
 """Batches and a clock in, a snapshot out. No I/O and no wall clock."""
 
+from monitor.engine.aggregates import Aggregates
 from monitor.engine.counting import Counting
 from monitor.engine.engine import Engine
 from monitor.engine.reporting import Reporting
-from monitor.engine.tally import Tally
 
-__all__ = ["Counting", "Engine", "Reporting", "Tally"]
+__all__ = ["Aggregates", "Counting", "Engine", "Reporting"]

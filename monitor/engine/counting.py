@@ -1,11 +1,11 @@
 """The half of the engine that sees events. A cluster has one for each shard."""
 
-from monitor.alerts import Evidence
+from monitor.alerts import AlertInputs
 from monitor.config import ModelConfig
-from monitor.core.events import Decoded, Facts, Rejects
+from monitor.core.events import Changes, Decoded, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import RejectNote
-from monitor.engine.tally import Tally
+from monitor.engine.aggregates import Aggregates
 from monitor.join import Join
 
 _EVENTS_A_MOVE = 50_000
@@ -14,15 +14,15 @@ _EVENTS_A_MOVE = 50_000
 class Counting:
     def __init__(self, model: ModelConfig) -> None:
         self.join = Join(model, self._count, self._retire)
-        self.tally = Tally(model, self.join.held.ledger)
-        self.evidence = Evidence(model) if model.alerts.enabled else None
+        self.aggregates = Aggregates(model, self.join.held.ledger)
+        self.alert_inputs = AlertInputs(model) if model.alerts.enabled else None
         # (column, name) of versions and slices that gave up their place, for the judge to take.
         self.retired: list[tuple[str, str]] = []
         self._added = 0  # events since the clock last moved
 
     @property
-    def clock(self) -> int:
-        return self.join.held.clock
+    def watermark(self) -> int:
+        return self.join.held.watermark
 
     @property
     def worth_advancing(self) -> bool:
@@ -33,34 +33,34 @@ class Counting:
         """Count a batch, and return all its rejects: the decoder's and the join's."""
         rejects = [*decoded.rejects, *self.join.add(stream, decoded.events)]
         self._added += len(decoded.events)
-        self.tally.ledger.count(stream, "filtered", decoded.filtered)
+        self.aggregates.ledger.count(stream, "filtered", decoded.filtered)
         for reason, detail, rows in rejects:
-            self.tally.ledger.reject(stream, reason, len(rows))
+            self.aggregates.ledger.reject(stream, reason, len(rows))
             position = decoded.position(int(rows[-1]))
-            self.tally.rejects.append(RejectNote(stream, reason, detail, position))
+            self.aggregates.rejects.append(RejectNote(stream, reason, detail, position))
         return rejects
 
-    def advance(self, clock: int) -> None:
-        if clock > self.clock:
-            self.tally.stats.advance(clock)
-            self.join.advance(clock)
+    def advance(self, watermark: int) -> None:
+        if watermark > self.watermark:
+            self.aggregates.stats.advance(watermark)
+            self.join.advance(watermark)
             self._added = 0
 
     def parts(self) -> Parts:
-        evidence = nest("evidence", self.evidence.parts()) if self.evidence else {}
-        return {**nest("join", self.join.parts()), **self.tally.parts(), **evidence}
+        alert_inputs = nest("evidence", self.alert_inputs.parts()) if self.alert_inputs else {}
+        return {**nest("join", self.join.parts()), **self.aggregates.parts(), **alert_inputs}
 
     def restore(self, saved: SavedParts) -> None:
         self.join.restore(unnest("join", saved))
-        self.tally.restore(saved)
-        if self.evidence and (evidence := unnest("evidence", saved)):
-            self.evidence.restore(evidence)
+        self.aggregates.restore(saved)
+        if self.alert_inputs and (alert_inputs := unnest("evidence", saved)):
+            self.alert_inputs.restore(alert_inputs)
 
-    def _count(self, kind: str, facts: Facts) -> None:
-        self.tally.add(kind, facts)
-        if self.evidence:
-            self.evidence.add(kind, facts)
+    def _count(self, kind: str, changes: Changes) -> None:
+        self.aggregates.add(kind, changes)
+        if self.alert_inputs:
+            self.alert_inputs.add(kind, changes)
 
     def _retire(self, column: str, name: str) -> None:
-        self.tally.stats.retire(column, name)
+        self.aggregates.stats.retire(column, name)
         self.retired.append((column, name))

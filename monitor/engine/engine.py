@@ -18,10 +18,10 @@ class Engine:
     def add(self, stream: str, decoded: Decoded) -> list[Rejects]:
         return self.counting.add(stream, decoded)
 
-    def advance(self, clock: int) -> None:
+    def advance(self, watermark: int) -> None:
         """Nothing older than `clock`, less the grace, is still to come."""
-        self.counting.advance(clock)
-        self._judge(self.counting.clock)
+        self.counting.advance(watermark)
+        self._judge(self.counting.watermark)
 
     def finish(self, complete: bool) -> None:
         """No more events will come. End the unlimited waits, or if `complete` all of them."""
@@ -31,7 +31,7 @@ class Engine:
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:
         if thorough:
             self.counting.join.held.survey()
-        return self.reporting.snapshot(self.counting.tally, self.counting.clock, thorough)
+        return self.reporting.snapshot(self.counting.aggregates, self.counting.watermark, thorough)
 
     def parts(self) -> Parts:
         return {**self.counting.parts(), **self.reporting.parts()}
@@ -41,9 +41,9 @@ class Engine:
         self.reporting.restore(saved)
 
     def _judge(self, until: int) -> None:
-        evidence, judge = self.counting.evidence, self.reporting.judge
-        if evidence and judge:
-            judge.update(evidence.close(until), self.counting.clock)
+        alert_inputs, evaluator = self.counting.alert_inputs, self.reporting.evaluator
+        if alert_inputs and evaluator:
+            evaluator.update(alert_inputs.close(until), self.counting.watermark)
             for column, name in self.counting.retired:
-                judge.retire(column, name)
+                evaluator.retire(column, name)
         self.counting.retired.clear()

@@ -2,57 +2,61 @@
 
 from collections.abc import Iterator, Sequence
 
-from monitor.alerts import Judge
+from monitor.alerts import AlertEvaluator
 from monitor.config import ModelConfig
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import FOREVER, NEVER, SECOND
-from monitor.engine.tally import Tally
+from monitor.engine.aggregates import Aggregates
 from monitor.metrics import evaluate, evaluate_slices, views
 from monitor.metrics.custom import CustomMetrics
 
 
 class Reporting:
     def __init__(self, model: ModelConfig) -> None:
-        self.judge = Judge(model) if model.alerts.enabled else None
+        self.evaluator = AlertEvaluator(model) if model.alerts.enabled else None
         self._model = model
         self._custom = CustomMetrics(model)
         self._custom_samples: list[Sample] = []
         self._sliced: Sequence[Sample] = ()
 
-    def snapshot(self, tally: Tally, clock: int, thorough: bool = True) -> ModelSnapshot:
+    def snapshot(
+        self, aggregates: Aggregates, watermark: int, thorough: bool = True
+    ) -> ModelSnapshot:
         """Unless `thorough`, slices and users' own metrics are those of the last one that was."""
         model = self._model
         if thorough:
-            sliced = evaluate_slices(model, tally.stats, clock)
-            sliced = [*sliced, *(self.judge.slice_samples(sliced) if self.judge else ())]
+            sliced = evaluate_slices(model, aggregates.stats, watermark)
+            sliced = [*sliced, *(self.evaluator.slice_samples(sliced) if self.evaluator else ())]
             if sliced != self._sliced:  # the exporter renders them again only when they are new
                 self._sliced = sliced
-            self._custom_samples = self._custom.evaluate(tally.newest)
-        measured = evaluate(model, tally.stats, clock)
+            self._custom_samples = self._custom.evaluate(aggregates.newest)
+        measured = evaluate(model, aggregates.stats, watermark)
         samples = [
             *measured,
             *self._custom_samples,
-            *(self.judge.samples(measured) if self.judge else ()),
-            *self._settings(clock),
-            *tally.ledger.samples(model.name, clock),
+            *(self.evaluator.samples(measured) if self.evaluator else ()),
+            *self._settings(watermark),
+            *aggregates.ledger.samples(model.name, watermark),
         ]
-        plots = views(model, tally.stats, clock)
-        rejects = tuple(tally.rejects)
-        return ModelSnapshot(model.name, model.task, clock, samples, self._sliced, plots, rejects)
+        plots = views(model, aggregates.stats, watermark)
+        rejects = tuple(aggregates.rejects)
+        return ModelSnapshot(
+            model.name, model.task, watermark, samples, self._sliced, plots, rejects
+        )
 
     def parts(self) -> Parts:
-        return nest("judge", self.judge.parts()) if self.judge else {}
+        return nest("judge", self.evaluator.parts()) if self.evaluator else {}
 
     def restore(self, saved: SavedParts) -> None:
-        if self.judge and (judge := unnest("judge", saved)):
-            self.judge.restore(judge)
+        if self.evaluator and (evaluator := unnest("judge", saved)):
+            self.evaluator.restore(evaluator)
 
-    def _settings(self, clock: int) -> Iterator[Sample]:
+    def _settings(self, watermark: int) -> Iterator[Sample]:
         model, labels = self._model, {"model": self._model.name}
         yield Sample("monitor_model_info", labels | {"task": model.task}, 1)
-        if clock > NEVER:
-            yield Sample("monitor_clock_timestamp_seconds", labels, clock / SECOND)
+        if watermark > NEVER:
+            yield Sample("monitor_clock_timestamp_seconds", labels, watermark / SECOND)
         for stream in model.answer_streams:
             if (wait := model.wait_for(stream)) < FOREVER:
                 yield Sample("monitor_wait_seconds", labels | {"stream": stream}, wait / SECOND)

@@ -125,7 +125,7 @@ class HistoryReport:
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
         for model in models:
-            instant = model.clock if time is None else time
+            instant = model.watermark if time is None else time
             if instant <= NEVER:
                 raise MonitorError("OpenMetrics history needs events with a `timestamp` field")
             seconds = instant // 1000 / 1000  # Prometheus keeps milliseconds

@@ -77,7 +77,7 @@ def _by_window(
 
     def shown(values: Values, gauge: Gauge) -> Cell:
         if gauge.entry.unit == "timestamp" and gauge in values:
-            age = max(0, readings.model.clock / SECOND - values[gauge])
+            age = max(0, readings.model.watermark / SECOND - values[gauge])
             return Cell(f"{format_value(age, 'seconds')} ago")
         return cell(values, gauge)
 

@@ -116,8 +116,10 @@ class TableReport:
     def close(self) -> None:
         for name, readings in self._latest.items():
             model = readings.model
-            clock = f", at {format_instant(model.clock)} UTC" if model.clock > NEVER else ""
-            self._console.print(_text(Cell(name, model.task + clock), "bold"))
+            watermark = (
+                f", at {format_instant(model.watermark)} UTC" if model.watermark > NEVER else ""
+            )
+            self._console.print(_text(Cell(name, model.task + watermark), "bold"))
             for sentence in alerts.sentences(alerts.raised(readings)):
                 self._console.print(_text(Cell(sentence), "bold red"))
             self._console.print()

@@ -1,10 +1,10 @@
 """Waiting events, duplicates, corrections and deadlines: events in, facts out."""
 
-from monitor.join.facts import Sink
-from monitor.join.holdings import Holdings
+from monitor.join.changes import Sink
 from monitor.join.join import Join
 from monitor.join.ledger import Ledger
 from monitor.join.log import shard_of
 from monitor.join.spill import spill
+from monitor.join.state import JoinState
 
-__all__ = ["Holdings", "Join", "Ledger", "Sink", "shard_of", "spill"]
+__all__ = ["Join", "JoinState", "Ledger", "Sink", "shard_of", "spill"]

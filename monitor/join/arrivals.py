@@ -6,19 +6,19 @@ from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, select
 from monitor.core.events import FEEDBACK, PREDICTIONS, without_id
 from monitor.join.admission import Admitted, admit
-from monitor.join.answers import Answers, wait_of
-from monitor.join.facts import FactWriter, Pairing
-from monitor.join.holdings import Holdings
+from monitor.join.changes import ChangeWriter, Pairing
+from monitor.join.feedback import FeedbackBuffer, wait_of
 from monitor.join.log import Held
-from monitor.join.matching import Groups, Meeting, group
+from monitor.join.matching import Groups, Matches, group
 from monitor.join.packing import without_features
 from monitor.join.run import MATCHED
+from monitor.join.state import JoinState
 
 
 class Arrivals:
     """Both methods take packed columns, and return the rows whose id has too many events."""
 
-    def __init__(self, model: ModelConfig, held: Holdings, write: FactWriter) -> None:
+    def __init__(self, model: ModelConfig, held: JoinState, write: ChangeWriter) -> None:
         self._held = held
         self._write = write
         self._count = held.ledger.count
@@ -59,7 +59,7 @@ class Arrivals:
                 self._count(PREDICTIONS, "matched", met.answered.sum() - counted.sum())
         return rows[refused]
 
-    def add_answers(self, answers: Answers, packed: Columns) -> Array:
+    def add_answers(self, answers: FeedbackBuffer, packed: Columns) -> Array:
         rows = np.arange(len(packed["time"]))
         groups = group(packed["id"])
         predictions = self._held.predictions.find(groups.distinct).originals()
@@ -118,7 +118,7 @@ class Arrivals:
                 self._count(PREDICTIONS, "matched", sign * pairs)
                 self._count(PREDICTIONS, "expired", sign * (count - pairs))
 
-    def _mark_used(self, answers: Answers, events: Held, met: Meeting) -> None:
+    def _mark_used(self, answers: FeedbackBuffer, events: Held, met: Matches) -> None:
         events.keep_for(met.partner_times)
         first_use = events.where(met.used & (events.flags == 0))
         first_use.mark(MATCHED)

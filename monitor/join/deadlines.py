@@ -3,18 +3,18 @@
 import numpy as np
 
 from monitor.core.events import PREDICTIONS
-from monitor.join.answers import Answers
-from monitor.join.facts import FactWriter
-from monitor.join.holdings import Holdings
+from monitor.join.changes import ChangeWriter
+from monitor.join.feedback import FeedbackBuffer
 from monitor.join.run import MATCHED
+from monitor.join.state import JoinState
 
 
-def end_waits(held: Holdings, answers: Answers, until: int, write: FactWriter) -> None:
+def end_waits(held: JoinState, answers: FeedbackBuffer, until: int, write: ChangeWriter) -> None:
     """End the waits for one stream, of all events up to the time `until`."""
     if until <= answers.ended:
         return
     for due in held.predictions.between(answers.ended, until):
-        ends = np.minimum(due.times + answers.horizon, held.clock)
+        ends = np.minimum(due.times + answers.horizon, held.watermark)
         matched = due.flags & MATCHED != 0
         if answers is held.feedback:
             counted = matched if answers is held.prompt else write.settled_pairs(due, answers, ends)
@@ -27,4 +27,4 @@ def end_waits(held: Holdings, answers: Answers, until: int, write: FactWriter) -
     for rows in answers.log.between(answers.ended, until):
         held.ledger.count(answers.name, "expired", (rows.flags == 0).sum())
     answers.ended = until
-    answers.log.expire(held.clock, until)
+    answers.log.expire(held.watermark, until)

@@ -11,8 +11,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
-from monitor.core.intrinsics import prefetch
+from monitor.native.compiled import kernel
+from monitor.native.intrinsics import prefetch
 
 MOST_ROWS = 1 << 24
 _AHEAD = 24  # lookups to start early, so that their cache misses overlap

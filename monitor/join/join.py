@@ -9,10 +9,10 @@ from monitor.core.events import PREDICTIONS, Events, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, format_instant
 from monitor.join.arrivals import Arrivals
+from monitor.join.changes import ChangeWriter, Sink
 from monitor.join.deadlines import end_waits
-from monitor.join.facts import FactWriter, Sink
-from monitor.join.holdings import Holdings
 from monitor.join.packing import Packer
+from monitor.join.state import JoinState
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +31,10 @@ class Join:
     """
 
     def __init__(self, model: ModelConfig, sink: Sink, retire: Callable[[str, str], None]) -> None:
-        self.held = Holdings(model)
+        self.held = JoinState(model)
         self._name = model.name
         self._packer = Packer(model, retire)
-        self._write = FactWriter(model, self._packer, sink)
+        self._write = ChangeWriter(model, self._packer, sink)
         self._arrivals = Arrivals(model, self.held, self._write)
         longest_window = max((window.length or 0 for window in model.windows), default=0)
         self._idle_after = self.held.horizon + longest_window
@@ -46,15 +46,15 @@ class Join:
             rejects += self._add(stream, events[start : start + _ROWS_AT_ONCE])
         return [reject for reject in rejects if len(reject.rows)]
 
-    def advance(self, clock: int) -> None:
+    def advance(self, watermark: int) -> None:
         """End the waits that `clock` has passed. The clock never goes back."""
         held = self.held
-        if clock <= held.clock:
+        if watermark <= held.watermark:
             return
-        held.clock = clock
+        held.watermark = watermark
         for answers in held.answers.values():
-            end_waits(held, answers, clock - answers.horizon, self._write)
-        held.predictions.expire(clock, clock - held.horizon)
+            end_waits(held, answers, watermark - answers.horizon, self._write)
+        held.predictions.expire(watermark, watermark - held.horizon)
 
     def finish(self, complete: bool) -> None:
         """End the unlimited waits now, or if `complete` all. Whatever comes afterwards is late."""
@@ -89,7 +89,7 @@ class Join:
             events = events[~late]
         if not len(events):
             return []
-        packed, refused = self._packer.pack(events, held.clock - self._idle_after)
+        packed, refused = self._packer.pack(events, held.watermark - self._idle_after)
         rows = events.rows
         if refused.any():
             packed, rows = select(packed, ~refused), rows[~refused]

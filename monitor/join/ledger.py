@@ -95,11 +95,11 @@ class Ledger:
         self.waiting_times = np.concatenate([self.waiting_times, record["waiting_times"]])
         self.held_bytes = {p: size + record["held_bytes"][p] for p, size in self.held_bytes.items()}
 
-    def samples(self, model: str, clock: int) -> Iterator[Sample]:
+    def samples(self, model: str, watermark: int) -> Iterator[Sample]:
         for place, size in self.held_bytes.items():
             yield Sample("monitor_held_bytes", {"model": model, "place": place}, size)
-        if clock > NEVER and self.waiting[PREDICTIONS] and len(self.waiting_times):
-            ages = np.sort(np.maximum(clock - self.waiting_times, 0)) / SECOND
+        if watermark > NEVER and self.waiting[PREDICTIONS] and len(self.waiting_times):
+            ages = np.sort(np.maximum(watermark - self.waiting_times, 0)) / SECOND
             for percentile in (50, 90, 99):
                 labels = {"model": model, "percentile": str(percentile)}
                 age = float(ages[len(ages) * percentile // 100])

@@ -125,7 +125,7 @@ class Log:
                 if len(rows):
                     yield Held([(run, rows)], np.arange(len(rows)))
 
-    def expire(self, clock: int, ended: int) -> None:
+    def expire(self, watermark: int, ended: int) -> None:
         """Drop the runs that nothing after `ended` needs.
 
         A run takes rows for half the time they are held, which bounds both the space that waits
@@ -133,8 +133,8 @@ class Log:
         """
         if (run := self._open) is not None:
             if run.opened_at == NEVER:
-                run.opened_at = clock
-            if run.needed_for <= ended or clock - run.opened_at > (clock - ended) // 2:
+                run.opened_at = watermark
+            if run.needed_for <= ended or watermark - run.opened_at > (watermark - ended) // 2:
                 self._close()
         self.runs = {n: run for n, run in self.runs.items() if run.needed_for > ended}
 

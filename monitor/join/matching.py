@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, Lists, offsets_of
-from monitor.core.compiled import kernel
 from monitor.core.times import NEVER
+from monitor.native.compiled import kernel
 
 _NO_TIME = NEVER - 1
 _FEW = 32  # answers of one id that are quicker to try than to sort
@@ -18,7 +18,7 @@ class Groups(NamedTuple):
     distinct: Array  # the key of each group
 
 
-class Meeting(NamedTuple):
+class Matches(NamedTuple):
     """How predictions meet the answers that have their id and are at most `wait` away."""
 
     counts: Array  # for each prediction, how many answers it meets
@@ -94,7 +94,7 @@ def meet(
     answer_times: Array,
     wait: int,
     values: Array | None = None,
-) -> Meeting:
+) -> Matches:
     return _meeting(owners, times, answer_owners, answer_times, wait, values, 0)[0]
 
 
@@ -115,9 +115,9 @@ def _meeting(
     wait: int,
     values: Array | None,
     listed: int,
-) -> tuple[Meeting, Array]:
+) -> tuple[Matches, Array]:
     rows = len(owners)
-    meeting = Meeting(
+    meeting = Matches(
         counts=np.zeros(rows, np.int64),
         first_times=np.empty(rows, np.int64),
         latest=np.full(rows, -1),

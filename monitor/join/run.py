@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 
 from monitor.core.columns import Array, Columns, select
-from monitor.core.compiled import read_only
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision, unnest
 from monitor.core.records import flatten, unflatten
 from monitor.core.times import NEVER
 from monitor.join import index
 from monitor.join.table import Growing, GrowingTable
+from monitor.native.compiled import read_only
 
 DUPLICATE = 1
 MATCHED = 2

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from monitor.join.holdings import Holdings
+from monitor.join.state import JoinState
 
 
-def spill(holdings: Iterable[Holdings], budget: int) -> bool:
+def spill(join_states: Iterable[JoinState], budget: int) -> bool:
     """Mark the largest runs as spilled. They free their memory once their parts are adopted.
 
     Returns whether memory is so far over the budget that reading should wait for that.
     """
-    runs = [run for held in holdings for run in held.runs() if not run.mapped]
+    runs = [run for held in join_states for run in held.runs() if not run.mapped]
     staying = sum(run.size_bytes for run in runs if not run.spilled)
     for run in sorted(runs, key=lambda run: -run.size_bytes):
         if staying > budget and not run.spilled:

@@ -11,9 +11,9 @@ from monitor.core.events import Decoded
 from monitor.core.messages import Messages, Partition
 from monitor.core.times import HOUR, NEVER, SECOND
 from monitor.decode import Decoder, SchemaUnavailable
-from monitor.live.clock import STALLED_AFTER, Clock, reached
 from monitor.live.progress import Progress
 from monitor.live.source import Source
+from monitor.live.watermark import STALLED_AFTER, Watermark, reached
 from monitor.sources.kafka import Fetch, PartitionState, Position
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Delivery(NamedTuple):
     messages: Messages
 
 
-class Blindness(NamedTuple):
+class RetentionGap(NamedTuple):
     """Events of this stream from before `until` were deleted before they could be read."""
 
     model: str
@@ -49,7 +49,7 @@ class Intake:
         self.problem: str | None = None
         self._config = config
         self._readers = [ModelStream(m, *stream) for m in config.models for stream in m.streams]
-        self._clocks = {model.name: Clock(model) for model in config.models}
+        self._watermarks = {model.name: Watermark(model) for model in config.models}
         self._decoders: dict[tuple[int, ...], Decoder] = {}
         for topic in config.topics:  # a bad mapping is refused before anything is read
             self._decoder(self._readers_of(topic))
@@ -80,7 +80,7 @@ class Intake:
         """Whether a fetch waits for its schemas. Nothing more is read meanwhile."""
         return self._undecoded is not None
 
-    def take(self, source: Source, fetch: Fetch | None, now: int) -> list[Delivery | Blindness]:
+    def take(self, source: Source, fetch: Fetch | None, now: int) -> list[Delivery | RetentionGap]:
         """Decode what `source` just gave, or with None what waits. Apply all of the result."""
         fetch = self._undecoded = fetch or self._undecoded
         if fetch is None or now < self._retry_at:
@@ -112,19 +112,19 @@ class Intake:
         for progress in self.progress.values():
             progress.move(moved if topic_ids == self._topic_ids else states)
         self._topic_ids = topic_ids
-        results: list[Delivery | Blindness] = []
+        results: list[Delivery | RetentionGap] = []
         for reader, batch, messages in decoded:
             results += self._observe(reader, batch, messages, now)
             results.append(Delivery(reader.model.name, reader.stream, batch, messages))
         return results + list(self._empty_gaps())
 
-    def clock(self, model: str, now: int) -> tuple[int, bool]:
+    def watermark(self, model: str, now: int) -> tuple[int, bool]:
         """The model's time, and whether it is caught up."""
-        return self._clocks[model].read(self._caught_up_at, now)
+        return self._watermarks[model].read(self._caught_up_at, now)
 
     def times(self, model: str) -> dict[Partition, tuple[int, int]]:
         """What that clock is made of: each partition's time, and when it was last caught up."""
-        times = self._clocks[model].times(self._caught_up_at)
+        times = self._watermarks[model].times(self._caught_up_at)
         return {p: (time, self._caught_up_at[p]) for p, time in times.items()}
 
     def ahead(self, now: int, elsewhere: Mapping[str, int]) -> set[Partition]:
@@ -138,7 +138,7 @@ class Intake:
             return set()
         needed = set()
         for model in self._config.models:
-            times = self._clocks[model.name].times(self._caught_up_at)
+            times = self._watermarks[model.name].times(self._caught_up_at)
             own = [time for p, time in times.items() if p in moving and time > NEVER]
             wait = model.wait or 0
             limit = min(
@@ -186,22 +186,22 @@ class Intake:
 
     def _observe(
         self, reader: ModelStream, batch: Decoded, messages: Messages, now: int
-    ) -> Iterator[Blindness]:
+    ) -> Iterator[RetentionGap]:
         if reader.settings.has_own_time:
             partitions, times = messages.partitions[batch.events.rows], batch.events.times
         else:  # records that `where` leaves out still show how far a partition has come
             partitions, times = messages.partitions, messages.times
         if not (credible := (times >= 0) & (times <= now)).all():
             partitions, times = partitions[credible], times[credible]
-        self._clocks[reader.model.name].observe(reached(messages.topic, partitions, times))
+        self._watermarks[reader.model.name].observe(reached(messages.topic, partitions, times))
         gaps = self.progress[reader.model.name].gaps
         for stream, partition in list(gaps):
             if (stream, partition.topic) == (reader.stream, messages.topic):
                 for first in times[partitions == partition.number][:1].tolist():
                     gaps.remove((stream, partition))
-                    yield Blindness(reader.model.name, stream, first, partition)
+                    yield RetentionGap(reader.model.name, stream, first, partition)
 
-    def _empty_gaps(self) -> Iterator[Blindness]:
+    def _empty_gaps(self) -> Iterator[RetentionGap]:
         """Retention cuts a topic's partitions alike, so those with records show how far it went.
 
         Only when all are empty may a gap reach up to now.
@@ -209,12 +209,12 @@ class Intake:
         for model, progress in self.progress.items():
             for stream, partition in list(progress.gaps):
                 ends = {p: s.caught_up_at for p, s in self._states.items() if p[0] == partition[0]}
-                if self._clocks[model].has_seen(partition.topic):
+                if self._watermarks[model].has_seen(partition.topic):
                     if partition not in ends or ends[partition]:
                         progress.gaps.remove((stream, partition))
                 elif ends and all(ends.values()):
                     progress.gaps.remove((stream, partition))
-                    yield Blindness(model, stream, min(filter(None, ends.values())), partition)
+                    yield RetentionGap(model, stream, min(filter(None, ends.values())), partition)
 
 
 def _same_place(state: PartitionState, before: PartitionState | None) -> bool:

@@ -16,7 +16,7 @@ from monitor.engine import Engine
 from monitor.export.server import serve
 from monitor.join import spill
 from monitor.live import storage
-from monitor.live.intake import Blindness, Delivery, Intake
+from monitor.live.intake import Delivery, Intake, RetentionGap
 from monitor.live.progress import lowest_offsets
 from monitor.live.publisher import Publisher
 from monitor.live.signals import stop_on_signals
@@ -71,7 +71,7 @@ class Service:
     def run(self, source: Source, stopped: Callable[[], bool]) -> None:
         """Work until `stopped`, then write a last checkpoint."""
         for engine in self._engines.values():
-            learn_reference(self._config, engine.model, engine.reporting.judge)
+            learn_reference(self._config, engine.model, engine.reporting.evaluator)
         self._publish(source, dict.fromkeys(self._engines, False))
         while not stopped():
             self.step(source)
@@ -91,7 +91,7 @@ class Service:
         now = wall_clock()
         for item in self._intake.take(source, fetch, now):
             self._apply(item)
-        caught_up = {name: self._intake.clock(name, now)[1] for name in self._engines}
+        caught_up = {name: self._intake.watermark(name, now)[1] for name in self._engines}
         publishing = self._publisher.due(caught_up)
         for name, engine in self._engines.items():
             if publishing or caught_up[name] or engine.counting.worth_advancing:
@@ -102,11 +102,11 @@ class Service:
         self._publish(source, caught_up)
 
     def _advance(self, model: str) -> None:
-        self._engines[model].advance(self._intake.clock(model, wall_clock())[0])
+        self._engines[model].advance(self._intake.watermark(model, wall_clock())[0])
 
-    def _apply(self, item: Delivery | Blindness) -> None:
+    def _apply(self, item: Delivery | RetentionGap) -> None:
         engine = self._engines[item.model]
-        if isinstance(item, Blindness):
+        if isinstance(item, RetentionGap):
             engine.counting.join.lose_history(item.stream, item.until)
             return
         rejects = engine.add(item.stream, item.decoded)
@@ -117,14 +117,14 @@ class Service:
 
     def _keep_state(self, checkpoints: Checkpoints, source: Source) -> None:
         budget = self._config.checkpoint.memory
-        holdings = [engine.counting.join.held for engine in self._engines.values()]
+        join_states = [engine.counting.join.held for engine in self._engines.values()]
         # Reading waits for a slow disk rather than outgrow the budget by much.
-        overfull = spill(holdings, budget)
+        overfull = spill(join_states, budget)
         self._collect_checkpoint(checkpoints, source, wait=overfull)
         self._memory_full = overfull and bool(checkpoints.problems())
 
         storage.accept_requests(checkpoints, self._engines)
-        if checkpoints.due(hurry=any(held.spilling for held in holdings)):
+        if checkpoints.due(hurry=any(held.spilling for held in join_states)):
             self._begin_checkpoint(checkpoints)
 
     def _begin_checkpoint(self, checkpoints: Checkpoints) -> None:

@@ -23,8 +23,8 @@ class Judged(Protocol):
 def accept_requests(checkpoints: Checkpoints, models: Mapping[str, Judged]) -> None:
     """Carry out what `monitor accept` left in the store."""
     for name in checkpoints.requests():
-        if name in models and (judge := models[name].reporting.judge):
-            judge.accept()
+        if name in models and (evaluator := models[name].reporting.evaluator):
+            evaluator.accept()
             log.info("model %r: its current behaviour is the new normal", name)
 
 
@@ -35,8 +35,8 @@ def place(model: ModelConfig, counting: Counting, progress: Progress) -> Parts:
         offsets.setdefault(partition.topic, {})[str(partition.number)] = offset
     record = {
         "task": model.task,
-        "clock": counting.clock if counting.clock > NEVER else None,
-        "waiting": dict(counting.tally.ledger.waiting),
+        "clock": counting.watermark if counting.watermark > NEVER else None,
+        "waiting": dict(counting.aggregates.ledger.waiting),
         "offsets": offsets,
         "meaning": meaning(model),
     }

@@ -37,20 +37,20 @@ class _Known(NamedTuple):
 _known: WeakKeyDictionary[ModelStats, dict[tuple[str, str], _Known]] = WeakKeyDictionary()
 
 
-def evaluate(model: ModelConfig, stats: ModelStats, clock: int) -> list[Sample]:
+def evaluate(model: ModelConfig, stats: ModelStats, watermark: int) -> list[Sample]:
     """The pooled series and each version's."""
-    samples = _evaluate(model, stats, clock, VERSIONS)
+    samples = _evaluate(model, stats, watermark, VERSIONS)
     if model.outcomes and model.metrics.exports(_CORRELATION):
         samples += _correlations(model, stats)
     return samples
 
 
-def evaluate_slices(model: ModelConfig, stats: ModelStats, clock: int) -> list[Sample]:
-    return _evaluate(model, stats, clock, SLICES)
+def evaluate_slices(model: ModelConfig, stats: ModelStats, watermark: int) -> list[Sample]:
+    return _evaluate(model, stats, watermark, SLICES)
 
 
-def _evaluate(model: ModelConfig, stats: ModelStats, clock: int, groups: str) -> list[Sample]:
-    stats.advance(clock)
+def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str) -> list[Sample]:
+    stats.advance(watermark)
     samples: list[Sample] = []
     for kind in (PAIRS, PREDICTIONS, WAITS, *model.outcome_names):
         if windows := stats.of_kind(kind).windows(stats.windows, groups, stats.now):

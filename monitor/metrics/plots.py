@@ -37,9 +37,9 @@ class _Span(NamedTuple):
     period: int | None  # None divides the steps into periods of equal length
 
 
-def views(model: ModelConfig, stats: ModelStats, clock: int) -> Callable[[], Views]:
+def views(model: ModelConfig, stats: ModelStats, watermark: int) -> Callable[[], Views]:
     """Freeze what the plots need. The work is done on the first call, on any thread."""
-    stats.advance(clock)
+    stats.advance(watermark)
     pairs, now, windows = stats.of_kind(PAIRS), stats.now, stats.windows
     summaries, vocabulary = pairs.windows(windows, VERSIONS, now), stats.vocabulary.copy()
     grid = pairs.grid(BY_TIME, now)

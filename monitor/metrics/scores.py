@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
 from monitor.metrics import intervals
 from monitor.metrics.decisions import AVERAGES, read_matrix
 from monitor.metrics.values import Measured, Metric, shared, where
+from monitor.native.compiled import kernel
 from monitor.stats import tables
 from monitor.stats.tables import UNPOOLED, Table
 from monitor.stats.topics import CALIBRATION_BINS

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.events import FEEDBACK, Facts
+from monitor.core.events import FEEDBACK, Changes
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import format_duration
 from monitor.core.views import Views
-from monitor.engine import Counting, Reporting, Tally
+from monitor.engine import Aggregates, Counting, Reporting
 
 
 class Cohorts(Counting):
@@ -20,12 +20,12 @@ class Cohorts(Counting):
         self._model = model.model_copy(update={"windows": [], "alerts": quiet})
         super().__init__(self._model)
         self._length, self._label = length, format_duration(length)
-        self._tallies: dict[int, Tally] = {}
+        self._tallies: dict[int, Aggregates] = {}
 
     def snapshots(self) -> Iterator[tuple[int, ModelSnapshot]]:
         """Each period by its start. The `window` label is the period's length."""
-        for period, tally in sorted(self._tallies.items()):
-            snapshot = Reporting(self._model).snapshot(tally, self.clock)
+        for period, aggregates in sorted(self._tallies.items()):
+            snapshot = Reporting(self._model).snapshot(aggregates, self.watermark)
             samples, sliced = self._relabel(snapshot.samples), self._relabel(snapshot.sliced)
             views = partial(self._relabel_views, snapshot.views)
             yield (
@@ -46,14 +46,14 @@ class Cohorts(Counting):
             if "window" in labels
         ]
 
-    def _count(self, kind: str, facts: Facts) -> None:
+    def _count(self, kind: str, changes: Changes) -> None:
         if kind == FEEDBACK:
             return
-        periods = facts.columns["predicted_at"] // self._length
+        periods = changes.columns["predicted_at"] // self._length
         order = np.argsort(periods, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
             period = int(periods[rows[0]])
             if period not in self._tallies:
-                self._tallies[period] = Tally(self._model)
-            self._tallies[period].add(kind, facts[rows])
+                self._tallies[period] = Aggregates(self._model)
+            self._tallies[period].add(kind, changes[rows])
             self._tallies[period].stats.catch_up()  # periods are many, so none may keep facts

@@ -45,7 +45,7 @@ class Player:
         reports = self._report_times(oldest)
         cuts = self._ordering.steps(self._engine.model.limits, oldest, self.newest)
         if not reports:  # then each fact can go straight to the step of time that it ends in
-            self._engine.counting.tally.stats.advance(self.newest)
+            self._engine.counting.aggregates.stats.advance(self.newest)
         for time in sorted({*reports, *cuts, FOREVER}):
             for stream, batch in self._ordering.take_before(time):
                 self._count(stream, batch)

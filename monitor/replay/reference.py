@@ -3,7 +3,7 @@
 import hashlib
 import logging
 
-from monitor.alerts import Judge
+from monitor.alerts import AlertEvaluator
 from monitor.alerts.steps import Steps
 from monitor.config import Config, ModelConfig
 from monitor.config.alerts import ReferenceConfig
@@ -21,17 +21,17 @@ log = logging.getLogger(__name__)
 _READING = ("predictions", "feedback", "threshold", "classes", "default_label_where", "shadow")
 
 
-def learn_reference(config: Config, model: ModelConfig, judge: Judge | None) -> None:
+def learn_reference(config: Config, model: ModelConfig, evaluator: AlertEvaluator | None) -> None:
     """Learning closes incidents and undoes `accept`, so it is done only for other evidence.
 
     The judge's fingerprint is FILES:SETTINGS:EVIDENCE, a digest of each. Stored state may have
     only the first, and is then taken to fit the settings.
     """
-    if judge is None or model.reference is None:
+    if evaluator is None or model.reference is None:
         return
     files = _digest_files(model, model.reference)
     settings = _digest(repr([getattr(model, key) for key in _READING]).encode())
-    known = (judge.fingerprint or "").split(":")
+    known = (evaluator.fingerprint or "").split(":")
     if known[:2] == [files, settings]:
         return
     try:
@@ -44,9 +44,9 @@ def learn_reference(config: Config, model: ModelConfig, judge: Judge | None) -> 
     evidence = _digest(b"".join(encode_record(steps.to_record())))
     fingerprint = f"{files}:{settings}:{evidence}"
     if known[0] == files and known[2:] in ([], [evidence]):
-        judge.fingerprint = fingerprint
+        evaluator.fingerprint = fingerprint
     else:
-        judge.learn_reference(steps, fingerprint)
+        evaluator.learn_reference(steps, fingerprint)
         log.info("model %r: learned the reference from %d pairs", model.name, pairs)
 
 
@@ -97,7 +97,7 @@ def _read(config: Config, model: ModelConfig, files: Files) -> tuple[Steps, int]
     horizon = counting.join.held.horizon
     counting.advance(newest + horizon if horizon < FOREVER else newest)
     counting.join.finish(complete=True)
-    if not (pairs := counting.tally.ledger.counts[PREDICTIONS]["matched"]):
+    if not (pairs := counting.aggregates.ledger.counts[PREDICTIONS]["matched"]):
         raise ConfigError(f"the reference of model {model.name!r} has no labelled prediction")
-    assert counting.evidence is not None
-    return counting.evidence.close(FOREVER), pairs
+    assert counting.alert_inputs is not None
+    return counting.alert_inputs.close(FOREVER), pairs

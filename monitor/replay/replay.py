@@ -8,7 +8,7 @@ from monitor.core.errors import ConfigError
 from monitor.core.events import PREDICTIONS
 from monitor.core.snapshot import ModelSnapshot
 from monitor.engine import Engine
-from monitor.replay import doubts
+from monitor.replay import sanity_checks
 from monitor.replay.cohorts import Cohorts
 from monitor.replay.inputs import Files, Input, fit_to_files, open_inputs, without_time
 from monitor.replay.player import Player
@@ -38,7 +38,7 @@ def replay(
         if cohorts:
             engine.counting = cohorts
         else:
-            learn_reference(config, configured, engine.reporting.judge)
+            learn_reference(config, configured, engine.reporting.evaluator)
         player = Player(engine, config.checkpoint.memory, None if cohorts else every)
         for source in inputs:
             for stream, batch in source:
@@ -49,12 +49,12 @@ def replay(
     for time in steps:
         yield time, engine.snapshot()
     player.finish(complete)
-    doubts.require_results(model, engine.counting.tally.ledger)
-    doubts.warn_of_late_starts(model, engine.counting.tally.ledger, player)
+    sanity_checks.require_results(model, engine.counting.aggregates.ledger)
+    sanity_checks.warn_of_late_starts(model, engine.counting.aggregates.ledger, player)
     if cohorts:
         yield from cohorts.snapshots()
     else:
-        doubts.warn_of_empty_segments(model, snapshot := engine.snapshot())
+        sanity_checks.warn_of_empty_segments(model, snapshot := engine.snapshot())
         yield player.newest if every else None, snapshot
 
 

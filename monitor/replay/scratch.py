@@ -11,7 +11,7 @@ from monitor.core.errors import MonitorError
 from monitor.core.events import Events
 from monitor.core.parts import Record
 from monitor.core.records import ALIGNMENT, decode_record, encode_record
-from monitor.join import Holdings, spill
+from monitor.join import JoinState, spill
 
 _FILE_BYTES = 256 * 2**20
 
@@ -56,7 +56,7 @@ class _Scratch:
 _scratch = _Scratch()
 
 
-def spill_held(held: Holdings, budget: int) -> None:
+def spill_held(held: JoinState, budget: int) -> None:
     spill([held], budget)
     if held.spilling:
         runs = [run for run in held.runs() if run.spilled and not run.mapped]

@@ -108,8 +108,10 @@ def _checkpoint(found: Manifest | Damaged) -> dict[str, Any]:
 def _model(model: _StoredModel) -> dict[str, Any]:
     about = {"damaged": str(model.about)} if isinstance(model.about, Damaged) else dict(model.about)
     if "clock" in about:
-        clock = about["clock"]
-        about["clock"] = _instant(clock) if isinstance(clock, int) and clock >= 0 else "not started"
+        watermark = about["clock"]
+        about["clock"] = (
+            _instant(watermark) if isinstance(watermark, int) and watermark >= 0 else "not started"
+        )
     sizes = {"size": _size(model.size), "of which sealed": _size(model.sealed_size)}
     return about | {"parts": model.parts} | sizes
 

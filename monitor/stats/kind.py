@@ -9,18 +9,27 @@ import numpy as np
 
 from monitor.config import ModelConfig, Window
 from monitor.core.columns import Array, Categories, factorize
-from monitor.core.events import VERSION, Facts
+from monitor.core.events import VERSION, Changes
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
 from monitor.stats.grid import DROPPED, Grid, window_grid
 from monitor.stats.measures import Measure, summarise
-from monitor.stats.plan import BY_COUNT, BY_HOUR, BY_TIME, VERSIONS, Era, Plan, by_era, plan_for
+from monitor.stats.plan import (
+    BY_COUNT,
+    BY_HOUR,
+    BY_TIME,
+    VERSIONS,
+    ConfigEpoch,
+    Plan,
+    by_era,
+    plan_for,
+)
 from monitor.stats.records import from_record, to_record
 from monitor.stats.summary import SUMS, Summary, pack, unpack
 from monitor.stats.sums import cells_and_terms
 from monitor.stats.tables import Resolution
 from monitor.stats.timeline import Block, Timeline
-from monitor.stats.topics import COUNT, FactBatch, topics_of
+from monitor.stats.topics import COUNT, ChangeBatch, topics_of
 from monitor.stats.vocabulary import Group, Vocabulary
 
 COUNT_STEP = MILLISECOND
@@ -39,22 +48,22 @@ class KindStats:
         self._model, self._vocabulary = model, vocabulary
         self._topics, self._plan = topics_of(model, kind), plan_for(model, kind)
         self._timelines = {n: Timeline(partial(self._resolution, n)) for n in self._plan.tracks}
-        self._eras: list[Era] = []
+        self._eras: list[ConfigEpoch] = []
         self._kept = max((window.pairs or 0 for window in model.windows), default=0) + _SPARE
         self._floor = NEVER + 1  # count windows have nothing older
         self._counts: WeakKeyDictionary[Block, Array] = WeakKeyDictionary()
         # The ends of batches, for count windows. Under load the next batch replaces them unread.
-        self._put_off: list[tuple[Facts, Plan]] = []
+        self._put_off: list[tuple[Changes, Plan]] = []
         self.newest = NEVER
 
-    def add(self, facts: Facts, now: int) -> None:
+    def add(self, changes: Changes, now: int) -> None:
         """Count facts. `newest`, and the `now` that follows from it, already allow for them."""
-        for part, plan, grids in by_era(facts, self._eras, self._plan):
+        for part, plan, grids in by_era(changes, self._eras, self._plan):
             times = part.times
             for grid in grids:
                 times = grid.place(times)
             measured: dict[str, list[Measure]] = {}
-            batch = FactBatch(self._model, part, self._vocabulary.classes)
+            batch = ChangeBatch(self._model, part, self._vocabulary.classes)
             self._record(BY_TIME, batch, times, plan, now, measured)
             if self.newest == NEVER:
                 continue
@@ -72,9 +81,9 @@ class KindStats:
 
     def catch_up(self, now: int) -> None:
         """Summarise what was put off. Call it before reading, or before a name is given up."""
-        for facts, plan in self._put_off:
-            batch = FactBatch(self._model, facts, self._vocabulary.classes)
-            self._record(BY_COUNT, batch, facts.times, plan, now, {})
+        for changes, plan in self._put_off:
+            batch = ChangeBatch(self._model, changes, self._vocabulary.classes)
+            self._record(BY_COUNT, batch, changes.times, plan, now, {})
         self._put_off = []
 
     def windows(self, windows: Sequence[Window], groups: str, now: int) -> list[Summary]:
@@ -129,14 +138,14 @@ class KindStats:
             for name in self._timelines
             for block in self._settled(name, now).blocks
         }
-        eras = [*self._eras, Era(self.newest, self._plan, self.grid(BY_TIME, now))]
+        eras = [*self._eras, ConfigEpoch(self.newest, self._plan, self.grid(BY_TIME, now))]
         head = {"floor": self._floor, "eras": [era.to_json() for era in eras]}
         return {"head": Part(None, lambda: head), **parts}
 
     def absorb(self, others: Sequence[SavedParts], now: int) -> None:
         """Merge in what still applies of the parts of others."""
         for head in (saved["head"].record for saved in others):
-            *eras, last = map(Era.from_json, head["eras"])
+            *eras, last = map(ConfigEpoch.from_json, head["eras"])
             if last.plan != self._plan and last.until > NEVER:
                 eras.append(last)
             self._eras += [era for era in eras if era not in self._eras]
@@ -155,7 +164,7 @@ class KindStats:
     def _record(
         self,
         steps: str,
-        batch: FactBatch,
+        batch: ChangeBatch,
         times: Array,
         plan: Plan,
         now: int,
@@ -172,38 +181,38 @@ class KindStats:
                     measured[topic] = list(self._topics[topic].measure(batch))
             measures = [measure for topic in track.topics for measure in measured[topic]]
             for column in track.columns:
-                owners, keys = self._owners(batch.facts, slots, column, plan.shadow)
+                owners, keys = self._owners(batch.changes, slots, column, plan.shadow)
                 summary = summarise(measures, owners, keys, self._vocabulary.fields)
                 self._timelines[name].add(Block(starts, summary))
 
     def _owners(
-        self, facts: Facts, slots: Array, column: str, shadow: list[str]
+        self, changes: Changes, slots: Array, column: str, shadow: list[str]
     ) -> tuple[Array, Array]:
         """A code for each fact's step and group, and each code's key."""
-        values: Categories = facts.columns[column]
+        values: Categories = changes.columns[column]
         groups = self._vocabulary.groups.number_all(Group(column, name) for name in values.names)
         codes, width = values.codes, len(groups) + 1
         if shadow and column != VERSION:
-            codes = np.where(_served(facts, shadow), codes, len(groups))
+            codes = np.where(_served(changes, shadow), codes, len(groups))
         owners, distinct = factorize(slots * width + codes)
         slots, groups = distinct // width, np.append(groups, -1)[distinct % width]
         return owners, np.where(groups < 0, -1, pack(slots, groups, 0))
 
-    def _recent(self, facts: Facts) -> Array:
+    def _recent(self, changes: Changes) -> Array:
         """The rows that a count window may need."""
-        counted = facts.signs > 0
-        needed = self._kept + len(facts) - np.count_nonzero(counted)
+        counted = changes.signs > 0
+        needed = self._kept + len(changes) - np.count_nonzero(counted)
         if self._plan.shadow:
-            counted &= _served(facts, self._plan.shadow)
-        times = facts.times if counted.all() else facts.times[counted]
+            counted &= _served(changes, self._plan.shadow)
+        times = changes.times if counted.all() else changes.times[counted]
         if len(times) >= needed:
             oldest = int(np.partition(times, -needed)[-needed])
             self._floor = max(self._floor, oldest // COUNT_STEP * COUNT_STEP)
-        return np.flatnonzero(facts.times >= self._floor)
+        return np.flatnonzero(changes.times >= self._floor)
 
-    def _start_holding(self, facts: int, per_shadow: float) -> int:
+    def _start_holding(self, changes: int, per_shadow: float) -> int:
         """The start of the fewest newest fine steps that hold this many served facts."""
-        missing = float(facts)
+        missing = float(changes)
         for block in reversed(self._timelines[f"{BY_COUNT}.{VERSIONS}"].blocks):
             if block not in self._counts:
                 self._counts[block] = self._count_newest(block)
@@ -256,6 +265,6 @@ def _start_of(record: Record) -> int:
     return int(record["starts"][0])
 
 
-def _served(facts: Facts, shadow: list[str]) -> Array:
-    versions: Categories = facts.columns[VERSION]
+def _served(changes: Changes, shadow: list[str]) -> Array:
+    versions: Categories = changes.columns[VERSION]
     return np.array([name not in shadow for name in versions.names]).take(versions.codes)

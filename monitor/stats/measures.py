@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from monitor.core.columns import Array, factorize, offsets_of
-from monitor.core.compiled import kernel
+from monitor.native.compiled import kernel
 from monitor.stats import sums, tables
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
 from monitor.stats.tables import Table
@@ -116,9 +116,9 @@ class Histogram:
     def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
         offsets = np.zeros(len(fields) * len(keys) + 1, np.int64)
         rows = np.empty((self._values.size, 3))
-        facts = (self._values, self._order, self._weights, self._positive_in)
+        changes = (self._values, self._order, self._weights, self._positive_in)
         ends = offsets[1:].reshape(len(fields), -1)
-        _deal(*facts, owners.astype(np.uint32), self._keep_zeros, ends, rows)
+        _deal(*changes, owners.astype(np.uint32), self._keep_zeros, ends, rows)
         used = np.flatnonzero(offsets[1:] > offsets[:-1])
         offsets = np.append(offsets[used], offsets[-1])
         return [Table((fields[:, None] | keys).take(used), offsets, rows[: offsets[-1]])]
@@ -203,18 +203,18 @@ def _deal(
     """Hand each field's sorted values out to their owners' segments: a counting sort."""
     used = 0
     for field in range(len(values)):
-        own, facts, places = values[field], order[field], ends[field]
+        own, changes, places = values[field], order[field], ends[field]
         for fact in range(len(own)):
             places[owners[fact]] += 1
         for rank in range(0 if keep_zeros else len(own)):
             if own[rank] > 0:
                 break
-            places[owners[_index(facts[rank])]] -= own[rank] == 0
+            places[owners[_index(changes[rank])]] -= own[rank] == 0
         for owner in range(len(places)):
             places[owner], used = used, used + places[owner]
         for rank in range(len(own)):
             if keep_zeros or own[rank] != 0:
-                at = _index(facts[rank])
+                at = _index(changes[rank])
                 to = _index(places[owners[at]])
                 places[owners[at]] += 1
                 positive = weights[at] * (positive_in[at] == field)

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.config import ModelConfig, Window
 from monitor.config.model import ALL
 from monitor.core.columns import MISSING, OTHER, size_of
-from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Facts, gather_facts
+from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Changes, gather_changes
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.kind import KindStats
@@ -30,38 +30,38 @@ class ModelStats:
         self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
         kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
         self._kinds = {kind: KindStats(model, kind, self.vocabulary) for kind in kinds}
-        self._queued: dict[str, list[Facts]] = {kind: [] for kind in kinds}
+        self._queued: dict[str, list[Changes]] = {kind: [] for kind in kinds}
         self._queued_size = dict.fromkeys(kinds, 0)
-        self._clock, self._untimed = NEVER, False
+        self._watermark, self._untimed = NEVER, False
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
 
     @property
     def now(self) -> int:
         """Where time windows end. Facts that run far ahead of the clock pull it along."""
         newest = max(kept.newest for kept in self._kinds.values())
-        return max(self._clock, newest - FUTURE_LIMIT)
+        return max(self._watermark, newest - FUTURE_LIMIT)
 
     @property
     def windows(self) -> list[Window]:
         """Those to report. Facts with no time count only in `all`."""
         return [ALL] if self._untimed else self.model.all_windows
 
-    def add(self, kind: str, facts: Facts) -> None:
-        if not len(facts):
+    def add(self, kind: str, changes: Changes) -> None:
+        if not len(changes):
             return
         kept = self._kinds[kind]
-        kept.newest = max(kept.newest, int(facts.times.max()))
-        self._untimed |= bool(facts.times.min() <= NEVER)
+        kept.newest = max(kept.newest, int(changes.times.max()))
+        self._untimed |= bool(changes.times.min() <= NEVER)
         if kind == PREDICTIONS:  # they are only counted
-            grouping = {n: c for n, c in facts.columns.items() if n.startswith(_GROUPING)}
-            facts = replace(facts, columns=grouping)
-        self._queued[kind].append(facts)
-        self._queued_size[kind] += size_of(facts.columns)
+            grouping = {n: c for n, c in changes.columns.items() if n.startswith(_GROUPING)}
+            changes = replace(changes, columns=grouping)
+        self._queued[kind].append(changes)
+        self._queued_size[kind] += size_of(changes.columns)
         if self._queued_size[kind] >= _WORTH_MEASURING or len(self._queued[kind]) >= _MOST_QUEUED:
             self._measure(kind)
 
-    def advance(self, clock: int) -> None:
-        self._clock = max(self._clock, clock)
+    def advance(self, watermark: int) -> None:
+        self._watermark = max(self._watermark, watermark)
 
     def retire(self, column: str, name: str) -> None:
         """Give up an idle version's or slice's name. Pooled series keep what it counted."""
@@ -121,11 +121,11 @@ class ModelStats:
 
     def _measure(self, kind: str) -> None:
         queued, self._queued[kind], self._queued_size[kind] = self._queued[kind], [], 0
-        for facts in gather_facts(queued):
-            chunks = min(max(1, round(size_of(facts.columns) / _CHUNK_BYTES)), len(facts))
+        for changes in gather_changes(queued):
+            chunks = min(max(1, round(size_of(changes.columns) / _CHUNK_BYTES)), len(changes))
             for chunk in range(chunks):
-                first, end = (len(facts) * index // chunks for index in (chunk, chunk + 1))
-                self._kinds[kind].add(facts if chunks == 1 else facts[first:end], self.now)
+                first, end = (len(changes) * index // chunks for index in (chunk, chunk + 1))
+                self._kinds[kind].add(changes if chunks == 1 else changes[first:end], self.now)
 
     def _purge(self) -> None:
         """Rewrite the steps once for all the groups that were retired since the last read."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Categories, Lists, Probabilities
-from monitor.core.events import Facts
+from monitor.core.events import Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 
 _KEPT = ("version", "weight", "label", "prediction", "score", "probabilities")
@@ -28,15 +28,15 @@ class NewestPairs:
         self._size = max((metric.window for metric in model.metrics.custom), default=0)
         self._size *= 1 + len(model.shadow)  # a window is filled by served pairs
 
-    def add(self, facts: Facts) -> None:
+    def add(self, changes: Changes) -> None:
         if not self._size:
             return
-        oldest = self.pairs[0].time if len(self.pairs) == self._size else facts.times.min()
-        rows = np.flatnonzero(facts.times >= oldest)
-        added = rows[facts.signs[rows] > 0]
-        added = added[np.argsort(facts.times[added], kind="stable")[-self._size :]]
-        counted = Counter(self.pairs) - Counter(_pairs(facts[rows[facts.signs[rows] < 0]]))
-        self._keep([*counted.elements(), *_pairs(facts[added])])
+        oldest = self.pairs[0].time if len(self.pairs) == self._size else changes.times.min()
+        rows = np.flatnonzero(changes.times >= oldest)
+        added = rows[changes.signs[rows] > 0]
+        added = added[np.argsort(changes.times[added], kind="stable")[-self._size :]]
+        counted = Counter(self.pairs) - Counter(_pairs(changes[rows[changes.signs[rows] < 0]]))
+        self._keep([*counted.elements(), *_pairs(changes[added])])
 
     def merge(self, other: "NewestPairs") -> None:
         self._keep(self.pairs + other.pairs)
@@ -53,12 +53,12 @@ class NewestPairs:
         self.revision = new_revision()
 
 
-def _pairs(facts: Facts) -> list[Pair]:
-    names = [name for name in (*_KEPT, *_KEPT_FOR_RANKING) if name in facts.columns]
-    columns = [_cells(name, facts.columns[name]) for name in names]
+def _pairs(changes: Changes) -> list[Pair]:
+    names = [name for name in (*_KEPT, *_KEPT_FOR_RANKING) if name in changes.columns]
+    columns = [_cells(name, changes.columns[name]) for name in names]
     return [
         Pair(time, json.dumps({n: c for n, c in zip(names, cells, strict=True) if c is not None}))
-        for time, *cells in zip(facts.times.tolist(), *columns, strict=True)
+        for time, *cells in zip(changes.times.tolist(), *columns, strict=True)
     ]
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, WAITS, Facts
+from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, WAITS, Changes
 from monitor.stats.grid import Grid
 from monitor.stats.topics import topics_of
 
@@ -61,7 +61,7 @@ def plan_for(model: ModelConfig, kind: str) -> Plan:
     return Plan(tracks, lengths, sorted(model.shadow))
 
 
-class Era(NamedTuple):
+class ConfigEpoch(NamedTuple):
     """Facts up to `until` were counted under this plan and grid, so they are retracted likewise."""
 
     until: int
@@ -74,22 +74,22 @@ class Era(NamedTuple):
         return {"until": self.until, **self.plan._asdict(), "tracks": tracks, **grid}
 
     @classmethod
-    def from_json(cls, given: Mapping[str, Any]) -> "Era":
+    def from_json(cls, given: Mapping[str, Any]) -> "ConfigEpoch":
         tracks = {name: Track(**track) for name, track in given["tracks"].items()}
         plan = Plan(tracks, given["lengths"], given["shadow"])
         return cls(given["until"], plan, Grid(tuple(given["edges"]), tuple(given["sizes"])))
 
 
 def by_era(
-    facts: Facts, eras: Sequence[Era], plan: Plan
-) -> Iterator[tuple[Facts, Plan, list[Grid]]]:
+    changes: Changes, eras: Sequence[ConfigEpoch], plan: Plan
+) -> Iterator[tuple[Changes, Plan, list[Grid]]]:
     """The facts of each era, with the plan for them and the grids that they have been through."""
-    if not eras or facts.times.min() > eras[-1].until:
-        yield facts, plan, []
+    if not eras or changes.times.min() > eras[-1].until:
+        yield changes, plan, []
         return
-    indexes = np.searchsorted([era.until for era in eras], facts.times)
+    indexes = np.searchsorted([era.until for era in eras], changes.times)
     for index in np.unique(indexes).tolist():
         kept = plan
         for era in reversed(eras[index:]):
             kept = kept.within(era.plan)
-        yield facts[indexes == index], kept, [era.grid for era in eras[index:]]
+        yield changes[indexes == index], kept, [era.grid for era in eras[index:]]

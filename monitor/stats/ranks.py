@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.core.columns import Array, Columns, Lists, spans
-from monitor.core.compiled import kernel, read_only
-from monitor.core.intrinsics import prefetch
+from monitor.native.compiled import kernel, read_only
+from monitor.native.intrinsics import prefetch
 
 RANK_METRICS = ("mrr", "ndcg", "map", "hit_rate", "precision_at", "recall_at")
 _AHEAD = 8

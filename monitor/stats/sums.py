@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
+from monitor.native.compiled import kernel
 from monitor.stats import tables
 from monitor.stats.tables import Table
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, offsets_of, spans
-from monitor.core.compiled import kernel
+from monitor.native.compiled import kernel
 
 # Float weights that cancel to within this share of their size were a retraction.
 _ROUNDING = 1e-13

@@ -12,9 +12,9 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, factorize
-from monitor.core.compiled import kernel
-from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
+from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Changes
 from monitor.core.times import NEVER, SECOND
+from monitor.native.compiled import kernel
 from monitor.stats.measures import Cells, Histogram, Latest, Measure, Sum, buckets_of
 from monitor.stats.ranks import RANK_METRICS, score_lists
 from monitor.stats.sums import exact_product
@@ -28,12 +28,17 @@ CALIBRATION_BINS = 10
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-class FactBatch:
+class ChangeBatch:
     """Facts, with what several topics need from them."""
 
-    def __init__(self, model: ModelConfig, facts: Facts, classes: Numbering[str]) -> None:
-        self.model, self.facts, self.columns, self.classes = model, facts, facts.columns, classes
-        self.signs = facts.signs.astype(np.int64)
+    def __init__(self, model: ModelConfig, changes: Changes, classes: Numbering[str]) -> None:
+        self.model, self.changes, self.columns, self.classes = (
+            model,
+            changes,
+            changes.columns,
+            classes,
+        )
+        self.signs = changes.signs.astype(np.int64)
 
     @cached_property
     def weights(self) -> Array:
@@ -111,7 +116,7 @@ class Scores(NamedTuple):
 
 
 class Topic(NamedTuple):
-    measure: Callable[[FactBatch], Iterator[Measure]]
+    measure: Callable[[ChangeBatch], Iterator[Measure]]
     headline: bool = False  # a headline metric needs it
 
 
@@ -138,12 +143,12 @@ def topics_of(model: ModelConfig, kind: str) -> dict[str, Topic]:
     }
 
 
-def _count(batch: FactBatch) -> Iterator[Measure]:
+def _count(batch: ChangeBatch) -> Iterator[Measure]:
     yield Sum(COUNT, batch.signs)
 
 
-def _times(batch: FactBatch) -> Iterator[Measure]:
-    times, predicted_at = batch.facts.times, batch.columns["predicted_at"]
+def _times(batch: ChangeBatch) -> Iterator[Measure]:
+    times, predicted_at = batch.changes.times, batch.columns["predicted_at"]
     if predicted_at.max() <= NEVER:
         return
     signs = batch.signs * (predicted_at > NEVER)
@@ -152,22 +157,22 @@ def _times(batch: FactBatch) -> Iterator[Measure]:
     yield Sum("times.delay", signs, buckets_of(np.maximum(times - predicted_at, 0.5) / SECOND))
 
 
-def _coverage(batch: FactBatch) -> Iterator[Measure]:
+def _coverage(batch: ChangeBatch) -> Iterator[Measure]:
     yield from batch.weigh("coverage", Cells(batch.columns["labelled"], np.arange(2)))
 
 
-def _outcome(batch: FactBatch) -> Iterator[Measure]:
+def _outcome(batch: ChangeBatch) -> Iterator[Measure]:
     yield from batch.weigh("outcome", Cells(batch.columns["count"] > 0, np.arange(2)))
     yield from batch.moments("outcome.value", batch.columns["value"])
     yield Sum("outcome.negative", batch.signs * (batch.columns["value"] < 0))
 
 
-def _confusion(batch: FactBatch) -> Iterator[Measure]:
+def _confusion(batch: ChangeBatch) -> Iterator[Measure]:
     cells = batch.class_cells(batch.labels, batch.class_numbers("prediction"))
     yield from batch.weigh("confusion", cells)
 
 
-def _scores(batch: FactBatch) -> Iterator[Measure]:
+def _scores(batch: ChangeBatch) -> Iterator[Measure]:
     if (scores := batch.scores) is None:
         return
     yield from batch.weigh("scores", batch.class_cells(batch.labels, batch.labels), scores.known)
@@ -184,7 +189,7 @@ def _scores(batch: FactBatch) -> Iterator[Measure]:
     )
 
 
-def _order(batch: FactBatch) -> Iterator[Measure]:
+def _order(batch: ChangeBatch) -> Iterator[Measure]:
     if (scores := batch.scores) is None:
         return
     if batch.model.task == "binary":
@@ -195,7 +200,7 @@ def _order(batch: FactBatch) -> Iterator[Measure]:
     yield Histogram(fields, scores.values.T, scores.weights, batch.label_columns, keep_zeros=False)
 
 
-def _calibration(batch: FactBatch) -> Iterator[Measure]:
+def _calibration(batch: ChangeBatch) -> Iterator[Measure]:
     if (scores := batch.scores) is None:
         return
     if batch.model.task == "binary":
@@ -227,7 +232,7 @@ def _judge_top(matrix: Array, labels: Array, out: Array) -> None:
         out[0, pair], out[1, pair], out[2, pair] = top, right / ties, loss
 
 
-def _errors(batch: FactBatch) -> Iterator[Measure]:
+def _errors(batch: ChangeBatch) -> Iterator[Measure]:
     sizes, label_sizes = np.abs(batch.errors), np.abs(batch.columns["label"])
     nonzero = label_sizes > 0
     yield from batch.weigh("errors", Cells(nonzero, np.arange(2)))
@@ -237,7 +242,7 @@ def _errors(batch: FactBatch) -> Iterator[Measure]:
     yield from batch.moments("errors.relative", nonzero * sizes / label_sizes.clip(_EPSILON))
 
 
-def _spread(batch: FactBatch) -> Iterator[Measure]:
+def _spread(batch: ChangeBatch) -> Iterator[Measure]:
     labels, weights = batch.columns["label"], batch.weights
     sizes, label_sizes = np.abs(batch.errors), np.abs(labels)
     both_sizes = label_sizes + np.abs(batch.columns["prediction"])
@@ -254,7 +259,7 @@ def _spread(batch: FactBatch) -> Iterator[Measure]:
     yield Histogram(["spread.labels"], labels, weights, np.zeros(len(labels), np.int64))
 
 
-def _ranks(topic: str, index: int, batch: FactBatch) -> Iterator[Measure]:
+def _ranks(topic: str, index: int, batch: ChangeBatch) -> Iterator[Measure]:
     yield from batch.weigh(topic)
     for name, values in zip(RANK_METRICS, batch.list_scores[index], strict=True):
         if name in ("mrr", "ndcg", "map"):

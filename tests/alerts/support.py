@@ -1,11 +1,11 @@
-"""Simulated facts, and an `Evidence` wired to a `Judge`."""
+"""Simulated facts, and an `AlertInputs` wired to a `AlertEvaluator`."""
 
 import numpy as np
 
-from monitor.alerts import Evidence, Judge
+from monitor.alerts import AlertEvaluator, AlertInputs
 from monitor.config import parse_model
 from monitor.core.columns import Categories
-from monitor.core.events import PAIRS, PREDICTIONS, Facts
+from monitor.core.events import PAIRS, PREDICTIONS, Changes
 from monitor.core.parts import freeze
 from monitor.core.times import DAY, HOUR, SECOND
 
@@ -22,17 +22,17 @@ def text(values):
     return Categories(codes.astype(np.int32), names.tolist())
 
 
-def facts(times, sign=1, version="", **columns):
+def changes(times, sign=1, version="", **columns):
     columns = {name.replace("__", "."): column for name, column in columns.items()}
     columns["version"] = text(np.broadcast_to(version, len(times)))
-    return Facts(times, np.full(len(times), sign, np.int8), {"predicted_at": times, **columns})
+    return Changes(times, np.full(len(times), sign, np.int8), {"predicted_at": times, **columns})
 
 
 def binary(rng, times, error=0.1, **columns):
     """Served classes with no scores, wrong at the given rate."""
     label = rng.integers(0, 2, len(times), dtype=np.int8)
     prediction = label ^ (rng.random(len(times)) < error)
-    return facts(times, prediction=prediction, label=label, **columns)
+    return changes(times, prediction=prediction, label=label, **columns)
 
 
 def scored(rng, times, sharpness=2.0, truth=lambda margin: margin, **columns):
@@ -41,22 +41,22 @@ def scored(rng, times, sharpness=2.0, truth=lambda margin: margin, **columns):
     label = (rng.random(len(times)) < 1 / (1 + np.exp(-truth(margin)))).astype(np.int8)
     prediction = (margin >= 0).astype(np.int8)
     score = 1 / (1 + np.exp(-margin))
-    return facts(times, score=score, prediction=prediction, label=label, **columns)
+    return changes(times, score=score, prediction=prediction, label=label, **columns)
 
 
 class Watch:
     def __init__(self, task="binary", **settings):
         self.model = parse_model({"name": "m", "task": task, **settings})
-        self.evidence, self.judge = Evidence(self.model), Judge(self.model)
+        self.alert_inputs, self.evaluator = AlertInputs(self.model), AlertEvaluator(self.model)
 
     def add(self, *batches, kinds=(PREDICTIONS, PAIRS)):
         for batch in batches:
             for kind in kinds:
-                self.evidence.add(kind, batch)
+                self.alert_inputs.add(kind, batch)
 
     def advance(self, hour):
-        clock = START + round(hour * HOUR)
-        self.judge.update(self.evidence.close(clock), clock)
+        watermark = START + round(hour * HOUR)
+        self.evaluator.update(self.alert_inputs.close(watermark), watermark)
 
     def hourly(self, first, last, name="degraded", **labels):
         """Advance an hour at a time, and return the gauge after each."""
@@ -68,12 +68,12 @@ class Watch:
 
     def restarted(self, task="binary", **settings):
         other = Watch(task, **settings)
-        other.evidence.restore(freeze(self.evidence.parts()))
-        other.judge.restore(freeze(self.judge.parts()))
+        other.alert_inputs.restore(freeze(self.alert_inputs.parts()))
+        other.evaluator.restore(freeze(self.evaluator.parts()))
         return other
 
     def gauges(self):
-        samples = [*self.judge.samples(), *self.judge.slice_samples()]
+        samples = [*self.evaluator.samples(), *self.evaluator.slice_samples()]
         found = {(s.name, *sorted(s.labels.items())): s.value for s in samples}
         assert len(found) == len(samples)
         return found

@@ -9,7 +9,7 @@ from monitor.alerts.classes import MOST_CLASSES
 from monitor.core.columns import Categories, Probabilities
 from monitor.core.events import PREDICTIONS
 from monitor.core.times import HOUR
-from tests.alerts.support import START, Watch, facts, spread
+from tests.alerts.support import START, Watch, changes, spread
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def traffic(rng, hour, names="abcde", sharpness=2.0, tilt=0.5, rows=40_000, raw=
     truth = softmax(logits * 0.8)
     label = (rng.random((rows, 1)) > truth.cumsum(axis=1)[:, :-1]).sum(axis=1)
     scores = logits - logits.mean(axis=1, keepdims=True) if raw else softmax(logits)
-    return facts(
+    return changes(
         spread(hour, hour + 1, rows),
         probabilities=Probabilities(scores, list(names)),
         prediction=Categories(logits.argmax(axis=1), list(names)),
@@ -116,7 +116,7 @@ def test_versions_have_their_own_and_rows_without_scores_are_left_out(rng):
     watch.add(served, shadow, unscored)
     watch.advance(1)
     assert_close(watch, shadow, version="new\n")
-    watch.judge.retire("version", "old")
+    watch.evaluator.retire("version", "old")
     assert_close(watch, served)
 
 
@@ -133,9 +133,9 @@ def test_shards_and_restarts_equal_one_process(rng):
         for index, shard in enumerate(shards):
             shard.add(batch[index::2])
         shards = [shard.restarted("multiclass") for shard in shards]
-        records = [shard.evidence.close(START + hour * HOUR).to_record() for shard in shards]
+        records = [shard.alert_inputs.close(START + hour * HOUR).to_record() for shard in shards]
         for steps in merge_steps([Steps.from_record(record) for record in records]):
-            merged.judge.update(steps, START + hour * HOUR)
+            merged.evaluator.update(steps, START + hour * HOUR)
         merged = merged.restarted("multiclass")
     assert whole.value("f1_estimated", window="1h", version="v2", average="macro") > 0
     assert estimated(merged) == pytest.approx(estimated(whole), rel=1e-9)

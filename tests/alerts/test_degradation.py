@@ -6,7 +6,7 @@ import pytest
 from monitor.core.columns import Lists
 from monitor.core.events import PAIRS, PREDICTIONS
 from monitor.core.times import FOREVER, HOUR, NEVER
-from tests.alerts.support import START, Watch, binary, facts, scored, spread, text
+from tests.alerts.support import START, Watch, binary, changes, scored, spread, text
 
 
 @pytest.fixture
@@ -19,13 +19,13 @@ def after(times, hour):
 
 
 def regression(times, errors):
-    return facts(times, prediction=errors, label=np.zeros(len(times)))
+    return changes(times, prediction=errors, label=np.zeros(len(times)))
 
 
 def test_one_wrong_answer_after_forty_right_raises_nothing():
     watch, times = Watch(), spread(0, 41, 1)
     label = np.arange(41, dtype=np.int8) % 2
-    watch.add(facts(times, label=label, prediction=label ^ after(times, 40)))
+    watch.add(changes(times, label=label, prediction=label ^ after(times, 40)))
     assert watch.hourly(0, 42, metric="accuracy") == [0] * 42
     assert watch.firing() == []
 
@@ -122,7 +122,7 @@ def test_a_ranking_that_buries_its_hits_is_caught(rng):
     clicked = rng.integers(0, np.where(after(times, 36), 5, 3)).astype(np.uint64)
     items = Lists.from_lengths(5 * ones, np.tile(np.arange(5, dtype=np.uint64), len(times)))
     judged, relevance = Lists.from_lengths(ones, clicked), Lists.from_lengths(ones, ones * 1.0)
-    watch.add(facts(times, items=items, judged=judged, relevance=relevance))
+    watch.add(changes(times, items=items, judged=judged, relevance=relevance))
     assert watch.hourly(0, 40, metric="ndcg") == [0] * 36 + [1] * 4
     expected = np.mean(1 / np.log2([2, 3, 4]))
     assert watch.value("reference", metric="ndcg") == pytest.approx(expected, abs=0.005)
@@ -132,7 +132,7 @@ def test_a_multiclass_model_is_judged_by_its_accuracy(rng):
     watch, times = Watch("multiclass"), spread(0, 30, 2000)
     label = rng.choice(["a", "b", "c"], len(times))
     wrong = rng.random(len(times)) < np.where(after(times, 28), 0.4, 0.2)
-    watch.add(facts(times, label=text(label), prediction=text(np.where(wrong, "0", label))))
+    watch.add(changes(times, label=text(label), prediction=text(np.where(wrong, "0", label))))
     assert watch.hourly(0, 30, metric="accuracy") == [0] * 28 + [1] * 2
     assert watch.value("reference", metric="accuracy") == pytest.approx(0.8, abs=0.01)
 
@@ -188,7 +188,7 @@ def test_a_withdrawn_version_stops_firing_and_a_retired_one_goes(rng):
     watch = canary(rng, until=52)
     values = watch.hourly(50, 60, metric="accuracy", version="2")
     assert (values[0], values[-1]) == (1, 0)
-    watch.judge.retire("version", "2")
+    watch.evaluator.retire("version", "2")
     assert watch.value("degraded", metric="accuracy", version="2") is None
     assert watch.value("degraded", metric="accuracy", version="1") == 0
 
@@ -212,7 +212,7 @@ def test_accept_makes_the_new_level_normal_and_keeps_watching(rng):
     watch.add(binary(rng, times, np.select([after(times, 96), after(times, 30)], [0.35, 0.2], 0.1)))
     watch.advance(40)
     assert watch.value("degraded", metric="accuracy") == 1
-    watch.judge.accept()
+    watch.evaluator.accept()
     assert watch.value("degraded", metric="accuracy") == 0
     assert watch.hourly(40, 100, metric="accuracy") == [0] * 56 + [1] * 4
 
@@ -220,7 +220,7 @@ def test_accept_makes_the_new_level_normal_and_keeps_watching(rng):
 def test_accept_also_settles_a_version_that_stays_worse_than_the_pool(rng):
     watch = canary(rng)
     watch.advance(50)
-    watch.judge.accept()
+    watch.evaluator.accept()
     assert watch.hourly(50, 60, metric="accuracy", version="2") == [0] * 10
 
 
@@ -234,13 +234,13 @@ def test_files_without_times_are_a_reference_but_raise_nothing(rng, task):
     metric = "accuracy" if task == "binary" else "mae"
     files, watch = Watch(task), Watch(task)
     files.add(pairs(np.full(20_000, NEVER), 0.1))
-    watch.judge.learn_reference(files.evidence.close(FOREVER), "files")
+    watch.evaluator.learn_reference(files.alert_inputs.close(FOREVER), "files")
     files.add(pairs(np.full(20_000, NEVER), 0.5))
-    watch.judge.update(files.evidence.close(FOREVER), NEVER)
+    watch.evaluator.update(files.alert_inputs.close(FOREVER), NEVER)
     assert watch.value("degraded", metric=metric) is None
 
     watch = watch.restarted(task)
-    assert watch.judge.fingerprint == "files"
+    assert watch.evaluator.fingerprint == "files"
     watch.add(pairs(spread(0, 1, 10_000), 0.15))
     assert watch.hourly(0, 1, metric=metric) == [1]
     assert watch.value("reference_learning", metric=metric) == 0

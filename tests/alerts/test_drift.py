@@ -6,7 +6,7 @@ from scipy.stats import ks_2samp
 from monitor.core.columns import MISSING
 from monitor.core.events import PREDICTIONS
 from monitor.core.times import FOREVER, HOUR, NEVER
-from tests.alerts.support import START, Watch, facts, scored, spread, text
+from tests.alerts.support import START, Watch, changes, scored, spread, text
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def rng():
 
 
 def predictions(times, **columns):
-    return facts(times, prediction=np.zeros(len(times), np.int8), **columns)
+    return changes(times, prediction=np.zeros(len(times), np.int8), **columns)
 
 
 def compared(column, reference, newest):
@@ -23,7 +23,7 @@ def compared(column, reference, newest):
     files.add(
         predictions(np.full(len(reference), NEVER), **{column: reference}), kinds=[PREDICTIONS]
     )
-    watch.judge.learn_reference(files.evidence.close(FOREVER), "")
+    watch.evaluator.learn_reference(files.alert_inputs.close(FOREVER), "")
     watch.add(predictions(np.full(len(newest), START), **{column: newest}), kinds=[PREDICTIONS])
     watch.advance(1)
     return lambda name: watch.value(name, field="x")

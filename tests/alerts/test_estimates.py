@@ -4,7 +4,7 @@ from sklearn import metrics
 
 from monitor.core.columns import Categories, Probabilities
 from monitor.core.events import PREDICTIONS
-from tests.alerts.support import Watch, binary, facts, scored, spread
+from tests.alerts.support import Watch, binary, changes, scored, spread
 
 NAMES = ("accuracy", "precision", "recall", "f1", "roc_auc")
 
@@ -53,7 +53,7 @@ def test_labels_teach_each_version_what_its_scores_mean_now(rng):
     assert_close(watch, shifted, 0.025, window="1h", version="b")
 
     pooled = watch.value("accuracy_estimated", window="all")
-    watch.judge.retire("version", "b")
+    watch.evaluator.retire("version", "b")
     assert watch.value("accuracy_estimated", window="all", version="b") is None
     assert watch.value("accuracy_estimated", window="all") == pytest.approx(pooled)
 
@@ -71,7 +71,7 @@ def test_multiclass_accuracy_is_estimated_from_the_top_probability(rng):
     def batch(hour, concentration):
         matrix = rng.dirichlet([concentration] * 3, 30_000)
         label = (rng.random((len(matrix), 1)) > matrix.cumsum(axis=1)[:, :2]).sum(axis=1)
-        return facts(
+        return changes(
             spread(hour, hour + 1, len(matrix)),
             probabilities=Probabilities(matrix[:, ::-1], "cba"),
             prediction=Categories(matrix.argmax(axis=1), "abc"),

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from monitor.alerts import Evidence, Steps, keys, merge_steps
+from monitor.alerts import AlertInputs, Steps, keys, merge_steps
 from monitor.alerts.keys import KEY_BITS
 from monitor.alerts.tally import KEY_MASK, Loose, count, extend
 from monitor.catalogue import CATALOGUE
-from monitor.core.events import PAIRS, PREDICTIONS, Facts
+from monitor.core.events import PAIRS, PREDICTIONS, Changes
 from monitor.core.times import FOREVER, HOUR
-from tests.alerts.support import START, Watch, binary, facts, scored, spread, text
+from tests.alerts.support import START, Watch, binary, changes, scored, spread, text
 
 SETTINGS = {"segments": ["shop"], "features": ["x", "kind"], "shadow": ["s"], "feedback": {}}
 HOURS = 40
@@ -37,7 +37,7 @@ def story(request):
         batch = scored(rng, times, np.where(bad, 0.7, 2), **columns)
     else:
         label = rng.normal(size=len(times))
-        batch = facts(times, label=label, prediction=rng.normal(label, 1 + bad), **columns)
+        batch = changes(times, label=label, prediction=rng.normal(label, 1 + bad), **columns)
     batch.columns["predicted_at"] = times - rng.integers(0, HOUR, len(times))
     watch = Watch(task, **SETTINGS)
     watch.add(batch)
@@ -67,10 +67,10 @@ def test_shards_in_any_order_equal_one_process(story):
     for turn, rows in enumerate(np.array_split(rng.permutation(len(batch)), 9)):
         shards[turn % 3].add(batch[rows])
     for hour in range(0, HOURS + 1, 8):
-        clock = START + hour * HOUR
-        records = [shard.evidence.close(clock).to_record() for shard in shards]
+        watermark = START + hour * HOUR
+        records = [shard.alert_inputs.close(watermark).to_record() for shard in shards]
         for steps in merge_steps([Steps.from_record(record) for record in records]):
-            watch.judge.update(steps, clock)
+            watch.evaluator.update(steps, watermark)
     assert watch.gauges() == pytest.approx(expected, rel=1e-9)
 
 
@@ -86,7 +86,7 @@ def test_state_is_plain_and_survives_new_segments_and_features(story):
     watch = Watch(task, **SETTINGS)
     watch.add(batch)
     watch.advance(HOURS)
-    for part in (*watch.judge.parts().values(), *watch.evidence.parts().values()):
+    for part in (*watch.evaluator.parts().values(), *watch.alert_inputs.parts().values()):
         json.dumps(
             [v for v in part.read().values() if not isinstance(v, np.ndarray)], allow_nan=False
         )
@@ -102,7 +102,7 @@ def test_idle_state_is_not_written_again():
     revisions = []
     for hour in (1, 1.01):
         watch.advance(hour)
-        parts = {**watch.evidence.parts(), **watch.judge.parts()}
+        parts = {**watch.alert_inputs.parts(), **watch.evaluator.parts()}
         revisions.append({name: part.revision for name, part in parts.items()})
     assert revisions[0] == revisions[1]
 
@@ -112,7 +112,9 @@ def corrected(pairs):
     rows = np.tile(np.arange(len(pairs)), 2)
     signs = np.repeat(np.int8([-1, 1]), len(pairs))
     both = pairs[rows]
-    return Facts(both.times, signs, {**both.columns, "label": both.columns["label"] ^ (signs > 0)})
+    return Changes(
+        both.times, signs, {**both.columns, "label": both.columns["label"] ^ (signs > 0)}
+    )
 
 
 def test_a_correction_counts_until_its_step_is_judged():
@@ -138,14 +140,14 @@ def test_labels_that_always_come_behind_the_clock_are_judged():
 def test_what_was_never_counted_cannot_be_taken_back():
     watch = Watch()
     watch.add(binary(np.random.default_rng(0), spread(0, 1, 1000), sign=-1))
-    assert not watch.evidence.close(FOREVER)
+    assert not watch.alert_inputs.close(FOREVER)
 
 
 def test_an_open_step_stops_growing_with_traffic():
-    rng, evidence, sizes = np.random.default_rng(0), Evidence(Watch().model), []
+    rng, alert_inputs, sizes = np.random.default_rng(0), AlertInputs(Watch().model), []
     for _ in range(8):
-        evidence.add(PREDICTIONS, scored(rng, np.full(250_000, START)))
-        sizes.append(len(evidence.parts()["open"].read()["cells0"]))
+        alert_inputs.add(PREDICTIONS, scored(rng, np.full(250_000, START)))
+        sizes.append(len(alert_inputs.parts()["open"].read()["cells0"]))
     assert sizes[-1] < min(1.5 * sizes[0], 50_000)
 
 

@@ -23,8 +23,8 @@ def verdicts(samples):
 )
 def test_a_limit_applies_once_there_are_enough_pairs(value, size, expected):
     limit = {"metric": "recall", "below": 0.8, "above": 0.99, "min_samples": 50}
-    judge = Watch(alerts={"limits": [limit, limit]}).judge
-    found = judge.samples([*measured(value, size), *measured(0, 1000, window="1d")])
+    evaluator = Watch(alerts={"limits": [limit, limit]}).evaluator
+    found = evaluator.samples([*measured(value, size), *measured(0, 1000, window="1d")])
     assert [sample.value for sample in found] == expected
     assert all(sample.name == "model_degraded" for sample in found)
 
@@ -34,8 +34,8 @@ def test_slices_are_checked_only_when_the_limit_names_their_segment():
         {"metric": "recall", "below": 0.8},
         {"metric": "recall", "below": 0.5, "labels": {"segment": "shop"}},
     ]
-    judge = Watch(segments=["shop"], alerts={"limits": limits}).judge
-    found = judge.slice_samples(measured(0.4, 100, segment="shop", slice="a"))
+    evaluator = Watch(segments=["shop"], alerts={"limits": limits}).evaluator
+    found = evaluator.slice_samples(measured(0.4, 100, segment="shop", slice="a"))
     assert verdicts(found) == {("below 0.5", "a"): 1}
 
 

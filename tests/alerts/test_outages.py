@@ -42,7 +42,7 @@ def play(seed, per_hour, lost=(0, 0), worse_from=HOURS, batch_hours=0, wait="10m
 
 
 def gauges(engine):
-    samples = engine.reporting.judge.samples()
+    samples = engine.reporting.evaluator.samples()
     return {(s.name.removeprefix("model_"), *list(s.labels.values())[1:]): s.value for s in samples}
 
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.cluster.envelopes import Assembler, Cutter, Envelope
 from monitor.cluster.merged_model import MergedModel
 from monitor.cluster.model_share import ModelShare
-from monitor.cluster.parcels import Assembler, Cutter, Parcel
 from monitor.cluster.placed import PlacedEvents
-from monitor.cluster.spans import UNREAD, Cut, Span, earlier
+from monitor.cluster.spans import UNREAD, LogTruncation, Span, earlier
 from monitor.cluster.summaries import Copy, Sender
 from monitor.config import load_config, parse_model
 from monitor.core.messages import Partition
@@ -32,14 +32,14 @@ from tests.live.support import Series
 START = 20_000 * DAY
 
 
-def pieces(parcel, cutter=None):
-    cut = (cutter or Cutter()).cut(parcel)
+def pieces(envelope, cutter=None):
+    cut = (cutter or Cutter()).cut(envelope)
     return [(key, np.frombuffer(value, np.uint8)) for key, value in cut]
 
 
-def posted(parcel):
+def posted(envelope):
     assembler = Assembler(0)
-    return [assembler.add(offset, *piece) for offset, piece in enumerate(pieces(parcel))][-1]
+    return [assembler.add(offset, *piece) for offset, piece in enumerate(pieces(envelope))][-1]
 
 
 def series(snapshot):
@@ -57,7 +57,7 @@ class Shards:
             if topic == batch.topic:
                 yield stream, decoder.decode(batch, None)[0]
 
-    def send(self, batches=(), clock=None, to=None, lost=()):
+    def send(self, batches=(), watermark=None, to=None, lost=()):
         """One block. Returns what each shard wants first."""
         spans, records = [], [[] for _ in self.shares]
         for batch in filter(len, batches):
@@ -67,11 +67,11 @@ class Shards:
                 spans.append(Span(stream, Partition(batch.topic, 0), *ends, False))
                 for shard, share in PlacedEvents.of(decoded, batch).split(len(self.shares)):
                     records[shard].append({"stream": stream, **share.record()})
-        times = [(topic, 0, clock, clock) for _, topic, _ in self._decoders if clock]
+        times = [(topic, 0, watermark, watermark) for _, topic, _ in self._decoders if watermark]
         wanted, topics = {}, [batch.topic for batch in batches]
         for shard in range(len(self.shares)) if to is None else to:
             head, own = posted(
-                Parcel(
+                Envelope(
                     {"spans": spans, "times": times, "lost": lost, "with_records": topics},
                     records[shard],
                 )
@@ -88,8 +88,8 @@ class Shards:
         self.count()
         copies = [Copy() for _ in self.shares]
         for copy, share in zip(copies, self.shares, strict=True):
-            copy.apply(posted(Sender(0).parcel(share.summary())))
-        self.merged.judge([copy.parts for copy in copies])
+            copy.apply(posted(Sender(0).envelope(share.summary())))
+        self.merged.evaluate_alerts([copy.parts for copy in copies])
         self.merged.merge([copy.parts for copy in copies])
 
     def series(self):
@@ -99,7 +99,7 @@ class Shards:
 
 def stored(parts):
     saved = freeze(parts)
-    records = posted(Parcel({}, [part.record for part in saved.values()])).records
+    records = posted(Envelope({}, [part.record for part in saved.values()])).records
     return {n: p._replace(record=r) for (n, p), r in zip(saved.items(), records, strict=True)}
 
 
@@ -110,12 +110,12 @@ def test_handovers_of_shards_and_judge_change_no_metric_and_no_alert(task):
     traffic = Traffic(START, START + 12 * MINUTE, seed=1)
     rounds = [(traffic.until(t), t) for t in range(START, START + 18 * MINUTE, 3 * MINUTE)]
     checkpoint = 0, [stored(share.parts()) for share in cluster.shares]
-    for now, (batches, clock) in enumerate(rounds):
+    for now, (batches, watermark) in enumerate(rounds):
         for batch in batches:
             for stream, decoded in cluster.decode(batch):
                 engine.add(stream, decoded)
-        engine.advance(clock)
-        cluster.send(batches, clock)
+        engine.advance(watermark)
+        cluster.send(batches, watermark)
         cluster.merge()
 
         # One shard falls back to its checkpoint, and all get the events since in other batches.
@@ -167,7 +167,7 @@ def test_blocks_that_are_lost_repeated_or_cut_elsewhere_count_each_event_once(bl
         for position in wanted.values():
             cluster.send([EVENTS[max(position.offset, 0) :]])
     cluster.count()
-    ledgers = [share.counting.tally.ledger.counts["predictions"] for share in cluster.shares]
+    ledgers = [share.counting.aggregates.ledger.counts["predictions"] for share in cluster.shares]
     outcomes = [sum(c[what] for c in ledgers) for what in ("accepted", "filtered", "rejected")]
     assert outcomes == [21, 16, 3]
 
@@ -197,14 +197,14 @@ def test_a_block_after_a_gap_and_a_partition_that_nobody_reads_hold_the_clock():
     cluster.send([EVENTS[:10]], to=[0])
     cluster.send([EVENTS[10:]], START)
     cluster.count()
-    assert [share.counting.clock == START for share in cluster.shares] == [True, False]
+    assert [share.counting.watermark == START for share in cluster.shares] == [True, False]
     cluster.shares[0].expect({"t": 2}, START)
-    cluster.send(clock=START + SECOND)
+    cluster.send(watermark=START + SECOND)
     cluster.count()
-    assert cluster.shares[0].counting.clock == START
+    assert cluster.shares[0].counting.watermark == START
     cluster.shares[0].expect({"t": 1}, START + MINUTE)  # created again, with one partition
     cluster.count()
-    assert cluster.shares[0].counting.clock == START + SECOND
+    assert cluster.shares[0].counting.watermark == START + SECOND
 
 
 def test_deleted_feedback_blinds_only_the_shards_that_had_not_read_it():
@@ -232,8 +232,8 @@ def test_an_emptied_partition_blinds_a_shard_only_if_all_are_empty(others_have_r
 def test_a_slow_shard_is_not_missing_but_a_silent_one_is():
     sender, copy = Sender(0), Copy()
     for second in (0, 4):
-        parcel = sender.parcel({})
-        copy.apply(Parcel(parcel.head | {"sent_at": second * SECOND}))
+        envelope = sender.envelope({})
+        copy.apply(Envelope(envelope.head | {"sent_at": second * SECOND}))
     assert not copy.silent(newest=14 * SECOND, now=25 * SECOND)
     assert copy.silent(newest=17 * SECOND, now=17 * SECOND)
     assert copy.silent(newest=4 * SECOND, now=MINUTE)
@@ -274,7 +274,7 @@ def test_offsets_of_a_recreated_topic_are_not_taken_for_the_old_ones(counted, re
 def test_large_parcels_fit_a_brokers_limit_and_one_that_lacks_a_piece_is_dropped():
     one, other, assembler = Cutter(), Cutter(), Assembler(0)
     first, broken, second = (
-        pieces(Parcel({"n": n}, [{"a": np.arange(300_000)}]), cutter)
+        pieces(Envelope({"n": n}, [{"a": np.arange(300_000)}]), cutter)
         for n, cutter in enumerate([one, other, other])
     )
     assert len(first) == 3 and all(len(value) < 1_000_000 for _, value in first)
@@ -283,24 +283,24 @@ def test_large_parcels_fit_a_brokers_limit_and_one_that_lacks_a_piece_is_dropped
     for offset, piece in enumerate(log):
         assert assembler.offset == 0  # until the first parcel is whole
         whole += filter(None, [assembler.add(offset, *piece)])
-    assert [parcel.head["n"] for parcel in whole] == [2, 0] and assembler.offset == len(log)
+    assert [envelope.head["n"] for envelope in whole] == [2, 0] and assembler.offset == len(log)
     assert (whole[1].records[0]["a"] == np.arange(300_000)).all()
 
 
 def test_summaries_send_only_changes_and_a_missed_one_is_noticed():
     sender, copy = Sender(0), Copy()
     a, b, c = (Part(revision, {"value": revision}.copy) for revision in "abc")
-    assert copy.apply(sender.parcel({"x": a, "y": b, "z": c}))
-    change = sender.parcel({"x": a, "y": c})
+    assert copy.apply(sender.envelope({"x": a, "y": b, "z": c}))
+    change = sender.envelope({"x": a, "y": c})
     assert len(change.records) == 1 and copy.apply(change)
     assert copy.parts == freeze({"x": a, "y": c})
-    assert copy.apply(sender.parcel({}, folders=("other/",))) and copy.parts == freeze(
+    assert copy.apply(sender.envelope({}, folders=("other/",))) and copy.parts == freeze(
         {"x": a, "y": c}
     )
-    sender.parcel({"x": b})
-    assert not copy.apply(sender.parcel({"x": b}))
+    sender.envelope({"x": b})
+    assert not copy.apply(sender.envelope({"x": b}))
     sender.start_over()
-    assert copy.apply(sender.parcel({"x": b})) and copy.parts == freeze({"x": b})
+    assert copy.apply(sender.envelope({"x": b})) and copy.parts == freeze({"x": b})
 
 
 def test_events_that_come_after_their_step_was_judged_still_reach_the_judge():
@@ -312,13 +312,13 @@ def test_events_that_come_after_their_step_was_judged_still_reach_the_judge():
             {"id": first + n, "score": 0.9, "label": dice.random() < right, "env": "prod"}
             for n in range(300)
         ]
-        clock = START + step * 5 * MINUTE
-        late = np.full(300, clock - 12 * MINUTE)
+        watermark = START + step * 5 * MINUTE
+        late = np.full(300, watermark - 12 * MINUTE)
         batch = replace(messages(events[first:]), times=late, offsets=np.arange(300) + first)
         for stream, decoded in cluster.decode(batch):
             engine.add(stream, decoded)
-        engine.advance(clock)
-        cluster.send([batch], clock)
+        engine.advance(watermark)
+        cluster.send([batch], watermark)
         cluster.merge()
     seen, expected = cluster.series(), series(engine.snapshot())
     assert seen("model_degraded", metric="accuracy") == 1
@@ -334,7 +334,7 @@ def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_blo
     decoder = Decoder(None, [(model, *model.streams[0])])
     log = messages([{"score": 0.9, "label": 1, "env": "prod"}] * 130)
 
-    cut = Cut("t", 0, "id", 80, 20)
+    cut = LogTruncation("t", 0, "id", 80, 20)
 
     def block(start, end, cuts):
         rows = log[max(start, 0) : end]
@@ -352,9 +352,9 @@ def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_blo
         share.restore(saved)
     if wanted := block(90, 130, [cut]):
         block(wanted[key].offset, 130, [])
-    assert share.counting.tally.ledger.counts["predictions"]["accepted"] == 100 + 50
+    assert share.counting.aggregates.ledger.counts["predictions"]["accepted"] == 100 + 50
     block(80, 85, [cut, cut._replace(lost=50)])
-    assert share.counting.tally.ledger.counts["predictions"]["accepted"] == 100 + 50 + 5
+    assert share.counting.aggregates.ledger.counts["predictions"]["accepted"] == 100 + 50 + 5
 
 
 def test_a_restored_shard_waits_to_hear_from_a_topic_before_taking_it_for_empty():

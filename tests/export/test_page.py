@@ -73,7 +73,7 @@ def test_the_live_page_works_behind_a_token_and_shows_markup_as_text(page):
 
 
 def test_the_live_page_follows_the_monitor_and_says_when_it_is_gone(page):
-    empty = replace(model(), clock=NEVER, samples=[], sliced=[], views=dict, rejects=[])
+    empty = replace(model(), watermark=NEVER, samples=[], sliced=[], views=dict, rejects=[])
     snapshots = [snapshot(empty, problems=["no broker answers"])]
     with serve(ANY_PORT, HttpConfig(), lambda: snapshots[-1]) as address:
         page.goto(f"http://127.0.0.1:{address.port}/")

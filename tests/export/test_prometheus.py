@@ -105,4 +105,4 @@ def test_history_is_loaded_by_promtool_and_read_back(format, promtool, tmp_path)
 def test_history_without_event_times_is_refused():
     report = open_report("openmetrics", io.StringIO(), every=None)
     with pytest.raises(MonitorError, match="timestamp"):
-        report.add([replace(model(), clock=NEVER)], None)
+        report.add([replace(model(), watermark=NEVER)], None)

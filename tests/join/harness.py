@@ -68,11 +68,11 @@ class Harness:
     def _retire(self, column, name):
         self.retired.append((column, name))
 
-    def _count(self, kind, facts):
-        for row in range(len(facts)):
-            cells = {name: _cell(column, row) for name, column in facts.columns.items()}
-            cells["at"] = (facts.times[row] - START) / SECOND
-            self._net[kind][tuple(sorted(cells.items()))] += int(facts.signs[row])
+    def _count(self, kind, changes):
+        for row in range(len(changes)):
+            cells = {name: _cell(column, row) for name, column in changes.columns.items()}
+            cells["at"] = (changes.times[row] - START) / SECOND
+            self._net[kind][tuple(sorted(cells.items()))] += int(changes.signs[row])
 
     def add(self, stream, *rows):
         return self.join.add(stream, events(rows))
@@ -95,7 +95,7 @@ class Harness:
         self._start()
         self.join.restore(saved)
 
-    def facts(self, kind, *names):
+    def changes(self, kind, *names):
         """The chosen columns of what is counted now, sorted."""
         assert min(self._net[kind].values(), default=0) >= 0, "took back what was never counted"
         return sorted(tuple(dict(row)[n] for n in names) for row in self._net[kind].elements())

@@ -60,13 +60,15 @@ def test_pairs(repeats, default, predictions, labels, random):
 
     expected = list(reference.pairs(*read.values(), WAIT, repeats, default, GRACE))
     names = "at", "version", "prediction", "label"
-    assert harness.facts("pairs", *names) == sorted(tuple(p[n] for n in names) for p in expected)
+    assert harness.changes("pairs", *names) == sorted(tuple(p[n] for n in names) for p in expected)
     kept = [p for p, _ in reference.answers_by_prediction(*read.values(), WAIT, repeats)]
-    assert harness.facts("predictions", "at", "prediction") == sorted(
+    assert harness.changes("predictions", "at", "prediction") == sorted(
         (p["time"], p["prediction"]) for p in kept
     )
     unlabelled = len(kept) - len(expected)
-    assert harness.facts("waits", "labelled") == [(False,)] * unlabelled + [(True,)] * len(expected)
+    assert harness.changes("waits", "labelled") == [(False,)] * unlabelled + [(True,)] * len(
+        expected
+    )
     assert harness.ledger("predictions").get("expired", 0) == unlabelled
 
 
@@ -80,7 +82,7 @@ def test_outcomes(predictions, sales, random):
         return (sale["id"], sale["event_id"]) if sale["event_id"] else None
 
     once = reference.originals(read["sale"], identity, WAIT)
-    assert harness.facts("sale", "at", "count", "value") == sorted(
+    assert harness.changes("sale", "at", "count", "value") == sorted(
         (prediction["time"] + WAIT + GRACE, len(near), sum(sale["value"] for sale in near))
         for prediction, near in reference.answers_by_prediction(read["predictions"], once, WAIT)
     )
@@ -96,7 +98,7 @@ def test_one_id_that_is_used_again_and_again(random):
     read = play(random, harness, {"predictions": events("prediction"), "feedback": events("label")})
     names = "at", "prediction", "label"
     expected = reference.pairs(*read.values(), WAIT, "all")
-    assert harness.facts("pairs", *names) == sorted(tuple(p[n] for n in names) for p in expected)
+    assert harness.changes("pairs", *names) == sorted(tuple(p[n] for n in names) for p in expected)
 
 
 items = st.lists(st.integers(1, 9), max_size=3)
@@ -109,7 +111,7 @@ def test_ranking_feedback_adds_up(lists, clicks, random):
     harness = Harness(task="ranking", **TIMING)
     read = play(random, harness, {"predictions": lists, "feedback": clicks})
 
-    counted = harness.facts("pairs", "items", "judged", "relevance")
+    counted = harness.changes("pairs", "items", "judged", "relevance")
     assert all(judged == relevance for _, judged, relevance in counted)
     assert sorted((served, sorted(judged)) for served, judged, _ in counted) == sorted(
         (tuple(served["items"]), sorted(item for click in near for item in click["judged"]))
@@ -122,4 +124,4 @@ def test_predictions_that_carry_their_labels(predictions, random):
     harness = Harness(feedback=[], **TIMING)
     read = play(random, harness, {"predictions": predictions})
     kept = reference.originals(read["predictions"], lambda p: p["id"], WAIT)
-    assert harness.facts("pairs", "at", "label") == sorted((p["time"], p["label"]) for p in kept)
+    assert harness.changes("pairs", "at", "label") == sorted((p["time"], p["label"]) for p in kept)

@@ -21,7 +21,7 @@ def test_the_latest_label_wins_though_it_repeats_an_earlier_one():
     join.add("predictions", predict(1, 0))
     for time, value in (1, 1.0), (5, 1.0), (3, 2.0):
         join.add("feedback", label(1, time, value))
-    assert join.facts("pairs", "at", "label") == [(1, 1.0)]
+    assert join.changes("pairs", "at", "label") == [(1, 1.0)]
 
 
 def test_a_click_counts_once_when_the_wait_ends():
@@ -29,10 +29,10 @@ def test_a_click_counts_once_when_the_wait_ends():
     join.add("predictions", predict(1, 0))
     join.add("feedback", label(1, 20))
     join.advance(65.9)
-    assert join.facts("pairs", "label") == []
+    assert join.changes("pairs", "label") == []
     join.advance(66)
     join.advance(500)
-    assert join.facts("pairs", "at", "label") == [(66, 1.0)]
+    assert join.changes("pairs", "at", "label") == [(66, 1.0)]
 
 
 def test_events_past_the_grace_are_late():
@@ -61,31 +61,31 @@ def test_silence_from_before_the_retained_feedback_is_no_answer():
     for stream in "feedback", "click":
         join.join.lose_history(stream, at(100))
     join.advance(200)
-    assert join.facts("pairs", "predicted_at", "label") == [(at(100), 0.0)]
-    assert join.facts("click", "predicted_at") == [(at(100),)]
+    assert join.changes("pairs", "predicted_at", "label") == [(at(100), 0.0)]
+    assert join.changes("click", "predicted_at") == [(at(100),)]
 
 
 def test_a_long_outcome_wait_does_not_delay_labels():
     join = Harness(wait="10s", default_label=0, outcomes=[{"name": "refund", "wait": "30d"}])
     join.add("predictions", predict(1, 0))
     join.advance(86400)
-    assert join.facts("pairs", "label") == [(0.0,)]
+    assert join.changes("pairs", "label") == [(0.0,)]
     join.add("refund", {"id": 1, "time": 86400, "value": 5.0})
     join.advance(31 * 86400)
-    assert join.facts("refund", "count", "value") == [(1, 5.0)]
+    assert join.changes("refund", "count", "value") == [(1, 5.0)]
 
 
 def test_elapsed_is_measured_from_each_prediction():
     join = Harness(wait="1h", repeats="all")
     join.add("predictions", predict(1, 0), predict(1, 100))
     join.add("feedback", label(1, 400, np.nan))
-    assert join.facts("pairs", "label") == [(300.0,), (400.0,)]
+    assert join.changes("pairs", "label") == [(300.0,), (400.0,)]
 
 
 def test_versions_past_the_limit_pool_but_are_no_duplicates_of_each_other():
     join = Harness(wait="1m", limits={"versions": 2}, shadow="s")
     join.add("predictions", *(predict(1, 0, version=name) for name in "abcdds"))
-    assert join.facts("predictions", "version") == [(OTHER,), (OTHER,), ("a",), ("b",), ("s",)]
+    assert join.changes("predictions", "version") == [(OTHER,), (OTHER,), ("a",), ("b",), ("s",)]
 
 
 def test_an_idle_slice_makes_room_and_a_busy_one_does_not():
@@ -94,7 +94,7 @@ def test_an_idle_slice_makes_room_and_a_busy_one_does_not():
         join.advance(time)
         join.add("predictions", predict(id, time, **{"segment.c": name}))
     assert join.retired == [("segment.c", "old")]
-    assert join.facts("predictions", "at", "segment.c")[2:] == [(110, OTHER), (130, "new")]
+    assert join.changes("predictions", "at", "segment.c")[2:] == [(110, OTHER), (130, "new")]
 
 
 def test_limits_on_classes_and_on_one_id_reject_only_the_excess():
@@ -104,7 +104,7 @@ def test_limits_on_classes_and_on_one_id_reject_only_the_excess():
     assert (classes.reason, classes.rows.tolist()) == ("too_many_classes", [2])
     assert (crowd.reason, crowd.rows.tolist()) == ("too_many_events", [2])
     assert join.add("predictions", *(predict(1, t, prediction="a") for t in range(9))) == []
-    assert join.facts("pairs", "label") == [("a",)]
+    assert join.changes("pairs", "label") == [("a",)]
     assert join.ledger("predictions")["duplicate"] == 8
 
 
@@ -112,7 +112,7 @@ def test_the_default_class_always_has_room():
     join = Harness(task="multiclass", wait="1s", default_label="none", limits={"classes": 2})
     join.add("predictions", predict(1, 0, prediction="a"), predict(2, 0, prediction="b"))
     join.advance(99)
-    assert join.facts("pairs", "prediction", "label") == [("a", "none"), ("b", "none")]
+    assert join.changes("pairs", "prediction", "label") == [("a", "none"), ("b", "none")]
 
 
 def test_a_class_that_no_row_gives_a_share_takes_no_room():
@@ -128,7 +128,7 @@ def test_probabilities_keep_their_classes_as_more_appear():
     for id, probabilities in enumerate(given, 1):
         join.add("predictions", predict(id, id, prediction="a", probabilities=probabilities))
     join.add("feedback", *(label(id, 9, "d") for id in range(3)))
-    counted = join.facts("pairs", "predicted_at", "probabilities")
+    counted = join.changes("pairs", "predicted_at", "probabilities")
     assert [dict(probabilities) for _, probabilities in counted] == [{}, *given]
 
 
@@ -140,7 +140,7 @@ def test_a_changed_config_keeps_what_waits():
     join.advance(600)
     join.add("predictions", predict(2, 600, **{"segment.c": "x", "weight": 2.0}))
     join.add("feedback", label(1, 600), label(2, 600))
-    assert join.facts("pairs", "segment.c", "weight") == [(MISSING, 1.0), ("x", 2.0)]
+    assert join.changes("pairs", "segment.c", "weight") == [(MISSING, 1.0), ("x", 2.0)]
 
 
 def test_shards_split_what_waits():
@@ -152,8 +152,8 @@ def test_shards_split_what_waits():
         join.join.held.keep_shard(shard, 3)
         waiting = join.join.held.ledger.waiting["predictions"]
         join.add("feedback", *(label(id, 2) for id in range(1, 50)))
-        counted += join.facts("pairs", "prediction")[1:]
-        assert 0 < waiting == len(join.facts("pairs")) - 1
+        counted += join.changes("pairs", "prediction")[1:]
+        assert 0 < waiting == len(join.changes("pairs")) - 1
     assert sorted(counted) == [(float(id),) for id in range(1, 50)]
     assert shard_of(np.array([[0, 5 << 48]], np.uint64), 3).tolist() == [2]
 
@@ -190,7 +190,7 @@ def test_events_without_ids_are_never_duplicates():
     join.join.add(
         "predictions", Events(np.zeros((3, 2), np.uint64), np.full(3, at(0)), columns, np.arange(3))
     )
-    assert len(join.facts("pairs")) == 3
+    assert len(join.changes("pairs")) == 3
     assert join.join.held.runs() == []
 
 

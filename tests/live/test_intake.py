@@ -8,7 +8,7 @@ import numpy as np
 from monitor.config import parse_config
 from monitor.core.messages import Partition
 from monitor.core.times import DAY, HOUR, NEVER
-from monitor.live.intake import Blindness, Intake
+from monitor.live.intake import Intake, RetentionGap
 from monitor.live.progress import Progress, lowest_offsets
 from monitor.sources.kafka import Fetch, Loss, PartitionState, Position
 from tests.decode.support import RECORDED, messages
@@ -41,11 +41,11 @@ def take(intake, states, **times):
 def test_the_clock_follows_the_slowest_partition_and_no_record_from_the_future():
     intake = Intake(config())
     take(intake, {P: state(1)}, p=RECORDED)
-    assert intake.clock("m", NOW) == (NEVER, False)
+    assert intake.watermark("m", NOW) == (NEVER, False)
     take(intake, {P: state(2), F: state(0, NOW)}, p=NOW + 365 * DAY)
-    assert intake.clock("m", NOW) == (RECORDED, False)
+    assert intake.watermark("m", NOW) == (RECORDED, False)
     take(intake, {P: state(2, NOW), F: state(0, NOW)})
-    assert intake.clock("m", NOW) == (NOW, True)
+    assert intake.watermark("m", NOW) == (NOW, True)
 
 
 def test_a_partition_far_ahead_is_paused_only_while_the_slowest_moves():
@@ -79,7 +79,7 @@ def test_a_topic_that_returns_with_fewer_partitions_holds_no_clock():
     intake = Intake(config())
     take(intake, {P: state(5, RECORDED), Partition("p", 1): state(5, RECORDED), F: state(0, NOW)})
     take(intake, {P: state(1, NOW, "new"), F: state(0, NOW)}, p=NOW)
-    assert intake.clock("m", NOW) == (NOW, True)
+    assert intake.watermark("m", NOW) == (NOW, True)
     assert intake.start_positions()[0] == {P: Position(1, "new"), F: Position(0, "id")}
 
 
@@ -95,4 +95,4 @@ def test_an_emptied_partition_hides_history_only_if_all_are_empty():
     idle = {Partition("f", 1): state(9, NOW, trimmed=True)}
     for records, until in ({"f": RECORDED}, RECORDED), ({}, NOW):
         results = take(Intake(config()), states | idle, **records)
-        assert {item.until for item in results if isinstance(item, Blindness)} == {until}
+        assert {item.until for item in results if isinstance(item, RetentionGap)} == {until}

@@ -9,8 +9,8 @@ from tests.stats.support import (
     START,
     Gauges,
     binary,
+    changes,
     close,
-    facts,
     gauges,
     model_of,
     multiclass,
@@ -42,7 +42,9 @@ def test_a_corrected_huge_label_leaves_nothing_even_in_all():
     assert Gauges(stats, START + 2 * HOUR)("mse") > 1e17
     stats.add(PAIRS, retracted(wrong))
     stats.add(PAIRS, regression([5], [5]))
-    assert Gauges(stats) == gauges(REGRESSION, good, regression([5], [5]), clock=START + 2 * HOUR)
+    assert Gauges(stats) == gauges(
+        REGRESSION, good, regression([5], [5]), watermark=START + 2 * HOUR
+    )
 
 
 def test_macro_averages_cover_only_the_classes_seen():
@@ -147,7 +149,7 @@ def test_a_list_with_nothing_relevant_or_nothing_served_scores_zero():
 
 
 def test_label_coverage_is_the_labelled_share_of_ended_waits():
-    waits = facts(labelled=[True, False, False], weight=[2.0, 1.0, 5.0], version=["a", "a", "b"])
+    waits = changes(labelled=[True, False, False], weight=[2.0, 1.0, 5.0], version=["a", "a", "b"])
     found = Gauges(stats_of(BINARY, waits, kind=WAITS))
     assert [found("label_coverage"), found("label_coverage", version="a")] == close([0.25, 2 / 3])
 

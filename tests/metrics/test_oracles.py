@@ -32,8 +32,8 @@ def weights_for(rows, weighted):
     return weights, {"weight": weights} if weighted else {}
 
 
-def in_batches(facts):
-    return [facts[first::3] for first in range(3)]
+def in_batches(changes):
+    return [changes[first::3] for first in range(3)]
 
 
 def classified(load):
@@ -122,8 +122,8 @@ def test_multiclass(load, weighted):
     labels, probabilities = classified(load)
     served, (w, column) = probabilities.argmax(axis=1), weights_for(len(labels), weighted)
     names = range(probabilities.shape[1])
-    facts = multiclass(labels, served, probabilities, names, **column)
-    found = gauges(model_of("multiclass"), *in_batches(facts))
+    changes = multiclass(labels, served, probabilities, names, **column)
+    found = gauges(model_of("multiclass"), *in_batches(changes))
     expected = shared_by_classifiers(labels, served, probabilities, w)
     expected["calibration_error"] = calibration_error(labels == served, probabilities.max(1), w)
     assert {name: found(name) for name in expected} == close(expected)
@@ -215,8 +215,8 @@ def test_ranking(weighted):
     judged = [rng.permutation(40)[: rng.integers(1, 15)] for _ in items]
     grades = [rng.integers(0, 4, len(row)) for row in judged]
     w, column = weights_for(len(items), weighted)
-    facts = ranking(items, judged, grades, **column)
-    found = gauges(model_of("ranking", k=[1, 5, 20]), *in_batches(facts))
+    changes = ranking(items, judged, grades, **column)
+    found = gauges(model_of("ranking", k=[1, 5, 20]), *in_batches(changes))
     qrels = {
         str(query): dict(zip(map(str, row), grades[query].tolist(), strict=True))
         for query, row in enumerate(judged)

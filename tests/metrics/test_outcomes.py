@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 
 from monitor.core.times import DAY, HOUR
-from tests.stats.support import START, Gauges, close, facts, model_of, regression, stats_of
+from tests.stats.support import START, Gauges, changes, close, model_of, regression, stats_of
 
 MODEL = model_of("regression", outcomes=[{"name": "sale"}], segments=["country"])
 
 
 def test_rate_and_value_by_version_and_slice():
-    sales = facts(
+    sales = changes(
         count=[2, 0, 1, 0],
         value=[30.0, 0.0, -5.0, 0.0],
         weight=[1.0, 3.0, 2.0, 2.0],
@@ -33,7 +33,7 @@ def history(days, effect):
     sold = rng.random(len(hours)) < 0.5 + 0.3 * cycle + effect * trouble
     made = {"predicted_at": START + hours * HOUR, "country": "fr"}
     stats = stats_of(MODEL, regression(0 * errors, errors, times=made["predicted_at"], **made))
-    stats.add("sale", facts(made["predicted_at"] + DAY, count=sold * 1, value=sold * 1.0, **made))
+    stats.add("sale", changes(made["predicted_at"] + DAY, count=sold * 1, value=sold * 1.0, **made))
     hourly = pd.DataFrame({"errors": errors, "sold": sold}).groupby(hours).mean()
     return Gauges(stats, START + (days + 1) * DAY), hourly
 

@@ -9,7 +9,7 @@ from monitor.catalogue import QUALITY
 from monitor.catalogue.__main__ import reference_page
 from monitor.core.events import PREDICTIONS, WAITS
 from monitor.core.times import DAY
-from tests.stats.support import START, TASKS, Gauges, facts, model_of, simulated, stats_of
+from tests.stats.support import START, TASKS, Gauges, changes, model_of, simulated, stats_of
 
 
 def test_the_reference_page_is_current():
@@ -25,9 +25,9 @@ def test_a_model_exports_just_what_the_catalogue_lists_for_its_task(task):
     costs = {"costs": {"false_positive": 1, "false_negative": 2}} if task == "binary" else {}
     model = model_of(task, outcomes=[{"name": "sale"}], segments=["country"], **costs)
     stats = stats_of(model, simulated(task, rng, 900, **common))
-    stats.add(PREDICTIONS, facts(**common))
-    stats.add(WAITS, facts(labelled=rng.random(900) < 0.5, **common))
-    stats.add("sale", facts(count=rng.poisson(1, 900), value=rng.random(900), **common))
+    stats.add(PREDICTIONS, changes(**common))
+    stats.add(WAITS, changes(labelled=rng.random(900) < 0.5, **common))
+    stats.add("sale", changes(count=rng.poisson(1, 900), value=rng.random(900), **common))
     found = Gauges(stats)
     entries = {e.name.removeprefix("model_"): e for e in QUALITY if task in e.tasks}
     assert found.names() == set(entries)

@@ -21,8 +21,8 @@ from tests.stats.support import (
 )
 
 
-def views_of(model, *batches, clock=START):
-    return views(model, stats_of(model, *batches), clock)()
+def views_of(model, *batches, watermark=START):
+    return views(model, stats_of(model, *batches), watermark)()
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -32,7 +32,7 @@ def test_views_are_plain_finite_data(task, rows, timed):
     rng = np.random.default_rng(0)
     times = START - rng.integers(0, DAY, rows) if timed else NEVER
     batches = [simulated(task, rng, rows, times=times)] if rows else []
-    found = views_of(model_of(task), *batches, clock=START if timed else NEVER)
+    found = views_of(model_of(task), *batches, watermark=START if timed else NEVER)
     json.dumps({label: asdict(view) for label, view in found.items()}, allow_nan=False)
     assert bool(found["all"].trends) == (timed and rows > 0)
 

@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from monitor.alerts import Judge
+from monitor.alerts import AlertEvaluator
 from monitor.config import parse_config
 from monitor.core.parts import freeze
 from monitor.replay.reference import learn_reference
@@ -24,24 +24,24 @@ def start(tmp_path):
     def run(earlier=None, **settings):
         model = {"name": "m", "task": "binary", "reference": {"predictions": "rows.jsonl"}}
         config = parse_config({"models": [model | settings]}, tmp_path)
-        judge = Judge(config.models[0])
+        evaluator = AlertEvaluator(config.models[0])
         if earlier:
-            judge.restore(freeze(earlier.parts()))
-        learn_reference(config, config.models[0], judge)
-        return judge
+            evaluator.restore(freeze(earlier.parts()))
+        learn_reference(config, config.models[0], evaluator)
+        return evaluator
 
     return run
 
 
-def normal(judge):
-    judge.update(None, START * 10**6)
-    return {s.labels["metric"]: s.value for s in judge.samples() if s.name == "model_reference"}
+def normal(evaluator):
+    evaluator.update(None, START * 10**6)
+    return {s.labels["metric"]: s.value for s in evaluator.samples() if s.name == "model_reference"}
 
 
-def accepted(judge):
-    judge.accept()
-    assert not normal(judge)
-    return judge
+def accepted(evaluator):
+    evaluator.accept()
+    assert not normal(evaluator)
+    return evaluator
 
 
 @pytest.mark.parametrize(
@@ -76,8 +76,8 @@ def test_state_that_names_only_the_files_is_kept_and_follows_later_changes(start
 def test_each_topic_of_a_stream_takes_a_file(start, tmp_path):
     write(tmp_path / "a.jsonl", ROWS[:100])
     write(tmp_path / "b.jsonl", [{**row, "p": row["score"], "score": 0} for row in ROWS[100:]])
-    judge = start(
+    evaluator = start(
         predictions=[{"topic": "a"}, {"topic": "b", "fields": {"score": "p"}}],
         reference={"predictions": ["a.jsonl", "b.jsonl"], "feedback": None},
     )
-    assert normal(judge) == pytest.approx(normal(start()))
+    assert normal(evaluator) == pytest.approx(normal(start()))

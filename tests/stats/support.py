@@ -5,7 +5,7 @@ import pytest
 
 from monitor.config import parse_model
 from monitor.core.columns import Categories, Lists, Probabilities
-from monitor.core.events import PAIRS, Facts
+from monitor.core.events import PAIRS, Changes
 from monitor.core.parts import freeze
 from monitor.core.times import DAY
 from monitor.metrics import evaluate, evaluate_slices
@@ -31,7 +31,7 @@ def lists(rows, dtype=np.uint64):
     return Lists.from_lengths(np.array([len(row) for row in rows]), values)
 
 
-def facts(times=START, signs=1, version="", country=None, **columns):
+def changes(times=START, signs=1, version="", country=None, **columns):
     rows = len(next(iter(columns.values()))) if columns else len(times)
     times = np.broadcast_to(times, rows).astype(np.int64)
     columns = {
@@ -42,29 +42,31 @@ def facts(times=START, signs=1, version="", country=None, **columns):
     if country is not None:
         columns["segment.country"] = text(np.broadcast_to(country, rows))
     signs = np.broadcast_to(signs, rows).astype(np.int8)
-    return Facts(times, signs, {"predicted_at": times, **columns})
+    return Changes(times, signs, {"predicted_at": times, **columns})
 
 
 def binary(labels, scores=None, predictions=None, **more):
     if scores is not None:
         more["score"] = np.asarray(scores, float)
     served = np.asarray(more["score"] >= 0.5 if predictions is None else predictions, np.int8)
-    return facts(label=np.asarray(labels, np.int8), prediction=served, **more)
+    return changes(label=np.asarray(labels, np.int8), prediction=served, **more)
 
 
 def multiclass(labels, predictions, matrix=None, names=None, **more):
     if matrix is not None:
         more["probabilities"] = Probabilities(np.asarray(matrix, float), list(map(str, names)))
-    return facts(label=text(labels), prediction=text(predictions), **more)
+    return changes(label=text(labels), prediction=text(predictions), **more)
 
 
 def regression(labels, predictions, **more):
-    return facts(label=np.asarray(labels, float), prediction=np.asarray(predictions, float), **more)
+    return changes(
+        label=np.asarray(labels, float), prediction=np.asarray(predictions, float), **more
+    )
 
 
 def ranking(items, judged, relevance=None, **more):
     relevance = relevance or [[1] * len(row) for row in judged]
-    return facts(
+    return changes(
         items=lists(items), judged=lists(judged), relevance=lists(relevance, float), **more
     )
 
@@ -87,7 +89,7 @@ def simulated(task, rng, rows, **more):
 
 
 def retracted(given):
-    return Facts(given.times, -given.signs, given.columns)
+    return Changes(given.times, -given.signs, given.columns)
 
 
 def stats_of(model, *batches, kind=PAIRS):
@@ -100,8 +102,10 @@ def stats_of(model, *batches, kind=PAIRS):
 class Gauges(dict):
     """Values by name, without `model_`, and labels."""
 
-    def __init__(self, stats, clock=START):
-        samples = evaluate(stats.model, stats, clock) + evaluate_slices(stats.model, stats, clock)
+    def __init__(self, stats, watermark=START):
+        samples = evaluate(stats.model, stats, watermark) + evaluate_slices(
+            stats.model, stats, watermark
+        )
         super().__init__((self.key(s.name, **s.labels), s.value) for s in samples)
         assert len(self) == len(samples), "a series was exported twice"
 
@@ -154,8 +158,8 @@ def state_bytes(stats):
     return sum(getattr(value, "nbytes", 0) for record in records for value in record.values())
 
 
-def gauges(model, *batches, clock=START):
-    return Gauges(stats_of(model, *batches), clock)
+def gauges(model, *batches, watermark=START):
+    return Gauges(stats_of(model, *batches), watermark)
 
 
 def close(expected, tolerance=1e-9):

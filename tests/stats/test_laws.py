@@ -8,7 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Facts
+from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Changes
 from monitor.core.parts import freeze
 from monitor.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.stats import ModelStats, timeline
@@ -16,8 +16,8 @@ from tests.stats.support import (
     START,
     TASKS,
     Gauges,
+    changes,
     close,
-    facts,
     model_of,
     retracted,
     simulated,
@@ -68,9 +68,9 @@ def traffic(task, rng):
     sales = rng.poisson(0.5, rows)
     return {
         PAIRS: simulated(task, rng, rows, **common),
-        PREDICTIONS: facts(**common),
-        WAITS: facts(labelled=rng.random(rows) < 0.7, **common),
-        "sale": facts(count=sales, value=sales * rng.lognormal(0, 3, rows), **common),
+        PREDICTIONS: changes(**common),
+        WAITS: changes(labelled=rng.random(rows) < 0.7, **common),
+        "sale": changes(count=sales, value=sales * rng.lognormal(0, 3, rows), **common),
     }
 
 
@@ -130,14 +130,14 @@ def test_order_batch_size_reads_and_restarts_change_nothing(task, seed):
     rng = np.random.default_rng(seed)
     whole, stats = traffic(task, rng), counted(task)
     rounds = rng.integers(0, 5, len(whole[PAIRS]))
-    for turn, clock in enumerate(np.sort(START - rng.exponential(HOUR, 5).astype(int))):
+    for turn, watermark in enumerate(np.sort(START - rng.exponential(HOUR, 5).astype(int))):
         for kind, batch in whole.items():
             stats.add(kind, batch[rng.permutation(np.flatnonzero(rounds == turn))])
         action = rng.integers(4)
         if action == 0:
-            stats.advance(int(clock))
+            stats.advance(int(watermark))
         elif action == 1:
-            Gauges(stats, int(clock))
+            Gauges(stats, int(watermark))
         elif action == 2:
             saved, stats = freeze(stats.parts()), counted(task)
             stats.restore(saved)
@@ -149,7 +149,7 @@ def test_a_weight_of_two_equals_counting_twice(task, seed):
     rng = np.random.default_rng(seed)
     pairs = simulated(task, rng, 60, country="fr")
     times = rng.integers(1, 4, 60)
-    weighted = Facts(pairs.times, pairs.signs, {**pairs.columns, "weight": times.astype(float)})
+    weighted = Changes(pairs.times, pairs.signs, {**pairs.columns, "weight": times.astype(float)})
     found = Gauges(counted(task, {PAIRS: weighted}))
     repeated = Gauges(counted(task, {PAIRS: pairs[np.arange(60).repeat(times)]}))
     unweighted = (

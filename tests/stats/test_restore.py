@@ -12,8 +12,8 @@ from tests.stats.support import (
     TASKS,
     Gauges,
     binary,
+    changes,
     close,
-    facts,
     model_of,
     multiclass,
     ranking,
@@ -118,10 +118,10 @@ def test_a_promoted_shadow_joins_the_pool_and_its_corrections_stay_out_of_slices
 
 def test_new_costs_and_outcomes_apply_and_old_outcomes_go():
     stats = stats_of(model_of("binary", outcomes=[{"name": "click"}]), binary([1, 0], [0.1, 0.1]))
-    stats.add("click", facts(count=[1], value=[0.0]))
+    stats.add("click", changes(count=[1], value=[0.0]))
     costs = {"false_positive": 1, "false_negative": 10}
     stats = restarted(stats, model_of("binary", costs=costs, outcomes=[{"name": "sale"}]))
-    stats.add("sale", facts(count=[1, 0], value=[4.0, 0.0]))
+    stats.add("sale", changes(count=[1, 0], value=[4.0, 0.0]))
     found = Gauges(stats)
     assert found("cost") == 5
     assert [found("outcome_rate", outcome=name) for name in ("click", "sale")] == [None, 0.5]

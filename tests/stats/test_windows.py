@@ -11,8 +11,8 @@ from tests.stats.support import (
     START,
     Gauges,
     binary,
+    changes,
     close,
-    facts,
     gauges,
     model_of,
     regression,
@@ -28,7 +28,7 @@ from tests.stats.support import (
 def test_a_time_window_holds_its_length_and_at_most_a_thirtieth_more(seconds, offset):
     now, model = START + offset, model_of("binary", windows=[f"{s}s" for s in seconds])
     ages = np.concatenate([np.linspace(0, 1.1 * s * SECOND, 500) for s in seconds]).astype(int)
-    stats = stats_of(model, facts(now - ages), kind=PREDICTIONS)
+    stats = stats_of(model, changes(now - ages), kind=PREDICTIONS)
     for later in (0, min(seconds) * SECOND // 3, max(seconds) * SECOND // 2):
         found = Gauges(stats, now + later)
         for s in seconds:
@@ -43,7 +43,7 @@ def test_facts_a_little_ahead_of_the_clock_are_in_every_window():
 
 
 def test_facts_without_times_count_only_in_all():
-    found = gauges(model_of("regression"), regression([1], [3], times=NEVER), clock=NEVER)
+    found = gauges(model_of("regression"), regression([1], [3], times=NEVER), watermark=NEVER)
     assert found("mae") == 2
     assert {dict(key[1:])["window"] for key in found} == {"all"}
     assert not found.names() & {"as_of_timestamp_seconds", "monitor_label_delay_seconds"}
@@ -52,7 +52,7 @@ def test_facts_without_times_count_only_in_all():
 def test_before_any_fact_there_are_only_zero_counts():
     for task in ("binary", "multiclass", "regression", "ranking"):
         model = model_of(task, segments=["country"], outcomes=[{"name": "sale"}])
-        found = gauges(model, clock=NEVER)
+        found = gauges(model, watermark=NEVER)
         assert found.names() == {"samples", "predictions"}
         assert set(found.values()) == {0}
 
@@ -94,7 +94,7 @@ def test_each_kind_of_fact_has_its_own_count_window():
     stats = stats_of(
         model_of("binary", windows=[2]), binary([1, 0, 1], [1, 1, 1], times=[1000, 2000, 3000])
     )
-    stats.add(PREDICTIONS, facts(START + np.arange(9) * SECOND))
+    stats.add(PREDICTIONS, changes(START + np.arange(9) * SECOND))
     found = Gauges(stats)
     assert (found("predictions", window="2"), found("accuracy", window="2")) == (2, 0.5)
 

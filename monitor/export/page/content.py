@@ -81,7 +81,7 @@ def describe(model: ModelSnapshot, in_full: bool, whole: bool = False) -> dict[s
     views = model.views()
     return {
         **glance,
-        "clock": format_instant(model.clock) if model.clock > NEVER else None,
+        "clock": format_instant(model.watermark) if model.watermark > NEVER else None,
         "alerts": alerts.sentences(alerts.raised(readings)),
         "windows": [_window(readings, w, views.get(w, WindowViews())) for w in readings.windows],
         "tables": _filled(

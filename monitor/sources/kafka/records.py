@@ -8,8 +8,8 @@ record  length attributes:1 time_delta offset_delta key value headers, in zigzag
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.compiled import kernel
 from monitor.core.times import FOREVER, MILLISECOND
+from monitor.native.compiled import kernel
 
 CRC_START = 21
 HEADER_BYTES = 61

@@ -32,7 +32,7 @@ def is_caught_up(last_at: int, now: int) -> bool:
     return now - last_at < _CAUGHT_UP_WITHIN
 
 
-class Clock:
+class Watermark:
     def __init__(self, model: ModelConfig) -> None:
         self.topics = frozenset(stream.topic for _, stream in model.streams if stream.topic)
         self._reached: dict[Partition, int] = {}

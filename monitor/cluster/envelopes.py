@@ -19,7 +19,7 @@ _VERSION = b"mon2"
 _KEY = struct.Struct("<4s8sII")  # version, sender, piece, pieces
 
 
-class Parcel(NamedTuple):
+class Envelope(NamedTuple):
     head: Record
     records: Sequence[Record] = ()
 
@@ -29,9 +29,9 @@ class Cutter:
         self._sender = secrets.token_bytes(8)
         self._serial = 0
 
-    def cut(self, parcel: Parcel) -> Iterator[tuple[bytes, memoryview]]:
+    def cut(self, envelope: Envelope) -> Iterator[tuple[bytes, memoryview]]:
         """The key and value of each piece."""
-        data = memoryview(_encode(parcel))
+        data = memoryview(_encode(envelope))
         starts = range(0, len(data), _PIECE_BYTES)
         self._serial += 1
         for piece, start in enumerate(starts):
@@ -61,7 +61,7 @@ class Assembler:
         self._partial = {sender: p for sender, p in self._partial.items() if p.since > oldest}
         return min((p.offset for p in self._partial.values()), default=self._next_offset)
 
-    def add(self, offset: int, key: bytes, value: Array) -> Parcel | None:
+    def add(self, offset: int, key: bytes, value: Array) -> Envelope | None:
         self._next_offset = offset + 1
         if len(key) <= _KEY.size or not key.startswith(_VERSION):
             return None
@@ -78,20 +78,20 @@ class Assembler:
         return _decode(np.concatenate(partial.pieces))
 
 
-def _encode(parcel: Parcel) -> bytes:
+def _encode(envelope: Envelope) -> bytes:
     """Each record after its size, and both padded so that the arrays stay aligned."""
     chunks: list[Chunk] = []
-    for record in (parcel.head, *parcel.records):
+    for record in (envelope.head, *envelope.records):
         encoded = encode_record(record)
         size = sum(map(len, encoded))
         chunks += [size.to_bytes(ALIGNMENT, "little"), *encoded, bytes(-size % ALIGNMENT)]
     return b"".join(chunks)
 
 
-def _decode(buffer: Array) -> Parcel:
+def _decode(buffer: Array) -> Envelope:
     records = []
     while len(buffer):
         size = int.from_bytes(buffer[:ALIGNMENT].tobytes(), "little")
         records.append(decode_record(buffer[ALIGNMENT : ALIGNMENT + size]))
         buffer = buffer[ALIGNMENT + size + -size % ALIGNMENT :]
-    return Parcel(records[0], records[1:])
+    return Envelope(records[0], records[1:])

@@ -7,15 +7,15 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, Lists, select
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS, Facts
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS, Changes
 from monitor.core.times import SECOND
-from monitor.join.answers import Answers
+from monitor.join.feedback import FeedbackBuffer
 from monitor.join.log import Held
-from monitor.join.matching import Meeting, answers_of
+from monitor.join.matching import Matches, answers_of
 from monitor.join.packing import Packer, without_features
 from monitor.join.table import stack_filled
 
-Sink = Callable[[str, Facts], None]
+Sink = Callable[[str, Changes], None]
 
 _PREDICTED = ("prediction", "score", "probabilities", "items")
 _LABELS = ("label", "judged", "relevance")
@@ -27,11 +27,11 @@ class Pairing(NamedTuple):
 
     predictions: Held
     labels: Held
-    met: Meeting
+    met: Matches
     keep: Array
 
 
-class FactWriter:
+class ChangeWriter:
     def __init__(self, model: ModelConfig, packer: Packer, sink: Sink) -> None:
         self._model = model
         self._packer = packer
@@ -64,9 +64,9 @@ class FactWriter:
 
     def feedback(self, times: Array) -> None:
         if len(times):
-            self._sink(FEEDBACK, Facts(times, np.ones(len(times), np.int8), {}))
+            self._sink(FEEDBACK, Changes(times, np.ones(len(times), np.int8), {}))
 
-    def settled_pairs(self, predictions: Held, feedback: Answers, ends: Array) -> Array:
+    def settled_pairs(self, predictions: Held, feedback: FeedbackBuffer, ends: Array) -> Array:
         """Count predictions whose wait ended, where silence is an answer, and tell which count."""
         columns = predictions.columns(self.prediction_columns)
         labels = feedback.log.find(predictions.column("id", np.uint64))
@@ -85,7 +85,7 @@ class FactWriter:
     def waits(self, predictions: Held, labelled: Array, ends: Array) -> None:
         self._emit(WAITS, ends, self._groups(predictions) | {"labelled": labelled}, 1)
 
-    def outcomes(self, predictions: Held, outcome: Answers, ends: Array) -> Array:
+    def outcomes(self, predictions: Held, outcome: FeedbackBuffer, ends: Array) -> Array:
         """Count what predictions whose wait ended led to, and tell which count."""
         events = outcome.log.find(predictions.column("id", np.uint64)).originals()
         met = outcome.meet(predictions, events, valued=True)
@@ -96,7 +96,7 @@ class FactWriter:
         return known
 
     def _paired(
-        self, predictions: Held, labels: Held, met: Meeting, keep: Array, sign: int
+        self, predictions: Held, labels: Held, met: Matches, keep: Array, sign: int
     ) -> dict[str, Any]:
         rows = slice(None) if keep.all() else keep
         columns = predictions.where(keep).columns(self.prediction_columns)
@@ -130,7 +130,7 @@ class FactWriter:
     def _emit(self, kind: str, times: Array, packed: Columns, sign: int | Array) -> None:
         if len(times):
             columns = self._packer.unpack(packed, len(times)) | {"predicted_at": packed["time"]}
-            self._sink(kind, Facts(times, np.full(len(times), sign, np.int8), columns))
+            self._sink(kind, Changes(times, np.full(len(times), sign, np.int8), columns))
 
 
 def _judgements(predictions: Held, labels: Held, wait: int) -> dict[str, Lists]:

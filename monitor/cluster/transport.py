@@ -9,7 +9,7 @@ from typing import Any
 
 from kafka.errors import KafkaError
 
-from monitor.cluster.parcels import Assembler, Cutter, Parcel
+from monitor.cluster.envelopes import Assembler, Cutter, Envelope
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Partition
 from monitor.sources.kafka import KafkaSource, Position, clients
@@ -49,12 +49,12 @@ class Outbox:
             self._report(future.exception)
         return self._unsettled_bytes > _CONGESTED_BYTES
 
-    def send(self, to: Partition, parcel: Parcel) -> None:
+    def send(self, to: Partition, envelope: Envelope) -> None:
         if time.monotonic() < self._retry_at:
             return
         try:
             self._producer = self._producer or clients.producer(self._settings, **_PRODUCER)
-            for key, value in self._cutter.cut(parcel):
+            for key, value in self._cutter.cut(envelope):
                 future = self._producer.send(to.topic, value, key, partition=to.number)
                 self._unsettled.append((future, len(value)))
                 self._unsettled_bytes += len(value)
@@ -84,14 +84,14 @@ class Inbox:
         self.source = KafkaSource({**settings, **_CONSUMER}, topics, positions, keep=keep)
         self._assemblers = {p: Assembler(position.offset) for p, position in positions.items()}
 
-    def receive(self, timeout_seconds: float) -> Iterator[tuple[Partition, Parcel]]:
+    def receive(self, timeout_seconds: float) -> Iterator[tuple[Partition, Envelope]]:
         for messages in self.source.poll(timeout_seconds, enough=1).messages:
             columns = messages.partitions, messages.offsets, messages.keys, messages.values
             for number, offset, *spans in zip(*(c.tolist() for c in columns), strict=True):
                 key, value = (messages.buffer[at : at + max(size, 0)] for at, size in spans)
                 partition = Partition(messages.topic, number)
-                if parcel := self._assemblers[partition].add(offset, key.tobytes(), value):
-                    yield partition, parcel
+                if envelope := self._assemblers[partition].add(offset, key.tobytes(), value):
+                    yield partition, envelope
 
     def position(self, partition: Partition) -> Position:
         """Where another reader would have to start to miss nothing that is still to come."""

@@ -21,7 +21,7 @@ from monitor.alerts.steps import (
 from monitor.alerts.tally import Loose
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Categories, Columns, Rows
-from monitor.core.events import FEEDBACK, NUMBER, PAIRS, PREDICTIONS, SEGMENT, TEXT, Facts
+from monitor.core.events import FEEDBACK, NUMBER, PAIRS, PREDICTIONS, SEGMENT, TEXT, Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.times import FOREVER, NEVER
 from monitor.stats.ranks import RANK_METRICS, score_lists
@@ -35,32 +35,32 @@ _ALL = slice(None)
 _OCTAVES = [str(power) for power in range(-1, 64)]  # of two, at or just below a delay
 
 
-class Evidence:
+class AlertInputs:
     def __init__(self, model: ModelConfig) -> None:
         self._model = model
         self._step = step_length(model)
         self._held = Steps(self._step)
         self._loose: defaultdict[str, list[Loose]] = defaultdict(list)
         self._loose_rows = self._loose_batches = 0
-        self._clock = NEVER  # at the last close
+        self._watermark = NEVER  # at the last close
         self._judged = NEVER  # the end of the last step that was handed out
         self._revision = new_revision()
 
-    def add(self, kind: str, facts: Facts) -> None:
+    def add(self, kind: str, changes: Changes) -> None:
         if kind == PAIRS:
-            facts = self._usable(facts)
-        if kind not in (PREDICTIONS, PAIRS, FEEDBACK) or not len(facts):
+            changes = self._usable(changes)
+        if kind not in (PREDICTIONS, PAIRS, FEEDBACK) or not len(changes):
             return
-        steps = facts.times // self._step
-        for name, groups, found, rows in self._entries(kind, facts):
+        steps = changes.times // self._step
+        for name, groups, found, rows in self._entries(kind, changes):
             cells = found.astype(np.int64)
             if groups is not None:
                 cells |= np.left_shift(groups.codes, KEY_BITS, dtype=np.int64)
             names = [""] if groups is None else list(groups.names)
-            self._loose[name].append(Loose(steps[rows], cells[rows], facts.signs[rows], names))
-        if kind != FEEDBACK and (given := facts.columns.get("probabilities")) and given.names:
-            self._add_classes(kind, facts, steps)
-        self._loose_rows += len(facts)
+            self._loose[name].append(Loose(steps[rows], cells[rows], changes.signs[rows], names))
+        if kind != FEEDBACK and (given := changes.columns.get("probabilities")) and given.names:
+            self._add_classes(kind, changes, steps)
+        self._loose_rows += len(changes)
         self._loose_batches += 1
         self._revision = new_revision()
         # Waiting for as many rows as are held keeps a long file's cost in proportion.
@@ -68,13 +68,13 @@ class Evidence:
         if self._loose_rows >= enough or self._loose_batches >= _LOOSE_BATCHES:
             self._digest()
 
-    def close(self, clock: int) -> Steps:
+    def close(self, watermark: int) -> Steps:
         """Hand out the steps that ended by `clock`. Late facts go with the next step to end."""
-        if clock // self._step == self._clock // self._step and clock < FOREVER:
+        if watermark // self._step == self._watermark // self._step and watermark < FOREVER:
             return Steps(self._step)
         self._digest()
-        ended, rest = self._held.split(clock)
-        self._clock, self._revision = clock, new_revision()
+        ended, rest = self._held.split(watermark)
+        self._watermark, self._revision = watermark, new_revision()
         if ended:
             self._judged = max(self._judged, (int(ended.numbers[-1]) + 1) * self._step)
             self._held = rest
@@ -85,7 +85,11 @@ class Evidence:
     def parts(self) -> Parts:
         def read() -> dict[str, object]:
             self._digest()
-            return {**self._held.packed().to_record(), "clock": self._clock, "judged": self._judged}
+            return {
+                **self._held.packed().to_record(),
+                "clock": self._watermark,
+                "judged": self._judged,
+            }
 
         return {"open": Part(self._revision, read)}
 
@@ -93,15 +97,15 @@ class Evidence:
         record = saved["open"].record
         if record["length"] == self._step:  # steps of another length are of no use
             self._held = Steps.from_record(record)
-            self._clock, self._judged = record["clock"], record["judged"]
+            self._watermark, self._judged = record["clock"], record["judged"]
 
-    def _add_classes(self, kind: str, facts: Facts, steps: Array) -> None:
-        flagged = facts.columns["label" if kind == PAIRS else "prediction"]
-        if len(class_names(facts, flagged)) > MOST_CLASSES:
-            self._loose[CROWDED].append(Loose(steps, np.zeros_like(steps), facts.signs, [""]))
+    def _add_classes(self, kind: str, changes: Changes, steps: Array) -> None:
+        flagged = changes.columns["label" if kind == PAIRS else "prediction"]
+        if len(class_names(changes, flagged)) > MOST_CLASSES:
+            self._loose[CROWDED].append(Loose(steps, np.zeros_like(steps), changes.signs, [""]))
             return
         for counted in count_classes(
-            facts, steps, _versions(facts), flagged, self._model.score_type
+            changes, steps, _versions(changes), flagged, self._model.score_type
         ):
             self._loose[CLASSES + kind].append(counted)
 
@@ -110,7 +114,7 @@ class Evidence:
         self._loose.clear()
         self._loose_rows = self._loose_batches = 0
 
-    def _usable(self, pairs: Facts) -> Facts:
+    def _usable(self, pairs: Changes) -> Changes:
         """Leave out waits that were cut short, and corrections to steps that were judged."""
         times, predicted_at = pairs.times, pairs.columns["predicted_at"]
         if self._model.counts_silence:
@@ -125,13 +129,13 @@ class Evidence:
             unusable |= pairs.columns["weight"] == 0
         return pairs[~unusable] if unusable.any() else pairs
 
-    def _entries(self, kind: str, facts: Facts) -> Iterator[_Entry]:
+    def _entries(self, kind: str, changes: Changes) -> Iterator[_Entry]:
         if kind == FEEDBACK:
-            ticks = facts.times % self._step * TICKS // self._step
+            ticks = changes.times % self._step * TICKS // self._step
             yield FEEDBACK, None, ticks << FLAG_BITS, _ALL
             return
-        model, columns = self._model, facts.columns
-        versions = _versions(facts)
+        model, columns = self._model, changes.columns
+        versions = _versions(changes)
         shadows = np.array([name in model.shadow for name in versions.names])
         is_served = ~shadows[versions.codes] if shadows.any() else None
         served = _ALL if is_served is None else is_served
@@ -141,19 +145,19 @@ class Evidence:
             for segment in model.segments:
                 yield SEGMENT + segment, columns[SEGMENT + segment], found & SLICE_MASK, served
             if model.feedback and not model.counts_silence:
-                _, octaves = np.frexp((facts.times - columns["predicted_at"]).astype(np.float32))
+                _, octaves = np.frexp((changes.times - columns["predicted_at"]).astype(np.float32))
                 mask = SLICE_MASK if model.task == "regression" else (1 << FLAG_BITS) - 1
                 yield DELAYS, Categories(octaves, _OCTAVES), found & mask, served
             if model.task in ("multiclass", "regression"):
                 yield FIELD + "label", None, _value_keys(columns["label"]), served
             return
         yield PREDICTIONS, versions, self._prediction_keys(columns), _ALL
-        if (undone := facts.signs < 0).any():  # these come without their features
+        if (undone := changes.signs < 0).any():  # these come without their features
             served = ~undone if is_served is None else ~undone & is_served
         if model.task == "multiclass":
             yield FIELD + "prediction", None, _value_keys(columns["prediction"]), served
         for feature, name in feature_fields(model).items():
-            yield FIELD + name, None, _feature_keys(columns, feature, len(facts)), served
+            yield FIELD + name, None, _feature_keys(columns, feature, len(changes)), served
 
     def _pair_keys(self, columns: Columns) -> Array:
         task = self._model.task
@@ -190,8 +194,8 @@ class Evidence:
         return keys.of_scores(scores, self._model.score_type) << FLAG_BITS
 
 
-def _versions(facts: Facts) -> Categories:
-    return facts.columns.get("version") or Categories.constant("", len(facts))
+def _versions(changes: Changes) -> Categories:
+    return changes.columns.get("version") or Categories.constant("", len(changes))
 
 
 def _value_keys(column: Array | Categories) -> Array:

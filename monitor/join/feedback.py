@@ -6,7 +6,7 @@ from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.core.times import FOREVER, NEVER
 from monitor.join.log import Held, Log
-from monitor.join.matching import Meeting, meet
+from monitor.join.matching import Matches, meet
 
 # Spans even the distance between an event that has a time and one that has none.
 _UNLIMITED = 4 * FOREVER
@@ -19,7 +19,7 @@ def wait_of(model: ModelConfig, stream: str) -> int:
 
 
 @dataclass
-class Answers:
+class FeedbackBuffer:
     name: str
     wait: int
     grace: int
@@ -34,7 +34,7 @@ class Answers:
         """How long after its time an event's wait ends."""
         return self.wait + self.grace
 
-    def meet(self, predictions: Held, answers: Held, valued: bool = False) -> Meeting:
+    def meet(self, predictions: Held, answers: Held, valued: bool = False) -> Matches:
         values = answers.column("value", float) if valued else None
         return meet(
             predictions.owners, predictions.times, answers.owners, answers.times, self.wait, values

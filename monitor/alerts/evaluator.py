@@ -21,12 +21,12 @@ _STEPS_AT_ONCE = 512  # bounds the tables that have a row for each step
 _Holder = Degradation | Outages | Settling | Estimates | Drift
 
 
-class Judge:
+class AlertEvaluator:
     def __init__(self, model: ModelConfig) -> None:
         self.fingerprint: str | None = None  # of the reference files that were learned
         self._model = model
         self._step = step = step_length(model)
-        self._clock = NEVER
+        self._watermark = NEVER
         self._degradation = Degradation(model, step)
         self._drifts = self._new_drifts()
         self._outages = Outages(model, step) if model.counts_silence else None
@@ -35,11 +35,11 @@ class Judge:
         self._estimates = Estimates(model, step) if model.task in ("binary", "multiclass") else None
         self._changed()
 
-    def update(self, steps: Steps, clock: int) -> None:
+    def update(self, steps: Steps, watermark: int) -> None:
         """Judge steps that have ended. Those without a time only feed the estimates."""
-        if clock // self._step != self._clock // self._step:
+        if watermark // self._step != self._watermark // self._step:
             self._forget_samples()  # the estimates' windows have moved
-        self._clock = clock
+        self._watermark = watermark
         if not steps:
             return
         timeless, steps = steps.split(-FOREVER // 2)
@@ -92,10 +92,10 @@ class Judge:
         about = {
             "settings": self._settings(),
             "fingerprint": self.fingerprint,
-            "clock": self._clock,
+            "clock": self._watermark,
         }
         return {
-            "about": Part(f"{self._revision}.{self._clock // self._step}", lambda: about),
+            "about": Part(f"{self._revision}.{self._watermark // self._step}", lambda: about),
             **{name: Part(self._revision, held.record) for name, held in self._holders().items()},
         }
 
@@ -103,7 +103,7 @@ class Judge:
         """What was learned with another step or cycle, or about another nDCG, is learned again."""
         about = saved["about"].record
         if about["settings"] == self._settings():
-            self.fingerprint, self._clock = about["fingerprint"], about["clock"]
+            self.fingerprint, self._watermark = about["fingerprint"], about["clock"]
             for name, holder in self._holders().items():
                 if name in saved:
                     holder.restore(saved[name].record)
@@ -166,18 +166,18 @@ class Judge:
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        found = [*self._degradation.samples()] if self._clock > NEVER else []
+        found = [*self._degradation.samples()] if self._watermark > NEVER else []
         for drift in self._drifts.values():
             found += drift.samples()
         if self._outages:
             found.append(Sample("model_alerts_paused", {}, float(self._outages.paused)))
         if self._estimates:
-            found += self._estimates.samples(self._clock)
+            found += self._estimates.samples(self._watermark)
         return self._exported(found, sliced=False)
 
     @cached_property
     def _slice_samples(self) -> list[Sample]:
-        found = self._degradation.slice_samples() if self._clock > NEVER else ()
+        found = self._degradation.slice_samples() if self._watermark > NEVER else ()
         return self._exported(found, sliced=True)
 
     def _exported(self, samples: Iterable[Sample], sliced: bool) -> list[Sample]:

@@ -7,7 +7,7 @@ from monitor.core.columns import Array
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.parts import Part, Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, NEVER
-from monitor.join.answers import NOT_ENDED, Answers, wait_of
+from monitor.join.feedback import NOT_ENDED, FeedbackBuffer, wait_of
 from monitor.join.ledger import Ledger
 from monitor.join.log import Log
 from monitor.join.run import Run
@@ -15,12 +15,12 @@ from monitor.join.run import Run
 _AGES_SAMPLED = 2000
 
 
-class Holdings:
+class JoinState:
     def __init__(self, model: ModelConfig) -> None:
-        self.clock = NEVER
+        self.watermark = NEVER
         self.predictions = Log()
         self.answers = {
-            name: Answers(name, wait_of(model, name), model.grace_for(name))
+            name: FeedbackBuffer(name, wait_of(model, name), model.grace_for(name))
             for name in model.answer_streams
         }
         self.ledger = Ledger([PREDICTIONS, *self.answers])
@@ -61,7 +61,7 @@ class Holdings:
 
     def parts(self) -> Parts:
         awaited = self.awaited and self.awaited.name
-        parts = {"about": Part(None, {"clock": self.clock, "awaited": awaited}.copy)}
+        parts = {"about": Part(None, {"clock": self.watermark, "awaited": awaited}.copy)}
         for name, log in self._logs().items():
             record = {"waiting": self.ledger.waiting[name], **self.ledger.activity[name].record()}
             if answers := self.answers.get(name):
@@ -71,7 +71,7 @@ class Holdings:
         return parts
 
     def restore(self, saved: SavedParts) -> None:
-        self.clock = saved["about"].record["clock"]
+        self.watermark = saved["about"].record["clock"]
         for name, log in self._logs().items():
             log.restore(unnest(f"streams/{name}/runs", saved))
             about, answers = saved.get(f"streams/{name}/about"), self.answers.get(name)
@@ -82,7 +82,7 @@ class Holdings:
                 answers.ended = about.record["ended"]
                 answers.blind_until = about.record["blind_until"]
             elif answers:  # new in the config
-                answers.ended = max(self.clock - answers.horizon, NOT_ENDED)
+                answers.ended = max(self.watermark - answers.horizon, NOT_ENDED)
         if saved["about"].record["awaited"] != (self.awaited and self.awaited.name):
             self._recount_waiting()
 

@@ -15,7 +15,7 @@ from monitor.state import Checkpoints
 _PART = "cluster"
 
 
-class Tenure:
+class ShardLease:
     def __init__(self, config: Config, name: int | str, inbox: Partition) -> None:
         """Fences the last owner. Blocks, and raises MonitorError when the state cannot be used."""
         self.inbox = inbox

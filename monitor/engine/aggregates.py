@@ -3,7 +3,7 @@
 from collections import deque
 
 from monitor.config import ModelConfig
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, Facts
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, Changes
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import RejectNote
 from monitor.join import Ledger
@@ -13,20 +13,20 @@ from monitor.stats.newest import NewestPairs
 _REJECTS_SHOWN = 20
 
 
-class Tally:
+class Aggregates:
     def __init__(self, model: ModelConfig, ledger: Ledger | None = None) -> None:
         self.stats = ModelStats(model)
         self.newest = NewestPairs(model)
         self.ledger = ledger or Ledger([PREDICTIONS, *model.answer_streams])
         self.rejects: deque[RejectNote] = deque(maxlen=_REJECTS_SHOWN)
 
-    def add(self, kind: str, facts: Facts) -> None:
+    def add(self, kind: str, changes: Changes) -> None:
         if kind != FEEDBACK:
-            self.stats.add(kind, facts)
+            self.stats.add(kind, changes)
         if kind == PAIRS:
-            self.newest.add(facts)
+            self.newest.add(changes)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "Aggregates") -> None:
         self.stats.merge(other.stats)
         self.newest.merge(other.newest)
         self.ledger.absorb(other.ledger.record())
