@@ -1,7 +1,7 @@
-"""Columns: a NumPy array, or one of three shapes that an array cannot hold alone.
+"""Columns: a NumPy array, or `Categories`, `Lists` or `Probabilities`.
 
-Each has a length and is indexed by an array of row numbers, a mask or a slice. None is changed
-once it has been handed on.
+Each has a length and can be indexed by an array of row numbers, a mask or a slice. A column is
+never modified after it has been passed to another stage.
 """
 
 from collections.abc import Mapping, Sequence
@@ -100,7 +100,7 @@ def take(column: Any, rows: Rows) -> Any:
 
 
 def concatenate(pieces: Sequence[Any]) -> Any:
-    """Pieces of one column, end to end. Probabilities must name the same classes."""
+    """Concatenate pieces of one column. Probabilities must all have the same classes."""
     first = pieces[0]
     if len(pieces) == 1:
         return first
@@ -121,12 +121,12 @@ def concatenate(pieces: Sequence[Any]) -> Any:
 
 
 def stack(pieces: Sequence[Columns]) -> dict[str, Any]:
-    """The rows of several sets of columns that have one `layout`."""
+    """Concatenate the rows of several sets of columns. They must have the same `layout`."""
     return {name: concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
 def size_of(columns: Columns) -> int:
-    """In bytes, leaving out names and offsets."""
+    """The bytes that the values take. Names and offsets are not counted."""
     contents = {Categories: "codes", Lists: "values", Probabilities: "matrix"}
     arrays = (getattr(c, contents[type(c)]) if type(c) in contents else c for c in columns.values())
     return sum(array.nbytes for array in arrays)
@@ -150,9 +150,9 @@ def rows_by_code(codes: Array, count: int) -> list[Array]:
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
-    """Small codes for some integers, and the rising values that they stand for.
+    """Return (codes, distinct) with `distinct[codes] == values`.
 
-    A value that does not occur may get a code too.
+    `distinct` is sorted, and may include integers that are not in `values`.
     """
     low, high = int(values.min()), int(values.max())
     if high - low <= len(values) // 16:
@@ -176,7 +176,7 @@ def offsets_of(lengths: Array) -> Array:
 
 
 def spans(starts: Array, lengths: Array) -> Array:
-    """The ranges `start .. start + length`, end to end."""
+    """The concatenation of `arange(start, start + length)` for each start and length."""
     offsets = offsets_of(lengths)
     positions: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
     return positions

@@ -1,4 +1,4 @@
-"""What decoders hand to the join, and what the join hands to the statistics.
+"""Events, which decoders pass to the join, and changes, which the join passes to the aggregates.
 
 Columns of a prediction. Those in brackets are absent when no row has them.
 
@@ -53,7 +53,7 @@ from monitor.core.columns import (
 PREDICTIONS = "predictions"
 FEEDBACK = "feedback"
 
-# Kinds of fact, beside PREDICTIONS and each outcome's name.
+# Kinds of change, besides PREDICTIONS and each outcome's name.
 PAIRS = "pairs"
 WAITS = "waits"
 
@@ -111,7 +111,7 @@ class Decoded:
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """Rows to count, or with a sign of -1 to take back exactly as they were once counted.
+    """Signed rows out of the join: +1 adds a row, and -1 retracts an identical earlier one.
 
     Every kind has `version`, `segment.NAME`, [weight] and `predicted_at` (int64). Beyond those:
 
@@ -120,7 +120,7 @@ class Changes:
         WAITS        `labelled` (bool), for each prediction whose wait ended
         an outcome   `count` (int64) and `value` (float64), for each prediction whose wait ended
 
-    Where silence is an answer, FEEDBACK facts have only times: they show that the stream is alive.
+    If missing feedback counts as a label, FEEDBACK changes (times only) show the stream is alive.
     """
 
     times: Array  # int64: when each row counts
@@ -135,7 +135,7 @@ class Changes:
 
 
 def gather_changes(batches: Iterable[Changes]) -> Iterator[Changes]:
-    """Join neighbours that have the same columns."""
+    """Concatenate consecutive batches that have the same columns, keeping their order."""
     for _, alike in itertools.groupby(batches, lambda changes: layout(changes.columns)):
-        times, signs, columns = zip(*((f.times, f.signs, f.columns) for f in alike), strict=True)
+        times, signs, columns = zip(*((c.times, c.signs, c.columns) for c in alike), strict=True)
         yield Changes(concatenate(times), concatenate(signs), stack(columns))

@@ -1,6 +1,6 @@
 """State as named parts, so that a checkpoint writes only those that changed.
 
-Whatever has state offers `parts() -> Parts` and `restore(saved: SavedParts)`.
+Every object with state has `parts() -> Parts` and `restore(saved: SavedParts)`.
 """
 
 import itertools
@@ -15,10 +15,10 @@ Record: TypeAlias = Mapping[str, Any]
 class Part(NamedTuple):
     # The same name and revision always mean the same content. None is written every time.
     revision: str | None
-    # Called before the owner changes again. What it returns is never changed afterwards.
+    # Must be called before the owner changes again. The record that it returns is immutable.
     read: Callable[[], Record]
-    # Set on a large part that is final. Once stored, it is given back as read-only mapped arrays
-    # so that the owner can free its own, and it is restored that way too.
+    # Set on a large part that will not change again. Once the part is stored, this is called with
+    # read-only memory-mapped arrays, so that the owner can free its copy.
     adopt: Callable[[Record], None] | None = None
 
 

@@ -1,4 +1,4 @@
-"""Columns as a record, and a record as bytes: a JSON header after its length, and raw arrays."""
+"""Converts columns to a record, and a record to bytes: a length, a JSON header and raw arrays."""
 
 import json
 import math
@@ -27,7 +27,7 @@ def flatten(columns: Columns) -> dict[str, Any]:
             record |= {_MATRIX + name: column.matrix, _NAMES + name: list(column.names)}
         elif isinstance(column, Categories):
             codes, names = column.codes, list(column.names)
-            if len(names) > len(codes):  # most are of rows that are elsewhere
+            if len(names) > len(codes):  # drop the names that no row uses
                 used, codes = np.unique(codes, return_inverse=True)
                 names = [names[code] for code in used.tolist()]
             record |= {_CODES + name: narrowed(codes), _NAMES + name: names}
@@ -52,7 +52,7 @@ def unflatten(record: Record) -> dict[str, Any]:
 
 
 def encode_record(record: Record) -> list[Chunk]:
-    """Pieces to write end to end. Contiguous arrays are not copied."""
+    """The record's bytes, as chunks to write in order. Contiguous arrays are not copied."""
     arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
     values = {name: value for name, value in record.items() if name not in arrays}
     layouts = {name: (dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()}
@@ -64,7 +64,7 @@ def encode_record(record: Record) -> list[Chunk]:
 
 
 def decode_record(buffer: Array) -> Record:
-    """The arrays are views of `buffer`, a uint8 array."""
+    """The inverse of `encode_record`. The arrays are views of `buffer`, a uint8 array."""
     end = _LENGTH_BYTES + int.from_bytes(buffer[:_LENGTH_BYTES].tobytes(), "little")
     values, layouts = json.loads(buffer[_LENGTH_BYTES:end].tobytes())
     record = dict(values)

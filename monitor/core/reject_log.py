@@ -33,15 +33,13 @@ class RejectLog:
             )
             shown = rows[: allowance.lines].tolist()
             for row in shown:
-                where = position(row)
-                log.warning(
-                    "model %r, %s: rejected %s: %s: %s", model, stream, where, reason, detail
-                )
+                message = "model %r, %s: rejected %s: %s: %s"
+                log.warning(message, model, stream, position(row), reason, detail)
             allowance.lines -= len(shown)
             allowance.unlogged += len(rows) - len(shown)
 
     def summarise(self, final: bool = False) -> None:
-        """Say how many were left out in each period that is over."""
+        """Log how many rejects went unlogged in each finished period, or with `final` in all."""
         for key, allowance in list(self._allowances.items()):
             if final or time.monotonic() - allowance.since > _PERIOD_SECONDS:
                 del self._allowances[key]

@@ -31,7 +31,7 @@ class ModelSnapshot:
     samples: Sequence[Sample]  # unsliced gauges, alerts and the join's health
     # Slices are refreshed less often: this is the same object until they are.
     sliced: Sequence[Sample]
-    views: Callable[[], Views]  # computed on demand from frozen summaries
+    views: Callable[[], Views]  # computed on demand from immutable aggregates
     rejects: Sequence[RejectNote]
     incidents: Sequence[Incident] = ()  # open and past ones, the oldest first
 

@@ -1,4 +1,4 @@
-"""What files hand to decoders, and what decoders ask of files."""
+"""Batches of a file's rows, and the description of the columns that a decoder needs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -34,13 +34,13 @@ class FileBatch:
 
     rows: pl.DataFrame | Messages
     position: Callable[[int], str]  # "FILE line N"
-    # Lines that could not be made into rows. They are numbered on from the last of `rows`.
+    # Lines that could not be made into rows. Their row numbers follow those of `rows`.
     rejects: Sequence[Rejects] = ()
     bytes_read: int = 0  # so far, over all the files
     bytes_total: int | None = None  # unknown for a pipe
 
     def decode(self, decoder: RowDecoder, now: int | None) -> list[Decoded]:
-        """The batch as each of the decoder's streams sees it, with every line accounted for."""
+        """One result for each of the decoder's streams. Unreadable lines are among its rejects."""
         if isinstance(self.rows, Messages):
             streams = decoder.decode(self.rows, now)
         else:

@@ -12,9 +12,9 @@ DAY = 24 * HOUR
 
 # Both leave room to add or subtract one from the other within int64.
 FOREVER = 2**60
-NEVER = -(2**61)  # earlier than any event: a clock that has not started
+NEVER = -(2**61)  # earlier than any event: the watermark before the first one
 
-FUTURE_LIMIT = HOUR
+FUTURE_LIMIT = HOUR  # how far ahead of the wall clock an event's time may be
 
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": MILLISECOND}
 _TERM = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*"

@@ -1,4 +1,4 @@
-"""What gauges cannot show, as plain lists ready to plot. Versions that are served are pooled."""
+"""Curves, trends and matrices as plain lists to plot. They pool all versions except shadows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ class Curve:
 
 @dataclass(frozen=True, slots=True)
 class Trend:
-    """A headline metric in successive periods, each on its own pairs. None is undefined."""
+    """A metric in successive periods, each from that period's pairs only. None is undefined."""
 
     times: list[float]  # the end of each period, in epoch seconds
     values: list[float | None]
