@@ -22,7 +22,7 @@ from monitor.engine import Counting, Engine
 from monitor.replay.inputs import has_times, timed_alike, without_time
 from monitor.replay.player import Player
 
-_ROWS_AT_ONCE = 1 << 17  # stays in the cache
+_ROWS_AT_ONCE = 1 << 17  # few enough to stay in the CPU's cache
 
 
 class Monitor:
@@ -72,7 +72,7 @@ class Monitor:
         self._add(name, data, columns)
 
     def merge(self, other: "Monitor") -> None:
-        """Take in all that `other` was given, as if it had been added here."""
+        """Add every row that `other` was given. `other` is unchanged; settings must be equal."""
         if dict(other._model) != dict(self._model):
             raise MonitorError("only monitors with the same settings can merge")
         if other is self:
@@ -86,7 +86,7 @@ class Monitor:
         self._timed |= other._timed
 
     def results(self, complete: bool = False) -> Results:
-        """The metrics as of the newest row. With `complete`, waits still open end there.
+        """The metrics as of the newest row. `complete` ends the waits that are still open.
 
         Each call joins the rows that have ids again. More can be added afterwards.
         """

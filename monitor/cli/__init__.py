@@ -1,4 +1,4 @@
-"""The command line. Commands import their work when they run, so that `--help` is quick."""
+"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
 import errno
 import logging

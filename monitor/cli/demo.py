@@ -2,7 +2,7 @@
 
 import click
 
-from monitor.core.times import parse_duration
+from monitor.cli.options import duration_option
 
 
 @click.command("demo")
@@ -12,25 +12,9 @@ from monitor.core.times import parse_duration
     metavar="HOST:PORT",
     help="Where to serve metrics and the status page.  [default: 127.0.0.1:9797]",
 )
-@click.option(
-    "--duration", type=parse_duration, metavar="TIME", help="Stop after this long, such as 2m."
-)
-@click.option(
-    "--history",
-    type=parse_duration,
-    metavar="TIME",
-    default="1h",
-    show_default=True,
-    help="Start with this much past traffic.",
-)
-@click.option(
-    "--bad-after",
-    type=parse_duration,
-    metavar="TIME",
-    default="20s",
-    show_default=True,
-    help="When the fraud model goes bad.",
-)
+@duration_option("--duration", "Stop after this long, such as 2m.")
+@duration_option("--history", "Start with this much past traffic.", "1h")
+@duration_option("--bad-after", "When the fraud model goes bad.", "20s")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Picks the random traffic.")
 @click.option("--print-config", is_flag=True, help="Print the demo's config, for `monitor run`.")
 def command(

@@ -1,4 +1,4 @@
-"""Process-wide settings that suit batches of columns. The Python API leaves its host's alone."""
+"""Thread, allocator and GC settings for the commands. The Python API does not apply them."""
 
 import atexit
 import ctypes
@@ -19,12 +19,14 @@ def tune_process() -> None:
     # Batches are modest, so thread pools cost more CPU than they save.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # most would be zeroed and never used
+    os.environ.setdefault(
+        "NUMPY_MADVISE_HUGEPAGE", "0"
+    )  # zeroing huge pages costs more than it saves
     # Imports and parsing make many objects and few cycles.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)  # the last collection would only walk what is about to go
+    atexit.register(gc.freeze)  # skip the collection at exit, which only costs time
     if platform.libc_ver()[0] == "glibc":
-        # Keep a batch's freed memory for the next, rather than fault it in again, but not for long.
+        # Keep freed memory for the next batch, to avoid page faults. A thread returns it later.
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
@@ -32,7 +34,7 @@ def tune_process() -> None:
 
 
 def _trim_now_and_then(libc: ctypes.CDLL) -> None:
-    """Seldom under load, when what is handed back would be faulted in again at once."""
+    """Return free memory to the system: every 5 s when idle, and once a minute under load."""
     while True:
         for _ in range(_BUSY_PERIODS):
             before = time.process_time()

@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from monitor.catalogue.entry import EVERY_TASK
-from monitor.cli.options import config_option
-from monitor.core.times import parse_duration
+from monitor.cli.options import config_option, duration_option
 from monitor.export.reports import FORMATS
 
 _FILE = click.Path(dir_okay=False, exists=True, allow_dash=True)
@@ -44,13 +43,13 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
     help="A business stream.",
 )
 @click.option("--model", "model_name", metavar="NAME", help="Which model, if there are several.")
-@click.option("--every", type=parse_duration, metavar="TIME", help="Report at each such step.")
+@duration_option("--every", "Report once for each period of this length.")
 @click.option(
     "--by",
     type=click.Choice(["event-time", "prediction-time"]),
     default="event-time",
     show_default=True,
-    help="With --every: what was known at each step, or how good each step's predictions were.",
+    help="With --every: what was known by each period's end, or how good its predictions were.",
 )
 @click.option("--complete", is_flag=True, help="End the waits still open at the newest event.")
 @click.option("--format", "format_name", type=click.Choice(FORMATS), default="table")

@@ -43,7 +43,7 @@ class FixedLimit(Section):
     def why_idle(
         self, task: Task, windows: list[str], segments: list[str], metrics: MetricsConfig
     ) -> ValueError | None:
-        """Why the limit could never fire on such a model, if that is so."""
+        """The reason that this limit could never fire on such a model, or None if it can."""
         gauges = [entry.name.removeprefix(MODEL_PREFIX) for entry in QUALITY if task in entry.tasks]
         name, segment = MODEL_PREFIX + self.metric, self.labels.get("segment")
         if self.metric not in gauges:
@@ -74,7 +74,7 @@ class AlertsConfig(Section):
     enabled: bool = True
     """Whether degradation, drift and estimates are computed."""
     step: Duration | None = Field(default=None, ge=SECOND)
-    """How often evidence is judged. A twelfth of the shortest window, from 1s to 5m, by default."""
+    """How often alerts are evaluated. By default a twelfth of the shortest window, 1s to 5m."""
     cycle: Duration = Field(default=DAY, ge=SECOND)
     """The period over which normal traffic repeats. The reference is learned for at least one."""
     tolerance: dict[Watched, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)

@@ -47,13 +47,13 @@ class Section(BaseModel):
 
 
 class PaddedNumber(float):
-    """A number written with a last zero, as in `1.10`. As a name it keeps that zero."""
+    """A number with a trailing zero, such as `1.10`. Used as a name, it keeps that zero."""
 
     text: str
 
 
 def as_text(value: object) -> str:
-    """The one spelling of an id, class or version: 7, 7.0 and "7" are all "7"."""
+    """The canonical text of an id, class or version: 7, 7.0 and "7" are all "7"."""
     if isinstance(value, PaddedNumber):
         return value.text
     if isinstance(value, bool):

@@ -8,7 +8,6 @@ from monitor.core.times import SECOND
 
 class ClusterConfig(Section):
     shards: int = Field(ge=1, le=1024)
-    """How many pieces the ids are split into: the most workers that can hold state. It is fixed
-    once there is state."""
+    """How many shards the ids are split into, and so the most workers. Fixed once state exists."""
     session_timeout: Duration = Field(default=10 * SECOND, ge=SECOND)
     """How long a worker may be silent before Kafka gives its shards to others."""

@@ -16,7 +16,7 @@ from pydantic import (
 
 from monitor.config.base import File, Name, unknown
 
-# What exactly-once counting rests on. The monitor keeps its own positions and reads raw batches.
+# Exactly-once counting needs these values. The monitor stores its own offsets in checkpoints.
 FIXED = {
     "auto_offset_reset": "earliest",
     "enable_auto_commit": False,
@@ -82,7 +82,7 @@ _TOKEN_SOURCES = ("sasl_oauth_token", "sasl_oauth_token_file", "sasl_oauth_token
 
 
 class _Private(dict[str, Any]):
-    """Shows its keys only."""
+    """Its repr leaves out the values, which may be secrets."""
 
     def __repr__(self) -> str:
         return f"KafkaSettings({', '.join(self)})"
@@ -117,7 +117,7 @@ def _check_security(settings: dict[str, Any]) -> None:
                 raise ValueError(f"{cause} needs `{key}`")
 
     protocol = settings.get("security_protocol", "PLAINTEXT")
-    for key in settings:  # or the connection would be less safe than the config looks
+    for key in settings:  # an ignored security setting would give a false sense of safety
         layer = key.partition("_")[0].upper()
         if layer in ("SSL", "SASL") and layer not in protocol:
             raise ValueError(f"`{key}` needs a `security_protocol` with {layer} in it")

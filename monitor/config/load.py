@@ -1,4 +1,4 @@
-"""From a YAML file to validated settings, with errors that name the place and never a value."""
+"""From a YAML file to validated settings, with errors that give the location and no values."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What happens when in a run of the demo."""
+"""The demo's timeline: simulated history first, then traffic in real time."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -30,7 +30,7 @@ class Script:
         return self.played_until >= self.ends_at
 
     def step(self) -> list[Messages]:
-        """The next stretch of history, or once that is over, what has happened since."""
+        """The next ten minutes of history or, once caught up, the events since the last call."""
         now = min(wall_clock(), self.ends_at)
         self.played_until = max(self.played_until, min(now, self.played_until + _STRIDE))
         self.caught_up = self.played_until >= now

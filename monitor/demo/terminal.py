@@ -100,9 +100,6 @@ def _table(snapshot: Snapshot, script: Script) -> RenderableType:
             Text("\n".join(_state(summary)), colour),
         )
     seconds = (script.trouble_at - snapshot.taken_at) // SECOND
-    when = (
-        f"In {seconds} s, card-fraud starts"
-        if seconds > 0
-        else f"{-seconds} s ago, card-fraud began"
-    )
+    coming, past = f"In {seconds} s, card-fraud starts", f"{-seconds} s ago, card-fraud began"
+    when = coming if seconds > 0 else past
     return Group(table, Text(f"{when} to get amounts in cents. Ctrl-C stops.", "dim"))

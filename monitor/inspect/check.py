@@ -67,7 +67,7 @@ def require_none_serious(findings: Sequence[Finding]) -> None:
 
 
 def _require_usable(config: Config, model: ModelConfig, from_files: bool) -> None:
-    """Refuse what a start would, beyond the config's own rules."""
+    """Raise the errors that `monitor run` would at start, beyond validating the config."""
     CustomMetrics(model)
     Decoder(config, [(model, *stream) for stream in model.streams], from_files=from_files)
     require_reference_files(model)
@@ -110,9 +110,9 @@ def _describe(streams: Sequence[SampledStream]) -> Iterator[tuple[int, str]]:
             if shown := examples(stream.texts(field)):
                 yield 4, f"{field}: {shown}"
         if stream.label != PREDICTIONS:
-            meeting = meet(predictions, [stream])
-            line = f"{len(meeting.answers) / stream.accepted:.1%} meet a sampled prediction"
-            if len(meeting.delays):
-                median, late = map(span, np.percentile(meeting.delays, [50, 99]))
+            matches = meet(predictions, [stream])
+            line = f"{len(matches.answers) / stream.accepted:.1%} meet a sampled prediction"
+            if len(matches.delays):
+                median, late = map(span, np.percentile(matches.delays, [50, 99]))
                 line += f"; half come within {median} of it, and 99% within {late}"
             yield 4, line

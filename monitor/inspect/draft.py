@@ -149,15 +149,15 @@ def _refine(config: Config, model: Settings, origins: dict[str, Origin]) -> Sett
     """Settle what only joined pairs can show: the wait, and which class the score is for."""
     streams = read_with(config, model, origins)
     predictions, answers = streams[:1], streams[-1:]
-    meeting = meet(predictions, answers) if FEEDBACK in origins else None
+    matches = meet(predictions, answers) if FEEDBACK in origins else None
     named = model["task"] == "binary" and "classes" in model
-    if named and scores_are_reversed(predictions, answers, meeting):
+    if named and scores_are_reversed(predictions, answers, matches):
         model["classes"] = model["classes"][::-1]
-    if meeting and len(meeting.delays):
-        needed = 2 * np.quantile(np.abs(meeting.delays), 0.999)
+    if matches and len(matches.delays):
+        needed = 2 * np.quantile(np.abs(matches.delays), 0.999)
         model["wait"] = next(
             (wait for wait in _WAITS if parse_duration(wait) >= needed), _WAITS[-1]
         )
-    elif meeting and not origins[FEEDBACK].is_file:
+    elif matches and not origins[FEEDBACK].is_file:
         model["wait"] = _USUAL_WAIT
     return model

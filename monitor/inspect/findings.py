@@ -15,7 +15,7 @@ from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.times import SECOND, format_duration
 from monitor.export.text import format_value
 from monitor.inspect.ids import find_ids
-from monitor.inspect.streams import Meeting, RejectGroup, SampledStream, gather, meet
+from monitor.inspect.streams import Matches, RejectGroup, SampledStream, gather, meet
 
 Streams = Sequence[SampledStream]
 
@@ -93,9 +93,8 @@ def _rejection(stream: SampledStream, group: RejectGroup, serious: bool) -> Find
         elif found := stream.texts_of(group, named[1]):
             fault += f", such as {examples(found)}"
         if group.reason == "unknown_class" and (seen := Counter(stream.texts(named[1]))):
-            fix = (
-                f"{fix or 'list the classes as events spell them'}: events have {examples(seen, 8)}"
-            )
+            fix = fix or "list the classes as events spell them"
+            fix += f": events have {examples(seen, 8)}"
     count = stream.rejected[group.detail]
     return Finding(f"{stream.label}: {count:,} rejected: {fault} (first at {first})", fix, serious)
 
@@ -114,22 +113,20 @@ def _where_is(stream: SampledStream, name: str) -> str:
 def _joining(
     model: ModelConfig, label: str, predictions: Streams, answers: Streams
 ) -> Iterator[Finding]:
-    meeting = meet(predictions, answers)
+    matches = meet(predictions, answers)
     total = sum(stream.accepted for stream in answers)
     complete = all(stream.complete for stream in predictions)
-    if not len(meeting.answers) or (complete and 2 * len(meeting.answers) < total):
-        largest = [
-            max(group, key=lambda stream: stream.accepted) for group in (predictions, answers)
-        ]
-        yield _unmet(largest[0], largest[1], len(meeting.answers) / total)
+    if not len(matches.answers) or (complete and 2 * len(matches.answers) < total):
+        ours, theirs = (max(group, key=lambda s: s.accepted) for group in (predictions, answers))
+        yield _unmet(ours, theirs, len(matches.answers) / total)
     wait = model.wait_for(label)
-    if late := int(np.count_nonzero(np.abs(meeting.delays) > wait)):
-        share = late / len(meeting.delays)
+    if late := int(np.count_nonzero(np.abs(matches.delays) > wait)):
+        share = late / len(matches.delays)
         text = f"{label}: {share:.1%} is further from its prediction than {format_duration(wait)}"
-        fix = f"raise `wait`; the furthest is {span(np.abs(meeting.delays).max())}"
+        fix = f"raise `wait`; the furthest is {span(np.abs(matches.delays).max())}"
         yield Finding(text, fix, serious=share > 0.5)
-    if label == FEEDBACK and len(meeting.answers):
-        if model.task == "binary" and scores_are_reversed(predictions, answers, meeting):
+    if label == FEEDBACK and len(matches.answers):
+        if model.task == "binary" and scores_are_reversed(predictions, answers, matches):
             fix = "`classes` is [negative, positive], and `score` is for the positive"
             yield Finding("scores are higher for the negative class", fix, serious=False)
         if model.task == "ranking" and not _items_meet(predictions, answers):
@@ -165,10 +162,10 @@ def _shapes(ids: Sequence[str]) -> set[tuple[int, str]]:
     return {(len(text) // 4, re.sub(r"[0-9a-f]+", "0", text)) for text in ids[:1000]}
 
 
-def scores_are_reversed(predictions: Streams, feedback: Streams, meeting: Meeting | None) -> bool:
+def scores_are_reversed(predictions: Streams, feedback: Streams, matches: Matches | None) -> bool:
     scores, labels = gather(predictions, "score"), gather(feedback, "label")
-    if meeting:
-        scores, labels = scores[meeting.predictions], labels[meeting.answers]
+    if matches:
+        scores, labels = scores[matches.predictions], labels[matches.answers]
     negatives, positives = (scores[np.isfinite(scores) & (labels == label)] for label in (0, 1))
     return bool(len(negatives) and len(positives) and negatives.mean() > positives.mean())
 
@@ -188,11 +185,8 @@ def _classes(model: ModelConfig, predictions: Streams, labelled: Streams) -> Ite
         one_class = len(found) + (model.default_label is not None) == 1
     else:
         one_class = len({*labels, *filter(None, [model.default_label])}) == 1
-    if (
-        one_class
-        and labels
-        and not any(stream.rejected for stream in labelled if not stream.accepted)
-    ):
+    unreadable = any(stream.rejected for stream in labelled if not stream.accepted)
+    if one_class and labels and not unreadable:
         text = f"every label is of one class ({examples(labels)}), which leaves metrics meaningless"
         fix = "if no feedback means the other class, name that class in `default_label`"
         yield Finding(text, fix, serious=bool(model.feedback))

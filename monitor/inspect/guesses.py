@@ -15,24 +15,14 @@ from monitor.inspect.fields import SeenField
 from monitor.inspect.findings import examples
 from monitor.inspect.ids import named_like_id
 
-# Names that give a field away, the likeliest first. A field's name may also end or start with one.
+# Usual names of each field, the likeliest first. A field's name may also end or start with one.
 _NAMES = {
-    "label": ("label", "truth", "y_true", "actual", "target", "obs", "observed", "y", "outcome"),
-    "score": (
-        "score",
-        "probability",
-        "proba",
-        "prob",
-        "risk",
-        "confidence",
-        "logit",
-        "margin",
-        "p",
-    ),
-    "prediction": ("prediction", "predicted", "pred", "y_hat", "estimate", "forecast", "eta"),
-    "version": ("version", "variant", "revision"),
-    "relevance": ("relevance", "grade", "rating"),
-    "timestamp": ("timestamp", "time", "at", "ts"),
+    "label": "label truth y_true actual target obs observed y outcome",
+    "score": "score probability proba prob risk confidence logit margin p",
+    "prediction": "prediction predicted pred y_hat estimate forecast eta",
+    "version": "version variant revision",
+    "relevance": "relevance grade rating",
+    "timestamp": "timestamp time at ts",
 }
 _MOST_NUMBERED_CLASSES = 20
 _MOST_SLICES = 30
@@ -48,22 +38,22 @@ class Guess:
 
 
 class Unused:
-    """The fields of one stream that have no use yet."""
+    """The fields of one stream that have not been given a role yet."""
 
     def __init__(self, fields: Iterable[SeenField]) -> None:
         self.fields = list(fields)
 
     def take(self, candidates: Iterable[SeenField]) -> SeenField | None:
-        """The first candidate, which is then used."""
+        """Return the first candidate, and mark it as used."""
         if chosen := next(iter(candidates), None):
             self.fields.remove(chosen)
         return chosen
 
     def named(self, kind: str) -> list[SeenField]:
-        exact = [f for name in _NAMES[kind] for f in self.fields if f.name == name]
-        return exact + [
+        names = _NAMES[kind].split()
+        return [f for name in names for f in self.fields if f.name == name] + [
             f
-            for name in _NAMES[kind]
+            for name in names
             for f in self.fields
             if len(name) > 1 and (f.name.endswith(f"_{name}") or f.name.startswith(f"{name}_"))
         ]
@@ -153,7 +143,7 @@ def task_of(label: SeenField | None, outputs: Unused | None = None) -> Task:
 
 
 def class_settings(task: Task, labels: Counter[str]) -> dict[str, Any]:
-    """Of two classes, the rarer is taken for the positive. One alone means silence is the other."""
+    """The rarer class is the positive. If only one occurs, the other is the default label."""
     if task != "binary":
         return {}
     names = [name for name, _ in labels.most_common()]

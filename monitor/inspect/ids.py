@@ -45,7 +45,7 @@ def named_like_id(field: SeenField) -> bool:
 
 
 def _name_merit(field: SeenField) -> float:
-    """Feedback often numbers itself in `id`, beside the field that points to the prediction."""
+    """`prediction_id` beats `id`, which in feedback is often the feedback's own row number."""
     if field.path.startswith("$"):
         return 0.5
     return 3 if _POINTER.search(field.path) else named_like_id(field)

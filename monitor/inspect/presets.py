@@ -14,7 +14,7 @@ _MESSAGES = 500
 
 
 class _Glimpse(Origin):
-    """Enough of another origin's messages to try settings on."""
+    """A few hundred of another origin's messages: enough to try a preset on."""
 
     def __init__(self, origin: Origin) -> None:
         super().__init__(origin.name)

@@ -38,11 +38,11 @@ class Origin(ABC):
 
     @abstractmethod
     def sample(self, wanted: Wanted | None) -> Excerpt:
-        """The same events each time. Of a table, the `wanted` columns or else all."""
+        """The same events on every call. A table gives the `wanted` columns, or all for None."""
 
 
 class File(Origin):
-    """Its first rows."""
+    """A file, sampled from its first rows."""
 
     is_file = True
 
@@ -65,10 +65,10 @@ def _size(table: FileBatch) -> float:
 
 
 class Topic(Origin):
-    """Its oldest and its newest records.
+    """A topic, sampled from its oldest and its newest records.
 
-    Slow feedback meets its predictions at the start of topics that began together, and quick
-    feedback at the end of any.
+    Slow feedback matches predictions among the oldest, if both topics began together. Quick
+    feedback matches among the newest.
     """
 
     is_file = False

@@ -87,7 +87,7 @@ def gather(streams: Sequence[SampledStream], column: str) -> Array:
     return np.concatenate([[], *(e.columns.get(column, np.full(len(e), np.nan)) for e in events)])
 
 
-class Meeting(NamedTuple):
+class Matches(NamedTuple):
     """The answers whose id is among the predictions'. Rows count accepted events."""
 
     answers: Array
@@ -95,13 +95,13 @@ class Meeting(NamedTuple):
     delays: Array  # of those that have times
 
 
-def meet(predictions: Sequence[SampledStream], answers: Sequence[SampledStream]) -> Meeting:
+def meet(predictions: Sequence[SampledStream], answers: Sequence[SampledStream]) -> Matches:
     (ids, times), (answer_ids, answer_times) = _keys(predictions), _keys(answers)
     distinct, first = np.unique(ids, return_index=True)
     met = np.flatnonzero(np.isin(answer_ids, distinct))
     rows = first[np.searchsorted(distinct, answer_ids[met])]
     timed = (times[rows] > NEVER) & (answer_times[met] > NEVER)
-    return Meeting(met, rows, (answer_times[met] - times[rows])[timed])
+    return Matches(met, rows, (answer_times[met] - times[rows])[timed])
 
 
 def _keys(streams: Sequence[SampledStream]) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """One simulated model of each task.
 
-Each takes the ids and times of some requests and gives the events that follow from them, by topic.
+Each takes a batch of requests and returns their predictions, labels and outcomes, by topic.
 """
 
 from collections.abc import Callable, Mapping
@@ -46,7 +46,7 @@ def _sigmoid(logit: Array) -> Array:
 
 
 def _fraud(requests: Requests) -> dict[str, pl.DataFrame]:
-    """Goes bad: from `trouble_at` the model is sent amounts in cents, and suspects everyone."""
+    """From `trouble_at` on, amounts arrive in cents and the model's scores are too high."""
     random, count = requests.random, len(requests)
     version = requests.pick({"v7": 0.7, "v8": 0.3})
     amount = random.lognormal(3.8, 0.8, count)

@@ -1,4 +1,4 @@
-"""The simulated models' events as JSON messages, handed out as their times come."""
+"""The simulated models' events as JSON messages, released in order of event time."""
 
 from collections import Counter
 
@@ -25,7 +25,7 @@ class Traffic:
         self._sent = Counter[str]()
 
     def until(self, time: int) -> list[Messages]:
-        """The events before `time` that have not been handed out, a batch for each topic."""
+        """The events before `time` that no earlier call returned, one batch for each topic."""
         while self._drawn_until < time:
             self._draw_period()
         batches = []
