@@ -1,52 +1,76 @@
 """The half of the engine that sees events. A cluster has one for each shard."""
 
-from monitor.alerts import AlertInputs
+from monitor.alerts import AlertInputs, Steps
 from monitor.config import ModelConfig
 from monitor.core.events import Changes, Decoded, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import RejectNote
 from monitor.engine.aggregates import Aggregates
-from monitor.join import Join
+from monitor.join import Join, Run
 
-_EVENTS_A_MOVE = 50_000
+_EVENTS_PER_ADVANCE = 50_000
 
 
 class Counting:
+    """Joins one model's events and adds the changes to its aggregates."""
+
     def __init__(self, model: ModelConfig) -> None:
+        self.model = model
         self.join = Join(model, self._count, self._retire)
-        self.aggregates = Aggregates(model, self.join.held.ledger)
+        self.ledger = self.join.held.ledger
+        self.aggregates = Aggregates(model, self.ledger)
         self.alert_inputs = AlertInputs(model) if model.alerts.enabled else None
-        # (column, name) of versions and slices that gave up their place, for the judge to take.
         self.retired: list[tuple[str, str]] = []
-        self._added = 0  # events since the clock last moved
+        self._added = 0  # events since the watermark last moved
 
     @property
     def watermark(self) -> int:
+        """The event time up to which the streams are taken to be complete."""
         return self.join.held.watermark
 
     @property
     def worth_advancing(self) -> bool:
-        """Moving the clock has a fixed cost, so in a backlog it may wait until this is true."""
-        return self._added >= _EVENTS_A_MOVE
+        """`advance` has a fixed cost, so in a backlog it may wait until this is true."""
+        return self._added >= _EVENTS_PER_ADVANCE
 
     def add(self, stream: str, decoded: Decoded) -> list[Rejects]:
         """Count a batch, and return all its rejects: the decoder's and the join's."""
         rejects = [*decoded.rejects, *self.join.add(stream, decoded.events)]
         self._added += len(decoded.events)
-        self.aggregates.ledger.count(stream, "filtered", decoded.filtered)
+        self.ledger.count(stream, "filtered", decoded.filtered)
         for reason, detail, rows in rejects:
-            self.aggregates.ledger.reject(stream, reason, len(rows))
+            self.ledger.reject(stream, reason, len(rows))
             position = decoded.position(int(rows[-1]))
             self.aggregates.rejects.append(RejectNote(stream, reason, detail, position))
         return rejects
 
     def advance(self, watermark: int) -> None:
+        """Move the windows and end the waits that `watermark` has passed. It never goes back."""
         if watermark > self.watermark:
             self.aggregates.stats.advance(watermark)
             self.join.advance(watermark)
             self._added = 0
 
+    def lose_history(self, stream: str, until: int) -> None:
+        """Note that events of `stream` before `until` may have been deleted unread."""
+        self.join.lose_history(stream, until)
+
+    def runs(self) -> list[Run]:
+        """The held events, for `spill` to keep within a memory budget."""
+        return self.join.held.runs()
+
+    def survey(self) -> dict[str, tuple[str, ...]]:
+        """Refresh the ledger's sizes and ages. Returns the names of each column that is full."""
+        self.join.held.survey()
+        return self.join.full_names()
+
+    def take_alert_inputs(self, until: int) -> tuple[Steps | None, list[tuple[str, str]]]:
+        """Hand over the steps that end by `until`, and each (column, name) retired meanwhile."""
+        retired, self.retired = self.retired, []
+        return self.alert_inputs.close(until) if self.alert_inputs else None, retired
+
     def parts(self) -> Parts:
+        """The state, for a checkpoint. `restore` takes it back."""
         alert_inputs = nest("evidence", self.alert_inputs.parts()) if self.alert_inputs else {}
         return {**nest("join", self.join.parts()), **self.aggregates.parts(), **alert_inputs}
 
@@ -55,6 +79,16 @@ class Counting:
         self.aggregates.restore(saved)
         if self.alert_inputs and (alert_inputs := unnest("evidence", saved)):
             self.alert_inputs.restore(alert_inputs)
+
+    def inherit(self, saved: SavedParts, shard: int, shards: int, aggregates: bool) -> None:
+        """Take one shard's held events from a single process's state, and maybe its aggregates."""
+        if aggregates:
+            self.restore(saved)
+        else:
+            self.join.restore(unnest("join", saved))
+            self.aggregates.stats.advance(self.watermark)
+            self.take_alert_inputs(self.watermark)
+        self.join.held.keep_shard(shard, shards)
 
     def _count(self, kind: str, changes: Changes) -> None:
         self.aggregates.add(kind, changes)

@@ -1,7 +1,6 @@
 """One model in one process: counting and reporting together."""
 
 from monitor.config import ModelConfig
-from monitor.core.events import Decoded, Rejects
 from monitor.core.parts import Parts, SavedParts
 from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import FOREVER
@@ -9,41 +8,37 @@ from monitor.engine.counting import Counting
 from monitor.engine.reporting import Reporting
 
 
-class Engine:
+class Engine(Counting):
+    """Call `add` and `advance` as events come, and `snapshot` for the numbers."""
+
     def __init__(self, model: ModelConfig) -> None:
-        self.model = model
-        self.counting = Counting(model)
+        super().__init__(model)
+        self.counting: Counting = self
         self.reporting = Reporting(model)
 
-    def add(self, stream: str, decoded: Decoded) -> list[Rejects]:
-        return self.counting.add(stream, decoded)
-
     def advance(self, watermark: int) -> None:
-        """Nothing older than `clock`, less the grace, is still to come."""
-        self.counting.advance(watermark)
-        self._judge(self.counting.watermark)
+        """Move the watermark, and evaluate the alerts up to it."""
+        super().advance(watermark)
+        self._evaluate_alerts(self.watermark)
 
     def finish(self, complete: bool) -> None:
         """No more events will come. End the unlimited waits, or if `complete` all of them."""
-        self.counting.join.finish(complete)
-        self._judge(FOREVER)
+        self.join.finish(complete)
+        self._evaluate_alerts(FOREVER)
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:
+        """The numbers as of the watermark. See `Reporting.snapshot` for `thorough`."""
         if thorough:
-            self.counting.join.held.survey()
-        return self.reporting.snapshot(self.counting.aggregates, self.counting.watermark, thorough)
+            self.survey()
+        return self.reporting.snapshot(self.aggregates, self.watermark, thorough)
 
     def parts(self) -> Parts:
-        return {**self.counting.parts(), **self.reporting.parts()}
+        return {**super().parts(), **self.reporting.parts()}
 
     def restore(self, saved: SavedParts) -> None:
-        self.counting.restore(saved)
+        super().restore(saved)
         self.reporting.restore(saved)
 
-    def _judge(self, until: int) -> None:
-        alert_inputs, evaluator = self.counting.alert_inputs, self.reporting.evaluator
-        if alert_inputs and evaluator:
-            evaluator.update(alert_inputs.close(until), self.counting.watermark)
-            for column, name in self.counting.retired:
-                evaluator.retire(column, name)
-        self.counting.retired.clear()
+    def _evaluate_alerts(self, until: int) -> None:
+        steps, retired = self.take_alert_inputs(until)
+        self.reporting.evaluate_alerts([] if steps is None else [steps], self.watermark, retired)

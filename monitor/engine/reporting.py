@@ -1,8 +1,8 @@
-"""The half of the engine that sees only summaries. A cluster has one, for all shards."""
+"""The half of the engine that sees only aggregates. A cluster has one, for all shards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from monitor.alerts import AlertEvaluator
+from monitor.alerts import AlertEvaluator, Steps
 from monitor.config import ModelConfig
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import ModelSnapshot, Sample
@@ -13,12 +13,24 @@ from monitor.metrics.custom import CustomMetrics
 
 
 class Reporting:
+    """Turns aggregates into gauges, and alert inputs into alerts."""
+
     def __init__(self, model: ModelConfig) -> None:
         self.evaluator = AlertEvaluator(model) if model.alerts.enabled else None
         self._model = model
         self._custom = CustomMetrics(model)
         self._custom_samples: list[Sample] = []
         self._sliced: Sequence[Sample] = ()
+
+    def evaluate_alerts(
+        self, steps: Iterable[Steps], watermark: int, retired: Iterable[tuple[str, str]]
+    ) -> None:
+        """Take what `Counting.take_alert_inputs` handed over, oldest first."""
+        if self.evaluator:
+            for some in steps:
+                self.evaluator.update(some, watermark)
+            for column, name in retired:
+                self.evaluator.retire(column, name)
 
     def snapshot(
         self, aggregates: Aggregates, watermark: int, thorough: bool = True

@@ -11,10 +11,10 @@ from monitor.core.events import FEEDBACK, Changes
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import format_duration
 from monitor.core.views import Views
-from monitor.engine import Aggregates, Counting, Reporting
+from monitor.engine import Aggregates, Engine, Reporting
 
 
-class Cohorts(Counting):
+class Cohorts(Engine):
     def __init__(self, model: ModelConfig, length: int) -> None:
         quiet = model.alerts.model_copy(update={"enabled": False})
         self._model = model.model_copy(update={"windows": [], "alerts": quiet})

@@ -33,11 +33,9 @@ def replay(
         untimed = [source for source in inputs if not source.timed]
         _explain_untimed(model, untimed, every, by_prediction)
         model = without_time(model, [stream for source in untimed for stream in source.streams])
-        engine = Engine(model)
         cohorts = Cohorts(model, every) if every and by_prediction else None
-        if cohorts:
-            engine.counting = cohorts
-        else:
+        engine = cohorts or Engine(model)
+        if not cohorts:
             learn_reference(config, configured, engine.reporting.evaluator)
         player = Player(engine, config.checkpoint.memory, None if cohorts else every)
         for source in inputs:
@@ -49,8 +47,8 @@ def replay(
     for time in steps:
         yield time, engine.snapshot()
     player.finish(complete)
-    sanity_checks.require_results(model, engine.counting.aggregates.ledger)
-    sanity_checks.warn_of_late_starts(model, engine.counting.aggregates.ledger, player)
+    sanity_checks.require_results(model, engine.ledger)
+    sanity_checks.warn_of_late_starts(model, engine.ledger, player)
     if cohorts:
         yield from cohorts.snapshots()
     else:
