@@ -7,7 +7,7 @@ from typing import Any
 
 import fastavro
 
-from monitor.decode.packing import to_bytes
+from monitor.decode.objects import to_bytes
 from monitor.decode.values import Values
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from monitor.config import Limits
 from monitor.core.columns import Array, rows_by_code, spans
 from monitor.decode.names import categories
-from monitor.decode.paths import INDEX, ROW, Choice, Path, Step
-from monitor.decode.rejects import Fault
-from monitor.decode.steps import READ_TEXT, opened, take_step
+from monitor.decode.paths import INDEX, ROW, Alternatives, Path, Step
+from monitor.decode.rejects import Rejection
+from monitor.decode.steps import READ_TEXT, parse_embedded, take_step
 from monitor.decode.values import INT, LIST, NULL, Values
 
 _OPEN = Step("open", "")  # comes before each step that looks inside a value
@@ -27,13 +27,13 @@ class Batch(ABC):
         self.count = count
         self.depth = depth  # the deepest JSON to read out of a string
         self._values: dict[Path, Values] = {}
-        self._groups: dict[Choice, dict[str, Array]] = {}
+        self._groups: dict[Alternatives, dict[str, Array]] = {}
 
     @abstractmethod
     def start(self, path: Path) -> Values | None:
         """The path's values if the batch has them at hand, as it has for a path with no steps."""
 
-    def faults(self, limits: Limits) -> Sequence[tuple[Fault, Array]]:
+    def faults(self, limits: Limits) -> Sequence[tuple[Rejection, Array]]:
         """The messages that cannot be read within these limits, as masks."""
         return ()
 
@@ -46,10 +46,10 @@ class Batch(ABC):
             values = self._values[path] = self._follow(path)
         return values
 
-    def choose(self, choice: Choice) -> Values:
+    def choose(self, choice: Alternatives) -> Values:
         return _first(choice, self.get)
 
-    def groups(self, choice: Choice) -> dict[str, Array]:
+    def groups(self, choice: Alternatives) -> dict[str, Array]:
         """The rows that have each spelling, so that many streams can pick theirs at no cost."""
         if choice not in self._groups:
             found = categories(self.choose(choice))
@@ -63,13 +63,13 @@ class Batch(ABC):
         origin, steps = path
         cut = steps.index(_EACH) if _EACH in steps else len(steps) - 1
         if steps[cut] == _OPEN:
-            return opened(self.get(Path(origin, steps[:cut])), self.depth)
+            return parse_embedded(self.get(Path(origin, steps[:cut])), self.depth)
         before = steps[:cut] if steps[cut] in READ_TEXT else (*steps[:cut], _OPEN)
         return _walk(self.get(Path(origin, before)), steps[cut:], self.depth)
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class EventView:
     """Some of a batch's messages, or the rows inside them. Each is one event."""
 
     batch: Batch
@@ -81,16 +81,16 @@ class View:
     def __len__(self) -> int:
         return len(self.messages)
 
-    def expand(self, lists: Values) -> "View":
+    def expand(self, lists: Values) -> "EventView":
         """One event for each item of each event's list."""
         lengths = lists.lengths(LIST)
         index = spans(np.zeros_like(lengths), lengths)
-        return View(self.batch, np.repeat(self.messages, lengths), False, lists.items(), index)
+        return EventView(self.batch, np.repeat(self.messages, lengths), False, lists.items(), index)
 
     def pick(self, array: Array) -> Array:
         return array if self.whole else array[self.messages]
 
-    def get(self, choice: Choice) -> Values:
+    def get(self, choice: Alternatives) -> Values:
         return _first(choice, self._get) if choice else Values.nulls(len(self))
 
     def _get(self, path: Path) -> Values:
@@ -107,7 +107,7 @@ class View:
         return _walk(values, steps, self.batch.depth, self.index)
 
 
-def _first(choice: Choice, get: Callable[[Path], Values]) -> Values:
+def _first(choice: Alternatives, get: Callable[[Path], Values]) -> Values:
     values = get(choice[0])
     for path in choice[1:]:
         if values.seen == NULL:
@@ -121,7 +121,7 @@ def _first(choice: Choice, get: Callable[[Path], Values]) -> Values:
 def _walk(values: Values, steps: Sequence[Step], depth: int, index: Array | None = None) -> Values:
     for place, step in enumerate(steps):
         if step not in READ_TEXT:
-            values = opened(values, depth)
+            values = parse_embedded(values, depth)
         if step == _EACH:
             lengths = values.lengths(LIST)
             inner = None if index is None else np.repeat(index, lengths)

@@ -17,7 +17,7 @@ from monitor.decode.frames import FrameBatch
 from monitor.decode.json_text import JsonParser
 from monitor.decode.mapping import StreamMapping
 from monitor.decode.names import categories
-from monitor.decode.paths import PAYLOAD, Choice, project
+from monitor.decode.paths import PAYLOAD, Alternatives, project
 from monitor.decode.payloads import MessageBatch, documents_of
 from monitor.decode.schemas import Schemas
 from monitor.decode.selection import select_events
@@ -128,7 +128,7 @@ class Decoder:
         return results
 
 
-def _roots(choice: Choice) -> tuple[str, ...]:
+def _roots(choice: Alternatives) -> tuple[str, ...]:
     return tuple(dict.fromkeys(p.members[0] for p in choice if p.origin == PAYLOAD and p.members))
 
 

@@ -7,11 +7,11 @@ from monitor.core.events import NUMBER, PREDICTIONS, SEGMENT, TEXT, Events
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.decode import values as kinds
 from monitor.decode.fields import Fields
-from monitor.decode.instants import instants
 from monitor.decode.names import categories, rename, shorten, spell
 from monitor.decode.numbers import numbers
 from monitor.decode.selection import matches
 from monitor.decode.tasks import READ_PREDICTION, ColumnDraft, read_labels
+from monitor.decode.timestamps import timestamps
 from monitor.decode.values import CELL, NULL, NUMERIC, Values
 
 
@@ -49,7 +49,7 @@ def _times(fields: Fields, now: int | None, from_files: bool) -> Array:
         if "timestamp" in stream.fields or view.batch.has_column("timestamp"):
             fields.require(timestamp=values)
         if values.seen != NULL:
-            given, absent = instants(values), values.are(NULL)
+            given, absent = timestamps(values), values.are(NULL)
             rule = "is not ISO 8601 or an epoch time from 1970 to 2199"
             fields.reject((given == NEVER) & ~absent, "timestamp", "bad_timestamp", rule)
             times = np.where(absent, times, given)

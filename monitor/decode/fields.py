@@ -3,20 +3,20 @@
 import numpy as np
 
 from monitor.core.columns import LARGEST, Array, Categories
-from monitor.decode.batches import View
+from monitor.decode.batches import EventView
 from monitor.decode.hashing import combine, hashes
 from monitor.decode.mapping import StreamMapping
 from monitor.decode.names import EXACT_FLOATS, categories
 from monitor.decode.numbers import numbers
 from monitor.decode.rejects import Reason, Screen
-from monitor.decode.steps import opened
+from monitor.decode.steps import parse_embedded
 from monitor.decode.values import FLOAT, NESTED, NULL, Values
 
 
 class Fields:
     """Where a method takes `offsets`, the values are the items of one list for each event."""
 
-    def __init__(self, mapping: StreamMapping, view: View, screen: Screen) -> None:
+    def __init__(self, mapping: StreamMapping, view: EventView, screen: Screen) -> None:
         self.mapping, self.view, self.screen = mapping, view, screen
         self.model = mapping.model
 
@@ -33,7 +33,7 @@ class Fields:
 
     def collection(self, name: str) -> Values:
         """A field that may hold lists or maps, perhaps as JSON text."""
-        values = opened(self.get(name), self.view.batch.depth)
+        values = parse_embedded(self.get(name), self.view.batch.depth)
         most = self.model.limits.list_items
         rule = f"has more than {most:,} items; raise `limits.list_items`"
         over = values.lengths(NESTED) > most

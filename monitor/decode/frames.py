@@ -5,7 +5,7 @@ import polars as pl
 
 from monitor.core.columns import Array, offsets_of
 from monitor.decode.batches import Batch
-from monitor.decode.packing import pack
+from monitor.decode.objects import from_objects
 from monitor.decode.paths import PAYLOAD, Path
 from monitor.decode.values import BOOL, CELL, FLOAT, INT, LIST, MAP, TEXT, Values, concat
 
@@ -66,7 +66,7 @@ def _convert(series: pl.Series) -> Values:
         )
     if isinstance(dtype, pl.Struct):
         names, count = series.struct.fields, len(series)
-        keys, rows = pack(names), np.arange(count)
+        keys, rows = from_objects(names), np.arange(count)
         parts = concat([keys, *(from_series(series.struct.field(name)) for name in names)])
         places = np.empty((count, len(names), 2), np.int64)
         places[:, :, 0] = np.arange(len(names))

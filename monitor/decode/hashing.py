@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.decode.names import spelled
-from monitor.decode.packing import pack
+from monitor.decode.objects import from_objects
 from monitor.decode.values import INT, STRING, TEXT, Values
 from monitor.native.compiled import kernel
 from monitor.native.intrinsics import bytes_at
@@ -33,7 +33,7 @@ def combine(parts: Sequence[Array]) -> Array:
         starts = np.arange(0, len(pairs), 32)
         both = _hashes(Values.strings(TEXT, pairs, starts, np.full(len(part), 32)), trim=False)
         if place == len(parts):
-            zero = (part == hashes(pack([0]))).all(axis=1)
+            zero = (part == hashes(from_objects([0]))).all(axis=1)
             both[zero] = combined[zero]
         combined = both
     return combined

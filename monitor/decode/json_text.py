@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.decode.packing import map_or, pack_chunks, to_bytes
+from monitor.decode.objects import from_object_chunks, map_or, to_bytes
 from monitor.decode.paths import Projection
 from monitor.decode.tape import TapeReader
 from monitor.decode.values import NULL, STRING, Values, concat
@@ -33,7 +33,7 @@ class JsonParser:
         count, places = len(texts), np.arange(1 + len(self.names))
         found, refused = self._tape.read(texts)
         if len(refused):
-            others = pack_chunks(map(self.documents, texts[refused].chunks()))
+            others = from_object_chunks(map(self.documents, texts[refused].chunks()))
             if others.seen != NULL:
                 members = concat([others, *map(others.member, self.names)])
                 found = found.put((places[:, None] * count + refused).ravel(), members)
@@ -71,7 +71,7 @@ def _shape(projection: Projection) -> Any:
 WHOLE_JSON = JsonParser()
 
 
-def measure(texts: Values, depth: int, items: int) -> Array:
+def depth_and_length(texts: Values, depth: int, items: int) -> Array:
     """The deepest nesting and the longest list of each text, or 0 where both are within these."""
     extents = np.zeros((2, len(texts)), np.int64)
     sizes = texts.lengths(STRING)

@@ -13,8 +13,8 @@ from monitor.core.errors import ConfigError
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.tables import Role
 from monitor.decode.names import spell
-from monitor.decode.packing import pack
-from monitor.decode.paths import ANY, ELAPSED, Choice, Path, parse_choice
+from monitor.decode.objects import from_objects
+from monitor.decode.paths import ANY, ELAPSED, Alternatives, Path, parse_alternatives
 from monitor.decode.values import Values
 
 _OUTPUTS: dict[str, dict[str, Role]] = {
@@ -28,7 +28,7 @@ _MANY_PATHS = ("id", "event_id", "probabilities")
 
 
 class Field(NamedTuple):
-    parts: tuple[Choice, ...]  # several for a composite id, or for a column per class
+    parts: tuple[Alternatives, ...]  # several for a composite id, or for a column per class
     constant: Values | None
     role: Role
     title: str  # how a reject names it
@@ -36,7 +36,7 @@ class Field(NamedTuple):
 
 class Condition(NamedTuple):
     name: str
-    choice: Choice
+    choice: Alternatives
     spellings: frozenset[str]  # "" stands for no value
 
     def accepts(self, spelling: str) -> bool:
@@ -104,7 +104,7 @@ class StreamMapping:
             if taken and not described & {name, source}:
                 self.fields[str(source)] = self.fields[str(source)]._replace(parts=((),))
         rows = stream.rows if "rows" in stream.model_fields_set else preset.get("rows")
-        self.rows = parse_choice(rows) if rows else None
+        self.rows = parse_alternatives(rows) if rows else None
         self.rows_title = f"`rows` (at `{rows}`)"
         where = {**preset.get("where", {}), **stream.where}
         self.where = [self._condition(name, wanted) for name, wanted in where.items()]
@@ -140,8 +140,8 @@ class StreamMapping:
             raise ConfigError(f"`fields.{name}` takes one path; for alternatives write `a | b`")
         constant = self.stream.constants.get(name)
         return Field(
-            tuple(map(parse_choice, texts)),
-            None if constant is None else pack([constant]),
+            tuple(map(parse_alternatives, texts)),
+            None if constant is None else from_objects([constant]),
             role,
             f"`{name}`" if source == name else f"`{name}` (at `{', '.join(texts[:4])}`)",
         )
@@ -152,7 +152,7 @@ class StreamMapping:
         for value in wanted if isinstance(wanted, list) else [wanted]:
             text = "" if value is None else spell(value)
             spellings |= {text, text.title(), text.upper()} if isinstance(value, bool) else {text}
-        choice = parse_choice(source if isinstance(source, str) else name)
+        choice = parse_alternatives(source if isinstance(source, str) else name)
         return Condition(name, choice, frozenset(spellings))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config.base import as_text
 from monitor.core.columns import Array, Categories, rows_by_code
-from monitor.decode.packing import pack, to_bytes
+from monitor.decode.objects import from_objects, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, Values
 from monitor.native.compiled import kernel
 from monitor.native.intrinsics import bytes_at
@@ -78,7 +78,7 @@ def spelled(values: Values) -> Values:
     """Turn booleans and floats into the integers or text that they are spelled as."""
     if values.seen & BOOL:
         rows = np.flatnonzero(values.are(BOOL))
-        values = values.put(rows, pack(["false", "true"])[values.data[rows]])
+        values = values.put(rows, from_objects(["false", "true"])[values.data[rows]])
     if values.seen & FLOAT:
         rows = np.flatnonzero(values.are(FLOAT))
         numbers = values.data[rows].view(np.float64)
@@ -87,7 +87,7 @@ def spelled(values: Values) -> Values:
         if len(rest := np.flatnonzero(~whole)):
             distinct, places = np.unique(numbers[rest], return_inverse=True)
             texts = [as_text(number) if number == number else None for number in distinct.tolist()]
-            turned = turned.put(rest, pack(texts)[places])
+            turned = turned.put(rest, from_objects(texts)[places])
         values = values.put(rows, turned)
     return values
 

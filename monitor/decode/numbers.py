@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from monitor.core.columns import Array, offsets_of
-from monitor.decode.packing import to_lines
+from monitor.decode.objects import to_lines
 from monitor.decode.values import FLOAT, INT, NUMERIC, STRING, Values
 
 

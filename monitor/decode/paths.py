@@ -48,14 +48,14 @@ class Path(NamedTuple):
 
 
 # Paths to try in turn: the first that has a value gives it.
-Choice: TypeAlias = tuple[Path, ...]
+Alternatives: TypeAlias = tuple[Path, ...]
 # The members to read of a map, each with its own projection. None is everything.
 Projection: TypeAlias = dict[str, Any] | None
 
 
-def parse_choice(text: str) -> Choice:
+def parse_alternatives(text: str) -> Alternatives:
     """
-    >>> [path.members for path in parse_choice("a.b | c[0]")]
+    >>> [path.members for path in parse_alternatives("a.b | c[0]")]
     [['a.b'], ['a', 'b'], ['c[0]'], ['c']]
     """
     paths = (path for part in text.split(" | ") for path in _parse(part.strip()))

@@ -11,17 +11,17 @@ from monitor.core.columns import Array, Rows
 from monitor.core.messages import Messages
 from monitor.decode.batches import Batch
 from monitor.decode.headers import header
-from monitor.decode.json_text import WHOLE_JSON, JsonParser, measure
-from monitor.decode.packing import pack_chunks
+from monitor.decode.json_text import WHOLE_JSON, JsonParser, depth_and_length
+from monitor.decode.objects import from_object_chunks
 from monitor.decode.paths import HEADER, KEY, PAYLOAD, Path, Step
-from monitor.decode.rejects import Fault
+from monitor.decode.rejects import Rejection
 from monitor.decode.schemas import BodyReader, Schemas, first_bytes
 from monitor.decode.values import CELL, LIST, MAP, NESTED, NULL, Values, concat
 
-_EMPTY = Fault("empty", "the message has no value, or is a tombstone")
-_NOT_JSON = Fault("unreadable", "the message is not a JSON object or list in UTF-8")
-_NOT_BINARY = Fault("unreadable", "the message does not match its schema")
-_NO_REGISTRY = Fault(
+_EMPTY = Rejection("empty", "the message has no value, or is a tombstone")
+_NOT_JSON = Rejection("unreadable", "the message is not a JSON object or list in UTF-8")
+_NOT_BINARY = Rejection("unreadable", "the message does not match its schema")
+_NO_REGISTRY = Rejection(
     "unreadable", "the message starts like one from a schema registry; set `schema_registry`"
 )
 
@@ -41,8 +41,8 @@ class MessageBatch(Batch):
         self.times = messages.times
         self._messages = messages
         self._extents = np.zeros((2, self.count), np.int64)  # the deepest and the longest
-        self._faults: list[tuple[Fault, Array]] = []
-        self._beyond: dict[tuple[int, int, int], list[tuple[Fault, Array]]] = {}
+        self._faults: list[tuple[Rejection, Array]] = []
+        self._beyond: dict[tuple[int, int, int], list[tuple[Rejection, Array]]] = {}
         self._tightest, self._loosest = tightest, loosest
         payloads = _cells(messages, messages.values)
         self._sizes = payloads.sizes
@@ -63,11 +63,11 @@ class MessageBatch(Batch):
         self, rows: Rows, reader: BodyReader, bodies: Values, has_registry: bool, json: JsonParser
     ) -> Values:
         """The members that `json` sets aside on the way need not be looked up later."""
-        if isinstance(reader, Fault):
+        if isinstance(reader, Rejection):
             documents, fault = Values.nulls(len(bodies)), reader
         elif reader is None:
             tight, loose = self._tightest, self._loosest
-            extents = measure(bodies, tight.depth, tight.list_items)
+            extents = depth_and_length(bodies, tight.depth, tight.list_items)
             if extents.any():
                 self._extents[:, rows] = extents
                 bodies = bodies.keep((extents[0] <= loose.depth) & (extents[1] <= loose.list_items))
@@ -78,7 +78,7 @@ class MessageBatch(Batch):
             if documents.seen & NULL and not has_registry:
                 self._blame(_NO_REGISTRY, rows, first_bytes(bodies) == 0)
         else:
-            documents, fault = pack_chunks(map(reader, bodies.chunks())), _NOT_BINARY
+            documents, fault = from_object_chunks(map(reader, bodies.chunks())), _NOT_BINARY
             self._extents[:, rows] = _extents_of(documents)
         if documents.seen & ~NESTED:
             self._blame(fault, rows, ~documents.are(NESTED))
@@ -94,7 +94,7 @@ class MessageBatch(Batch):
             return header(self._messages, path.origin.removeprefix(f"{HEADER}."))
         return self._documents
 
-    def faults(self, limits: Limits) -> Sequence[tuple[Fault, Array]]:
+    def faults(self, limits: Limits) -> Sequence[tuple[Rejection, Array]]:
         key = (limits.message_bytes, limits.depth, limits.list_items)
         if key not in self._beyond:
             checks = (
@@ -104,7 +104,9 @@ class MessageBatch(Batch):
             )
             self._beyond[key] = [
                 (
-                    Fault("too_large", f"the message {rule.format(most)}; raise `limits.{name}`"),
+                    Rejection(
+                        "too_large", f"the message {rule.format(most)}; raise `limits.{name}`"
+                    ),
                     over,
                 )
                 for (found, name, rule), most in zip(checks, key, strict=True)
@@ -112,7 +114,7 @@ class MessageBatch(Batch):
             ]
         return self._beyond[key] + self._faults
 
-    def _blame(self, fault: Fault, rows: Rows, faulty: Array) -> None:
+    def _blame(self, fault: Rejection, rows: Rows, faulty: Array) -> None:
         mask = np.zeros(self.count, np.bool_)
         mask[rows] = faulty
         self._faults.append((fault, mask))
@@ -124,7 +126,7 @@ def documents_of(messages: Messages, schemas: Schemas, limits: Limits) -> list[A
     payloads = payloads.keep(payloads.sizes <= limits.message_bytes)
     documents = np.full(len(messages), None, object)
     for rows, reader, bodies in schemas.split(messages, payloads):
-        if not isinstance(reader, Fault):
+        if not isinstance(reader, Rejection):
             documents[rows] = np.fromiter((reader or WHOLE_JSON.documents)(bodies), object)
     return [msgspec.to_builtins(each, builtin_types=[bytes]) for each in documents]
 

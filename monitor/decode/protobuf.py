@@ -17,7 +17,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 from google.protobuf.message import DecodeError
 
 from monitor.core.errors import MonitorError
-from monitor.decode.packing import map_or, to_bytes
+from monitor.decode.objects import map_or, to_bytes
 from monitor.decode.paths import Projection
 from monitor.decode.values import Values
 

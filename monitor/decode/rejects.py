@@ -27,7 +27,7 @@ class SchemaUnavailable(MonitorError):
     """The schema registry gave no answer. Nothing was rejected: try the same batch again later."""
 
 
-class Fault(NamedTuple):
+class Rejection(NamedTuple):
     """Stands in for a message that could not be read."""
 
     reason: Reason

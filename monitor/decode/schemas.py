@@ -19,16 +19,16 @@ from monitor.core.errors import ConfigError
 from monitor.core.messages import Messages
 from monitor.decode.headers import header
 from monitor.decode.names import group_rows
-from monitor.decode.packing import to_bytes
+from monitor.decode.objects import to_bytes
 from monitor.decode.paths import Projection
-from monitor.decode.rejects import Fault
+from monitor.decode.rejects import Rejection
 from monitor.decode.values import CELL, NULL, Values
 
 if TYPE_CHECKING:
     from monitor.decode.protobuf import ProtobufFile
 
 # None is JSON. A reader gives None for a body that it cannot read.
-BodyReader: TypeAlias = Callable[[Values], list[Any]] | Fault | None
+BodyReader: TypeAlias = Callable[[Values], list[Any]] | Rejection | None
 Part: TypeAlias = tuple[Rows, BodyReader, Values]
 
 _TAG_HEADER = "__value_schema_id"
@@ -37,10 +37,10 @@ _LONGEST_INDEXES = 32
 _RECHECK_SECONDS = 10  # a replica of the registry may hear of a new schema late
 _MOST_SCHEMAS = 4096
 
-_BAD_TAG = Fault("unreadable", "the message has no valid schema id")
-_NO_SCHEMA = Fault("unknown_schema", "the registry has no schema with the message's id")
-_BAD_SCHEMA = Fault("unknown_schema", "the registry's schema for the message cannot be used")
-_NO_MESSAGE = Fault("unknown_schema", "the Protobuf schema has no message at the given index")
+_BAD_TAG = Rejection("unreadable", "the message has no valid schema id")
+_NO_SCHEMA = Rejection("unknown_schema", "the registry has no schema with the message's id")
+_BAD_SCHEMA = Rejection("unknown_schema", "the registry's schema for the message cannot be used")
+_NO_MESSAGE = Rejection("unknown_schema", "the Protobuf schema has no message at the given index")
 
 
 class Schemas:
@@ -80,7 +80,7 @@ class Schemas:
         for tag, rows in _by_bytes(_before(carriers, sizes)):
             schema = self._schema(tag) if tag else None
             bodies = _after(payloads[rows], inline[rows] * len(tag))
-            if schema is None or isinstance(schema, Fault) or callable(schema):
+            if schema is None or isinstance(schema, Rejection) or callable(schema):
                 yield rows, schema, bodies
                 continue
             rest = _after(carriers[rows], len(tag))

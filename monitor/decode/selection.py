@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.core.columns import Array, Categories
-from monitor.decode.batches import Batch, View
+from monitor.decode.batches import Batch, EventView
 from monitor.decode.mapping import Condition, StreamMapping
 from monitor.decode.names import categories, spell
 from monitor.decode.paths import ANY, PAYLOAD
 from monitor.decode.rejects import Screen
-from monitor.decode.steps import opened
+from monitor.decode.steps import parse_embedded
 from monitor.decode.values import LIST, NULL
 
 _NO_ROWS = np.empty(0, np.int64)
@@ -22,7 +22,7 @@ def matches(found: Categories, condition: Condition) -> Array:
     return mask
 
 
-def select_events(batch: Batch, mapping: StreamMapping) -> tuple[View, Screen]:
+def select_events(batch: Batch, mapping: StreamMapping) -> tuple[EventView, Screen]:
     """The stream's events, and a screen for them that has already counted the rest."""
     faults = batch.faults(mapping.model.limits)
     by_row = [c for c in mapping.where if any(path.per_row for path in c.choice)]
@@ -35,7 +35,10 @@ def select_events(batch: Batch, mapping: StreamMapping) -> tuple[View, Screen]:
     if mapping.rows is None:
         return view, screen
 
-    lists, most = opened(view.get(mapping.rows), batch.depth), mapping.model.limits.list_items
+    lists, most = (
+        parse_embedded(view.get(mapping.rows), batch.depth),
+        mapping.model.limits.list_items,
+    )
     screen.reject(lists.are(NULL), "missing_field", f"{mapping.rows_title} is missing")
     screen.reject(~lists.are(LIST), "wrong_type", f"{mapping.rows_title} is not a list")
     rule = f"has more than {most:,} items; raise `limits.list_items`"
@@ -48,7 +51,7 @@ def select_events(batch: Batch, mapping: StreamMapping) -> tuple[View, Screen]:
     return view, screen
 
 
-def _where(batch: Batch, conditions: Sequence[Condition], faults: Sequence[Array]) -> View:
+def _where(batch: Batch, conditions: Sequence[Condition], faults: Sequence[Array]) -> EventView:
     rows = None
     for condition in conditions:
         if ANY in condition.spellings:  # the field may well be an id, with a group for each row
@@ -64,5 +67,5 @@ def _where(batch: Batch, conditions: Sequence[Condition], faults: Sequence[Array
         found = parts[0] if len(parts) == 1 else np.unique(np.concatenate([_NO_ROWS, *parts]))
         rows = found if rows is None else rows[np.isin(rows, found, kind="table")]
     if rows is None or len(rows) == batch.count:
-        return View(batch, np.arange(batch.count), whole=True)
-    return View(batch, rows)
+        return EventView(batch, np.arange(batch.count), whole=True)
+    return EventView(batch, rows)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import Array, offsets_of
-from monitor.decode.json_text import WHOLE_JSON, measure
+from monitor.decode.json_text import WHOLE_JSON, depth_and_length
 from monitor.decode.names import categories, spell
 from monitor.decode.numbers import ascii_series
-from monitor.decode.packing import pack, to_bytes
+from monitor.decode.objects import from_objects, to_bytes
 from monitor.decode.paths import Step
 from monitor.decode.values import CELL, FLOAT, INT, LIST, NESTED, NULL, STRING, Values
 
@@ -21,7 +21,7 @@ _DECIMAL = r"^[-+]?(\d*\.\d+|\d+\.\d*|\d+(\.\d*)?[eE][-+]?\d+|\.\d+[eE][-+]?\d+)
 
 
 def take_step(values: Values, step: Step, depth: int) -> Values:
-    """`values` has been `opened` unless the step is one of `READ_TEXT`."""
+    """`values` has been through `parse_embedded` unless the step is one of `READ_TEXT`."""
     action, argument = step
     if values.seen == NULL:
         return values
@@ -37,7 +37,7 @@ def take_step(values: Values, step: Step, depth: int) -> Values:
 READ_TEXT = {Step("call", name) for name in ("json", "base64", "class", "score")}
 
 
-def opened(values: Values, depth: int) -> Values:
+def parse_embedded(values: Values, depth: int) -> Values:
     """Text that holds a JSON list or map becomes that list or map."""
     if not values.seen & STRING:
         return values
@@ -51,7 +51,9 @@ def opened(values: Values, depth: int) -> Values:
 
 
 def _parse_json(values: Values, depth: int) -> Values:
-    deepest, _ = measure(values, depth, 2**40)  # a list's length is checked where it is read
+    deepest, _ = depth_and_length(
+        values, depth, 2**40
+    )  # a list's length is checked where it is read
     return WHOLE_JSON.columns(values.keep(deepest <= depth))[0]
 
 
@@ -83,7 +85,7 @@ def _on_text(convert: Callable[[bytes], Any]) -> Callable[[Values], Values]:
         except (ValueError, csv.Error):
             return None
 
-    return lambda values: pack([convert_or_null(text) for text in to_bytes(values)])
+    return lambda values: from_objects([convert_or_null(text) for text in to_bytes(values)])
 
 
 def _csv(text: bytes) -> list[list[bytes]]:

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from monitor.core.times import NEVER
 from monitor.decode import values
 from monitor.decode.hashing import hashes
-from monitor.decode.instants import instants
-from monitor.decode.json_text import measure
+from monitor.decode.json_text import depth_and_length
 from monitor.decode.names import categories, spell
-from monitor.decode.packing import pack
+from monitor.decode.objects import from_objects
+from monitor.decode.timestamps import timestamps
 from tests.decode import reference
 from tests.decode.support import decode, id_hash
 
@@ -93,7 +93,9 @@ def test_each_message_decodes_as_it_would_alone(task, stream, monkeypatch):
 
 @given(st.lists(st.text(min_size=1) | st.text("-.01", min_size=1) | st.integers()))
 def test_the_hash_is_murmur3_of_the_spelling(ids):
-    assert list(map(tuple, hashes(pack(ids)).tolist())) == [id_hash(spell(each)) for each in ids]
+    assert list(map(tuple, hashes(from_objects(ids)).tolist())) == [
+        id_hash(spell(each)) for each in ids
+    ]
 
 
 def extent(node):
@@ -109,7 +111,7 @@ TRICKY = st.text('[]{},"\\a', max_size=4)
 
 @given(st.recursive(TRICKY | st.integers(), lambda x: st.lists(x) | st.dictionaries(TRICKY, x)))
 def test_limits_see_through_strings(node):
-    found = measure(pack([json.dumps(node)]), 2, 3)[:, 0]
+    found = depth_and_length(from_objects([json.dumps(node)]), 2, 3)[:, 0]
     assert np.array_equal(found > (2, 3), np.array(extent(node)) > (2, 3))
 
 
@@ -123,11 +125,14 @@ def test_iso_times_agree_with_the_standard_library(moment, data):
     place = data.draw(st.integers(0, len(text) - 1))
     spoilt = text[:place] + data.draw(st.sampled_from(["x", "\0", "é"])) + text[place + 1 :]
     since = datetime.fromisoformat(text) - datetime.fromtimestamp(0, UTC)
-    assert instants(pack([text, spoilt])).tolist() == [since // timedelta(microseconds=1), NEVER]
+    assert timestamps(from_objects([text, spoilt])).tolist() == [
+        since // timedelta(microseconds=1),
+        NEVER,
+    ]
 
 
 def test_many_distinct_names_keep_their_codes():
     rng = random.Random(0)
     given = [rng.choice([str, int, float])(rng.randrange(5000)) for _ in range(20_000)]
-    found = categories(pack(given))
+    found = categories(from_objects(given))
     assert [found.names[code] for code in found.codes] == [spell(each) for each in given]

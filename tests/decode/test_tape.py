@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from monitor.decode import tape
 from monitor.decode.json_text import WHOLE_JSON, JsonParser
-from monitor.decode.packing import pack, to_bytes
+from monitor.decode.objects import from_objects, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, LIST, MAP, STRING
 
 LONG = "a key that is longer than sixteen bytes"
@@ -57,7 +57,9 @@ def parser(request):
 @settings(max_examples=60)
 @given(st.lists(NODES, max_size=6), st.booleans(), st.sampled_from([None, 1]))
 def test_documents_and_members_are_what_was_written(nodes, escaped, indent):
-    texts = pack([json.dumps(n, ensure_ascii=escaped, indent=indent).encode() for n in nodes])
+    texts = from_objects(
+        [json.dumps(n, ensure_ascii=escaped, indent=indent).encode() for n in nodes]
+    )
     [whole] = WHOLE_JSON.columns(texts)
     assert canonical(plain(whole)) == canonical(nodes)
     names = ["a", "é", "123456789", LONG]
@@ -83,12 +85,14 @@ def test_odd_texts_are_read_alike_and_leave_their_neighbours_alone():
         (json.dumps({"a": wide}).encode(), wide),
     ]
     texts = [text for odd, _ in cases for text in (odd, b'{"a": ["x", 0.5]}')]
-    _, column = JsonParser({"a": None}).columns(pack(texts))
+    _, column = JsonParser({"a": None}).columns(from_objects(texts))
     assert plain(column) == [value for _, own in cases for value in (own, ["x", 0.5])]
 
 
 def test_lists_that_grow_through_a_batch_all_find_room():
     lists = [list(range(size**3)) for size in range(20)]
-    _, column = JsonParser({"a": None}).columns(pack([json.dumps({"a": own}) for own in lists]))
+    _, column = JsonParser({"a": None}).columns(
+        from_objects([json.dumps({"a": own}) for own in lists])
+    )
     assert column.sizes.tolist() == list(map(len, lists))
     assert column.items().data.tolist() == [item for own in lists for item in own]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.tables import Wanted
-from monitor.sources.files import blocks, read_rows
+from monitor.sources.files import chunks, read_rows
 
 WANTED = Wanted({"id": "text", "score": "number", "timestamp": "time"}, [("id",), ("score",)])
 CLEAN = "id,note,score\n007,a,0.25\n7,b,0.5\n"
@@ -79,7 +79,7 @@ def test_a_short_row_and_a_long_row_do_not_cancel_out(tmp_path):
 
 
 def test_a_line_past_the_limit_is_rejected_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 32)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 32)
     content = f"id,score,note\n007,0.25,a\n8,0.5,{'x' * 5000}\n7,0.5,b\n"
     assert read(tmp_path, content, longest=100) == (ROWS, [2, 4], [(3, "too_large")])
 
@@ -97,7 +97,7 @@ def test_any_block_size_reads_what_the_csv_module_wrote(tmp_path_factory, rows, 
         lines.append(text.getvalue().count("\n") + 1)
         writer.writerow([first, last, last])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "BLOCK_BYTES", size)
+        patch.setattr(chunks, "CHUNK_BYTES", size)
         wanted = Wanted({"id": "text", "note": "text"})
         found = read(tmp_path_factory.getbasetemp(), text.getvalue(), wanted)
     assert found == (rows, lines, [])

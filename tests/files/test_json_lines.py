@@ -3,7 +3,7 @@ import pytest
 from monitor.config import parse_model
 from monitor.core.errors import MonitorError
 from monitor.decode import Decoder
-from monitor.sources.files import blocks, read_rows
+from monitor.sources.files import chunks, read_rows
 
 GOOD = '{"score": 0.5, "label": 1}'
 
@@ -21,7 +21,7 @@ def decode(path, **options):
 
 @pytest.mark.parametrize("block_bytes", [16, 2**20])
 def test_bad_lines_are_rejected_alone_and_blank_ones_skipped(tmp_path, monkeypatch, block_bytes):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", block_bytes)
     path = tmp_path / "events.log"
     too_long = GOOD.replace(" ", " " * 100)
     path.write_text("\r\n".join(["\ufeff" + GOOD, "", "{bad", " \t", too_long, " " + GOOD]))

@@ -13,25 +13,25 @@ import polars as pl
 
 from monitor.core.columns import Array
 from monitor.core.tables import FileBatch, Wanted
-from monitor.sources.files.blocks import Block, account, line_lengths, not_utf8
+from monitor.sources.files.chunks import Chunk, line_lengths, locate_rows, not_utf8
 from monitor.sources.files.header import Header, find_header, match_columns
-from monitor.sources.files.spelling import Spelling
+from monitor.sources.files.notation import Notation
 
 _HEADER_LINES = 100  # the header is among these
 _ROW_LINES = 200  # a quote that is still open after these is taken to be a stray one
 
-# The rows of a block, the line of each, and the lines that are not rows.
+# The rows of a chunk, the line of each, and the lines that are not rows.
 _Rows = tuple[pl.DataFrame, Array, Array]
 
 csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
 
 
 def read_delimited(
-    name: str, blocks: Iterable[Block], wanted: Wanted | None
+    name: str, chunks: Iterable[Chunk], wanted: Wanted | None
 ) -> Iterator[FileBatch]:
     reader = None
-    for block in blocks:
-        data, line = block.data, block.first_line
+    for chunk in chunks:
+        data, line = chunk.data, chunk.first_line
         if reader is None:
             top = data.split(b"\n", _HEADER_LINES)[:_HEADER_LINES]
             header = find_header(_text(name, b"\n".join(top), line).split("\n"), wanted)
@@ -40,7 +40,7 @@ def read_delimited(
             reader = _Reader(name, header, top[header.lines_above], wanted)
             data = data.split(b"\n", header.lines_above + 1)[-1]
             line += header.lines_above + 1
-        yield reader.read(block._replace(data=data, first_line=line))
+        yield reader.read(chunk._replace(data=data, first_line=line))
 
 
 def _text(name: str, data: bytes, first_line: int) -> str:
@@ -56,18 +56,18 @@ class _Reader:
         self._header = header
         self._header_line = header_line.strip()
         self._places = match_columns(name, header.names, wanted)
-        self._spelling = Spelling(wanted, point_is_decimal=header.separator != ";")
-        self._unfinished: list[str] = []  # the lines of a row that goes on in the next block
+        self._notation = Notation(wanted, point_is_decimal=header.separator != ";")
+        self._unfinished: list[str] = []  # the lines of a row that goes on in the next chunk
 
-    def read(self, block: Block) -> FileBatch:
-        frame, lines, ragged = self._read_quickly(block) or self._read_slowly(block)
-        position, rejects = account(self._name, lines, block.too_long, ragged)
-        return FileBatch(self._spelling.standardise(frame, position), position, rejects)
+    def read(self, chunk: Chunk) -> FileBatch:
+        frame, lines, ragged = self._read_quickly(chunk) or self._read_slowly(chunk)
+        position, rejects = locate_rows(self._name, lines, chunk.too_long, ragged)
+        return FileBatch(self._notation.standardise(frame, position), position, rejects)
 
-    def _read_quickly(self, block: Block) -> _Rows | None:
+    def _read_quickly(self, chunk: Chunk) -> _Rows | None:
         """None unless each line stands alone, and those of the header's width are plain rows."""
-        data, separator = block.data, self._header.separator.encode()
-        if self._unfinished or len(block.too_long) or self._header_line in data:
+        data, separator = chunk.data, self._header.separator.encode()
+        if self._unfinished or len(chunk.too_long) or self._header_line in data:
             return None
         # What is left of a row without its text: the separators, and any quotes around them.
         marks = data.translate(None, bytes(set(range(256)) - set(separator + b'"\n')))
@@ -77,7 +77,7 @@ class _Reader:
             if b'"' in marks or (b" " in data and separator + b' "' in data):
                 return None
         fits = line_lengths(marks) == len(self._header.names)
-        lines = block.first_line + np.arange(len(fits))
+        lines = chunk.first_line + np.arange(len(fits))
         if fits.all():
             frame = self._parse(data, len(lines), enclosures > 0)
             return None if frame is None else (frame, lines, lines[:0])
@@ -85,8 +85,8 @@ class _Reader:
         frame = self._parse(text[fitting].tobytes(), int(fits.sum()), enclosures > 0)
         if frame is None:
             return None
-        _text(self._name, data, block.first_line)  # names the right line if it is not UTF-8
-        others = block._replace(data=text[~fitting].tobytes(), first_line=0, last=True)
+        _text(self._name, data, chunk.first_line)  # names the right line if it is not UTF-8
+        others = chunk._replace(data=text[~fitting].tobytes(), first_line=0, last=True)
         more, places, ragged = self._read_slowly(others)
         found = np.concatenate([lines[fits], lines[~fits][places]])
         order = np.argsort(found, kind="stable")
@@ -115,15 +115,15 @@ class _Reader:
             return None
         return frame
 
-    def _read_slowly(self, block: Block) -> _Rows:
-        text = _text(self._name, block.data, block.first_line).split("\n")[:-1]
-        for line in block.too_long[block.too_long >= block.first_line]:
-            text[line - block.first_line] = ""
-        first_line = block.first_line - len(self._unfinished)
+    def _read_slowly(self, chunk: Chunk) -> _Rows:
+        text = _text(self._name, chunk.data, chunk.first_line).split("\n")[:-1]
+        for line in chunk.too_long[chunk.too_long >= chunk.first_line]:
+            text[line - chunk.first_line] = ""
+        first_line = chunk.first_line - len(self._unfinished)
         text, self._unfinished = self._unfinished + text, []
         columns: list[list[str | None]] = [[] for _ in self._places]
         lines, ragged = [], []
-        for index, row in self._rows(text, block.last):
+        for index, row in self._rows(text, chunk.last):
             if row is None:
                 ragged.append(first_line + index)
                 continue

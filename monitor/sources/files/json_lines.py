@@ -8,24 +8,24 @@ from monitor.core.columns import offsets_of
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Messages
 from monitor.core.tables import FileBatch
-from monitor.sources.files.blocks import Block, account
+from monitor.sources.files.chunks import Chunk, locate_rows
 
 
-def read_json_lines(name: str, blocks: Iterable[Block]) -> Iterator[FileBatch]:
-    for block in blocks:
-        if block.first_line == 1:
-            _refuse_document(name, block.data[: block.data.find(b"\n")].strip())
-        buffer = np.frombuffer(block.data, np.uint8)
-        starts, lengths = offsets_of(block.lengths)[:-1], block.lengths - 1
+def read_json_lines(name: str, chunks: Iterable[Chunk]) -> Iterator[FileBatch]:
+    for chunk in chunks:
+        if chunk.first_line == 1:
+            _refuse_document(name, chunk.data[: chunk.data.find(b"\n")].strip())
+        buffer = np.frombuffer(chunk.data, np.uint8)
+        starts, lengths = offsets_of(chunk.lengths)[:-1], chunk.lengths - 1
         keep = lengths > 0
         for row in np.flatnonzero(keep & (buffer[starts] <= ord(" "))):
-            keep[row] = not block.data[starts[row] : starts[row] + lengths[row]].isspace()
-        keep[block.too_long - block.first_line] = False
+            keep[row] = not chunk.data[starts[row] : starts[row] + lengths[row]].isspace()
+        keep[chunk.too_long - chunk.first_line] = False
         rows = np.flatnonzero(keep)
-        lines = block.first_line + rows
+        lines = chunk.first_line + rows
         values = np.column_stack([starts[rows], lengths[rows]])
         messages = Messages.of_values(name, buffer, values, np.full(len(rows), -1, np.int64), lines)
-        position, rejects = account(name, lines, block.too_long, lines[:0])
+        position, rejects = locate_rows(name, lines, chunk.too_long, lines[:0])
         yield FileBatch(messages, position, rejects)
 
 

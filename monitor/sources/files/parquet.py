@@ -8,7 +8,7 @@ import polars as pl
 
 from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.header import match_columns
-from monitor.sources.files.spelling import Spelling
+from monitor.sources.files.notation import Notation
 
 BATCH_ROWS = 250_000
 
@@ -19,12 +19,12 @@ def read_parquet(name: str, source: Path | bytes, wanted: Wanted | None) -> Iter
     places = match_columns(name, scan.collect_schema().names(), wanted)
     rows = scan.select(pl.len()).collect().item()
     columns = scan.select(pl.nth(place).alias(column) for column, place in places.items())
-    spelling = Spelling(wanted, point_is_decimal=True)
+    notation = Notation(wanted, point_is_decimal=True)
     done = 0
     for frame in columns.collect_batches(chunk_size=BATCH_ROWS):
         position = partial(_position, name, done)
         done += len(frame)
-        frame = spelling.standardise(frame.rechunk(), position)
+        frame = notation.standardise(frame.rechunk(), position)
         yield FileBatch(frame, position, bytes_read=size * done // max(rows, 1))
 
 

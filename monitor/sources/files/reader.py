@@ -15,7 +15,7 @@ import polars as pl
 
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.tables import FileBatch, Wanted
-from monitor.sources.files.blocks import read_blocks
+from monitor.sources.files.chunks import read_chunks
 from monitor.sources.files.delimited import read_delimited
 from monitor.sources.files.json_lines import read_json_lines
 from monitor.sources.files.parquet import read_parquet
@@ -77,10 +77,10 @@ def _read_file(
 def _read_text(
     name: str, stream: BinaryIO, wanted: Wanted | None, longest: int
 ) -> Iterator[FileBatch]:
-    blocks = read_blocks(name, stream, longest)
-    first = next(blocks)
+    chunks = read_chunks(name, stream, longest)
+    first = next(chunks)
     suffixes = set(Path(name.lower()).suffixes[-2:])
     looks_like_json = first.data.lstrip()[:1] in (b"{", b"[") and not suffixes & {".csv", ".tsv"}
     if looks_like_json or suffixes & {".jsonl", ".ndjson", ".json"}:
-        return read_json_lines(name, chain([first], blocks))
-    return read_delimited(name, chain([first], blocks), wanted)
+        return read_json_lines(name, chain([first], chunks))
+    return read_delimited(name, chain([first], chunks), wanted)

@@ -21,7 +21,7 @@ _ZERO, _DASH, _PLUS, _COLON, _POINT, _COMMA, _SPACE, _T, _Z = b"0-+:., tz"
 _LOWER = 0x20  # the bit that makes a letter lower case
 
 
-def instants(values: Values) -> Array:
+def timestamps(values: Values) -> Array:
     """Microseconds since the epoch, or NEVER for what is not a time from 1970 to 2199."""
     if values.seen == INT:
         times = _from_whole(values.data)

@@ -35,7 +35,7 @@ _ISO_FIX = "write times like 2024-02-01T13:30:00Z"
 Position = Callable[[int], str]
 
 
-class Spelling:
+class Notation:
     """How one file writes numbers and times."""
 
     def __init__(self, wanted: Wanted | None, point_is_decimal: bool) -> None:

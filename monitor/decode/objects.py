@@ -76,11 +76,11 @@ def map_or(
     return results
 
 
-def pack(documents: Sequence[Any]) -> Values:
-    return pack_chunks([documents])
+def from_objects(documents: Sequence[Any]) -> Values:
+    return from_object_chunks([documents])
 
 
-def pack_chunks(chunks: Iterable[Sequence[Any]]) -> Values:
+def from_object_chunks(chunks: Iterable[Sequence[Any]]) -> Values:
     """The documents as one column. They hold JSON's types, and bytes for text of no type."""
     written, count = bytearray(), 0
     for documents in chunks:

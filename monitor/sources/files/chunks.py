@@ -1,4 +1,4 @@
-"""A stream of text as blocks of whole lines."""
+"""A stream of text as chunks of whole lines."""
 
 import codecs
 from collections.abc import Callable, Iterator
@@ -10,10 +10,10 @@ from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
 from monitor.core.events import Rejects
 
-BLOCK_BYTES = 4 * 2**20
+CHUNK_BYTES = 4 * 2**20
 
 
-class Block(NamedTuple):
+class Chunk(NamedTuple):
     data: bytes  # each line ends in a newline
     first_line: int
     lengths: Array  # of the lines
@@ -21,9 +21,9 @@ class Block(NamedTuple):
     last: bool
 
 
-def read_blocks(name: str, stream: BinaryIO, longest: int) -> Iterator[Block]:
-    """At least one block. Of a line that is too long, only the start is ever held."""
-    data = stream.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+def read_chunks(name: str, stream: BinaryIO, longest: int) -> Iterator[Chunk]:
+    """At least one chunk. Of a line that is too long, only the start is ever held."""
+    data = stream.read(CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
     if b"\0" in data[:8]:
         raise not_utf8(name, 1)
     if b"\n" not in data and b"\r" in data[:-1].rstrip(b"\r"):
@@ -36,10 +36,10 @@ def read_blocks(name: str, stream: BinaryIO, longest: int) -> Iterator[Block]:
             rest = stream.readline(longest + 1)
             data += rest if rest.endswith(b"\n") else rest + b"\n"
             while rest and not rest.endswith(b"\n"):
-                rest = stream.readline(BLOCK_BYTES)
-        following = stream.read(BLOCK_BYTES)
+                rest = stream.readline(CHUNK_BYTES)
+        following = stream.read(CHUNK_BYTES)
         lengths = line_lengths(data)
-        yield Block(
+        yield Chunk(
             data, line, lengths, line + np.flatnonzero(lengths > longest + 1), not following
         )
         if not following:
@@ -56,7 +56,7 @@ def not_utf8(name: str, line: int) -> MonitorError:
     return MonitorError(f"{name} line {line} is not UTF-8 text; save the file as UTF-8")
 
 
-def account(
+def locate_rows(
     name: str, lines: Array, too_long: Array, ragged: Array
 ) -> tuple[Callable[[int], str], list[Rejects]]:
     """The position of each row of a table, and rejects for the lines that gave no row."""
