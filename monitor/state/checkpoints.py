@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent import futures
 from typing import NamedTuple
 
@@ -15,12 +15,13 @@ from monitor.core.snapshot import Sample
 from monitor.core.times import SECOND
 from monitor.state.folder import allow_many_mappings
 from monitor.state.history import History
-from monitor.state.manifest import Damaged, Manifest
-from monitor.state.names import SHARDS, SUSPECT, manifest_numbers, model_of
-from monitor.state.packing import WritePlan, plan
+from monitor.state.manifest import Damaged, Location, Manifest
+from monitor.state.migrations import Role, migrate
+from monitor.state.names import REPORTER, SHARDS, SUSPECT, manifest_numbers, model_of
 from monitor.state.reading import check_sealed, read_parts
 from monitor.state.requests import read_requests
 from monitor.state.store import explained, open_store, shard_store
+from monitor.state.write_plan import WritePlan, plan
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,10 @@ class Checkpoints:
             if shard is not None:  # its next owner is most likely another machine
                 stack.callback(store.drop_copies)
             writer = stack.enter_context(futures.ThreadPoolExecutor(1, "checkpoint"))
-            yield cls(history, writer, config.checkpoint.every / SECOND)
+            role: Role = (
+                "process" if shard is None else "reporter" if shard == REPORTER else "shard"
+            )
+            yield cls(history, writer, config, role)
 
     @classmethod
     def inherit(cls, config: Config) -> SavedParts:
@@ -78,8 +82,13 @@ class Checkpoints:
         root.drop_copies()
         return saved
 
-    def __init__(self, history: History, writer: futures.Executor, every_seconds: float) -> None:
-        self._every_seconds = every_seconds
+    def __init__(
+        self, history: History, writer: futures.Executor, config: Config, role: Role
+    ) -> None:
+        self._every_seconds = config.checkpoint.every / SECOND
+        self._models = {model.name: model for model in config.models}
+        self._role = role
+        self._reusable: Mapping[str, Location] = {}  # stored parts that need no upgrade
         self._began = time.monotonic()
         self._history = history
         self._store = history.store
@@ -107,6 +116,7 @@ class Checkpoints:
                     causes.append(damage)
                     self._note(f"a checkpoint in {self._store} is damaged: {damage}")
                 else:
+                    saved, self._reusable = migrate(saved, found, self._role, self._models)
                     self._history.current = found
                     self._handled = set(found.handled)
                     break
@@ -144,7 +154,7 @@ class Checkpoints:
         self._began = time.monotonic()
         current, present = self._history.current, self._history.names
         sizes = {f: size for f, size in current.sizes.items() if f in present} if current else {}
-        changes = plan(parts, current.entries if current else {}, sizes)
+        changes = plan(parts, self._reusable, sizes)
         self._handled.intersection_update(self._requests)
         self._writing = self._writer.submit(self._write, changes, sorted(self._handled)), parts
 
@@ -245,7 +255,7 @@ class Checkpoints:
         manifest = history.commit(changes, handled)
         fresh = {n: e for n, e in manifest.entries.items() if n not in changes.kept}
         sealed = read_parts(self._store, {n: e for n, e in fresh.items() if e.sealed})
-        history.current = manifest
+        history.current, self._reusable = manifest, manifest.entries
         try:
             if previous:
                 self._check_retired(previous, manifest)

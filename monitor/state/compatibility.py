@@ -35,14 +35,15 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
     # Ids are stored as hashes, so events read under another mapping would never meet them.
     for label, stream in model.streams:
         streams = settings.setdefault(f"{_IDS} {label} in topic {stream.topic}", [])
-        streams.append({"where": _where(stream), "id": _id_paths(model, label, stream)})
+        where = json.dumps(stream.where, sort_keys=True)
+        streams.append({"where": where, "id": _id_paths(model, label, stream)})
     return settings
 
 
 def require_compatible(model: ModelConfig, stored: Mapping[str, Any], config_path: Path) -> None:
     """A setting that only one side has, such as the id of an added stream, is no conflict."""
     changes = []
-    for setting, now in (meaning(model) | _ids_as_written(model)).items():
+    for setting, now in meaning(model).items():
         before = stored.get(setting, now)
         if _ids_moved(before, now) if setting.startswith(_IDS) else before != now:
             changes.append(f"{setting} was {json.dumps(before)} and is now {json.dumps(now)}")
@@ -68,17 +69,3 @@ def _id_paths(model: ModelConfig, label: str, stream: StreamConfig) -> list[obje
 
     fields = {**preset_of(stream, model.task, label)["fields"], **stream.fields}
     return list(as_list(fields.get("id", "id")))
-
-
-def _ids_as_written(model: ModelConfig) -> dict[str, Any]:
-    """The ids as the earliest states name them, by `where` and with no regard to presets."""
-    ids = {}
-    for label, stream in model.streams:
-        where = f" where {_where(stream)}" if stream.where else ""
-        paths = as_list(stream.fields.get("id", "id"))
-        ids[f"the id of {label} in topic {stream.topic}{where}"] = paths
-    return ids
-
-
-def _where(stream: StreamConfig) -> str:
-    return json.dumps(stream.where, sort_keys=True)

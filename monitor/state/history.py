@@ -13,10 +13,10 @@ from monitor.core.errors import MonitorError
 from monitor.core.parts import SavedParts
 from monitor.core.records import Chunk, encode_record
 from monitor.core.times import wall_clock
-from monitor.state.manifest import Damaged, Location, Manifest, checksum, read_manifest
+from monitor.state.manifest import FORMAT, Damaged, Location, Manifest, checksum, read_manifest
 from monitor.state.names import SUSPECT, data_name, manifest_name, manifest_numbers, numbered
-from monitor.state.packing import WritePlan
 from monitor.state.store import Store
+from monitor.state.write_plan import WritePlan
 
 
 class Replaced(MonitorError):
@@ -72,7 +72,7 @@ class History:
                 "monitors from overwriting each other's state; use a newer version of it"
             )
 
-    def commit(self, plan: WritePlan, handled: Sequence[str] = ()) -> Manifest:
+    def commit(self, plan: WritePlan, handled: Sequence[str], format: int = FORMAT) -> Manifest:
         """Steps 1 to 4. When this returns the checkpoint is durable and the newest."""
         # 1. Make sure that nobody has taken over.
         self._require_ownership()
@@ -81,7 +81,9 @@ class History:
         stored_sizes = self.current.sizes if self.current else {}
         sizes = {entry.file: stored_sizes[entry.file] for entry in entries.values()}
         new = {data_name(number, kind): parts for kind, parts in plan.files}
-        manifest = Manifest(number, self._owner, wall_clock(), entries, sizes, handled)
+        manifest = Manifest(
+            number, self._owner, wall_clock(), entries, sizes, handled, format=format
+        )
         published = False
         try:
             # 2. Write the changed parts to new files.

@@ -17,7 +17,7 @@ from monitor.core.records import Chunk
 from monitor.state.names import SEALED, manifest_name
 from monitor.state.store import Store
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Damaged(Exception):
@@ -49,7 +49,7 @@ class Manifest:
     sizes: Mapping[str, int]  # of the files that hold them
     handled: Sequence[str] = ()  # requests whose effect is in these parts
     claim: bool = False  # holds no state; it takes the number that the last owner needs next
-    format: int = FORMAT  # in which it was read
+    format: int = FORMAT  # of the parts
 
     @property
     def files(self) -> set[str]:
@@ -58,7 +58,7 @@ class Manifest:
     def encode(self) -> bytes:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
         del fields["format"]
-        body = b"%d\n" % FORMAT + zstandard.compress(json.dumps(fields).encode(), 1)
+        body = b"%d\n" % self.format + zstandard.compress(json.dumps(fields).encode(), 1)
         return checksum([body]).encode() + b"\n" + body
 
 

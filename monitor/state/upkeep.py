@@ -9,9 +9,9 @@ from monitor.core.times import SECOND, wall_clock
 from monitor.state.history import History
 from monitor.state.manifest import newest_sound
 from monitor.state.names import REPORTER, manifest_numbers, model_of
-from monitor.state.packing import WritePlan
 from monitor.state.requests import request_accept
 from monitor.state.store import every_store, explained, open_store, shard_store
+from monitor.state.write_plan import WritePlan
 
 
 def accept_model(config: Config, model: str) -> None:
@@ -43,9 +43,8 @@ def reset_model(config: Config, model: str) -> bool:
             if current := history.current:
                 kept = {n: entry for n, entry in current.entries.items() if model_of(n) != model}
                 # Twice, so that the checkpoint to fall back on does not bring the model back.
-                history.sweep(
-                    [history.commit(WritePlan(kept, []), current.handled) for _ in range(2)]
-                )
+                same = WritePlan(kept, []), current.handled, current.format
+                history.sweep([history.commit(*same), history.commit(*same)])
     return True
 
 

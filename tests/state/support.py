@@ -1,11 +1,14 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from monitor.config import parse_config
-from monitor.core.parts import Part
-from monitor.state import Checkpoints
-from monitor.state.store import open_store
+from monitor.core.parts import Part, nest, unnest
+from monitor.state import Checkpoints, model_folder
+from monitor.state.history import History
+from monitor.state.names import manifest_name
+from monitor.state.store import open_store, shard_store
 
 MODELS = [{"name": "fraud", "task": "binary"}, {"name": "eta/eu", "task": "regression"}]
 
@@ -87,3 +90,22 @@ def interrupt(patch, calls, moment, fault):
     for owner, name in calls:
         patch.setattr(owner, name, wrapped(getattr(owner, name)))
     return struck
+
+
+def store_as(format, config, parts, shard=None):
+    """Store parts as the release that wrote this format would have."""
+    store(config, parts, shard=shard)
+    root = open_store(config)
+    place = root if shard is None else shard_store(root, shard)
+    manifest = next(History(place).stored())
+    place.delete([manifest_name(manifest.number)])
+    place.create(manifest_name(manifest.number), replace(manifest, format=format).encode())
+
+
+def upgraded(format, config, records, shard=None):
+    """The records of the config's first model, as they load from a checkpoint of this format."""
+    folder = model_folder(config.models[0].name)
+    parts = {name: Part("old", record.copy) for name, record in records.items()}
+    store_as(format, config, nest(folder, parts), shard)
+    with Checkpoints.open(config, shard) as checkpoints:
+        return {name: part.record for name, part in unnest(folder, checkpoints.load()).items()}

@@ -13,7 +13,7 @@ from monitor.core.parts import Part
 from monitor.core.records import decode_record, encode_record
 from monitor.state import Checkpoints
 from monitor.state.folder import Folder
-from monitor.state.packing import MOST_PACKS
+from monitor.state.write_plan import MOST_PACKS
 from tests.state.support import (
     files,
     generation,

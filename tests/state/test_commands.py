@@ -219,11 +219,3 @@ def test_ids_from_another_place_are_refused(before, after):
 )
 def test_streams_may_change_while_their_ids_stay(before, after):
     restart(before, after)
-
-
-def test_state_that_holds_only_the_ids_as_written_opens_and_is_guarded():
-    stored = {"the id of predictions in topic scores": ["id"]}
-    preset = {"topic": "scores", "preset": "kserve_v1"}
-    require_compatible(parse_model(BASE | {"predictions": preset}), stored, Path())
-    with pytest.raises(ConfigError, match="id of predictions"):
-        require_compatible(parse_model(BASE | {"predictions": stream("a")}), stored, Path())

@@ -6,7 +6,17 @@ from monitor.core.errors import MonitorError
 from monitor.state import Checkpoints, manifest
 from monitor.state import checkpoints as module
 from monitor.state.store import open_store
-from tests.state.support import files, flip, generation, health, store, stored, values, write
+from tests.state.support import (
+    files,
+    flip,
+    generation,
+    health,
+    store,
+    store_as,
+    stored,
+    values,
+    write,
+)
 
 HARMS = {
     "last bit": flip,
@@ -51,11 +61,9 @@ def test_data_without_its_manifests_is_not_a_first_start(config):
         stored(config)
 
 
-def test_a_newer_format_is_refused_untouched(config, monkeypatch):
+def test_a_newer_format_is_refused_untouched(config):
     store(config, generation(1))
-    with monkeypatch.context() as patch:
-        patch.setattr(manifest, "FORMAT", manifest.FORMAT + 1)
-        store(config, generation(2))
+    store_as(manifest.FORMAT + 1, config, generation(2))
     before = files(config)
     with pytest.raises(MonitorError, match="from a newer release"):
         stored(config)

@@ -6,12 +6,11 @@ import shutil
 import pytest
 
 from monitor.state.describe import describe
-from monitor.state.manifest import FORMAT
 from tests.live.support import Series
 from tests.state.sample import HALF, SAMPLES, config_of, play
 
 
-@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+@pytest.mark.parametrize("format", [1, 2])
 def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
     shutil.unpack_archive(SAMPLES / f"format-{format}.tar.xz", tmp_path, filter="data")
     assert list((tmp_path / "state").glob("*.sealed"))
