@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -94,10 +93,8 @@ class Monitor:
         player = Player(engine := Engine(model), memory=sys.maxsize)
         for stream, batch in self._batches:
             player.add(stream, batch)
-        deque(player.steps(), maxlen=0)
-        engine.counting.aggregates.merge(self._counted.aggregates)
-        player.newest = self._newest
-        player.finish(complete)
+        player.finish(complete, self._newest)
+        engine.aggregates.merge(self._counted.aggregates)
         snapshot = engine.snapshot()
         return Results([*snapshot.samples, *snapshot.sliced], self._model)
 

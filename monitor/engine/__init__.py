@@ -1,4 +1,4 @@
-"""Batches and a clock in, a snapshot out. No I/O and no wall clock."""
+"""Batches and a watermark in, a snapshot out. No I/O and no wall clock."""
 
 from monitor.engine.aggregates import Aggregates
 from monitor.engine.counting import Counting

@@ -17,6 +17,7 @@ class Counting:
     def __init__(self, model: ModelConfig) -> None:
         self.model = model
         self.join = Join(model, self._count, self._retire)
+        self.horizon = self.join.held.horizon  # how long after its time the last wait ends
         self.ledger = self.join.held.ledger
         self.aggregates = Aggregates(model, self.ledger)
         self.alert_inputs = AlertInputs(model) if model.alerts.enabled else None
@@ -50,6 +51,14 @@ class Counting:
             self.aggregates.stats.advance(watermark)
             self.join.advance(watermark)
             self._added = 0
+
+    def skip_panes_to(self, end: int) -> None:
+        """Promise that no numbers are read before `end`, so that no finer panes are made."""
+        self.aggregates.stats.advance(end)
+
+    def finish(self, complete: bool) -> None:
+        """No more events will come. End the unlimited waits, or if `complete` all of them."""
+        self.join.finish(complete)
 
     def lose_history(self, stream: str, until: int) -> None:
         """Note that events of `stream` before `until` may have been deleted unread."""

@@ -22,8 +22,7 @@ class Engine(Counting):
         self._evaluate_alerts(self.watermark)
 
     def finish(self, complete: bool) -> None:
-        """No more events will come. End the unlimited waits, or if `complete` all of them."""
-        self.join.finish(complete)
+        super().finish(complete)
         self._evaluate_alerts(FOREVER)
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:

@@ -15,17 +15,18 @@ from monitor.engine import Aggregates, Engine, Reporting
 
 
 class Cohorts(Engine):
+    """An engine that keeps separate aggregates for each period of prediction time."""
+
     def __init__(self, model: ModelConfig, length: int) -> None:
         quiet = model.alerts.model_copy(update={"enabled": False})
-        self._model = model.model_copy(update={"windows": [], "alerts": quiet})
-        super().__init__(self._model)
+        super().__init__(model.model_copy(update={"windows": [], "alerts": quiet}))
         self._length, self._label = length, format_duration(length)
-        self._tallies: dict[int, Aggregates] = {}
+        self._periods: dict[int, Aggregates] = {}
 
     def snapshots(self) -> Iterator[tuple[int, ModelSnapshot]]:
         """Each period by its start. The `window` label is the period's length."""
-        for period, aggregates in sorted(self._tallies.items()):
-            snapshot = Reporting(self._model).snapshot(aggregates, self.watermark)
+        for period, aggregates in sorted(self._periods.items()):
+            snapshot = Reporting(self.model).snapshot(aggregates, self.watermark)
             samples, sliced = self._relabel(snapshot.samples), self._relabel(snapshot.sliced)
             views = partial(self._relabel_views, snapshot.views)
             yield (
@@ -53,7 +54,7 @@ class Cohorts(Engine):
         order = np.argsort(periods, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
             period = int(periods[rows[0]])
-            if period not in self._tallies:
-                self._tallies[period] = Aggregates(self._model)
-            self._tallies[period].add(kind, changes[rows])
-            self._tallies[period].stats.catch_up()  # periods are many, so none may keep facts
+            if period not in self._periods:
+                self._periods[period] = Aggregates(self.model)
+            self._periods[period].add(kind, changes[rows])
+            self._periods[period].stats.catch_up()  # periods are many, so none may keep facts

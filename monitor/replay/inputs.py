@@ -47,7 +47,7 @@ def fit_to_files(model: ModelConfig, files: Files) -> ModelConfig:
     }
     if files.feedback and not model.feedback:
         changes["feedback"] = [StreamConfig()]
-    if model.feedback and not changes["feedback"]:  # a file left out is not silence
+    if model.feedback and not changes["feedback"]:  # with no file, nothing may get the default
         changes |= {"default_label": None, "default_label_where": {}}
     for name in dict(files.outcomes):
         if name not in model.outcome_names:
@@ -96,7 +96,7 @@ def has_times(events: Events) -> bool:
 
 
 def timed_alike(batch: Decoded, timed: bool) -> Decoded:
-    """Holds a batch to the first rows of its input, which either had times or had none."""
+    """Refuse rows that lack a time, or have one, unlike the first rows of their input."""
     events = batch.events
     if not timed and has_times(events):
         where = batch.position(int(events.rows[events.times.argmax()]))

@@ -1,4 +1,4 @@
-"""Puts batches that come in any order into steps of event time."""
+"""Sorts batches that come in any order by event time."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -7,7 +7,7 @@ from monitor.core.errors import ConfigError
 from monitor.core.events import Decoded
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import FOREVER, NEVER, format_duration, format_instant
-from monitor.engine import Engine
+from monitor.engine import Counting
 from monitor.replay.ordering import Ordering
 from monitor.replay.scratch import spill_held
 
@@ -15,9 +15,9 @@ _MOST_STEPS = 100_000
 
 
 class Player:
-    """Call `add` for each batch, then run through `steps`, then `finish`."""
+    """Call `add` for each batch and then `finish`. In between, `steps` stops at report times."""
 
-    def __init__(self, engine: Engine, memory: int, every: int | None = None) -> None:
+    def __init__(self, engine: Counting, memory: int, every: int | None = None) -> None:
         self.newest = NEVER
         self.oldest: dict[str, int] = {}  # by stream
         self._engine = engine
@@ -25,7 +25,7 @@ class Player:
         self._every = every
         self._rejects = RejectLog()
         # Where no wait ever ends, the order makes no difference.
-        ordered = every or engine.counting.join.held.horizon < FOREVER
+        ordered = every or engine.horizon < FOREVER
         self._ordering = Ordering(memory // 4) if ordered else None
 
     def add(self, stream: str, batch: Decoded) -> None:
@@ -39,29 +39,32 @@ class Player:
 
     def steps(self) -> Iterator[int]:
         """Stops at each multiple of `every`, with the events before it counted."""
-        if not self._ordering or not self.oldest:
+        ordering, self._ordering = self._ordering, None
+        if not ordering or not self.oldest:
             return
         oldest = min(self.oldest.values())
         reports = self._report_times(oldest)
-        cuts = self._ordering.steps(self._engine.model.limits, oldest, self.newest)
-        if not reports:  # then each fact can go straight to the step of time that it ends in
-            self._engine.counting.aggregates.stats.advance(self.newest)
+        cuts = ordering.steps(self._engine.model.limits, oldest, self.newest)
+        if not reports:
+            self._engine.skip_panes_to(self.newest)
         for time in sorted({*reports, *cuts, FOREVER}):
-            for stream, batch in self._ordering.take_before(time):
+            for stream, batch in ordering.take_before(time):
                 self._count(stream, batch)
             self._engine.advance(min(time, self.newest))
             if time in reports:
                 yield time
 
-    def finish(self, complete: bool) -> None:
+    def finish(self, complete: bool, end: int = NEVER) -> None:
+        """Count what is left, and stop at the newest event or at `end` if that is later."""
+        list(self.steps())
         self._rejects.summarise(final=True)
-        self._engine.advance(self.newest)
+        self._engine.advance(max(self.newest, end))
         self._engine.finish(complete)
 
     def _count(self, stream: str, batch: Decoded) -> None:
         rejects = self._engine.add(stream, batch)
         self._rejects.write(self._engine.model.name, stream, rejects, batch.position)
-        spill_held(self._engine.counting.join.held, self._memory)
+        spill_held(self._engine, self._memory)
 
     def _report_times(self, oldest: int) -> range:
         if not (every := self._every):

@@ -1,6 +1,7 @@
 """Teaches the alerts what is normal, from the files under `reference`."""
 
 import hashlib
+import itertools
 import logging
 
 from monitor.alerts import AlertEvaluator
@@ -10,10 +11,10 @@ from monitor.config.alerts import ReferenceConfig
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.events import PREDICTIONS
 from monitor.core.records import encode_record
-from monitor.core.reject_log import RejectLog
 from monitor.core.times import FOREVER, NEVER
 from monitor.engine import Counting
 from monitor.replay.inputs import Files, assign_files, fit_to_files, open_inputs, without_time
+from monitor.replay.player import Player
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +23,9 @@ _READING = ("predictions", "feedback", "threshold", "classes", "default_label_wh
 
 
 def learn_reference(config: Config, model: ModelConfig, evaluator: AlertEvaluator | None) -> None:
-    """Learning closes incidents and undoes `accept`, so it is done only for other evidence.
+    """Learning closes incidents and undoes `accept`, so it is done only when the inputs change.
 
-    The judge's fingerprint is FILES:SETTINGS:EVIDENCE, a digest of each. Stored state may have
+    The evaluator's fingerprint is FILES:SETTINGS:INPUTS, a digest of each. Stored state may have
     only the first, and is then taken to fit the settings.
     """
     if evaluator is None or model.reference is None:
@@ -41,9 +42,9 @@ def learn_reference(config: Config, model: ModelConfig, evaluator: AlertEvaluato
             raise
         log.warning("model %r keeps the reference that it learned, since %s", model.name, error)
         return
-    evidence = _digest(b"".join(encode_record(steps.to_record())))
-    fingerprint = f"{files}:{settings}:{evidence}"
-    if known[0] == files and known[2:] in ([], [evidence]):
+    learned = _digest(b"".join(encode_record(steps.to_record())))
+    fingerprint = f"{files}:{settings}:{learned}"
+    if known[0] == files and known[2:] in ([], [learned]):
         evaluator.fingerprint = fingerprint
     else:
         evaluator.learn_reference(steps, fingerprint)
@@ -85,19 +86,15 @@ def _fitted(model: ModelConfig, reference: ReferenceConfig) -> tuple[ModelConfig
 
 
 def _read(config: Config, model: ModelConfig, files: Files) -> tuple[Steps, int]:
-    """The evidence in the files, and how many pairs it is from."""
+    """The alert inputs in the files, and how many pairs they are from."""
     inputs = open_inputs(config, model, files)
     model = without_time(model, [name for s in inputs if not s.timed for name in s.streams])
-    counting, rejects, newest = Counting(model), RejectLog(), NEVER
-    for source in inputs:
-        for stream, batch in source:
-            rejects.write(model.name, stream, counting.add(stream, batch), batch.position)
-            newest = int(batch.events.times.max(initial=newest))
-    rejects.summarise(final=True)
-    horizon = counting.join.held.horizon
-    counting.advance(newest + horizon if horizon < FOREVER else newest)
-    counting.join.finish(complete=True)
-    if not (pairs := counting.aggregates.ledger.counts[PREDICTIONS]["matched"]):
+    player = Player(counting := Counting(model), config.checkpoint.memory)
+    for stream, batch in itertools.chain(*inputs):
+        player.add(stream, batch)
+    # The last waits run their full length, or the alerts would leave their pairs out.
+    player.finish(True, player.newest + counting.horizon if counting.horizon < FOREVER else NEVER)
+    steps, _ = counting.take_alert_inputs(FOREVER)
+    if steps is None or not (pairs := counting.ledger.counts[PREDICTIONS]["matched"]):
         raise ConfigError(f"the reference of model {model.name!r} has no labelled prediction")
-    assert counting.alert_inputs is not None
-    return counting.alert_inputs.close(FOREVER), pairs
+    return steps, pairs

@@ -1,5 +1,6 @@
 """`monitor replay`: files in, snapshots out."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 
@@ -9,10 +10,10 @@ from monitor.core.events import PREDICTIONS
 from monitor.core.snapshot import ModelSnapshot
 from monitor.engine import Engine
 from monitor.replay import sanity_checks
+from monitor.replay.bars import progress_bars
 from monitor.replay.cohorts import Cohorts
 from monitor.replay.inputs import Files, Input, fit_to_files, open_inputs, without_time
 from monitor.replay.player import Player
-from monitor.replay.progress import progress_bars
 from monitor.replay.reference import learn_reference
 
 log = logging.getLogger(__name__)
@@ -38,9 +39,8 @@ def replay(
         if not cohorts:
             learn_reference(config, configured, engine.reporting.evaluator)
         player = Player(engine, config.checkpoint.memory, None if cohorts else every)
-        for source in inputs:
-            for stream, batch in source:
-                player.add(stream, batch)
+        for stream, batch in itertools.chain(*inputs):
+            player.add(stream, batch)
         add_bar("counting")
         steps = player.steps() if every and not cohorts else list(player.steps())
 

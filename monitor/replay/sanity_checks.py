@@ -13,13 +13,13 @@ from monitor.replay.player import Player
 
 log = logging.getLogger(__name__)
 
-_IMPLAUSIBLY_MANY = 20  # events that a silence should have held
+_IMPLAUSIBLY_MANY = 20  # events that the gap would have held at the usual rate
 
 
 def require_results(model: ModelConfig, ledger: Ledger) -> None:
     for stream, counts in ledger.counts.items():
         empty = not (counts["accepted"] or counts["rejected"] or counts["filtered"])
-        if empty and not _silence_answers(model, stream):
+        if empty and not _has_default(model, stream):
             raise MonitorError(f"no row of {stream} could be read: the input has none")
         if not empty and not counts["accepted"]:
             problem = (
@@ -47,7 +47,7 @@ def warn_of_late_starts(model: ModelConfig, ledger: Ledger, player: Player) -> N
     if player.oldest[PREDICTIONS] == NEVER:
         return
     for stream, start in player.oldest.items():
-        if _silence_answers(model, stream):
+        if _has_default(model, stream):
             gap = start - player.oldest[PREDICTIONS] - model.wait_for(stream)
             if gap * ledger.counts[stream]["accepted"] > _IMPLAUSIBLY_MANY * (
                 player.newest - start
@@ -67,5 +67,5 @@ def warn_of_empty_segments(model: ModelConfig, snapshot: ModelSnapshot) -> None:
             log.warning("no prediction has a value for the segment %r", segment)
 
 
-def _silence_answers(model: ModelConfig, stream: str) -> bool:
+def _has_default(model: ModelConfig, stream: str) -> bool:
     return stream != PREDICTIONS and (stream != FEEDBACK or model.counts_silence)

@@ -11,7 +11,8 @@ from monitor.core.errors import MonitorError
 from monitor.core.events import Events
 from monitor.core.parts import Record
 from monitor.core.records import ALIGNMENT, decode_record, encode_record
-from monitor.join import JoinState, spill
+from monitor.engine import Counting
+from monitor.join import spill
 
 _FILE_BYTES = 256 * 2**20
 
@@ -56,13 +57,12 @@ class _Scratch:
 _scratch = _Scratch()
 
 
-def spill_held(held: JoinState, budget: int) -> None:
-    spill([held], budget)
-    if held.spilling:
-        runs = [run for run in held.runs() if run.spilled and not run.mapped]
-        for part in (part for run in runs for part in run.parts().values()):
-            if part.adopt:
-                part.adopt(_scratch.hold(part.read()))
+def spill_held(engine: Counting, budget: int) -> None:
+    spill([engine], budget)
+    runs = [run for run in engine.runs() if run.spilled and not run.mapped]
+    for part in (part for run in runs for part in run.parts().values()):
+        if part.adopt:
+            part.adopt(_scratch.hold(part.read()))
 
 
 def spill_events(events: Events) -> Events:

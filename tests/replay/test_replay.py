@@ -280,8 +280,8 @@ def test_many_batches_past_the_memory_budget_need_few_open_files(tmp_path):
         "{checkpoint: {memory: 64KiB}, models: [{name: m, task: regression, wait: 1h}]}"
     )
     program = (
-        "import resource, monitor.cli, monitor.sources.files.blocks as blocks\n"
-        "resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)); blocks.BLOCK_BYTES = 1000\n"
+        "import resource, monitor.cli, monitor.sources.files.chunks as chunks\n"
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)); chunks.CHUNK_BYTES = 1000\n"
         "from monitor.replay import scratch; scratch._FILE_BYTES = 2**15\n"
         "monitor.cli.main()"
     )
