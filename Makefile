@@ -7,8 +7,13 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements.lock --editable
+# Two for each of CI's cores, since many tests wait for a server. WORKERS=0 runs them in one process.
+WORKERS ?= 4
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
+KERNEL_TESTS = tests/engine tests/join tests/stats tests/metrics tests/decode tests/files \
+	tests/sources_kafka/test_reader.py
 
-.PHONY: demo test broker bench lint lock
+.PHONY: demo test bounds broker bench lint lock
 
 # Run the monitor on simulated traffic, with no broker.
 demo: .venv/.runtime
@@ -16,7 +21,11 @@ demo: .venv/.runtime
 
 # Run the tests. They fetch Kafka and Prometheus into .services, and start and stop them.
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# Run the engine's tests with every kernel checking its indexes, compiled into a cache of its own.
+bounds: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-cache $(PYTEST) $(KERNEL_TESTS) $(ARGS)
 
 # Run Apache Kafka on 127.0.0.1:9092 until interrupted.
 broker: .venv/.dev

@@ -14,6 +14,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must agree on test names, and bytes such as gzip's can hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
     """A broker that all tests share: the one at TEST_KAFKA (HOST:PORT), or else a new one."""

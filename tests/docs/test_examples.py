@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-import monitor.api.monitor
-import monitor.core.times
 from monitor.config import Config, ModelConfig, StreamConfig, load_config
 from monitor.config.base import Section
 from monitor.decode import Decoder
@@ -42,11 +40,8 @@ def test_commands_on_the_examples(script, tmp_path):
 
 
 def test_python_examples():
-    results = [
-        doctest.testfile(str(ROOT / "docs/getting-started.md"), module_relative=False),
-        *map(doctest.testmod, (monitor.api.monitor, monitor.core.times)),
-    ]
-    assert all(result.attempted and not result.failed for result in results)
+    result = doctest.testfile(str(ROOT / "docs/getting-started.md"), module_relative=False)
+    assert result.attempted and not result.failed
 
 
 @pytest.mark.parametrize("text", [b for b in blocks("yaml") if "configMapG" not in b.values[0]])

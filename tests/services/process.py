@@ -12,6 +12,10 @@ def free_port():
     while True:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
+            # This leaves the port in TIME_WAIT. A server may still bind it, but for a minute the
+            # kernel gives it to no other test process.
+            with socket.create_connection(("127.0.0.1", port)):
+                probe.accept()[0].close()
         if port not in _handed_out:
             _handed_out.add(port)
             return port
