@@ -1,4 +1,4 @@
-"""The alerts that are on, in words."""
+"""Describes the firing alerts in words."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -27,7 +27,7 @@ def _degradation(scope: Scope, labels: dict[str, str]) -> Alert:
 
 
 def raised(readings: Readings) -> list[Alert]:
-    """Those about the whole model come first."""
+    """The firing alerts, with those about the whole model first."""
     found = []
     for scope in sorted(readings.scopes, key=lambda scope: (scope.segment, scope.version)):
         for gauge, value in readings.scopes[scope].items():
@@ -44,7 +44,7 @@ def is_degraded(readings: Readings, gauge: Gauge) -> bool:
 
 
 def sentences(alerts: Iterable[Alert]) -> list[str]:
-    """One for each heading, so that an incident does not read as dozens."""
+    """One sentence for each heading, so that one incident is not shown as dozens of alerts."""
     subjects: dict[str, list[str]] = {}
     for heading, subject in alerts:
         subjects.setdefault(heading, []).append(subject)
@@ -56,7 +56,7 @@ def sentences(alerts: Iterable[Alert]) -> list[str]:
 
 
 def state(readings: Readings) -> str:
-    """`No alerts` claims less than `healthy`: there may not be a reference yet."""
+    """The model's state in brief. Never "healthy", since there may be no reference yet."""
     if readings.health("caught_up") == 0:
         return "catching up"
     if headings := {alert.heading for alert in raised(readings)}:

@@ -1,12 +1,11 @@
-"""Samples in Prometheus's text formats."""
+"""Writes samples in Prometheus's text formats."""
 
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
@@ -15,16 +14,15 @@ from monitor.catalogue import CATALOGUE
 from monitor.core.errors import MonitorError
 from monitor.core.snapshot import ModelSnapshot, Sample, Snapshot
 from monitor.core.times import NEVER, SECOND, wall_clock
+from monitor.export.readings import Labels
 from monitor.export.text import encodable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_Labels = tuple[tuple[str, str], ...]
 _Rendered = dict[str, bytes]  # the lines of each metric's series
 
 
-@dataclass(frozen=True, slots=True)
-class _Collector:
+class _Collector(NamedTuple):
     family: Metric
 
     def collect(self) -> Iterator[Metric]:
@@ -39,12 +37,12 @@ def _family(name: str) -> Metric:
     return Metric(stem, entry.definition, entry.kind)
 
 
-def _labels(pairs: _Labels) -> dict[str, str]:
+def _labels(pairs: Labels) -> dict[str, str]:
     return {name: encodable(value) for name, value in pairs}
 
 
-def _label_texts(label_sets: Iterable[_Labels]) -> list[bytes]:
-    """Each set as the library writes it, braces included."""
+def _label_texts(label_sets: Iterable[Labels]) -> list[bytes]:
+    """Each label set as prometheus-client writes it, braces included."""
     family = Metric("x", "", "gauge")
     for pairs in label_sets:
         family.add_sample("x", _labels(pairs), 0)
@@ -59,7 +57,7 @@ def _header(name: str) -> bytes:
 
 def _render(samples: Sequence[Sample]) -> _Rendered:
     """Labels are slow to write and many metrics share them, so each set is written once."""
-    distinct: dict[_Labels, int] = {}
+    distinct: dict[Labels, int] = {}
     places = [distinct.setdefault(tuple(s.labels.items()), len(distinct)) for s in samples]
     texts = _label_texts(distinct)
     lines = defaultdict(list)
@@ -69,7 +67,7 @@ def _render(samples: Sequence[Sample]) -> _Rendered:
 
 
 def _interleave(sections: Iterable[_Rendered]) -> bytes:
-    """The format wants each metric's series together, whichever section they came from."""
+    """Merge sections, since the format requires each metric's series to be adjacent."""
     lines: dict[str, list[bytes]] = {}
     for section in sections:
         for name, series in section.items():
@@ -82,15 +80,12 @@ def _sections(models: Sequence[ModelSnapshot]) -> list[Sequence[Sample]]:
 
 
 class Exposition:
-    """Renders scrapes, reusing the text of each section until the section is replaced.
-
-    For one thread at a time.
-    """
+    """Renders scrapes, and caches each section's text until it is replaced. Not thread-safe."""
 
     def __init__(self) -> None:
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
-        # By identity. Holding the section keeps its id from being given to another.
+        # Keyed by id(). The section is kept too, so that Python cannot reuse its id.
         self._cache: dict[int, tuple[Sequence[Sample], _Rendered]] = {}
 
     def render(self, snapshot: Snapshot) -> bytes:
@@ -109,19 +104,19 @@ class Exposition:
 
 
 def write_models(models: Sequence[ModelSnapshot], out: TextIO) -> None:
-    """The models' series alone, with nothing about this process."""
+    """Write the models' series, without the process's own."""
     out.write(_interleave(map(_render, _sections(models))).decode())
 
 
 class HistoryReport:
     """OpenMetrics with timestamps, for `promtool tsdb create-blocks-from openmetrics`.
 
-    The format wants each series' points together, so they are held, at 16 bytes each.
+    A series' points must be adjacent, so all are kept until `close`, at 16 bytes each.
     """
 
     def __init__(self, out: TextIO) -> None:
         self._out = out
-        self._points: dict[str, dict[_Labels, array[float]]] = {}
+        self._points: dict[str, dict[Labels, array[float]]] = {}
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
         for model in models:

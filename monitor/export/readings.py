@@ -1,4 +1,4 @@
-"""A model's samples, arranged for people to look things up."""
+"""A model's samples, indexed by scope and gauge for the reports and the status page."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,26 +11,25 @@ from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import FOREVER, parse_duration
 from monitor.export.text import format_value
 
-_Labels = tuple[tuple[str, str], ...]
+Labels = tuple[tuple[str, str], ...]
 _ORDER = {name: index for index, name in enumerate(CATALOGUE)}
 
 
 class Cell(NamedTuple):
     text: str
-    note: str = ""  # shown beside it, fainter: usually the interval
+    note: str = ""  # shown beside the text in a fainter colour; usually the interval
 
 
 class Gauge(NamedTuple):
     """A name with the labels that tell its variants apart, such as `k`."""
 
     name: str
-    variant: _Labels = ()
+    variant: Labels = ()
 
     @property
     def entry(self) -> Entry:
-        return CATALOGUE.get(self.name) or Entry(
-            self.name, self.name.removeprefix(MODEL_PREFIX), ""
-        )
+        title = self.name.removeprefix(MODEL_PREFIX)
+        return CATALOGUE.get(self.name) or Entry(self.name, title, "")
 
     @property
     def title(self) -> str:
@@ -56,7 +55,7 @@ def _by_scope(samples: Iterable[Sample]) -> dict[Scope, dict[Gauge, float]]:
     gauge = cache(Gauge)
 
     @cache  # many metrics share a set of labels
-    def place(labels: _Labels) -> tuple[dict[Gauge, float], _Labels]:
+    def place(labels: Labels) -> tuple[dict[Gauge, float], Labels]:
         rest = {label: text for label, text in labels if label != "model"}
         scope = Scope(*(rest.pop(label, "") for label in SCOPE_LABELS))
         return scopes[scope], tuple(sorted(rest.items()))
@@ -68,7 +67,7 @@ def _by_scope(samples: Iterable[Sample]) -> dict[Scope, dict[Gauge, float]]:
 
 
 def in_order(gauges: Iterable[Gauge]) -> list[Gauge]:
-    """Each gauge once, as the catalogue lists them."""
+    """The distinct gauges, in the catalogue's order."""
     return sorted(dict.fromkeys(gauges), key=lambda gauge: _ORDER.get(gauge.name, len(_ORDER)))
 
 
@@ -92,7 +91,7 @@ def cell(values: Values, gauge: Gauge) -> Cell:
 
 
 def window_length(label: str) -> int:
-    """Windows that count pairs, and `all`, have no length."""
+    """The window's duration. Count windows and `all` give FOREVER."""
     return FOREVER if label == "all" or label.isdecimal() else parse_duration(label)
 
 
@@ -105,7 +104,7 @@ class Readings:
 
     @property
     def whole(self) -> str:
-        """The window with every pair. For one period's predictions it has that period's length."""
+        """The window that holds every pair: `all`, or under `--by prediction-time` the period."""
         return "all" if "all" in self.windows or not self.windows else self.windows[0]
 
     def pooled(self, window: str = "") -> Values:

@@ -1,10 +1,11 @@
-"""What `monitor replay` writes. A format's libraries load only when it is chosen."""
+"""The output formats of `monitor replay`. Each format's libraries are imported on demand."""
 
 import csv
 import io
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Protocol, TextIO
 
 from monitor.catalogue.entry import SCOPE_LABELS
@@ -14,20 +15,20 @@ from monitor.core.times import SECOND
 FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html")
 
 _CSV_LABELS = ("model", *SCOPE_LABELS)
-# What a spreadsheet would run. A signed number is only a number.
+# Text that a spreadsheet would run as a formula. Signed numbers are harmless.
 _FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
 
 
 class Report(Protocol):
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
-        """Take the results at a step of event time, or the final ones if there are no steps."""
+        """Take the results at one event time. Without `--every`, `time` is None."""
 
     def close(self) -> None:
-        """Write what is left. The stream stays open."""
+        """Write anything still buffered. The output stream stays open."""
 
 
 def open_report(format: str, out: TextIO, every: int | None) -> Report:
-    """A writer for one of `FORMATS`. It is given steps of length `every`, or else one result."""
+    """A writer for one of `FORMATS`. `every` is the time between results, if there are several."""
     if isinstance(out, io.TextIOWrapper):
         # A table is for the terminal. The rest are files, which are UTF-8 whatever the locale.
         if format != "table":
@@ -54,20 +55,17 @@ def open_report(format: str, out: TextIO, every: int | None) -> Report:
 
 
 def _samples(models: Sequence[ModelSnapshot]) -> Iterator[Sample]:
-    for model in models:
-        yield from model.samples
-        yield from model.sliced
+    return (sample for model in models for sample in (*model.samples, *model.sliced))
 
 
 def _seconds(time: int | None) -> float | None:
-    if time is None:
-        return None
-    return time / SECOND if time % SECOND else time // SECOND
+    return time and (time / SECOND if time % SECOND else time // SECOND)
 
 
+@dataclass
 class _JsonReport:
-    def __init__(self, out: TextIO, every: bool) -> None:
-        self._out, self._every = out, every
+    _out: TextIO
+    _every: bool
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
         step = {"time": _seconds(time)} if self._every else {}
@@ -88,7 +86,7 @@ class _CsvReport:
         self._header = [*(["time"] if every else []), "name", *_CSV_LABELS, "labels", "value"]
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
-        if self._header:  # not before there are results, so that a failed replay prints nothing
+        if self._header:  # written with the first results, so a failed replay prints nothing
             self._writer.writerow(self._header)
             self._header = []
         step = [_seconds(time)] if self._every else []
@@ -103,14 +101,13 @@ class _CsvReport:
         self._out.flush()
 
 
+@dataclass
 class _FinalReport:
     """For formats that show only the last results."""
 
-    def __init__(
-        self, out: TextIO, write: Callable[[Sequence[ModelSnapshot], TextIO], None]
-    ) -> None:
-        self._out, self._write = out, write
-        self._models: Sequence[ModelSnapshot] = ()
+    _out: TextIO
+    _write: Callable[[Sequence[ModelSnapshot], TextIO], None]
+    _models: Sequence[ModelSnapshot] = ()
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
         self._models = models

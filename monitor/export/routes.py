@@ -1,4 +1,4 @@
-"""What each path answers."""
+"""The HTTP routes and their authentication."""
 
 import asyncio
 import base64
@@ -23,7 +23,7 @@ _PROBES = ("/healthz", "/readyz")
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _CHUNK_BYTES = 2**16
 _SEND_SECONDS = 60
-_PAGE_SECONDS = 2.0  # however many people watch, a model's views are made no more often
+_PAGE_SECONDS = 2.0  # how long a model's status is cached, for all viewers
 
 
 def application(latest: Callable[[], Snapshot], token: str | None) -> web.Application:
@@ -39,7 +39,7 @@ def application(latest: Callable[[], Snapshot], token: str | None) -> web.Applic
 
 
 def _offered_token(authorization: str) -> bytes:
-    """A bearer token, or the password that a browser asked its user for."""
+    """The bearer token, or the password of basic authentication, which browsers use."""
     scheme, _, credentials = authorization.partition(" ")
     with contextlib.suppress(ValueError):
         if scheme.lower() == "bearer":
@@ -65,7 +65,7 @@ def _require(token: str) -> Middleware:
 
 
 async def _send(request: web.Request, body: bytes, content_type: str) -> web.StreamResponse:
-    """Send in pieces, so that a client that stops reading gets no copy of the whole body."""
+    """Send in chunks, so that a stalled client does not hold a copy of the whole body."""
     response = web.StreamResponse(headers={**_HEADERS, "Content-Type": content_type})
     response.content_length = len(body)
     try:
@@ -80,7 +80,7 @@ async def _send(request: web.Request, body: bytes, content_type: str) -> web.Str
 
 
 class _Routes:
-    """Scrapes and the page each work on their own thread, and probes need none."""
+    """Scrapes and the page are rendered on a thread each, so that they never delay a probe."""
 
     def __init__(self, latest: Callable[[], Snapshot]) -> None:
         self._latest = latest
@@ -109,7 +109,7 @@ class _Routes:
         return web.Response(text="ready\n")
 
     async def page(self, _: web.Request) -> web.Response:
-        # A policy inside the page cannot forbid framing; this one adds to it.
+        # `frame-ancestors` works only as a header. The rest of the policy is in the page.
         headers = {**_HEADERS, "Content-Security-Policy": "frame-ancestors 'none'"}
         return web.Response(text=page.document(), content_type="text/html", headers=headers)
 

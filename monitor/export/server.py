@@ -1,4 +1,4 @@
-"""The HTTP port, on a thread of its own. It reads finished snapshots and never waits for more."""
+"""The HTTP server. It runs on its own thread and reads only finished snapshots."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ _IDLE_SECONDS = 120  # longer than the usual scrape intervals
 
 
 class _Listener(socket.socket):
-    """Makes room for a new client by dropping the oldest, so stuck ones cannot lock others out."""
+    """Drops the oldest connection at the limit, so that stalled clients cannot lock others out."""
 
     def __init__(self, bound: socket.socket) -> None:
         super().__init__(fileno=bound.detach())
@@ -100,7 +100,7 @@ def serve(listen: Address, http: HttpConfig, latest: Callable[[], Snapshot]) -> 
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """A malformed request is answered with 400. Logging it would quote its headers."""
+    """Keep malformed requests out of the log, which would quote their headers and token."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 

@@ -1,7 +1,8 @@
-"""What people are shown about a model, as plain text. The terminal and the page both draw it."""
+"""Tables about a model, as plain text. The terminal report and the status page share them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from monitor.catalogue import CATALOGUE
 from monitor.catalogue.entry import Scope
@@ -55,7 +56,7 @@ def _shortened(
 
 
 def metrics(readings: Readings, windows: Sequence[str]) -> list[TextTable]:
-    """Every pooled metric: those with intervals, and the rest."""
+    """Two tables of pooled metrics: the headline ones with their intervals, and the rest."""
     gauges = in_order(
         gauge
         for window in windows
@@ -104,7 +105,7 @@ def versions(readings: Readings, window: str) -> TextTable:
 
 
 def lead(readings: Readings, values: Values) -> Gauge | None:
-    """The task's lead metric, or where that is absent the first headline that can stand in."""
+    """The task's lead metric or, if that is absent, the first headline metric with a direction."""
     ranked = [gauge for gauge in headlines(values) if gauge.entry.better]
     preferred = LEADS[readings.model.task]
     return min(ranked, key=lambda gauge: gauge.name != preferred, default=None)
@@ -182,7 +183,7 @@ def drift(readings: Readings) -> TextTable:
 
 
 def incidents(readings: Readings) -> TextTable:
-    """What has been raised so far, which a replay's final state would not show."""
+    """Counts of past incidents, which may have ended before a replay does."""
     rows = []
     for gauge, count in readings.pooled().items():
         if gauge.name == "model_incidents" and count:
@@ -202,23 +203,16 @@ def join_health(readings: Readings) -> TextTable:
     )
     rows = []
     for stream in sorted(streams, key=lambda name: name != PREDICTIONS):
-        read = [
-            readings.health("events_total", stream=stream, outcome=outcome.lower())
-            for outcome in _JOIN_COLUMNS
-        ]
-        joined = [
-            readings.health(name, stream=stream)
-            for name in ("matched_total", "waiting", "expired_total")
-        ]
+        health = partial(readings.health, stream=stream)
+        read = [health("events_total", outcome=outcome.lower()) for outcome in _JOIN_COLUMNS]
+        joined = [health(name) for name in ("matched_total", "waiting", "expired_total")]
         rows.append([Cell(stream), *(_count(count or 0) for count in (*read, *joined))])
     return TextTable("Join", ["Stream", *_JOIN_COLUMNS, "Matched", "Waiting", "Expired"], rows)
 
 
 def rejects(readings: Readings) -> TextTable:
-    rows = [
-        [Cell(note.stream), Cell(note.position), Cell(note.reason), Cell(note.detail)]
-        for note in readings.model.rejects[-_MOST_ROWS:]
-    ]
+    notes = readings.model.rejects[-_MOST_ROWS:]
+    rows = [[Cell(n.stream), Cell(n.position), Cell(n.reason), Cell(n.detail)] for n in notes]
     return TextTable("Recent rejects", ["Stream", "Position", "Reason", "Detail"], rows, words=4)
 
 

@@ -1,8 +1,8 @@
-"""A replay's results as tables to read."""
+"""Prints a replay's results as tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TextIO
+from dataclasses import replace
+from typing import NamedTuple, TextIO
 
 import rich.box
 import rich.table
@@ -21,18 +21,15 @@ _GAP = 2
 _WIDEST_CELL = 40  # longer text wraps
 
 
-@dataclass(frozen=True, slots=True)
-class _Step:
+class _Step(NamedTuple):
     time: int
     windows: dict[str, dict[Gauge, float]]  # pooled pairs and headline metrics
     raised: list[alerts.Alert]
 
 
 def _step(readings: Readings, time: int) -> _Step:
-    windows = {}
-    for window in readings.windows:
-        values = readings.pooled(window)
-        windows[window] = {g: values[g] for g in (SAMPLES, *headlines(values)) if g in values}
+    pooled = {window: readings.pooled(window) for window in readings.windows}
+    windows = {w: {g: v[g] for g in (SAMPLES, *headlines(v)) if g in v} for w, v in pooled.items()}
     return _Step(time, windows, alerts.raised(readings))
 
 
@@ -74,7 +71,7 @@ def _text(content: Cell, style: str = "") -> Text:
 
 
 def _draw(table: TextTable, width: int) -> Iterator[rich.table.Table]:
-    """Columns that do not fit continue below, beside the same leading words."""
+    """Columns that do not fit go into a further table, which repeats the leading columns."""
     header = [_text(Cell(name)) for name in table.columns]
     rows = [[_text(content) for content in row] for row in table.rows]
     widths = [
@@ -116,18 +113,14 @@ class TableReport:
     def close(self) -> None:
         for name, readings in self._latest.items():
             model = readings.model
-            watermark = (
-                f", at {format_instant(model.watermark)} UTC" if model.watermark > NEVER else ""
-            )
-            self._console.print(_text(Cell(name, model.task + watermark), "bold"))
+            at = f", at {format_instant(model.watermark)} UTC" if model.watermark > NEVER else ""
+            self._console.print(_text(Cell(name, model.task + at), "bold"))
             for sentence in alerts.sentences(alerts.raised(readings)):
                 self._console.print(_text(Cell(sentence), "bold red"))
             self._console.print()
             steps = self._steps.get(name)
-            for table in [
-                *(_history(steps, self._every, readings) if steps and self._every else ()),
-                *_tables(readings),
-            ]:
+            history = _history(steps, self._every, readings) if steps and self._every else ()
+            for table in [*history, *_tables(readings)]:
                 if table.rows:
                     self._print(table)
 

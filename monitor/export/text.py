@@ -1,4 +1,4 @@
-"""Users' text and our numbers, made fit to show."""
+"""Escapes users' text and formats numbers for display."""
 
 import math
 
@@ -8,12 +8,12 @@ _DURATIONS = (("d", 86_400), ("h", 3_600), ("min", 60))
 
 
 def encodable(text: str) -> str:
-    """Spell out lone surrogates, which JSON can carry and UTF-8 cannot."""
+    """Escape lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def printable(text: str) -> str:
-    """Spell out whatever could steer a terminal, break a line or hide text."""
+    """Escape characters that could control a terminal, break a line or hide text."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -1,4 +1,4 @@
-"""The status page: one document that either fetches its data or carries it."""
+"""The status page: one HTML document, which fetches its data or has it embedded."""
 
 import base64
 import hashlib
@@ -22,7 +22,7 @@ def _digest(source: str) -> str:
 
 
 def document(status: str = "null") -> str:
-    """The page. Only its own script and style may run, and a saved one can reach nothing."""
+    """The page. Its policy allows only its own script and style, and no requests if saved."""
     script = _read("vendor/uPlot.iife.min.js", "charts.js", "page.js")
     style = _read("vendor/uPlot.min.css", "page.css")
     connect = "'self'" if status == "null" else "'none'"
@@ -37,7 +37,7 @@ def document(status: str = "null") -> str:
 
 
 def live_status(snapshot: Snapshot, chosen: str | None) -> str:
-    """Every model at a glance, and the chosen one, or else the first, in full."""
+    """A summary of every model, and full details of the chosen one (by default the first)."""
     chosen = chosen or next((model.name for model in snapshot.models), None)
     models = [describe(model, in_full=model.name == chosen) for model in snapshot.models]
     status = {"time": snapshot.taken_at / SECOND, "problems": snapshot.problems, "models": models}
@@ -46,5 +46,4 @@ def live_status(snapshot: Snapshot, chosen: str | None) -> str:
 
 def write_page(models: Sequence[ModelSnapshot], out: TextIO) -> None:
     described = [describe(model, in_full=True, whole=True) for model in models]
-    status = {"problems": [], "models": described}
-    out.write(document(json.dumps(status, allow_nan=False)))
+    out.write(document(json.dumps({"problems": [], "models": described}, allow_nan=False)))

@@ -14,7 +14,7 @@ _ENOUGH_PAIRS = 1000
 
 
 def _opening_window(readings: Readings) -> str:
-    """The most recent view that is not mostly noise, at any volume of traffic."""
+    """The shortest window with enough pairs to be more than noise, or else the fullest."""
     pairs = {window: readings.pooled(window).get(SAMPLES, 0) for window in readings.windows}
     enough = min(_ENOUGH_PAIRS, max(pairs.values(), default=0))
     return next((window for window, count in pairs.items() if count >= enough), "all")
@@ -62,8 +62,8 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
 
 
 def describe(model: ModelSnapshot, in_full: bool, whole: bool = False) -> dict[str, Any]:
-    """With `whole` it opens on every pair, and otherwise on recent ones."""
-    # Reading every model's slices for a glance would cost more than the rest of the page.
+    """A model's part of the page. `whole` opens it on all pairs instead of a recent window."""
+    # A summary needs only the degraded slices. Indexing all of every model's would be slow.
     raised = [s for s in model.sliced if s.name == "model_degraded" and s.value]
     readings = Readings(model if in_full else replace(model, sliced=raised))
     window = readings.whole if whole else _opening_window(readings)
