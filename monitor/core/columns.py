@@ -11,9 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.native.compiled import kernel, read_only
-from monitor.native.intrinsics import copy_bytes
-
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Array | slice
 
@@ -63,12 +60,11 @@ class Lists:
             first, end, _ = rows.indices(len(self))
             offsets = self.offsets[first : max(first, end) + 1]
             return Lists(offsets - offsets[0], self.values[offsets[0] : offsets[-1]])
+        from monitor.native.spans import take_spans  # here, since Numba is slow to import
+
         starts = np.array(self.offsets[:-1][rows])
         lengths = self.offsets[1:][rows] - starts
-        values = np.empty(lengths.sum(), self.values.dtype)
-        source = read_only(self.values).view(np.uint8)
-        _copy_spans(source, starts, lengths, values.itemsize, values.view(np.uint8))
-        return Lists.from_lengths(lengths, values)
+        return Lists.from_lengths(lengths, take_spans(self.values, starts, lengths))
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,11 +176,3 @@ def spans(starts: Array, lengths: Array) -> Array:
     offsets = offsets_of(lengths)
     positions: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
     return positions
-
-
-@kernel
-def _copy_spans(source: Array, starts: Array, lengths: Array, width: int, target: Array) -> None:
-    at = 0
-    for row in range(len(starts)):
-        copy_bytes(target, at, source, starts[row] * width, lengths[row] * width)
-        at += lengths[row] * width

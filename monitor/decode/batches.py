@@ -21,7 +21,7 @@ _EACH = Step("each", "*")
 class Batch(ABC):
     """Messages or rows. Each path is followed once, however many streams ask for it."""
 
-    times: Array | None = None  # when Kafka recorded each
+    times: Array | None = None  # the timestamps of the Kafka records
 
     def __init__(self, count: int, depth: int) -> None:
         self.count = count
@@ -31,7 +31,7 @@ class Batch(ABC):
 
     @abstractmethod
     def start(self, path: Path) -> Values | None:
-        """The path's values if the batch has them at hand, as it has for a path with no steps."""
+        """The path's values, or None if its steps must be followed. Never None with no steps."""
 
     def faults(self, limits: Limits) -> Sequence[tuple[Rejection, Array]]:
         """The messages that cannot be read within these limits, as masks."""
@@ -50,7 +50,7 @@ class Batch(ABC):
         return _first(choice, self.get)
 
     def groups(self, choice: Alternatives) -> dict[str, Array]:
-        """The rows that have each spelling, so that many streams can pick theirs at no cost."""
+        """The rows that have each spelling, computed once for all the streams that filter on it."""
         if choice not in self._groups:
             found = categories(self.choose(choice))
             parts = rows_by_code(found.codes, len(found.names))

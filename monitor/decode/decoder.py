@@ -1,4 +1,4 @@
-"""All the streams that share a topic or a file, decoded together."""
+"""Decodes a batch for all the streams that share its topic or file."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -65,6 +65,7 @@ class Decoder:
     def decode_frame(
         self, frame: pl.DataFrame, now: int | None, position: Callable[[int], str]
     ) -> list[Decoded]:
+        """As `decode`, for a table. `position` names a row in the messages of rejects."""
         return self._decode(frame, now, position)
 
     def spellings(self, rows: Messages | pl.DataFrame, field: str) -> list[list[tuple[int, str]]]:
@@ -105,7 +106,7 @@ class Decoder:
         if not isinstance(rows, Messages):
             return [FrameBatch(rows, self._loosest.depth)] * len(self._mappings)
         batches = {
-            schemas: MessageBatch(rows, self._json, schemas, self._tightest, self._loosest)
+            schemas: MessageBatch(rows, self._json, schemas, (self._tightest, self._loosest))
             for schemas in set(self._schemas)
         }
         return [batches[schemas] for schemas in self._schemas]
@@ -122,9 +123,8 @@ class Decoder:
                 events = read_events(Fields(mapping, view, screen), now, self._from_files)
                 if not len(view):
                     self._no_events[mapping] = events
-            results.append(
-                Decoded(events, screen.rejects, screen.filtered, position, screen.filtered_rows)
-            )
+            left_out = screen.rejects, screen.filtered
+            results.append(Decoded(events, *left_out, position, screen.filtered_rows))
         return results
 
 

@@ -14,7 +14,7 @@ from monitor.decode.values import FLOAT, NESTED, NULL, Values
 
 
 class Fields:
-    """Where a method takes `offsets`, the values are the items of one list for each event."""
+    """Reads one stream's fields. With `offsets`, `values` are the items of each event's list."""
 
     def __init__(self, mapping: StreamMapping, view: EventView, screen: Screen) -> None:
         self.mapping, self.view, self.screen = mapping, view, screen
@@ -62,7 +62,7 @@ class Fields:
         self, name: str, values: Values, low: float = -LARGEST, high: float = LARGEST,
         offsets: Array | None = None, fix: str = "",
     ) -> Array:  # fmt: skip
-        """NaN where there is no value. An item of a list must have one."""
+        """Floats, NaN where absent. Rejects non-numbers, those out of range and empty items."""
         floats, readable = numbers(values)
         inside = (floats >= low) & (floats <= high)
         if np.count_nonzero(inside) < len(inside):
@@ -79,7 +79,7 @@ class Fields:
         return categories(values, trim=trim)
 
     def hashes(self, name: str, values: Values, offsets: Array | None = None) -> Array:
-        """(n, 2), and 0 where there is no value. An item of a list must have one."""
+        """(n, 2) hashes, 0 where absent. Rejects nested values, inexact floats and empty items."""
         self._require_scalars(name, values, offsets)
         if offsets is not None and values.seen & NULL:
             self.reject(values.are(NULL), name, "wrong_type", "has an empty item", offsets)

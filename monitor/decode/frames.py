@@ -61,9 +61,7 @@ def _convert(series: pl.Series) -> Values:
         return _strings(TEXT, series.cast(pl.String))
     if isinstance(dtype, pl.List | pl.Array):
         lists = series.arr.to_list() if isinstance(dtype, pl.Array) else series
-        return Values.nested(
-            LIST, _array(lists.list.len().cast(pl.Int64)), from_series(_flat(lists))
-        )
+        return Values.nested(LIST, _lengths(lists), from_series(_flat(lists)))
     if isinstance(dtype, pl.Struct):
         names, count = series.struct.fields, len(series)
         keys, rows = from_objects(names), np.arange(count)
@@ -76,12 +74,14 @@ def _convert(series: pl.Series) -> Values:
         entries = series.map.entries()
         keys, contents = (from_series(part) for part in _flat(entries).struct.unnest())
         order = np.arange(2 * len(keys)).reshape(2, -1).T.ravel()
-        return Values.nested(
-            MAP, _array(entries.list.len().cast(pl.Int64)), concat([keys, contents])[order]
-        )
+        return Values.nested(MAP, _lengths(entries), concat([keys, contents])[order])
     if dtype == pl.Object:
         return _strings(CELL, pl.Series([None if item is None else str(item) for item in series]))
     return _strings(CELL, series if dtype == pl.Binary else series.cast(pl.String))
+
+
+def _lengths(lists: pl.Series) -> Array:
+    return _array(lists.list.len().cast(pl.Int64))
 
 
 def _flat(lists: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""JSON texts as columns. What one text gives never depends on its neighbours."""
+"""Parses JSON texts into columns. A bad text never affects the others in its batch."""
 
 import json
 import re
@@ -10,8 +10,8 @@ import numpy as np
 from monitor.core.columns import Array
 from monitor.decode.objects import from_object_chunks, map_or, to_bytes
 from monitor.decode.paths import Projection
-from monitor.decode.tape import TapeReader
-from monitor.decode.values import NULL, STRING, Values, concat
+from monitor.decode.values import NULL, STRING, Heap, Values, concat
+from monitor.native import yyjson
 from monitor.native.compiled import kernel
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
@@ -21,17 +21,23 @@ _TO_BRACE = 0x20  # this bit turns a square bracket into a brace
 
 
 class JsonParser:
-    """Builds only the members in `projection`, and skips over the rest."""
+    """Parses the members in `projection` with yyjson, and with msgspec where yyjson cannot."""
 
     def __init__(self, projection: Projection = None) -> None:
         self.names = list(projection or ())
-        self._tape = TapeReader(self.names)
+        self._tape = yyjson.TapeReader(self.names)
         self._strict = msgspec.json.Decoder(_shape(projection))
 
     def columns(self, texts: Values) -> list[Values]:
         """The value in each text, and then its member under each of `names`."""
         count, places = len(texts), np.arange(1 + len(self.names))
-        found, refused = self._tape.read(texts)
+        lengths, size = texts.lengths(STRING), count * len(places)
+        if yyjson.is_usable():
+            *arrays, refused = self._tape.read(texts.heap.text, texts.data, lengths)
+            heap = Heap(*arrays)
+            found = Values(heap.kinds[:size], heap.data[:size], heap.sizes[:size], heap)
+        else:
+            found, refused = Values.nulls(size), np.flatnonzero(lengths)
         if len(refused):
             others = from_object_chunks(map(self.documents, texts[refused].chunks()))
             if others.seen != NULL:
@@ -76,15 +82,8 @@ def depth_and_length(texts: Values, depth: int, items: int) -> Array:
     extents = np.zeros((2, len(texts)), np.int64)
     sizes = texts.lengths(STRING)
     if (longest := int(sizes.max(initial=0))) > 2 * min(depth, items):
-        _measure(
-            texts.heap.text,
-            texts.data,
-            sizes,
-            depth,
-            items,
-            np.empty(longest + 1, np.int32),
-            extents,
-        )
+        counts = np.empty(longest + 1, np.int32)
+        _measure(texts.heap.text, texts.data, sizes, depth, items, counts, extents)
     return extents
 
 

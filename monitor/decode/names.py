@@ -1,4 +1,4 @@
-"""Ids, classes and other names: their one spelling, and codes for them."""
+"""The canonical text ("spelling") of ids, classes and other names, and their category codes."""
 
 import hashlib
 import re
@@ -28,7 +28,7 @@ def spell(value: object) -> str:
 
 
 def shorten(name: str) -> str:
-    """Bound a name that becomes a label value, keeping different names different."""
+    """Cut a name to the length allowed in a label. A hash keeps different names different."""
     if len(name) <= LONGEST_NAME:
         return name
     return f"{name[: LONGEST_NAME - 17]}~{hashlib.sha256(name.encode()).hexdigest()[:16]}"

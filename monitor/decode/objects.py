@@ -1,4 +1,4 @@
-"""Between Python objects and columns, by way of MessagePack.
+"""Converts between Python objects and columns, by way of MessagePack.
 
 msgspec writes or reads a whole list in one call, and its bytes are simple enough for a kernel to
 walk. That costs less than touching each object from Python, and keeps every value's type.
@@ -11,22 +11,11 @@ import msgspec
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.decode.values import (
-    BOOL,
-    CELL,
-    FLOAT,
-    INT,
-    LIST,
-    MAP,
-    NULL,
-    STRING,
-    TEXT,
-    Heap,
-    Values,
-)
+from monitor.decode.values import BOOL, CELL, FLOAT, INT, LIST, MAP, NULL, TEXT, Heap, Values
 from monitor.native.compiled import kernel, read_only
 from monitor.native.intrinsics import copy_bytes
 
+_Convert = Callable[[Any], Any]
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder().decode
 _BIN32, _ARRAY32, _UINT64 = 0xC6, 0xDD, 0xCF
@@ -60,10 +49,7 @@ _TAGS = _tag_table()
 
 
 def map_or(
-    function: Callable[[Any], Any],
-    items: Sequence[Any],
-    errors: tuple[type[Exception], ...],
-    instead: Callable[[Any], Any],
+    function: _Convert, items: Sequence[Any], errors: tuple[type[Exception], ...], instead: _Convert
 ) -> list[Any]:
     """`function` of each item, or `instead` where it fails, with no Python loop over the rest."""
     results: list[Any] = []
@@ -111,7 +97,7 @@ def _encode_awkward(document: Any) -> bytes:
 
 
 def _packable(node: Any) -> Any:
-    """Spell out what MessagePack cannot hold: integers past 64 bits, and lone surrogates."""
+    """Write as text what MessagePack cannot hold: integers past 64 bits, and lone surrogates."""
     if isinstance(node, str):
         return node if node.isascii() else node.encode(errors="backslashreplace").decode()
     if isinstance(node, int):
@@ -125,7 +111,7 @@ def _packable(node: Any) -> Any:
 
 def to_bytes(values: Values) -> list[bytes]:
     """The text of each value; empty for those that are not text."""
-    sizes = values.lengths(STRING)
+    sizes = values.lengths(TEXT | CELL)
     framed = np.empty(int(sizes.sum()) + _HEAD * (len(sizes) + 1), np.uint8)
     _frame(values.heap.text, values.data, sizes, True, framed)
     pieces: list[bytes] = _decode(framed.data)
@@ -134,7 +120,7 @@ def to_bytes(values: Values) -> list[bytes]:
 
 def to_lines(values: Values) -> Array:
     """The text of each value and a newline, end to end."""
-    sizes = values.lengths(STRING)
+    sizes = values.lengths(TEXT | CELL)
     lines = np.empty(int(sizes.sum()) + len(sizes), np.uint8)
     _frame(values.heap.text, values.data, sizes, False, lines)
     return lines
@@ -146,7 +132,7 @@ def _unpack(
 ) -> Any:
     """Fill in the nodes: `count` documents, and then the contents of each list and map in a row.
 
-    Gives the number of nodes, and stops early if that is more than there is room for.
+    Returns the number of nodes, and stops early if that is more than there is room for.
     """
     one = _U(1)
     at = node = depth = _U(0)  # the next byte, and the nodes that are being filled
@@ -166,7 +152,7 @@ def _unpack(
             at += one
 
         here, node = node, node + one
-        if kind & STRING:
+        if kind & (TEXT | CELL):
             kinds[here], data[here], sizes[here] = kind if number else NULL, at, number
             at += _U(number)
         elif kind & (LIST | MAP) and depth < len(stack):

@@ -27,23 +27,18 @@ _NO_REGISTRY = Rejection(
 
 
 class MessageBatch(Batch):
-    """`tightest` and `loosest` span the limits of the models that read the batch."""
+    """`limits` are the lowest and the highest limits of the models that read it."""
 
     def __init__(
-        self,
-        messages: Messages,
-        json: JsonParser,
-        schemas: Schemas,
-        tightest: Limits,
-        loosest: Limits,
+        self, messages: Messages, json: JsonParser, schemas: Schemas, limits: tuple[Limits, Limits]
     ) -> None:
+        self._tightest, self._loosest = _, loosest = limits
         super().__init__(len(messages), loosest.depth)
         self.times = messages.times
         self._messages = messages
         self._extents = np.zeros((2, self.count), np.int64)  # the deepest and the longest
         self._faults: list[tuple[Rejection, Array]] = []
         self._beyond: dict[tuple[int, int, int], list[tuple[Rejection, Array]]] = {}
-        self._tightest, self._loosest = tightest, loosest
         payloads = _cells(messages, messages.values)
         self._sizes = payloads.sizes
         if payloads.seen & NULL:
@@ -62,7 +57,7 @@ class MessageBatch(Batch):
     def _read(
         self, rows: Rows, reader: BodyReader, bodies: Values, has_registry: bool, json: JsonParser
     ) -> Values:
-        """The members that `json` sets aside on the way need not be looked up later."""
+        """Returns the documents, and caches the members that the JSON parser picked out."""
         if isinstance(reader, Rejection):
             documents, fault = Values.nulls(len(bodies)), reader
         elif reader is None:
@@ -102,13 +97,9 @@ class MessageBatch(Batch):
                 (self._extents[0], "depth", "is nested deeper than {:,}"),
                 (self._extents[1], "list_items", "has a list of more than {:,} items"),
             )
+            detail = "the message {}; raise `limits.{}`"
             self._beyond[key] = [
-                (
-                    Rejection(
-                        "too_large", f"the message {rule.format(most)}; raise `limits.{name}`"
-                    ),
-                    over,
-                )
+                (Rejection("too_large", detail.format(rule.format(most), name)), over)
                 for (found, name, rule), most in zip(checks, key, strict=True)
                 if (over := found > most).any()
             ]

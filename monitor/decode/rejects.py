@@ -1,4 +1,4 @@
-"""Why events are refused."""
+"""The reasons why events are rejected, and the record of them for one batch."""
 
 from typing import Literal, NamedTuple
 
@@ -28,14 +28,14 @@ class SchemaUnavailable(MonitorError):
 
 
 class Rejection(NamedTuple):
-    """Stands in for a message that could not be read."""
+    """Why a whole message could not be read."""
 
     reason: Reason
     detail: str
 
 
 class Screen:
-    """Sorts events into kept, filtered and rejected. The first fault of an event is its reason."""
+    """Sorts events into kept, filtered and rejected. An event is rejected at most once."""
 
     def __init__(self, count: int, rows: Array) -> None:
         """Of `count` messages, those that are not in `rows` are filtered."""
@@ -51,7 +51,7 @@ class Screen:
         self.kept = np.ones(len(rows), np.bool_)
 
     def reject(self, faulty: Array, reason: Reason, detail: str) -> None:
-        """`faulty` is a mask of the events."""
+        """Reject the events in the mask `faulty` that are still kept."""
         if np.count_nonzero(faulty) and (faulty := faulty & self.kept).any():
             self.kept &= ~faulty
             self.rejects.append(Rejects(reason, detail, self.rows[faulty]))

@@ -18,27 +18,23 @@ _NO_ROWS = np.empty(0, np.int64)
 
 def matches(found: Categories, condition: Condition) -> Array:
     table = np.array([condition.accepts(spell(name)) for name in found.names], np.bool_)
-    mask: Array = table[found.codes]
-    return mask
+    return table.take(found.codes)
 
 
 def select_events(batch: Batch, mapping: StreamMapping) -> tuple[EventView, Screen]:
-    """The stream's events, and a screen for them that has already counted the rest."""
+    """The stream's events, and a screen that has counted those filtered or rejected so far."""
     faults = batch.faults(mapping.model.limits)
     by_row = [c for c in mapping.where if any(path.per_row for path in c.choice)]
-    view = _where(
-        batch, [c for c in mapping.where if c not in by_row], [mask for _, mask in faults]
-    )
+    by_message = [c for c in mapping.where if c not in by_row]
+    view = _where(batch, by_message, [mask for _, mask in faults])
     screen = Screen(batch.count, view.messages)
     for fault, mask in faults:
         screen.reject(view.pick(mask), *fault)
     if mapping.rows is None:
         return view, screen
 
-    lists, most = (
-        parse_embedded(view.get(mapping.rows), batch.depth),
-        mapping.model.limits.list_items,
-    )
+    lists = parse_embedded(view.get(mapping.rows), batch.depth)
+    most = mapping.model.limits.list_items
     screen.reject(lists.are(NULL), "missing_field", f"{mapping.rows_title} is missing")
     screen.reject(~lists.are(LIST), "wrong_type", f"{mapping.rows_title} is not a list")
     rule = f"has more than {most:,} items; raise `limits.list_items`"
@@ -61,7 +57,7 @@ def _where(batch: Batch, conditions: Sequence[Condition], faults: Sequence[Array
             groups = batch.groups(condition.choice)
         parts = [groups[spelling] for spelling in condition.spellings if spelling in groups]
         if faults and any(path.origin == PAYLOAD for path in condition.choice):
-            # No one can tell whose an unreadable message is, so it is rejected and not filtered.
+            # An unreadable message could be this stream's, so it is rejected and not filtered.
             unknown = groups.get("", _NO_ROWS)
             parts += [unknown[mask[unknown]] for mask in faults]
         found = parts[0] if len(parts) == 1 else np.unique(np.concatenate([_NO_ROWS, *parts]))

@@ -51,9 +51,7 @@ def parse_embedded(values: Values, depth: int) -> Values:
 
 
 def _parse_json(values: Values, depth: int) -> Values:
-    deepest, _ = depth_and_length(
-        values, depth, 2**40
-    )  # a list's length is checked where it is read
+    deepest, _ = depth_and_length(values, depth, 2**40)  # lengths are checked where lists are read
     return WHOLE_JSON.columns(values.keep(deepest <= depth))[0]
 
 
@@ -63,8 +61,7 @@ def _find(values: Values, key: str, wanted: str) -> Values:
     def match(maps: Values) -> Array:
         names = categories(maps.member(key))
         equal = np.array([name == spell(wanted) for name in names.names], np.bool_)
-        mask: Array = equal[names.codes]
-        return mask
+        return equal.take(names.codes)
 
     lengths, items = values.lengths(LIST), values.items()
     found = np.flatnonzero(match(items))
@@ -107,9 +104,8 @@ def _tensor(values: Values) -> Values:
     product = np.ones(len(values))
     owners = np.repeat(np.arange(len(values)), lengths)
     with np.errstate(over="ignore", invalid="ignore"):
-        np.multiply.at(
-            product, owners, np.where(axes.are(INT) & (axes.data >= 0), axes.data, np.nan)
-        )
+        factors = np.where(axes.are(INT) & (axes.data >= 0), axes.data, np.nan)
+        np.multiply.at(product, owners, factors)
     heights = shape.item(0).data
     nested = flat.item(0).are(LIST)
     fits = (lengths > 0) & np.where(nested, sizes == heights, sizes == product)

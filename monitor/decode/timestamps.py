@@ -1,4 +1,4 @@
-"""Instants, from epoch numbers in any unit or from ISO 8601."""
+"""Timestamps, from epoch numbers in any unit or from ISO 8601."""
 
 from typing import Any
 

@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, Rows, offsets_of, spans
+from monitor.native import yyjson
 from monitor.native.compiled import kernel, read_only
 
-# Kinds are bits, so that a set of them is a mask.
-#          data                     size
-NULL = 1  # absent, null or empty text
-BOOL = 2  # 0 or 1
-INT = 4  # the number               1 when it is to be read as unsigned
-FLOAT = 8  # its bits
-TEXT = 16  # start in the text      bytes
-CELL = 32  # as TEXT, from a place that has no types: a CSV cell, a key or a header
-LIST = 64  # first item in the heap  items
-MAP = 128  # first key in the heap   entries, each a key and then its value
+# Kinds are bits, so that a set of them is a mask. They give meaning to a value's two numbers:
+#                       data                     size
+NULL = yyjson.NULL  # absent, null or empty text
+BOOL = yyjson.BOOL  # 0 or 1
+INT = yyjson.INT  # the number                 1 when it is to be read as unsigned
+FLOAT = yyjson.FLOAT  # its bits
+TEXT = yyjson.TEXT  # start in the text        bytes
+CELL = yyjson.CELL  # as TEXT, from a place that has no types: a CSV cell, a key or a header
+LIST = yyjson.LIST  # first item in the heap   items
+MAP = yyjson.MAP  # first key in the heap      entries, each a key and then its value
 
 STRING = TEXT | CELL
 NUMERIC = INT | FLOAT
@@ -35,15 +36,13 @@ class Heap(NamedTuple):
     text: Array
 
 
-_NO_HEAP = Heap(
-    np.empty(0, np.uint8),
-    np.empty(0, np.int64),
-    np.empty(0, np.int64),
-    np.frombuffer(b"", np.uint8),
-)
+_NO_WORDS = np.empty(0, np.int64)
+_NO_HEAP = Heap(np.empty(0, np.uint8), _NO_WORDS, _NO_WORDS, np.frombuffer(b"", np.uint8))
 
 
 class Values:
+    """One value a row, as a kind and two numbers. Methods return new columns and share the heap."""
+
     __slots__ = ("data", "heap", "kinds", "seen", "sizes")
 
     def __init__(self, kinds: Array, data: Array, sizes: Array, heap: Heap = _NO_HEAP) -> None:

@@ -8,11 +8,10 @@ bytes for each slot: the newest row with that id. `earlier[row]` is the one befo
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from monitor.core.columns import Array
 from monitor.native.compiled import kernel
-from monitor.native.intrinsics import prefetch
+from monitor.native.intrinsics import prefetch, trailing_zeros
 
 MOST_ROWS = 1 << 24
 _AHEAD = 24  # lookups to start early, so that their cache misses overlap

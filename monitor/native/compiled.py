@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
@@ -10,6 +10,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
+Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -41,8 +42,8 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A kernel is compiled for each kind of array, so one that may be read-only is always so."""
+def read_only(array: Array) -> Array:
+    """A read-only view. Numba would compile a kernel twice if it got both kinds of array."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

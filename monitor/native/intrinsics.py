@@ -1,4 +1,4 @@
-"""Machine operations that Numba has no words for. They can be called only inside kernels.
+"""Machine operations that Numba's public API lacks. They can be called only inside kernels.
 
 A kernel's cached code does not follow this file, so delete each `__pycache__` after a change.
 """
@@ -9,6 +9,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
 from numba.extending import intrinsic
 
 

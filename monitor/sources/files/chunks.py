@@ -1,4 +1,4 @@
-"""A stream of text as chunks of whole lines."""
+"""Splits a stream of text into chunks of whole lines."""
 
 import codecs
 from collections.abc import Callable, Iterator
@@ -11,6 +11,8 @@ from monitor.core.errors import MonitorError
 from monitor.core.events import Rejects
 
 CHUNK_BYTES = 4 * 2**20
+_TOO_LONG = "the line is over `limits.message_bytes`"
+_RAGGED = "the row does not have one cell for each column of the header"
 
 
 class Chunk(NamedTuple):
@@ -22,7 +24,7 @@ class Chunk(NamedTuple):
 
 
 def read_chunks(name: str, stream: BinaryIO, longest: int) -> Iterator[Chunk]:
-    """At least one chunk. Of a line that is too long, only the start is ever held."""
+    """Yields at least one chunk. A line over `longest` bytes is cut short, to bound memory."""
     data = stream.read(CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
     if b"\0" in data[:8]:
         raise not_utf8(name, 1)
@@ -39,9 +41,8 @@ def read_chunks(name: str, stream: BinaryIO, longest: int) -> Iterator[Chunk]:
                 rest = stream.readline(CHUNK_BYTES)
         following = stream.read(CHUNK_BYTES)
         lengths = line_lengths(data)
-        yield Chunk(
-            data, line, lengths, line + np.flatnonzero(lengths > longest + 1), not following
-        )
+        too_long = line + np.flatnonzero(lengths > longest + 1)
+        yield Chunk(data, line, lengths, too_long, not following)
         if not following:
             return
         data, line = following, line + len(lengths)
@@ -63,13 +64,7 @@ def locate_rows(
     every = np.concatenate([lines, too_long, ragged])
     split = len(lines) + len(too_long)
     rejects = [
-        Rejects(
-            "too_large", "the line is over `limits.message_bytes`", np.arange(len(lines), split)
-        ),
-        Rejects(
-            "unreadable",
-            "the row does not have one cell for each column of the header",
-            np.arange(split, len(every)),
-        ),
+        Rejects("too_large", _TOO_LONG, np.arange(len(lines), split)),
+        Rejects("unreadable", _RAGGED, np.arange(split, len(every))),
     ]
     return lambda row: f"{name} line {every[row]}", [group for group in rejects if len(group.rows)]

@@ -65,7 +65,7 @@ class _Reader:
         return FileBatch(self._notation.standardise(frame, position), position, rejects)
 
     def _read_quickly(self, chunk: Chunk) -> _Rows | None:
-        """None unless each line stands alone, and those of the header's width are plain rows."""
+        """Reads with Polars. Returns None if a row may span lines, or needs the `csv` module."""
         data, separator = chunk.data, self._header.separator.encode()
         if self._unfinished or len(chunk.too_long) or self._header_line in data:
             return None
@@ -134,7 +134,7 @@ class _Reader:
         return frame, np.array(lines, np.int64), np.array(ragged, np.int64)
 
     def _rows(self, text: list[str], last: bool) -> Iterator[tuple[int, list[str] | None]]:
-        """Each row by its first line. After a bad one, reading goes on at the very next line."""
+        """Yields each row's first line and cells, or None. A bad row costs only its first line."""
         names, separator = self._header.names, self._header.separator
         start = cursor = 0
 

@@ -22,26 +22,17 @@ class Header(NamedTuple):
 def find_header(lines: Sequence[str], wanted: Wanted | None) -> Header:
     """The first line that names the most wanted columns, or else that fills the table's width."""
     keys = {_key(name) for name in wanted.roles} if wanted else set()
-
-    def candidates(separator: str) -> list[tuple[tuple[int, ...], Header]]:
+    best: tuple[int, ...] = ()
+    header = Header(0, ",", [])
+    for separator in _SEPARATORS:
         rows = [_cells(line, separator) for line in lines]
         widths = Counter(len(row) for row in rows if any(row))
-        return [
-            (
-                (
-                    len(keys.intersection(map(_key, row))),
-                    len(row) > 1 and 2 * sum(map(bool, row)) > len(row),
-                    widths[len(row)],
-                    -index,
-                ),
-                Header(index, separator, row),
-            )
-            for index, row in enumerate(rows)
-            if any(row)
-        ]
-
-    found = [candidate for separator in _SEPARATORS for candidate in candidates(separator)]
-    return max(found, key=lambda candidate: candidate[0], default=((), Header(0, ",", [])))[1]
+        for index, row in enumerate(rows):
+            mostly_filled = len(row) > 1 and 2 * sum(map(bool, row)) > len(row)
+            rank = len(keys.intersection(map(_key, row))), mostly_filled, widths[len(row)], -index
+            if any(row) and rank > best:
+                best, header = rank, Header(index, separator, row)
+    return header
 
 
 def match_columns(file: str, names: Sequence[str], wanted: Wanted | None) -> dict[str, int]:
@@ -52,9 +43,8 @@ def match_columns(file: str, names: Sequence[str], wanted: Wanted | None) -> dic
         exact = [i for i, given in enumerate(names) if given == name]
         found = exact or [i for i, key in enumerate(keys) if key == _key(name)]
         if len(found) > 1 and wanted:
-            raise MonitorError(
-                f"{file} has {len(found)} columns named {name!r}; rename all but one"
-            )
+            problem = f"has {len(found)} columns named {name!r}"
+            raise MonitorError(f"{file} {problem}; rename all but one")
         if found:
             places[name] = found[0]
     for group in wanted.required if wanted else ():

@@ -1,7 +1,7 @@
-"""Numbers and times as people write them, rewritten the one way that decoders read.
+"""Rewrites numbers and times from local notations into the plain ones that the decoder reads.
 
 A file settles on one decimal mark and one order of day and month, by the first cell that can be
-read in only one way. A cell that fits no spelling is left as it is, for the decoder to reject.
+read in only one way. A cell that fits no notation is left as it is, for the decoder to reject.
 """
 
 from collections.abc import Callable
@@ -81,13 +81,9 @@ class Notation:
         bare = _bare(cells)
         rows = (bare.str.contains(doubtful) & _fits(bare, ",")).arg_true()
         if len(rows):
-            raise _ambiguous(
-                cells,
-                rows[0],
-                position,
-                "has either a fraction or a thousands separator",
-                "save numbers without thousands separators, with commas between cells",
-            )
+            doubt = "has either a fraction or a thousands separator"
+            fix = "save numbers without thousands separators, with commas between cells"
+            raise _ambiguous(cells, rows[0], position, doubt, fix)
         return "."
 
     def _times(self, cells: pl.Series, position: Position) -> pl.Series:

@@ -2,16 +2,17 @@
 
 import json
 import math
+from importlib.machinery import ModuleSpec
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from monitor.decode import tape
 from monitor.decode.json_text import WHOLE_JSON, JsonParser
 from monitor.decode.objects import from_objects, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, LIST, MAP, STRING
+from monitor.native import yyjson
 
 LONG = "a key that is longer than sixteen bytes"
 KEYS = st.sampled_from(["a", "b", "é", 'q"', "12345678", "123456789", LONG, LONG.upper()])
@@ -46,17 +47,15 @@ def canonical(node):
     return repr(None if node == "" else node)
 
 
-@pytest.fixture(params=["with yyjson", "without"], scope="module", autouse=True)
-def parser(request):
-    with pytest.MonkeyPatch.context() as patch:
-        if request.param == "without":
-            patch.setattr(tape, "_LIBRARY", None)
-        yield
+@pytest.fixture(params=["with yyjson", "without"])
+def parser(request, monkeypatch):
+    if request.param == "without":
+        monkeypatch.setattr(yyjson, "is_usable", lambda: False)
 
 
-@settings(max_examples=60)
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(NODES, max_size=6), st.booleans(), st.sampled_from([None, 1]))
-def test_documents_and_members_are_what_was_written(nodes, escaped, indent):
+def test_documents_and_members_are_what_was_written(parser, nodes, escaped, indent):
     texts = from_objects(
         [json.dumps(n, ensure_ascii=escaped, indent=indent).encode() for n in nodes]
     )
@@ -69,7 +68,7 @@ def test_documents_and_members_are_what_was_written(nodes, escaped, indent):
         assert canonical(plain(column)) == canonical(expected)
 
 
-def test_odd_texts_are_read_alike_and_leave_their_neighbours_alone():
+def test_odd_texts_are_read_alike_and_leave_their_neighbours_alone(parser):
     wide = {f"key{n}": n for n in range(3000)}
     cases = [
         (b'{"a": 1, "a": 2}', 2),
@@ -89,10 +88,46 @@ def test_odd_texts_are_read_alike_and_leave_their_neighbours_alone():
     assert plain(column) == [value for _, own in cases for value in (own, ["x", 0.5])]
 
 
-def test_lists_that_grow_through_a_batch_all_find_room():
+def test_lists_that_grow_through_a_batch_all_find_room(parser):
     lists = [list(range(size**3)) for size in range(20)]
     _, column = JsonParser({"a": None}).columns(
         from_objects([json.dumps({"a": own}) for own in lists])
     )
     assert column.sizes.tolist() == list(map(len, lists))
     assert column.items().data.tolist() == [item for own in lists for item in own]
+
+
+@pytest.fixture
+def untested():
+    """yyjson as a new process finds it."""
+    pytest.importorskip("cyyjson")
+    yyjson.is_usable.cache_clear()
+    yield
+    yyjson.is_usable.cache_clear()
+
+
+def test_the_installed_library_passes_the_self_test(untested, caplog):
+    assert yyjson.is_usable()
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("_FUNCTIONS", ("yyjson_alc_pool_init", "yyjson_renamed"), "yyjson_renamed"),
+        ("_TAG_BITS", 16, "not laid out as expected"),
+        ("_TRUE", 3, "not laid out as expected"),
+        ("_ALLOCATOR_WORDS", 3, "not laid out as expected"),
+        ("_FLAGS", 0, "not laid out as expected"),  # the sample is then not parsed at all
+        ("find_spec", lambda _: ModuleSpec("cyyjson", None, origin=__file__), "test_yyjson.py"),
+    ],
+)
+def test_a_library_that_is_not_as_expected_leaves_json_to_msgspec(
+    untested, monkeypatch, caplog, name, value, cause
+):
+    monkeypatch.setattr(yyjson, name, value)
+    monkeypatch.delattr(yyjson, "_read")
+    _, column = JsonParser({"a": None}).columns(from_objects([b'{"a": [1, "x"]}', b"{"]))
+    assert plain(column) == [[1, "x"], None]
+    [record] = caplog.records
+    assert "without yyjson" in record.message and cause in record.message

@@ -1,11 +1,13 @@
-"""JSON texts as columns, with no Python object for a value.
+"""Parses JSON with yyjson's C functions, straight into arrays.
 
-yyjson parses each text into a tape of 16-byte values, in the order written, and a kernel copies the
-wanted ones. The functions and that layout are those of yyjson's C header. Its Python package is
-used only for the compiled library inside it.
+yyjson writes each text as a tape of 16-byte values, and a kernel copies the wanted ones out. That
+relies on the layout in yyjson's C header, so `is_usable` checks it before the kernel first runs.
+The Python package is used only for the compiled library inside it.
 """
 
 import ctypes
+import functools
+import logging
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -14,22 +16,11 @@ import numpy as np
 from llvmlite.binding import add_symbol
 from numba import types
 
-from monitor.core.columns import Array, offsets_of
-from monitor.decode.values import (
-    BOOL,
-    FLOAT,
-    INT,
-    LIST,
-    MAP,
-    NESTED,
-    NULL,
-    STRING,
-    TEXT,
-    Heap,
-    Values,
-)
-from monitor.native.compiled import kernel, read_only
+from monitor.native.compiled import Array, kernel, read_only
 from monitor.native.intrinsics import bytes_at, copy_bytes
+
+# The kinds of node that are written. `monitor.decode.values` says what each one holds.
+NULL, BOOL, INT, FLOAT, TEXT, CELL, LIST, MAP = (1 << bit for bit in range(8))
 
 _U = np.uint64
 _FLAGS = 1 | 1 << 7  # parse in place, and leave huge numbers as text
@@ -42,85 +33,101 @@ _KINDS[[2, 3, _TRUE, _UNSIGNED, 4 | 1 << 3, 4 | 2 << 3]] = NULL, BOOL, BOOL, INT
 _KINDS[[5, 5 | 1 << 3, 6, 7]] = TEXT, TEXT, LIST, MAP
 _SPARE = 1.25
 _KEY_SLOTS = 1 << 11  # a map with half as many keys is left to the other parser
+_FUNCTIONS = "yyjson_alc_pool_init", "yyjson_read_opts"
+_ALLOCATOR_WORDS = 4
+_reset_pool = types.ExternalFunction(_FUNCTIONS[0], types.uint8(*[types.int64] * 3))
+_parse = types.ExternalFunction(_FUNCTIONS[1], types.int64(*[types.int64] * 5))
 
 
-def _link(name: str, result: Any, arguments: int) -> Any:
-    """One of yyjson's functions for kernels to call, with words for arguments."""
-    if _LIBRARY:
-        add_symbol(name, ctypes.cast(_LIBRARY[name], ctypes.c_void_p).value)
-    return types.ExternalFunction(name, result(*[types.int64] * arguments))
+@functools.cache
+def is_usable() -> bool:
+    """Whether yyjson is installed and works as the kernel expects. If so, links it for Numba."""
+    if not (found := find_spec("cyyjson")):
+        return False
+    try:
+        library = ctypes.CDLL(found.origin)
+        addresses = [ctypes.cast(library[name], ctypes.c_void_p).value for name in _FUNCTIONS]
+        _check_layout(*addresses)
+    except (OSError, AttributeError, ValueError) as error:
+        logging.getLogger(__name__).warning("JSON is parsed more slowly, without yyjson: %s", error)
+        return False
+    for name, address in zip(_FUNCTIONS, addresses, strict=True):
+        add_symbol(name, address)
+    return True
 
 
-_LIBRARY = ctypes.CDLL(_found.origin) if (_found := find_spec("cyyjson")) else None
-_reset_pool = _link("yyjson_alc_pool_init", types.uint8, 3)
-_parse = _link("yyjson_read_opts", types.int64, 5)
+def _check_layout(reset_pool: Any, parse: Any) -> None:
+    """Parses a value of each type, and reads the tape with NumPy, which checks bounds."""
+    sample, word = b'{"a":[-1,0.5,7,"\\n",1e999,null,true,false]}', ctypes.c_int64
+    text = np.frombuffer(bytearray(sample + bytes(_PADDING)), np.uint8)
+    allocator, pool = np.zeros((2, 256), np.int64)
+    at, allocator_at, pool_at = (array.ctypes.data for array in (text, allocator, pool))
+    ctypes.CFUNCTYPE(word, *[word] * 3)(reset_pool)(allocator_at, pool_at, pool.nbytes)
+    document = ctypes.CFUNCTYPE(word, *[word] * 5)(parse)(at, len(sample), _FLAGS, allocator_at, 0)
+    root = (pool.take((document - pool_at) >> 3, mode="clip") - pool_at) >> 3
+    tags, words = pool.take(root + np.arange(22), mode="clip").reshape(-1, 2).T
+    if (
+        _KINDS[tags & 255].tolist() != [MAP, TEXT, LIST, INT, FLOAT, INT, TEXT, 0, NULL, BOOL, BOOL]
+        or (tags >> _TAG_BITS).tolist() != [1, 1, 8, 0, 0, 0, 1, 5, 0, 0, 0]
+        or (tags[[5, 7, 9]] & 255).tolist() != [_UNSIGNED, _RAW, _TRUE]
+        or words[:7].tolist() != [11 * 16, at + 2, 9 * 16, -1, 0x3FE << 52, 7, at + 16]
+        or allocator[_ALLOCATOR_WORDS:].any()
+    ):
+        raise ValueError("its values are not laid out as expected")
 
 
 class TapeReader:
-    """Gives the documents, and then each member in `names`. With names, maps are left empty."""
+    """Reads each document and then its members in `names`. With names, the document is empty."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        keys = [name.encode(errors="backslashreplace") for name in names]
-        self._columns = 1 + len(keys)
+        self._names = [name.encode(errors="backslashreplace") for name in names]
+        self._columns = 1 + len(names)
         self._nodes_a_byte = 0.0  # inside lists and maps, in the last batch
-        self._keys = (
-            np.zeros((8 << self._columns.bit_length(), 2), np.int64),
-            np.frombuffer(b"".join(keys), np.uint8),
-            offsets_of(np.array([len(key) for key in keys], np.int64)),
-        )
-        if keys:
-            _index_keys(*self._keys)
 
-    def read(self, texts: Values) -> tuple[Values, Array]:
-        """The columns end to end, and the rows that are left null for another parser to try.
+    @functools.cached_property
+    def _keys(self) -> tuple[Array, Array, Array]:
+        table = np.zeros((8 << self._columns.bit_length(), 2), np.int64)
+        offsets = np.cumsum([0, *map(len, self._names)], dtype=np.int64)
+        _index_keys(table, text := np.frombuffer(b"".join(self._names), np.uint8), offsets)
+        return table, text, offsets
 
-        Those are not strict JSON, repeat a key in a map that is kept, or have a number too large.
-        The data and the size of a null are not set.
+    def read(self, source: Array, starts: Array, lengths: Array) -> tuple[Array, ...]:
+        """Returns the nodes' kinds, data and sizes, their text, and the rows that were refused.
+
+        The first nodes are the columns, end to end; a null's data and size are not set. A refused
+        row is null: it is not strict JSON, repeats a key, or has a number that is too large.
         """
-        lengths, fixed = texts.lengths(STRING), len(texts) * self._columns
-        if not _LIBRARY:
-            return Values.nulls(fixed), np.flatnonzero(lengths)
+        count, fixed = len(lengths), len(lengths) * self._columns
         text = np.empty(int(lengths.sum()) + 2 * _PADDING, np.uint8)
         pool = np.empty((_POOL_PER_BYTE * int(lengths.max(initial=0)) + _POOL_SPARE) // 8, np.int64)
         room = fixed + int(_SPARE * self._nodes_a_byte * len(text))
-        kinds, data, sizes = (np.empty(room, dtype) for dtype in (np.uint8, np.int64, np.int64))
-        kinds[:fixed] = NULL
-        refused = np.zeros(len(texts), np.bool_)
-        given = texts.heap.text, texts.data, lengths, *self._keys
+        nodes = [np.empty(room, dtype) for dtype in (np.uint8, np.int64, np.int64)]
+        nodes[0][:fixed] = NULL
+        refused = np.zeros(count, np.bool_)
+        allocator, places = np.empty(_ALLOCATOR_WORDS, np.int64), np.empty(self._columns, np.int64)
         row, used, written = 0, fixed, 0
         while True:
             seen = np.zeros((_KEY_SLOTS, 2), np.int64)
-            allocator, places = np.empty(4, np.int64), np.empty(self._columns, np.int64)
-            scratch = allocator, pool, seen, places
-            row, used, written, needed = _read(
-                *given, *scratch, text, kinds, data, sizes, refused, row, used, written
-            )
-            if row == len(texts):
+            given = source, starts, lengths, *self._keys, allocator, pool, seen, places, text
+            row, used, written, needed = _read(*given, (*nodes,), refused, row, used, written)
+            if row == count:
                 break
             # Room for this text, and for the rest if they are like those so far.
             room = fixed + int(_SPARE * (needed - fixed) * len(text) / lengths[: row + 1].sum())
-            kinds, data, sizes = (_grown(nodes[:used], room) for nodes in (kinds, data, sizes))
+            nodes = [np.pad(part[:used], (0, room - used), "empty") for part in nodes]
         self._nodes_a_byte = (used - fixed) / len(text)
-        heap = Heap(kinds[:used], data[:used], sizes[:used], read_only(text[:written]))
-        return Values(kinds[:fixed], data[:fixed], sizes[:fixed], heap), np.flatnonzero(refused)
-
-
-def _grown(nodes: Array, room: int) -> Array:
-    grown = np.empty(room, nodes.dtype)
-    grown[: len(nodes)] = nodes
-    return grown
+        return *(part[:used] for part in nodes), read_only(text[:written]), np.flatnonzero(refused)
 
 
 @kernel
 def _read(
     source: Array, starts: Array, lengths: Array,
     wanted: Array, key_text: Array, key_offsets: Array, allocator: Array, pool: Array, seen: Array,
-    places: Array, text: Array, kinds: Array, data: Array, sizes: Array, refused: Array,
+    places: Array, text: Array, nodes: tuple[Array, ...], refused: Array,
     first_row: int, used: int, written: int,
 ) -> tuple[int, int, int, int]:  # fmt: skip
-    """Go on until the nodes run out. Gives the row reached, the nodes and bytes used by then, and
-    the nodes that it takes to get further."""
-    count, columns = len(lengths), len(key_offsets)
+    """Stops when `nodes` is full. Returns the row, nodes and bytes reached, and nodes needed."""
+    count, columns, (kinds, data, sizes) = len(lengths), len(key_offsets), nodes
     pool_at, text_at = np.int64(pool.ctypes.data), np.int64(text.ctypes.data)
     for row in range(first_row, count):
         start, length = starts[row], lengths[row]
@@ -159,7 +166,7 @@ def _read(
             if kind == TEXT:
                 kind, word = TEXT if size else NULL, word - text_at
                 text_end = max(text_end, word + size)
-            elif kind & NESTED:
+            elif kind & (LIST | MAP):
                 word, end = end, end + (2 * size if kind == MAP else size)
                 if end > len(kinds):
                     return row, used, written, end
@@ -191,7 +198,7 @@ def _after(tape: Array, place: int) -> Any:
 
 @kernel
 def _digest(text: Array, at: int, size: int) -> Any:
-    """Texts of one size that differ only in their first 8 bytes never share one."""
+    """A hash that tells apart any texts of one size that differ only in their first 8 bytes."""
     digest = _U(size)
     for done in range(0, size, 8):
         digest = (digest ^ bytes_at(text, at + done, size - done)) * _U(0x9E3779B97F4A7C15)
@@ -215,7 +222,7 @@ def _index_keys(table: Array, key_text: Array, key_offsets: Array) -> None:
 def _column_of(
     text: Array, at: int, size: int, table: Array, key_text: Array, key_offsets: Array
 ) -> Any:
-    """0 for a key that has none."""
+    """The column of the key at `text[at : at + size]`, or 0 if it is not wanted."""
     digest = _digest(text, at, size)
     for probe in range(len(table)):
         slot = _U((digest + probe) & (len(table) - 1))
