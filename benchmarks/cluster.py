@@ -24,7 +24,7 @@ from benchmarks.harness.process import MIB, WORK
 from benchmarks.harness.product import Scrape, Service
 from benchmarks.harness.scenario import Scenario
 from benchmarks.harness.topics import Loaded
-from monitor.cluster.topics import TOPIC_SETTINGS
+from monitor.cluster.internal_topics import TOPIC_SETTINGS
 from monitor.sources.kafka import clients
 from tests.cluster.chaos import chaos
 from tests.services import wait_until

@@ -1,4 +1,4 @@
-"""What workers send each other, cut into records that fit a broker's default size limit."""
+"""What workers send each other, split into records that fit a broker's default size limit."""
 
 import secrets
 import struct
@@ -13,10 +13,10 @@ from monitor.core.columns import Array
 from monitor.core.parts import Record
 from monitor.core.records import ALIGNMENT, Chunk, decode_record, encode_record
 
-_PIECE_BYTES = 960_000
+_FRAGMENT_BYTES = 960_000
 _ABANDONED_AFTER_SECONDS = 60
 _VERSION = b"mon2"
-_KEY = struct.Struct("<4s8sII")  # version, sender, piece, pieces
+_KEY = struct.Struct("<4s8sII")  # version, sender, fragment, fragments
 
 
 class Envelope(NamedTuple):
@@ -24,19 +24,19 @@ class Envelope(NamedTuple):
     records: Sequence[Record] = ()
 
 
-class Cutter:
+class Fragmenter:
     def __init__(self) -> None:
         self._sender = secrets.token_bytes(8)
         self._serial = 0
 
-    def cut(self, envelope: Envelope) -> Iterator[tuple[bytes, memoryview]]:
-        """The key and value of each piece."""
+    def split(self, envelope: Envelope) -> Iterator[tuple[bytes, memoryview]]:
+        """The key and value of each fragment."""
         data = memoryview(_encode(envelope))
-        starts = range(0, len(data), _PIECE_BYTES)
+        starts = range(0, len(data), _FRAGMENT_BYTES)
         self._serial += 1
-        for piece, start in enumerate(starts):
-            key = _KEY.pack(_VERSION, self._sender, piece, len(starts)) + b"%d" % self._serial
-            yield key, data[start : start + _PIECE_BYTES]
+        for fragment, start in enumerate(starts):
+            key = _KEY.pack(_VERSION, self._sender, fragment, len(starts)) + b"%d" % self._serial
+            yield key, data[start : start + _FRAGMENT_BYTES]
 
 
 @dataclass
@@ -44,11 +44,11 @@ class _Partial:
     serial: bytes
     offset: int
     since: float = field(default_factory=time.monotonic)
-    pieces: list[Array] = field(default_factory=list)
+    fragments: list[Array] = field(default_factory=list)
 
 
 class Assembler:
-    """Puts together the parcels of one partition. One that lacks a piece is dropped."""
+    """Puts together the envelopes of one partition. One that lacks a fragment is dropped."""
 
     def __init__(self, offset: int) -> None:
         self._next_offset = offset
@@ -56,7 +56,7 @@ class Assembler:
 
     @property
     def offset(self) -> int:
-        """Where to read from so as to miss no parcel."""
+        """Where to read from so as to miss no envelope."""
         oldest = time.monotonic() - _ABANDONED_AFTER_SECONDS
         self._partial = {sender: p for sender, p in self._partial.items() if p.since > oldest}
         return min((p.offset for p in self._partial.values()), default=self._next_offset)
@@ -65,17 +65,17 @@ class Assembler:
         self._next_offset = offset + 1
         if len(key) <= _KEY.size or not key.startswith(_VERSION):
             return None
-        _, sender, piece, pieces = _KEY.unpack_from(key)
+        _, sender, fragment, fragments = _KEY.unpack_from(key)
         serial = key[_KEY.size :]
-        partial = _Partial(serial, offset) if piece == 0 else self._partial.get(sender)
+        partial = _Partial(serial, offset) if fragment == 0 else self._partial.get(sender)
         self._partial.pop(sender, None)
-        if partial is None or (partial.serial, len(partial.pieces)) != (serial, piece):
+        if partial is None or (partial.serial, len(partial.fragments)) != (serial, fragment):
             return None
-        partial.pieces.append(value)
-        if piece + 1 < pieces:
+        partial.fragments.append(value)
+        if fragment + 1 < fragments:
             self._partial[sender] = partial
             return None
-        return _decode(np.concatenate(partial.pieces))
+        return _decode(np.concatenate(partial.fragments))
 
 
 def _encode(envelope: Envelope) -> bytes:

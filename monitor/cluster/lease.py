@@ -1,15 +1,15 @@
-"""The time for which this worker owns a shard, or the reporting: its checkpoints and its inbox."""
+"""This worker's hold on a shard, or on the reporter's role: its checkpoints and its inbox."""
 
 import contextlib
 
 from monitor.cluster.layout import Layout
-from monitor.cluster.spans import UNREAD
+from monitor.cluster.offset_ranges import UNREAD
 from monitor.config import Config
 from monitor.core.errors import ConfigError
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, Parts, SavedParts
 from monitor.core.times import NEVER, wall_clock
-from monitor.sources.kafka import Position
+from monitor.sources.protocol import Position
 from monitor.state import Checkpoints
 
 _PART = "cluster"
@@ -19,8 +19,8 @@ class ShardLease:
     def __init__(self, config: Config, name: int | str, inbox: Partition) -> None:
         """Fences the last owner. Blocks, and raises MonitorError when the state cannot be used."""
         self.inbox = inbox
-        self.inbox_start = UNREAD
-        self.born_at = NEVER  # parcels from before this are of a cluster whose state is gone
+        self.position = UNREAD  # in the inbox; the worker moves it
+        self.born_at = NEVER  # older envelopes come from a cluster whose state is gone
         self._config = config
         self._shards = Layout(config).shards
         self._stack = contextlib.ExitStack()
@@ -39,12 +39,12 @@ class ShardLease:
                 f"the state in {self._config.state} is split into {record['shards']} shards, and "
                 "cannot be split again. Set `cluster.shards` to that, or point `state` elsewhere"
             )
-        self.inbox_start, self.born_at = Position(*record["inbox"]), record["born_at"]
+        self.position, self.born_at = Position(*record["inbox"]), record["born_at"]
         return saved, False
 
-    def begin(self, parts: Parts, inbox_position: Position) -> None:
-        record = {"shards": self._shards, "inbox": inbox_position, "born_at": self.born_at}
-        self.checkpoints.begin({**parts, _PART: Part(None, record.copy)})
+    def parts(self) -> Parts:
+        record = {"shards": self._shards, "inbox": self.position, "born_at": self.born_at}
+        return {_PART: Part(None, record.copy)}
 
     def close(self) -> None:
         self._stack.close()

@@ -10,8 +10,8 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
+from monitor.cluster.internal_topics import create_topics
 from monitor.cluster.layout import Layout
-from monitor.cluster.topics import create_topics
 from monitor.core.errors import ConfigError
 from monitor.core.times import MILLISECOND, SECOND
 from monitor.sources.kafka import clients

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from monitor.alerts import Steps, merge_steps
 from monitor.alerts.steps import step_length
-from monitor.cluster.health import is_counter
 from monitor.cluster.layout import fingerprint
-from monitor.cluster.model_share import EVIDENCE
+from monitor.cluster.model_share import ALERT_INPUTS
 from monitor.cluster.stats_merger import StatsMerger
+from monitor.cluster.worker_health import is_counter
 from monitor.config import ModelConfig
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample
@@ -23,7 +23,7 @@ class MergedModel:
         self.fingerprint = fingerprint(model)
         self.model = model.for_live()
         self.reporting = Reporting(self.model)
-        self.judged = NEVER  # the judge has had all evidence up to this clock
+        self.evaluated_until = NEVER  # alerts have been evaluated up to this watermark
         self.caught_up = False
         self._aggregates = Aggregates(self.model)
         self._watermark = NEVER
@@ -50,48 +50,46 @@ class MergedModel:
         self._aggregates = aggregates
 
     def evaluate_alerts(self, shards: Sequence[SavedParts]) -> None:
-        """Judge the evidence of the same summaries, as far as every shard has closed its steps."""
-        offers = [unnest(EVIDENCE, shard) for shard in shards]
+        """Evaluate the alerts as far as every shard has closed its steps."""
+        offers = [unnest(ALERT_INPUTS, shard) for shard in shards]
         watermark = min(offer["closed"].record["clock"] for offer in offers)
-        if watermark <= self.judged:
+        if watermark <= self.evaluated_until:
             return
-        if evaluator := self.reporting.evaluator:
-            pieces = [
-                (int(closed_at), part.record)
-                for offer in offers
-                for closed_at, part in unnest("unjudged", offer).items()
-                if int(closed_at) > self.judged
-            ]
-            unseen = merge_steps([self._unseen(record, watermark) for _, record in pieces])
-            for steps in itertools.chain(unseen, [Steps(step_length(self.model))]):
-                evaluator.update(steps, watermark)  # also with none, since its windows move on
-            for closed_at, record in pieces:
-                for column, name in record["retired"] if closed_at <= watermark else ():
-                    evaluator.retire(column, name)
-        self.judged = watermark
+        closed = [
+            (int(closed_at), part.record)
+            for offer in offers
+            for closed_at, part in unnest("unjudged", offer).items()
+            if int(closed_at) > self.evaluated_until
+        ]
+        unseen = merge_steps([self._unseen(record, watermark) for _, record in closed])
+        retired = [name for at, record in closed if at <= watermark for name in record["retired"]]
+        # The empty steps at the end move the evaluator's windows even when nothing is new.
+        steps = itertools.chain(unseen, [Steps(step_length(self.model))])
+        self.reporting.evaluate_alerts(steps, watermark, retired)
+        self.evaluated_until = watermark
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:
         snapshot = self.reporting.snapshot(self._aggregates, self._watermark, thorough)
         return replace(snapshot, samples=[self._rising(sample) for sample in snapshot.samples])
 
     def parts(self) -> Parts:
-        return {"about": Part(None, {"clock": self.judged}.copy), **self.reporting.parts()}
+        return {"about": Part(None, {"clock": self.evaluated_until}.copy), **self.reporting.parts()}
 
     def restore(self, saved: SavedParts) -> None:
         """From a reporter's parts, or from a single process's."""
         self.reporting.restore(saved)
         if (watermark := saved["about"].record["clock"]) is not None:
-            self.judged = watermark
+            self.evaluated_until = watermark
 
     def _unseen(self, record: Record, watermark: int) -> Steps:
-        """The steps of a shard's piece of evidence that are to be judged now."""
-        opened_at = record.get("opened_at", NEVER)  # format 1 has none
+        """Of the steps that a shard closed together, those to evaluate now."""
+        opened_at = record["opened_at"]
         if opened_at >= watermark:
             return Steps(record["length"])
         ended, _ = Steps.from_record(record, unpack=False).split(watermark)
-        # Read for the first time, its early steps are late facts. Otherwise they were judged
+        # Read for the first time, its early steps are late changes. Otherwise they were evaluated
         # before, or are offered again by a shard that resumed from a checkpoint.
-        return ended if self.judged <= opened_at else ended.split(self.judged)[1]
+        return ended if self.evaluated_until <= opened_at else ended.split(self.evaluated_until)[1]
 
     def _rising(self, sample: Sample) -> Sample:
         """Prometheus would read a counter that falls, while a shard catches up, as a restart."""

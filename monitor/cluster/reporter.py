@@ -1,4 +1,4 @@
-"""The one worker's part that merges the shards' summaries, judges them and exports the result."""
+"""The role of one worker: merge the shards' summaries, evaluate alerts and export the result."""
 
 import time
 from collections.abc import Mapping
@@ -7,11 +7,12 @@ from monitor.cluster.envelopes import Envelope
 from monitor.cluster.layout import Layout
 from monitor.cluster.lease import ShardLease
 from monitor.cluster.merged_model import MergedModel
-from monitor.cluster.summaries import OLDEST_USED, Copy
+from monitor.cluster.summaries import OLDEST_USED, SummaryReplica
 from monitor.cluster.transport import Outbox
 from monitor.config import Config
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import MINUTE, NEVER, wall_clock
+from monitor.join import Run
 from monitor.live import storage
 from monitor.live.pace import Pace, Pause
 from monitor.replay.reference import learn_reference
@@ -23,11 +24,11 @@ _ASK_AGAIN_SECONDS = 1.0
 
 class Reporter:
     def __init__(self, config: Config, lease: ShardLease, outbox: Outbox) -> None:
-        self.lease = lease
+        self.lease, self.checkpoints = lease, lease.checkpoints
         self._layout = Layout(config)
         self._outbox = outbox
         self._models = {model.name: MergedModel(model) for model in config.models}
-        self._copies = [Copy() for _ in range(self._layout.shards)]
+        self._replicas = [SummaryReplica() for _ in range(self._layout.shards)]
         self._asked_at = [0.0] * self._layout.shards
         self._pace = Pace(live=Pause(1, 10, share=0.1), backlog=Pause(10, 10, share=0.1))
         self._whole: list[str] = []
@@ -44,32 +45,32 @@ class Reporter:
 
     def receive(self, envelope: Envelope) -> None:
         shard = envelope.head["shard"]
-        if wall_clock() - envelope.head["sent_at"] > OLDEST_USED or self._copies[shard].apply(
-            envelope
-        ):
+        outdated = wall_clock() - envelope.head["sent_at"] > OLDEST_USED
+        if outdated or self._replicas[shard].apply(envelope):
             return
         if time.monotonic() - self._asked_at[shard] > _ASK_AGAIN_SECONDS:
             self._asked_at[shard] = time.monotonic()
             self._tell(shard, {"kind": "resend"})
 
     def step(self) -> None:
-        """Judge and merge each model that every shard has just reported on."""
-        storage.accept_requests(self.lease.checkpoints, self._models)
-        now, caught_up = wall_clock(), {}
+        """Evaluate and merge each model that every shard has just reported on."""
+        storage.accept_requests(self.checkpoints, self._models)
+        now, caught_up, summaries = wall_clock(), {}, {}
         self.missing, self._whole = set(), []
-        newest = max(copy.sent_at for copy in self._copies)
-        heard = [{} if copy.silent(newest, now) else copy.parts for copy in self._copies]
+        newest = max(replica.sent_at for replica in self._replicas)
+        heard = [{} if replica.silent(newest, now) else replica.parts for replica in self._replicas]
         for name in self._models:
             statuses = [self._status(parts, name) for parts in heard]
             self.missing |= {shard for shard, status in enumerate(statuses) if status is None}
             if None not in statuses:
                 self._whole.append(name)
                 caught_up[name] = all(statuses)
-                self._models[name].evaluate_alerts(self._summaries_of(name))
+                summaries[name] = [unnest(model_folder(name), parts) for parts in heard]
+                self._models[name].evaluate_alerts(summaries[name])
         if self._whole and self._pace.due(caught_up):
             with self._pace.turn(caught_up):
                 for name in self._whole:
-                    self._models[name].merge(self._summaries_of(name))
+                    self._models[name].merge(summaries[name])
                     self._merged_at[name] = now
 
     def shown(self) -> tuple[Mapping[str, MergedModel], Mapping[str, bool]]:
@@ -84,17 +85,20 @@ class Reporter:
         shards = ", ".join(map(str, sorted(self.missing)))
         return [f"no current summary, under this worker's settings, from shard {shards}"]
 
+    def runs(self) -> list[Run]:
+        return []
+
     def parts(self) -> Parts:
-        parts = dict(self._dormant)
+        parts = {**self._dormant, **self.lease.parts()}
         for name, merged in self._models.items():
             parts |= nest(model_folder(name), merged.parts())
-        self._being_saved = {name: merged.judged for name, merged in self._models.items()}
+        self._being_saved = {name: merged.evaluated_until for name, merged in self._models.items()}
         return parts
 
     def saved(self) -> None:
-        """The last `parts` are stored, so the shards can drop the evidence behind them."""
+        """The last `parts` are stored, so the shards can drop the alert inputs behind them."""
         for shard in range(self._layout.shards):
-            self._tell(shard, {"kind": "judged", "until": self._being_saved})
+            self._tell(shard, {"kind": "evaluated", "until": self._being_saved})
 
     def _status(self, parts: SavedParts, model: str) -> bool | None:
         """Whether a shard is caught up, or None when it has no summary that can be used."""
@@ -103,9 +107,6 @@ class Reporter:
             return None
         agreed = status.record["fingerprint"] == self._models[model].fingerprint
         return bool(status.record["caught_up"]) if agreed else None
-
-    def _summaries_of(self, model: str) -> list[SavedParts]:
-        return [unnest(model_folder(model), copy.parts) for copy in self._copies]
 
     def _tell(self, shard: int, head: dict[str, object]) -> None:
         self._outbox.send(self._layout.inbox(shard), Envelope(head | {"sent_at": wall_clock()}))

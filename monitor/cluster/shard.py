@@ -1,33 +1,33 @@
-"""One shard in its owner: blocks in, and summaries and checkpoints out."""
+"""One shard in its owner: events come in, and summaries and checkpoints go out."""
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from monitor.cluster.envelopes import Envelope
 from monitor.cluster.layout import Layout
 from monitor.cluster.lease import ShardLease
-from monitor.cluster.model_share import EVIDENCE, ModelShare
-from monitor.cluster.placed import PlacedEvents
-from monitor.cluster.spans import Key, Positions
-from monitor.cluster.summaries import Sender
+from monitor.cluster.model_share import ALERT_INPUTS, ModelShare
+from monitor.cluster.shuffle_batch import ShuffleBatch
+from monitor.cluster.summaries import SummarySender
 from monitor.cluster.transport import Outbox
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.parts import Parts, Record, nest
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import wall_clock
+from monitor.join import Run
 from monitor.live import storage
+from monitor.live.offsets import Key, Positions, lowest_offsets
 from monitor.live.pace import Pace, Pause
-from monitor.live.progress import lowest_offsets
 from monitor.state import model_folder
 
 log = logging.getLogger(__name__)
 
 _BYTES_A_MODEL, _MOST_MODELS = 6 << 20, 8
 _ASK_AGAIN_SECONDS = 2.0
-_EVIDENCE_SECONDS = 1.5
+_ALERT_INPUTS_SECONDS = 1.5
 
 
 class Shard:
@@ -38,14 +38,15 @@ class Shard:
         lease: ShardLease,
         outbox: Outbox,
         rejects: RejectLog,
+        commit: Callable[[Mapping[Partition, int]], None],
     ) -> None:
-        self.lease = lease
+        self.lease, self.checkpoints = lease, lease.checkpoints
         self.number = lease.inbox.number
         self.shares = {model.name: ModelShare(model) for model in config.models}
-        self.offsets_being_saved: dict[Partition, int] = {}
+        self._offsets_being_saved: dict[Partition, int] = {}
         self._layout = Layout(config)
-        self._outbox, self._rejects = outbox, rejects
-        self._summaries = Sender(self.number)
+        self._outbox, self._rejects, self._commit = outbox, rejects, commit
+        self._summaries = SummarySender(self.number)
         self._pace = Pace(live=Pause(1, 10, share=0.02), backlog=Pause(30, 30, share=0.02))
         self._reported_at = 0.0
         self._gathered = 0  # bytes of events
@@ -62,33 +63,32 @@ class Shard:
 
     def receive(self, envelope: Envelope) -> None:
         head = envelope.head
-        if head["kind"] == "block":
-            self._receive_block(envelope)
+        if head["kind"] == "events":
+            self._receive_events(envelope)
         elif head["kind"] == "resend":
             self._summaries.start_over()
-        elif head["kind"] == "judged":
+        elif head["kind"] == "evaluated":
             for model in head["until"].keys() & self.shares.keys():
-                self.shares[model].judged(head["until"][model])
+                self.shares[model].forget_evaluated(head["until"][model])
 
     def count(self, at_once: bool) -> None:
         """Unless `at_once`, a backlog gathers enough to be worth the fixed cost of counting."""
         at_once |= self._gathered >= _BYTES_A_MODEL * min(len(self.shares), _MOST_MODELS)
         for share in self.shares.values():
             share.count(self._rejects, wall_clock(), at_once)
-        self._gathered *= not at_once
+        if at_once:
+            self._gathered = 0
 
     def report(self) -> None:
-        """Evidence goes often, so that none piles up. It is also the sign of life."""
+        """Send summaries when due. Alert inputs go more often, and show the shard is alive."""
         caught_up = {model: share.caught_up for model, share in self.shares.items()}
         if self._pace.due(caught_up) or not self._summaries.started:
             self.count(at_once=True)
             with self._pace.turn(caught_up):
                 self._send({model_folder(m): share.summary() for m, share in self.shares.items()})
-        elif time.monotonic() - self._reported_at > _EVIDENCE_SECONDS:
+        elif time.monotonic() - self._reported_at > _ALERT_INPUTS_SECONDS:
             shares = self.shares.items()
-            self._send(
-                {f"{model_folder(m)}/{EVIDENCE}": share.alert_inputs() for m, share in shares}
-            )
+            self._send({f"{model_folder(m)}/{ALERT_INPUTS}": s.alert_inputs() for m, s in shares})
 
     def positions(self, model: str) -> Positions:
         """How far this shard has counted, in the partitions that its owner reads."""
@@ -100,13 +100,19 @@ class Shard:
         gaps = self.shares[model].progress.gaps
         return {key for key in gaps if self._layout.home(key[1]) == self.number}
 
+    def runs(self) -> list[Run]:
+        return [run for share in self.shares.values() for run in share.counting.runs()]
+
     def parts(self) -> Parts:
         self.count(at_once=True)
-        parts = dict(self._dormant)
+        parts = {**self._dormant, **self.lease.parts()}
         for model, share in self.shares.items():
             parts |= nest(model_folder(model), share.parts())
-        self.offsets_being_saved = lowest_offsets(map(self.positions, self.shares))
+        self._offsets_being_saved = lowest_offsets(map(self.positions, self.shares))
         return parts
+
+    def saved(self) -> None:
+        self._commit(self._offsets_being_saved)
 
     def _send(self, folders: Mapping[str, Parts]) -> None:
         parts = {n: p for folder, own in folders.items() for n, p in nest(folder, own).items()}
@@ -114,11 +120,11 @@ class Shard:
         self._outbox.send(self._layout.summaries, envelope)
         self._reported_at = time.monotonic()
 
-    def _receive_block(self, envelope: Envelope) -> None:
+    def _receive_events(self, envelope: Envelope) -> None:
         head, wanted = envelope.head, []
-        batches: dict[str, list[tuple[str, PlacedEvents]]] = {}
+        batches: dict[str, list[tuple[str, ShuffleBatch]]] = {}
         for record in envelope.records:
-            batch = PlacedEvents.from_record(record)
+            batch = ShuffleBatch.from_record(record)
             self._gathered += batch.events.size_bytes
             batches.setdefault(record["model"], []).append((record["stream"], batch))
         for model, news in head["models"].items():
@@ -128,9 +134,7 @@ class Shard:
                 wanted += [(model, *key, position) for key, position in gaps.items()]
 
         now = time.monotonic()
-        self._asked_at = {
-            r: at for r, at in self._asked_at.items() if now - at < _ASK_AGAIN_SECONDS
-        }
+        self._asked_at = {r: t for r, t in self._asked_at.items() if now - t < _ASK_AGAIN_SECONDS}
         if wanted and head["reader"] not in self._asked_at:
             self._asked_at[head["reader"]] = now
             request = {"kind": "rewind", "reader": head["reader"], "wanted": wanted}

@@ -1,4 +1,4 @@
-"""Merges the shards' statistics again and again, without redoing the steps that stay the same."""
+"""Merges the shards' statistics again and again, without redoing the panes that stay the same."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ class StatsMerger:
         }
         if present == self._seen:
             return self._merged
-        # The steps of count windows are soon gone, even when they do not change.
+        # The panes of count windows are soon gone, even when they do not change.
         lasting = {key for key in present & self._seen if f"/{BY_COUNT}." not in key[1]}
         if not self._settled <= present or len(lasting) > 2 * len(self._settled):
             self._settled = lasting

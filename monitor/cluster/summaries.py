@@ -11,7 +11,7 @@ OLDEST_USED = 30 * SECOND
 _SILENT_AFTER = 5 * SECOND  # a shard reports every second or two
 
 
-class Sender:
+class SummarySender:
     def __init__(self, shard: int) -> None:
         self._shard = shard
         self._sent: dict[str, str | None] = {}
@@ -47,22 +47,22 @@ class Sender:
         return Envelope(head, [part.read() for part in changed.values()])
 
 
-class Copy:
+class SummaryReplica:
     """The reporter's copy of one shard's summaries."""
 
     def __init__(self) -> None:
         self.parts: dict[str, SavedPart] = {}
         self.sent_at = NEVER
-        self.interval = 0  # between the last two parcels of its owner
+        self.interval = 0  # between the last two envelopes of its owner
         self._last: str | None = None
 
     def silent(self, newest: int, now: int) -> bool:
-        """Against the newest parcel of any shard and its own pace, so that slow is not missing."""
+        """Whether the shard counts as missing. A shard that is merely slow gets longer."""
         allowed = max(_SILENT_AFTER, 3 * self.interval)
         return newest - self.sent_at > allowed or now - self.sent_at > OLDEST_USED
 
     def apply(self, envelope: Envelope) -> bool:
-        """False when the parcel builds on one that never came."""
+        """False when the envelope builds on one that never came."""
         head = envelope.head
         if head["follows"] is None:
             self.parts = {}
@@ -71,7 +71,7 @@ class Copy:
         for name in head["removed"]:
             del self.parts[name]
         for (name, revision), record in zip(head["changed"].items(), envelope.records, strict=True):
-            # Copies, so that one lasting part does not hold on to the whole parcel.
+            # Copies, so that one lasting part does not hold on to the whole envelope.
             self.parts[name] = SavedPart(revision, copy.deepcopy(record))
         self.interval = head["sent_at"] - self.sent_at if head["follows"] else 0
         self._last, self.sent_at = head["id"], head["sent_at"]

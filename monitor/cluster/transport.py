@@ -1,25 +1,26 @@
-"""Parcels into and out of the cluster's topics. Neither side waits for Kafka or raises for it."""
+"""Envelopes into and out of the cluster's topics. Neither side waits for Kafka or raises for it."""
 
 import contextlib
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from kafka.errors import KafkaError
 
-from monitor.cluster.envelopes import Assembler, Cutter, Envelope
+from monitor.cluster.envelopes import Assembler, Envelope, Fragmenter
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Partition
-from monitor.sources.kafka import KafkaSource, Position, clients
+from monitor.sources.kafka import KafkaSource, clients
+from monitor.sources.protocol import Position
 
 log = logging.getLogger(__name__)
 
 _CONGESTED_BYTES = 64 << 20
 _RECONNECT_SECONDS = 2.0
 _PRODUCER = {
-    # A lost or repeated parcel does no harm, so none is worth a wait for replicas.
+    # A lost or repeated envelope does no harm, so none is worth a wait for replicas.
     "acks": 1,
     "enable_idempotence": False,
     "retries": 0,
@@ -35,7 +36,7 @@ class Outbox:
     def __init__(self, settings: clients.Settings) -> None:
         self.problem: str | None = None
         self._settings = settings
-        self._cutter = Cutter()
+        self._fragmenter = Fragmenter()
         self._producer: Any = None
         self._retry_at = 0.0
         self._unsettled: deque[tuple[Any, int]] = deque()
@@ -54,7 +55,7 @@ class Outbox:
             return
         try:
             self._producer = self._producer or clients.producer(self._settings, **_PRODUCER)
-            for key, value in self._cutter.cut(envelope):
+            for key, value in self._fragmenter.split(envelope):
                 future = self._producer.send(to.topic, value, key, partition=to.number)
                 self._unsettled.append((future, len(value)))
                 self._unsettled_bytes += len(value)
@@ -84,8 +85,10 @@ class Inbox:
         self.source = KafkaSource({**settings, **_CONSUMER}, topics, positions, keep=keep)
         self._assemblers = {p: Assembler(position.offset) for p, position in positions.items()}
 
-    def receive(self, timeout_seconds: float) -> Iterator[tuple[Partition, Envelope]]:
-        for messages in self.source.poll(timeout_seconds, enough=1).messages:
+    def receive(
+        self, timeout_seconds: float, paused: Set[Partition]
+    ) -> Iterator[tuple[Partition, Envelope]]:
+        for messages in self.source.poll(timeout_seconds, paused, enough=1).messages:
             columns = messages.partitions, messages.offsets, messages.keys, messages.values
             for number, offset, *spans in zip(*(c.tolist() for c in columns), strict=True):
                 key, value = (messages.buffer[at : at + max(size, 0)] for at, size in spans)

@@ -1,18 +1,17 @@
 """The loop of `monitor run` in a cluster."""
 
 import contextlib
-import itertools
 import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from monitor.cluster import health
+from monitor.cluster import worker_health
 from monitor.cluster.layout import REPORTING_SHARD, Layout
 from monitor.cluster.lease import ShardLease
 from monitor.cluster.membership import Membership
-from monitor.cluster.reader_keeper import ReaderKeeper
+from monitor.cluster.reader_supervisor import ReaderSupervisor
 from monitor.cluster.reporter import Reporter
 from monitor.cluster.shard import Shard
 from monitor.cluster.transport import Inbox, Outbox
@@ -22,11 +21,10 @@ from monitor.core.reject_log import RejectLog
 from monitor.core.snapshot import Sample, Snapshot
 from monitor.core.times import SECOND, wall_clock
 from monitor.export.server import serve
-from monitor.join import spill
+from monitor.live.checkpoint_loop import CheckpointLoop
 from monitor.live.publisher import Publisher
 from monitor.live.signals import stop_on_signals
-from monitor.state import Replaced
-from monitor.state.names import REPORTER
+from monitor.state import REPORTER, Replaced
 from monitor.state.store import own_cache
 
 log = logging.getLogger(__name__)
@@ -45,7 +43,7 @@ class Worker:
         self._config, self._config_path = config, config_path
         self._layout = Layout(config)
         self._outbox = Outbox(config.kafka)
-        self._readers = ReaderKeeper(config, self._outbox)
+        self._readers = ReaderSupervisor(config, self._outbox)
         self._publisher = Publisher()
         self._rejects = RejectLog()
         self._owned: dict[Partition, Shard | Reporter] = {}  # by inbox
@@ -53,7 +51,7 @@ class Worker:
         self._replaying: set[Partition] = set()
         self._left_alone_until: dict[int, float] = {}
         self._past: list[Sample] = []  # the counters of what this worker no longer owns
-        self._memory_full = False
+        self._loop = CheckpointLoop(config.checkpoint.memory, self._unless_replaced)
         self._published_at = wall_clock()
         self._membership = Membership(config.kafka, self._layout)
 
@@ -69,13 +67,7 @@ class Worker:
             self._follow(self._membership.shards())
             self._step()
         self._rejects.summarise(final=True)
-        for owned in list(self._owned.values()):
-            with self._unless_replaced(owned):
-                self._collect(owned, wait=True)
-                self._begin(owned)
-                self._collect(owned, wait=True)
-        for owned in self._owned.values():
-            owned.lease.checkpoints.require_saved()
+        self._loop.finish(list(self._owned.values()))
 
     def close(self) -> None:
         self._membership.close()
@@ -104,38 +96,37 @@ class Worker:
             return
         for inbox in self._owned.keys() - inboxes:
             self._release(inbox)
-        positions = {p: self._inbox.position(p) for p in self._owned} if self._inbox else {}
         if self._inbox:
             self._inbox.source.close()
         for inbox in inboxes:
             if inbox not in self._owned:
                 self._owned[inbox] = self._take_over(inbox)
-                positions[inbox] = self._owned[inbox].lease.inbox_start
                 self._replaying.add(inbox)
+        positions = {inbox: owned.lease.position for inbox, owned in self._owned.items()}
         self._inbox = Inbox(self._config.kafka, positions) if positions else None
         self._readers.follow(self._shards)
         log.info("this worker owns %s", f"shards {numbers}" if numbers else "no shard")
 
     def _may_own(self, shard: int) -> bool:
-        """A shard that another has taken is taken back only on fresh word from the group."""
+        """After another worker takes a shard, wait until the group confirms it is still ours."""
         until = self._left_alone_until.get(shard, 0)
         return time.monotonic() >= until and self._membership.confirmed_since(until)
 
     def _take_over(self, inbox: Partition) -> Shard | Reporter:
         if inbox == self._layout.summaries:
             return Reporter(self._config, ShardLease(self._config, REPORTER, inbox), self._outbox)
-        lease = ShardLease(self._config, inbox.number, inbox)
-        return Shard(self._config, self._config_path, lease, self._outbox, self._rejects)
+        lease, commit = ShardLease(self._config, inbox.number, inbox), self._readers.commit
+        return Shard(self._config, self._config_path, lease, self._outbox, self._rejects, commit)
 
     def _release(self, inbox: Partition) -> None:
         """The next owner has fenced this one, or is about to, and replays what was not stored."""
         lease = self._owned.pop(inbox).lease
-        self._past = health.combine([*self._past, *health.counters(lease.checkpoints.health())])
+        self._past = worker_health.counters([*self._past, *lease.checkpoints.health()])
         lease.close()
 
     @contextlib.contextmanager
     def _unless_replaced(self, owned: Shard | Reporter) -> Iterator[None]:
-        """The group may say either that the shard has moved, or that it is still this worker's."""
+        """If another worker has fenced this one, let go of the shard until the group decides."""
         try:
             yield
         except Replaced:
@@ -146,7 +137,7 @@ class Worker:
 
     def _step(self) -> None:
         lags = self._receive()
-        swamped = self._memory_full or max(lags.values(), default=0) > _SWAMPED_RECORDS
+        swamped = self._loop.memory_full or max(lags.values(), default=0) > _SWAMPED_RECORDS
         congested = self._outbox.congested()
         self._replaying -= {inbox for inbox, lag in lags.items() if not lag}
         for shard in self._shards:
@@ -155,19 +146,19 @@ class Worker:
                 shard.report()
         if reporter := self._reporter:
             reporter.step()
-        self._keep_state()
+        self._loop.step(list(self._owned.values()))
         self._publish()
-        busy = any(lags.values()) and not self._memory_full
+        busy = any(lags.values()) and not self._loop.memory_full
         self._readers.step(0 if busy and swamped else _STEP_SECONDS, congested, swamped)
 
     def _receive(self) -> dict[Partition, int]:
-        """Hand out and count the parcels that have come, and return how many records are left."""
+        """Hand out and count the envelopes that have come, and return how many records are left."""
         if not (inbox := self._inbox):
             return {}
-        inbox.source.pause({s.lease.inbox for s in self._shards} if self._memory_full else set())
+        paused = {s.lease.inbox for s in self._shards} if self._loop.memory_full else set()
         deadline, wait = time.monotonic() + _INBOX_SECONDS, 0.0
         while True:
-            for partition, envelope in inbox.receive(wait):
+            for partition, envelope in inbox.receive(wait, paused):
                 owned = self._owned[partition]
                 if envelope.head["sent_at"] >= owned.lease.born_at:
                     self._readers.hear(envelope)
@@ -177,37 +168,11 @@ class Worker:
             lags, wait = inbox.lags(), _INBOX_POLL_SECONDS
             if not any(lags.values()) or time.monotonic() > deadline:
                 break
+        for partition, owned in self._owned.items():
+            owned.lease.position = inbox.position(partition)
         if inbox.source.missing_topics() and inbox.source.problems():
             self._membership.restore_topics()
         return lags
-
-    def _keep_state(self) -> None:
-        """As in one process, with one memory budget for all the shards."""
-        budget = self._config.checkpoint.memory
-        join_states = {
-            shard.lease: [share.counting.join.held for share in shard.shares.values()]
-            for shard in self._shards
-        }
-        overfull, failing = spill(itertools.chain(*join_states.values()), budget), False
-        for owned in list(self._owned.values()):
-            with self._unless_replaced(owned):
-                self._collect(owned, wait=overfull)
-                checkpoints = owned.lease.checkpoints
-                failing |= bool(checkpoints.problems())
-                if checkpoints.due(any(held.spilling for held in join_states.get(owned.lease, ()))):
-                    self._begin(owned)
-        self._memory_full = failing and overfull
-
-    def _begin(self, owned: Shard | Reporter) -> None:
-        assert self._inbox is not None
-        owned.lease.begin(owned.parts(), self._inbox.position(owned.lease.inbox))
-
-    def _collect(self, owned: Shard | Reporter, wait: bool) -> None:
-        if owned.lease.checkpoints.poll(wait):
-            if isinstance(owned, Reporter):
-                owned.saved()
-            else:
-                self._readers.commit(owned.offsets_being_saved)
 
     def _publish(self) -> None:
         reporter = self._reporter
@@ -217,8 +182,8 @@ class Worker:
         samples += self._readers.health()
         problems = [self._membership.problem, self._outbox.problem, *self._readers.problems()]
         for owned in self._owned.values():
-            samples += owned.lease.checkpoints.health()
-            problems += owned.lease.checkpoints.problems()
+            samples += owned.checkpoints.health()
+            problems += owned.checkpoints.problems()
         if self._inbox:
             samples += [s for s in self._inbox.source.health() if s.name == "monitor_lag_records"]
             problems += self._inbox.source.problems()
@@ -226,7 +191,7 @@ class Worker:
             samples.append(Sample("monitor_shards_missing", {}, len(reporter.missing)))
             problems += reporter.problems()
         distinct = list(dict.fromkeys(filter(None, problems)))
-        self._publisher.publish(models, caught_up, health.combine(samples), distinct)
+        self._publisher.publish(models, caught_up, worker_health.combine(samples), distinct)
         self._published_at = wall_clock()
 
 

@@ -165,6 +165,13 @@ def factorize(values: Array) -> tuple[Array, Array]:
     return lookup.take(shifted), occurring + low
 
 
+def run_bounds(keys: Array) -> Array:
+    """Where each run of equal keys starts, and where the last ends."""
+    changes = np.ones(len(keys) + 1, np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=changes[1:-1])
+    return changes.nonzero()[0]
+
+
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])

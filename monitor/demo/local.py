@@ -1,20 +1,19 @@
 """The demo without a broker: the service reads the simulated traffic directly."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from monitor.config import load_config
 from monitor.config.service import parse_address
 from monitor.core.errors import ConfigError
 from monitor.core.messages import Partition
-from monitor.core.snapshot import Sample
 from monitor.demo import CONFIG_PATH
 from monitor.demo.script import Script
 from monitor.demo.terminal import display
 from monitor.export.server import serve
 from monitor.live.service import Service
 from monitor.live.signals import stop_on_signals
-from monitor.sources.kafka import Fetch, PartitionState, Position
+from monitor.sources.protocol import Fetch, PartitionState, Position
 
 
 class ScriptSource:
@@ -24,31 +23,18 @@ class ScriptSource:
         self._script = script
         self._offsets = dict.fromkeys(topics, 0)
 
-    def poll(self, timeout_seconds: float) -> Fetch:
+    def poll(self, timeout_seconds: float, paused: Set[Partition]) -> Fetch:
         if self._script.caught_up:
             time.sleep(timeout_seconds)
         batches = self._script.step()
         for messages in batches:
             self._offsets[messages.topic] += len(messages)
-        return Fetch(batches, losses=[])
-
-    def partitions(self) -> Mapping[Partition, PartitionState]:
-        lag = 0 if self._script.caught_up else 1
-        return {
-            Partition(topic, 0): PartitionState(
-                Position(offset, None), lag, self._script.played_until, trimmed=False
-            )
+        lag, until = 0 if self._script.caught_up else 1, self._script.played_until
+        partitions = {
+            Partition(topic, 0): PartitionState(Position(offset, None), lag, until)
             for topic, offset in self._offsets.items()
         }
-
-    def problems(self) -> list[str]:
-        return []
-
-    def health(self) -> list[Sample]:
-        return []
-
-    def pause(self, partitions: set[Partition]) -> None:
-        pass
+        return Fetch(batches, partitions)
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         pass

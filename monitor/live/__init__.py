@@ -1,6 +1,5 @@
-"""The running service: Kafka in, checkpoints aside, snapshots out."""
+"""The running service: it reads a source, writes checkpoints and publishes snapshots."""
 
 from monitor.live.service import Service, run
-from monitor.live.source import Source
 
-__all__ = ["Service", "Source", "run"]
+__all__ = ["Service", "run"]

@@ -1,20 +1,19 @@
-"""From a source to decoded batches and clocks, for every model."""
+"""From a source to decoded batches and watermarks, for every model."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from monitor.config import Config, ModelConfig, StreamConfig
+from monitor.core.columns import run_bounds
 from monitor.core.events import Decoded
 from monitor.core.messages import Messages, Partition
-from monitor.core.times import HOUR, NEVER, SECOND
+from monitor.core.times import HOUR, NEVER, SECOND, wall_clock
 from monitor.decode import Decoder, SchemaUnavailable
-from monitor.live.progress import Progress
-from monitor.live.source import Source
-from monitor.live.watermark import STALLED_AFTER, Watermark, reached
-from monitor.sources.kafka import Fetch, PartitionState, Position
+from monitor.live.offsets import Progress
+from monitor.live.watermark import Watermark, reached
+from monitor.sources.protocol import Fetch, PartitionState, Position, Source
 
 log = logging.getLogger(__name__)
 
@@ -44,19 +43,21 @@ class RetentionGap(NamedTuple):
 
 
 class Intake:
+    """Decodes what a source returns, and keeps each model's positions and watermark."""
+
     def __init__(self, config: Config) -> None:
         self.progress = {model.name: Progress(model) for model in config.models}
+        self.watermarks = {model.name: Watermark(model) for model in config.models}
+        self.latest = Fetch((), {})  # without its messages
+        self.paused: set[Partition] = set()
         self.problem: str | None = None
         self._config = config
         self._readers = [ModelStream(m, *stream) for m in config.models for stream in m.streams]
-        self._watermarks = {model.name: Watermark(model) for model in config.models}
         self._decoders: dict[tuple[int, ...], Decoder] = {}
         for topic in config.topics:  # a bad mapping is refused before anything is read
             self._decoder(self._readers_of(topic))
         self._states: Mapping[Partition, PartitionState] = {}
-        self._caught_up_at: dict[Partition, int] = {}
         self._topic_ids: dict[str, str] = {}
-        self._delivered_at: dict[Partition, int] = {}
         self._undecoded: Fetch | None = None
         self._retry_at = NEVER
 
@@ -75,18 +76,24 @@ class Intake:
         }
         return positions, unread
 
-    @property
-    def retrying(self) -> bool:
-        """Whether a fetch waits for its schemas. Nothing more is read meanwhile."""
-        return self._undecoded is not None
+    def poll(
+        self, source: Source, seconds: float, full: bool, elsewhere: Mapping[str, int]
+    ) -> Fetch:
+        """The next fetch to `take`. If `full`, nothing new is read. See `ahead` for `elsewhere`."""
+        if self._undecoded:  # it waits for its schemas
+            time.sleep(seconds)
+            return self._undecoded
+        self.paused = set(self._states) if full else self.ahead(wall_clock(), elsewhere)
+        return source.poll(seconds, self.paused)
 
-    def take(self, source: Source, fetch: Fetch | None, now: int) -> list[Delivery | RetentionGap]:
-        """Decode what `source` just gave, or with None what waits. Apply all of the result."""
-        fetch = self._undecoded = fetch or self._undecoded
-        if fetch is None or now < self._retry_at:
+    def take(self, fetch: Fetch, now: int) -> list[Delivery | RetentionGap]:
+        """Decode a fetch and move the positions on. The caller must apply the whole result."""
+        self._undecoded, self.latest = fetch, fetch._replace(messages=())
+        if now < self._retry_at:
             return []
-        states = source.partitions()
-        moved = {p: s for p, s in states.items() if not _same_place(s, self._states.get(p))}
+        states = fetch.partitions
+        before = {p: state.position for p, state in self._states.items()}
+        moved = {p: state for p, state in states.items() if state.position != before.get(p)}
         # Until the source has heard from the broker, a state only repeats the stored position.
         ids = {p.topic: s.position.topic_id for p, s in states.items() if s.lag is not None}
         topic_ids = {topic: known for topic, known in ids.items() if known}
@@ -104,11 +111,13 @@ class Intake:
             return []
         self._undecoded = self.problem = None
 
-        self._states = dict(states)
-        self._delivered_at |= dict.fromkeys(moved, now)
-        self._caught_up_at = {
-            p: state.caught_up_at or self._caught_up_at.get(p, NEVER) for p, state in states.items()
-        }
+        self._states = states
+        for watermark in self.watermarks.values():
+            watermark.caught_up_at = {
+                partition: state.caught_up_at or watermark.caught_up_at.get(partition, NEVER)
+                for partition, state in states.items()
+                if partition.topic in watermark.topics
+            }
         for progress in self.progress.values():
             progress.move(moved if topic_ids == self._topic_ids else states)
         self._topic_ids = topic_ids
@@ -118,35 +127,23 @@ class Intake:
             results.append(Delivery(reader.model.name, reader.stream, batch, messages))
         return results + list(self._empty_gaps())
 
-    def watermark(self, model: str, now: int) -> tuple[int, bool]:
-        """The model's time, and whether it is caught up."""
-        return self._watermarks[model].read(self._caught_up_at, now)
-
-    def times(self, model: str) -> dict[Partition, tuple[int, int]]:
-        """What that clock is made of: each partition's time, and when it was last caught up."""
-        times = self._watermarks[model].times(self._caught_up_at)
-        return {p: (time, self._caught_up_at[p]) for p, time in times.items()}
-
     def ahead(self, now: int, elsewhere: Mapping[str, int]) -> set[Partition]:
         """Partitions so far ahead, for all their models, that reading on would only pile up state.
 
         `elsewhere` has a model's time in the slowest partition that other workers are reading.
         """
-        behind = {p for p, state in self._states.items() if state.caught_up_at is None}
-        moving = {p for p in behind if now - self._delivered_at.get(p, NEVER) < STALLED_AFTER}
-        if not moving and not elsewhere:
+        moving = {name: watermark.behind(now) for name, watermark in self.watermarks.items()}
+        if not any(moving.values()) and not elsewhere:
             return set()
         needed = set()
         for model in self._config.models:
-            times = self._watermarks[model.name].times(self._caught_up_at)
-            own = [time for p, time in times.items() if p in moving and time > NEVER]
-            wait = model.wait or 0
+            watermark, wait = self.watermarks[model.name], model.wait or 0
             limit = min(
-                min(own, default=now) + max(wait // 4, HOUR),
-                elsewhere.get(model.name, now) + max(wait, HOUR),  # word of those comes late
+                min(moving[model.name].values(), default=now) + max(wait // 4, HOUR),
+                elsewhere.get(model.name, now) + max(wait, HOUR),  # news from there comes late
             )
-            needed |= {partition for partition, time in times.items() if time <= limit}
-        return behind - needed
+            needed |= {p for p in watermark.caught_up_at if watermark.time_of(p) <= limit}
+        return {p for p, state in self._states.items() if state.caught_up_at is None} - needed
 
     def _readers_of(self, topic: str) -> tuple[int, ...]:
         return tuple(i for i, reader in enumerate(self._readers) if reader.settings.topic == topic)
@@ -162,14 +159,10 @@ class Intake:
         """Streams that have got equally far share one parse. Usually that is all of them."""
         if not len(messages):
             return
-        firsts = np.append(
-            0, np.flatnonzero(messages.partitions[1:] != messages.partitions[:-1]) + 1
-        )
+        firsts = run_bounds(messages.partitions)[:-1]
+        numbers, offsets = messages.partitions[firsts].tolist(), messages.offsets[firsts].tolist()
         starts = [
-            (Partition(messages.topic, number), offset)
-            for number, offset in zip(
-                messages.partitions[firsts].tolist(), messages.offsets[firsts].tolist(), strict=True
-            )
+            (Partition(messages.topic, n), at) for n, at in zip(numbers, offsets, strict=True)
         ]
         cohorts: dict[tuple[tuple[int, int], ...], list[int]] = {}
         for index in self._readers_of(messages.topic):
@@ -193,7 +186,10 @@ class Intake:
             partitions, times = messages.partitions, messages.times
         if not (credible := (times >= 0) & (times <= now)).all():
             partitions, times = partitions[credible], times[credible]
-        self._watermarks[reader.model.name].observe(reached(messages.topic, partitions, times))
+        watermark = self.watermarks[reader.model.name]
+        watermark.observe(reached(messages.topic, partitions, times), now)
+        if len(times):
+            watermark.with_records.add(messages.topic)
         gaps = self.progress[reader.model.name].gaps
         for stream, partition in list(gaps):
             if (stream, partition.topic) == (reader.stream, messages.topic):
@@ -202,20 +198,12 @@ class Intake:
                     yield RetentionGap(reader.model.name, stream, first, partition)
 
     def _empty_gaps(self) -> Iterator[RetentionGap]:
-        """Retention cuts a topic's partitions alike, so those with records show how far it went.
-
-        Only when all are empty may a gap reach up to now.
-        """
+        """Settle the gaps in partitions that have no record left to show where the gap ends."""
         for model, progress in self.progress.items():
             for stream, partition in list(progress.gaps):
-                ends = {p: s.caught_up_at for p, s in self._states.items() if p[0] == partition[0]}
-                if self._watermarks[model].has_seen(partition.topic):
-                    if partition not in ends or ends[partition]:
-                        progress.gaps.remove((stream, partition))
-                elif ends and all(ends.values()):
+                at_end = partition not in self._states or self._states[partition].caught_up_at
+                until = self.watermarks[model].emptied_until(partition.topic)
+                if at_end and until is not None:
                     progress.gaps.remove((stream, partition))
-                    yield RetentionGap(model, stream, min(filter(None, ends.values())), partition)
-
-
-def _same_place(state: PartitionState, before: PartitionState | None) -> bool:
-    return before is not None and state.position == before.position
+                    if until > NEVER:
+                        yield RetentionGap(model, stream, until, partition)

@@ -16,7 +16,7 @@ class Pause(NamedTuple):
 
 
 class Pace:
-    """Methods take whether each model is caught up. While none is, its numbers are in no hurry."""
+    """Methods take whether each model is caught up. While none is, the `backlog` pause applies."""
 
     def __init__(self, live: Pause, backlog: Pause) -> None:
         self.caught_up: Mapping[str, bool] = {}  # as of the last turn
@@ -31,7 +31,7 @@ class Pace:
         return time.monotonic() >= self._last + pause
 
     def due(self, caught_up: Mapping[str, bool]) -> bool:
-        """Whoever sees that a backlog is over may rely on the numbers, so a change never waits."""
+        """After the pause, or at once when a model has caught up or fallen behind."""
         return caught_up != self.caught_up or self.rested(caught_up)
 
     @contextlib.contextmanager

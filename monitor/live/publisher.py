@@ -32,7 +32,7 @@ class Publisher:
         """Between the turns that are `due`, only the health and the problems are new."""
         models, taken_at = self.latest.models, self.latest.taken_at
         if self.due(caught_up):
-            # Whoever sees that a backlog is over may rely on every number, slices too.
+            # Once a model shows as caught up, all its numbers must be current, slices too.
             arrived = {n for n, up in caught_up.items() if up and not self._quick.caught_up.get(n)}
             is_thorough = self._thorough.rested(caught_up)
             with (self._thorough if is_thorough else self._quick).turn(caught_up):

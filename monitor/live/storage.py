@@ -9,18 +9,18 @@ from monitor.config import ModelConfig
 from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.times import NEVER
 from monitor.engine import Counting, Reporting
-from monitor.live.progress import Progress, lowest_offsets
+from monitor.live.offsets import Progress, lowest_offsets
 from monitor.state import Checkpoints, meaning, model_folder, require_compatible
 from monitor.state.names import model_of
 
 log = logging.getLogger(__name__)
 
 
-class Judged(Protocol):
+class HasReporting(Protocol):
     reporting: Reporting
 
 
-def accept_requests(checkpoints: Checkpoints, models: Mapping[str, Judged]) -> None:
+def accept_requests(checkpoints: Checkpoints, models: Mapping[str, HasReporting]) -> None:
     """Carry out what `monitor accept` left in the store."""
     for name in checkpoints.requests():
         if name in models and (evaluator := models[name].reporting.evaluator):
@@ -28,17 +28,17 @@ def accept_requests(checkpoints: Checkpoints, models: Mapping[str, Judged]) -> N
             log.info("model %r: its current behaviour is the new normal", name)
 
 
-def place(model: ModelConfig, counting: Counting, progress: Progress) -> Parts:
-    """How far a model has read, and its state in brief for people and for the check on a config."""
+def reading_parts(counting: Counting, progress: Progress) -> Parts:
+    """How far a model has read, and an outline of its state for `monitor state` and `check`."""
     offsets: dict[str, dict[str, int]] = {}
     for partition, offset in sorted(lowest_offsets([progress.positions]).items()):
         offsets.setdefault(partition.topic, {})[str(partition.number)] = offset
     record = {
-        "task": model.task,
+        "task": counting.model.task,
         "clock": counting.watermark if counting.watermark > NEVER else None,
-        "waiting": dict(counting.aggregates.ledger.waiting),
+        "waiting": dict(counting.ledger.waiting),
         "offsets": offsets,
-        "meaning": meaning(model),
+        "meaning": meaning(counting.model),
     }
     return {"about": Part(None, record.copy), "progress": Part(None, progress.record)}
 
@@ -56,7 +56,7 @@ def saved_models(
 
 
 def dormant_parts(saved: SavedParts, models: Iterable[ModelConfig]) -> Parts:
-    """The state of models that left the config. It is kept, in case that was a slip."""
+    """The state of models that left the config. It is kept, in case that was a mistake."""
     names = {model.name for model in models}
     dormant = {name: part for name, part in saved.items() if model_of(name) not in names}
     for model in sorted({model for name in dormant if (model := model_of(name))}):

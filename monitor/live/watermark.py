@@ -1,17 +1,17 @@
-"""A model's clock: the event time of its slowest partition."""
+"""A model's watermark: the event time that its slowest partition has reached."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, offsets_of, spans
+from monitor.core.columns import Array, offsets_of, run_bounds, spans
 from monitor.core.messages import Partition
 from monitor.core.times import NEVER, SECOND
 
 _RECENT_EVENTS = 64
 _CAUGHT_UP_WITHIN = 10 * SECOND
-STALLED_AFTER = 5 * SECOND  # a partition that stands still for this long holds no other back
+_STALLED_AFTER = 5 * SECOND  # a partition that stands still for this long holds no other back
 
 
 def reached(topic: str, partitions: Array, times: Array) -> dict[Partition, int]:
@@ -21,40 +21,55 @@ def reached(topic: str, partitions: Array, times: Array) -> dict[Partition, int]
     """
     if not len(times):
         return {}
-    ends = np.append(np.flatnonzero(partitions[1:] != partitions[:-1]) + 1, len(times))
-    lengths = np.minimum(np.diff(ends, prepend=0), _RECENT_EVENTS)
+    bounds = run_bounds(partitions)
+    ends, lengths = bounds[1:], np.minimum(np.diff(bounds), _RECENT_EVENTS)
     earliest = np.minimum.reduceat(times[spans(ends - lengths, lengths)], offsets_of(lengths)[:-1])
     numbers = partitions[ends - 1].tolist()
     return {Partition(topic, n): time for n, time in zip(numbers, earliest.tolist(), strict=True)}
 
 
-def is_caught_up(last_at: int, now: int) -> bool:
-    return now - last_at < _CAUGHT_UP_WITHIN
-
-
 class Watermark:
+    """Whoever reads the partitions keeps the public fields up to date."""
+
     def __init__(self, model: ModelConfig) -> None:
         self.topics = frozenset(stream.topic for _, stream in model.streams if stream.topic)
-        self._reached: dict[Partition, int] = {}
+        # Each known partition, and when it was last read to its end: NEVER until it has been.
+        self.caught_up_at: dict[Partition, int] = {}
+        self.with_records: set[str] = set()  # topics
+        self._reached: dict[Partition, tuple[int, int]] = {}  # event time, and when it was seen
 
-    def observe(self, times: Mapping[Partition, int]) -> None:
-        self._reached.update(times)
+    def observe(self, times: Mapping[Partition, int], now: int) -> None:
+        """Note how far these partitions have come."""
+        self._reached |= {partition: (time, now) for partition, time in times.items()}
 
-    def has_seen(self, topic: str) -> bool:
-        return any(partition.topic == topic for partition in self._reached)
+    def time_of(self, partition: Partition) -> int:
+        """The partition has nothing unread from before this, grace aside."""
+        time, _ = self._reached.get(partition, (NEVER, NEVER))
+        return max(time, self.caught_up_at.get(partition, NEVER))
 
-    def times(self, caught_up_at: Mapping[Partition, int]) -> dict[Partition, int]:
-        """Each of the model's partitions has nothing unread from before this, grace aside."""
+    def read(self, now: int) -> tuple[int, bool]:
+        """The watermark, and whether the model is caught up. A missing topic holds both back."""
+        if {partition.topic for partition in self.caught_up_at} != self.topics:
+            return NEVER, False
+        caught_up = now - min(self.caught_up_at.values()) < _CAUGHT_UP_WITHIN
+        return min(*map(self.time_of, self.caught_up_at), now), caught_up
+
+    def behind(self, now: int) -> dict[Partition, int]:
+        """The time of each partition whose backlog is being read. Others wait for these."""
         return {
-            partition: max(self._reached.get(partition, NEVER), at)
-            for partition, at in caught_up_at.items()
-            if partition.topic in self.topics
+            partition: self.time_of(partition)
+            for partition, (_, seen_at) in self._reached.items()
+            if now - seen_at < _STALLED_AFTER
+            and now - self.caught_up_at.get(partition, now) >= _CAUGHT_UP_WITHIN
         }
 
-    def read(self, caught_up_at: Mapping[Partition, int], now: int) -> tuple[int, bool]:
-        """The time, and whether the model is caught up. A topic that is not there holds both."""
-        times = self.times(caught_up_at)
-        if {partition.topic for partition in times} != self.topics:
-            return NEVER, False
-        caught_up = all(is_caught_up(caught_up_at[partition], now) for partition in times)
-        return min(*times.values(), now), caught_up
+    def emptied_until(self, topic: str) -> int | None:
+        """Up to when history is lost, given a partition that retention has left empty.
+
+        Retention cuts a topic's partitions alike, so if any has records, their first ones mark the
+        gap, and this returns NEVER. It returns None until all have been read to their ends.
+        """
+        if topic in self.with_records:
+            return NEVER
+        ends = [at for partition, at in self.caught_up_at.items() if partition.topic == topic]
+        return min(ends) if ends and NEVER not in ends else None

@@ -1,4 +1,4 @@
-"""Shards and the merge, with no Kafka: whatever happens to blocks, the numbers are one engine's."""
+"""Shards and the merge, with no Kafka: whatever envelopes do, the numbers are one engine's."""
 
 import json
 import random
@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.cluster.envelopes import Assembler, Cutter, Envelope
+from monitor.cluster.envelopes import Assembler, Envelope, Fragmenter
 from monitor.cluster.merged_model import MergedModel
 from monitor.cluster.model_share import ModelShare
-from monitor.cluster.placed import PlacedEvents
-from monitor.cluster.spans import UNREAD, LogTruncation, Span, earlier
-from monitor.cluster.summaries import Copy, Sender
+from monitor.cluster.offset_ranges import UNREAD, LogTruncation, OffsetRange, earlier
+from monitor.cluster.shuffle_batch import ShuffleBatch
+from monitor.cluster.summaries import SummaryReplica, SummarySender
 from monitor.config import load_config, parse_model
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, freeze
@@ -23,7 +23,7 @@ from monitor.core.times import DAY, FOREVER, MINUTE, NEVER, SECOND, wall_clock
 from monitor.decode import Decoder
 from monitor.demo import CONFIG_PATH
 from monitor.engine import Engine
-from monitor.sources.kafka import Position
+from monitor.sources.protocol import Position
 from monitor.sources.simulated import Traffic
 from tests.cluster.support import numbers
 from tests.decode.support import messages
@@ -32,8 +32,8 @@ from tests.live.support import Series
 START = 20_000 * DAY
 
 
-def pieces(envelope, cutter=None):
-    cut = (cutter or Cutter()).cut(envelope)
+def pieces(envelope, fragmenter=None):
+    cut = (fragmenter or Fragmenter()).split(envelope)
     return [(key, np.frombuffer(value, np.uint8)) for key, value in cut]
 
 
@@ -58,25 +58,25 @@ class Shards:
                 yield stream, decoder.decode(batch, None)[0]
 
     def send(self, batches=(), watermark=None, to=None, lost=()):
-        """One block. Returns what each shard wants first."""
+        """One envelope. Returns what each shard wants first."""
         spans, records = [], [[] for _ in self.shares]
         for batch in filter(len, batches):
             first, last = batch.offsets[[0, -1]].tolist()
             ends = Position(first, "id") if first else UNREAD, Position(last + 1, "id")
             for stream, decoded in self.decode(batch):
-                spans.append(Span(stream, Partition(batch.topic, 0), *ends, False))
-                for shard, share in PlacedEvents.of(decoded, batch).split(len(self.shares)):
+                spans.append(OffsetRange(stream, Partition(batch.topic, 0), *ends, False))
+                for shard, share in ShuffleBatch.of(decoded, batch).split(len(self.shares)):
                     records[shard].append({"stream": stream, **share.record()})
         times = [(topic, 0, watermark, watermark) for _, topic, _ in self._decoders if watermark]
         wanted, topics = {}, [batch.topic for batch in batches]
         for shard in range(len(self.shares)) if to is None else to:
             head, own = posted(
                 Envelope(
-                    {"spans": spans, "times": times, "lost": lost, "with_records": topics},
+                    {"ranges": spans, "times": times, "lost": lost, "with_records": topics},
                     records[shard],
                 )
             )
-            own = [(record["stream"], PlacedEvents.from_record(record)) for record in own]
+            own = [(record["stream"], ShuffleBatch.from_record(record)) for record in own]
             wanted[shard] = self.shares[shard].receive(head, own)
         return wanted
 
@@ -86,9 +86,9 @@ class Shards:
 
     def merge(self):
         self.count()
-        copies = [Copy() for _ in self.shares]
+        copies = [SummaryReplica() for _ in self.shares]
         for copy, share in zip(copies, self.shares, strict=True):
-            copy.apply(posted(Sender(0).envelope(share.summary())))
+            copy.apply(posted(SummarySender(0).envelope(share.summary())))
         self.merged.evaluate_alerts([copy.parts for copy in copies])
         self.merged.merge([copy.parts for copy in copies])
 
@@ -104,7 +104,7 @@ def stored(parts):
 
 
 @pytest.mark.parametrize("task", range(4))
-def test_handovers_of_shards_and_judge_change_no_metric_and_no_alert(task):
+def test_handovers_of_shards_and_reporter_change_no_metric_and_no_alert(task):
     model, dice = load_config(CONFIG_PATH).models[task], random.Random(task)
     engine, cluster = Engine(model), Shards(model, 3)
     traffic = Traffic(START, START + 12 * MINUTE, seed=1)
@@ -131,7 +131,7 @@ def test_handovers_of_shards_and_judge_change_no_metric_and_no_alert(task):
             judged, cluster.merged = stored(cluster.merged.parts()), MergedModel(model)
             cluster.merged.restore(judged)
             for share in cluster.shares:
-                share.judged(cluster.merged.judged)
+                share.forget_evaluated(cluster.merged.evaluated_until)
 
     expected, seen = series(engine.snapshot()), cluster.series()
     assert numbers(seen).keys() == numbers(expected).keys()
@@ -159,15 +159,15 @@ RANGES = st.tuples(st.integers(0, 39), st.integers(1, 40), st.sets(st.integers(0
 
 @settings(max_examples=40)
 @given(st.lists(RANGES, max_size=6))
-def test_blocks_that_are_lost_repeated_or_cut_elsewhere_count_each_event_once(blocks):
+def test_envelopes_that_are_lost_repeated_or_cut_elsewhere_count_each_event_once(envelopes):
     cluster = Shards(binary(), 3)
-    for start, length, reached in blocks:
+    for start, length, reached in envelopes:
         cluster.send([EVENTS[start : start + length]], to=reached)
     for wanted in cluster.send([EVENTS[39:]]).values():
         for position in wanted.values():
             cluster.send([EVENTS[max(position.offset, 0) :]])
     cluster.count()
-    ledgers = [share.counting.aggregates.ledger.counts["predictions"] for share in cluster.shares]
+    ledgers = [share.counting.ledger.counts["predictions"] for share in cluster.shares]
     outcomes = [sum(c[what] for c in ledgers) for what in ("accepted", "filtered", "rejected")]
     assert outcomes == [21, 16, 3]
 
@@ -179,7 +179,7 @@ def test_each_shard_inherits_only_its_share_of_what_waits():
     single.count()
     for shard, share in enumerate(cluster.shares):
         share.inherit(stored(single.shares[0].parts()), shard, 4)
-    held = [sum(map(len, share.counting.join.held.runs())) for share in cluster.shares]
+    held = [sum(map(len, share.counting.runs())) for share in cluster.shares]
     assert sum(held) == 4000 and max(held) < 1100
     assert cluster.series()("monitor_waiting", stream="predictions") == 4000
 
@@ -192,7 +192,7 @@ def test_a_reject_keeps_its_place_in_kafka():
     assert (note.reason, note.position) == ("out_of_range", "topic t partition 0 offset 7")
 
 
-def test_a_block_after_a_gap_and_a_partition_that_nobody_reads_hold_the_clock():
+def test_an_envelope_after_a_gap_and_a_partition_that_nobody_reads_hold_the_watermark():
     cluster = Shards(binary(), 2)
     cluster.send([EVENTS[:10]], to=[0])
     cluster.send([EVENTS[10:]], START)
@@ -222,15 +222,15 @@ def test_an_emptied_partition_blinds_a_shard_only_if_all_are_empty(others_have_r
     share.expect({"f": 2}, START)
     for number, lost in enumerate([[("feedback", "f", 0, 4, START, False)], []]):
         assert share.counting.join.held.feedback.blind_until < START
-        span = Span("feedback", Partition("f", number), UNREAD, Position(5, "id"), False)
-        news = {"spans": [span], "times": [("f", number, START, START)], "lost": lost}
+        span = OffsetRange("feedback", Partition("f", number), UNREAD, Position(5, "id"), False)
+        news = {"ranges": [span], "times": [("f", number, START, START)], "lost": lost}
         share.receive(news | {"with_records": ["f"] * (number and others_have_records)}, [])
         share.count(RejectLog(), START)
     assert (share.counting.join.held.feedback.blind_until == START) != others_have_records
 
 
 def test_a_slow_shard_is_not_missing_but_a_silent_one_is():
-    sender, copy = Sender(0), Copy()
+    sender, copy = SummarySender(0), SummaryReplica()
     for second in (0, 4):
         envelope = sender.envelope({})
         copy.apply(Envelope(envelope.head | {"sent_at": second * SECOND}))
@@ -266,29 +266,29 @@ def test_past_the_limit_a_slice_is_shown_whole_or_pooled():
 )
 def test_offsets_of_a_recreated_topic_are_not_taken_for_the_old_ones(counted, restarted, first_new):
     start = Position(10, "old" if restarted else "new")
-    span = Span("feedback", Partition("t", 0), start, Position(20, "new"), restarted)
-    assert Span.from_json(json.loads(json.dumps(span))).first_new(counted) == first_new
+    span = OffsetRange("feedback", Partition("t", 0), start, Position(20, "new"), restarted)
+    assert OffsetRange.from_json(json.loads(json.dumps(span))).first_new(counted) == first_new
     assert earlier(Position(3, "new"), Position(9, "old")) == Position(9, "old")
 
 
-def test_large_parcels_fit_a_brokers_limit_and_one_that_lacks_a_piece_is_dropped():
-    one, other, assembler = Cutter(), Cutter(), Assembler(0)
+def test_large_envelopes_fit_a_brokers_limit_and_one_that_lacks_a_piece_is_dropped():
+    one, other, assembler = Fragmenter(), Fragmenter(), Assembler(0)
     first, broken, second = (
-        pieces(Envelope({"n": n}, [{"a": np.arange(300_000)}]), cutter)
-        for n, cutter in enumerate([one, other, other])
+        pieces(Envelope({"n": n}, [{"a": np.arange(300_000)}]), fragmenter)
+        for n, fragmenter in enumerate([one, other, other])
     )
     assert len(first) == 3 and all(len(value) < 1_000_000 for _, value in first)
     log = [first[0], broken[0], first[1], broken[2], (b"foreign", first[0][1]), *second, first[2]]
     whole = []
     for offset, piece in enumerate(log):
-        assert assembler.offset == 0  # until the first parcel is whole
+        assert assembler.offset == 0  # until the first envelope is whole
         whole += filter(None, [assembler.add(offset, *piece)])
     assert [envelope.head["n"] for envelope in whole] == [2, 0] and assembler.offset == len(log)
     assert (whole[1].records[0]["a"] == np.arange(300_000)).all()
 
 
 def test_summaries_send_only_changes_and_a_missed_one_is_noticed():
-    sender, copy = Sender(0), Copy()
+    sender, copy = SummarySender(0), SummaryReplica()
     a, b, c = (Part(revision, {"value": revision}.copy) for revision in "abc")
     assert copy.apply(sender.envelope({"x": a, "y": b, "z": c}))
     change = sender.envelope({"x": a, "y": c})
@@ -303,7 +303,7 @@ def test_summaries_send_only_changes_and_a_missed_one_is_noticed():
     assert copy.apply(sender.envelope({"x": b})) and copy.parts == freeze({"x": b})
 
 
-def test_events_that_come_after_their_step_was_judged_still_reach_the_judge():
+def test_events_that_come_after_their_step_was_evaluated_still_reach_the_alerts():
     model, dice = binary(), random.Random(0)
     engine, cluster, events = Engine(model), Shards(model, 3), []
     for step in range(40):
@@ -328,7 +328,7 @@ def test_events_that_come_after_their_step_was_judged_still_reach_the_judge():
 
 
 @pytest.mark.parametrize("fate", ["arrives", "is repeated", "is lost"])
-def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_block(fate):
+def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_envelope(fate):
     model = binary()
     share, key = ModelShare(model), ("predictions", Partition("t", 0))
     decoder = Decoder(None, [(model, *model.streams[0])])
@@ -336,34 +336,34 @@ def test_offsets_that_a_cut_log_uses_again_count_once_whatever_befalls_their_blo
 
     cut = LogTruncation("t", 0, "id", 80, 20)
 
-    def block(start, end, cuts):
+    def deliver(start, end, cuts):
         rows = log[max(start, 0) : end]
-        span = Span(*key, Position(start, "id"), Position(end, "id"), False, cuts)
-        news = {"spans": [span], "times": [], "lost": [], "with_records": []}
-        placed = PlacedEvents.of(decoder.decode(rows, None)[0], rows)
+        span = OffsetRange(*key, Position(start, "id"), Position(end, "id"), False, cuts)
+        news = {"ranges": [span], "times": [], "lost": [], "with_records": []}
+        placed = ShuffleBatch.of(decoder.decode(rows, None)[0], rows)
         wanted = share.receive(news, [("predictions", placed)])
         share.count(RejectLog(), START)
         return wanted
 
-    block(-1, 100, [])
+    deliver(-1, 100, [])
     for _ in range({"arrives": 1, "is repeated": 2, "is lost": 0}[fate]):
-        block(80, 90, [cut])
+        deliver(80, 90, [cut])
         saved, share = stored(share.parts()), ModelShare(model)
         share.restore(saved)
-    if wanted := block(90, 130, [cut]):
-        block(wanted[key].offset, 130, [])
-    assert share.counting.aggregates.ledger.counts["predictions"]["accepted"] == 100 + 50
-    block(80, 85, [cut, cut._replace(lost=50)])
-    assert share.counting.aggregates.ledger.counts["predictions"]["accepted"] == 100 + 50 + 5
+    if wanted := deliver(90, 130, [cut]):
+        deliver(wanted[key].offset, 130, [])
+    assert share.counting.ledger.counts["predictions"]["accepted"] == 100 + 50
+    deliver(80, 85, [cut, cut._replace(lost=50)])
+    assert share.counting.ledger.counts["predictions"]["accepted"] == 100 + 50 + 5
 
 
 def test_a_restored_shard_waits_to_hear_from_a_topic_before_taking_it_for_empty():
     model = binary(feedback={"topic": "f"}, default_label=0)
     share, successor = ModelShare(model), ModelShare(model)
     share.expect({"f": 2}, START)
-    span = Span("feedback", Partition("f", 0), UNREAD, Position(5, "id"), False)
+    span = OffsetRange("feedback", Partition("f", 0), UNREAD, Position(5, "id"), False)
     lost = [("feedback", "f", 0, 4, START, False)]
-    share.receive({"spans": [span], "times": [], "lost": lost, "with_records": []}, [])
+    share.receive({"ranges": [span], "times": [], "lost": lost, "with_records": []}, [])
     successor.restore(stored(share.parts()))
     successor.count(RejectLog(), START)
     assert successor.counting.join.held.feedback.blind_until < START
@@ -372,22 +372,20 @@ def test_a_restored_shard_waits_to_hear_from_a_topic_before_taking_it_for_empty(
 def test_a_shard_tells_how_far_the_partitions_that_are_still_behind_have_come():
     share, now = ModelShare(binary()), wall_clock()
     times = [("t", 0, START, NEVER), ("t", 1, now, now), ("t", 2, NEVER, NEVER)]
-    share.receive({"spans": [], "times": times, "lost": [], "with_records": []}, [])
-    assert share.behind(now) == {Partition("t", 0): START}
-    assert share.behind(now + MINUTE) == {}  # its reader has stalled
+    share.receive({"ranges": [], "times": times, "lost": [], "with_records": []}, [])
+    assert share.watermark.behind(now) == {Partition("t", 0): START}
+    assert share.watermark.behind(now + MINUTE) == {}  # its reader has stalled
 
 
-def test_a_shard_of_format_1_opens_and_its_evidence_is_judged():
-    """That format has no cuts, and its evidence is in 64 bits and does not say when it opened."""
+def test_alert_inputs_stored_in_64_bits_are_evaluated():
+    """Format 1 stored them that way."""
     model = binary()
     before, after = Shards(model, 1), Shards(model, 1)
     events = messages([{"score": 0.9, "label": n % 4 > 0, "env": "prod"} for n in range(400)])
     before.send([replace(events, times=np.full(400, START))], START + 10 * MINUTE)
     before.count()
     saved = stored(before.shares[0].parts())
-    del saved["cuts"]
     [piece] = (part.record for name, part in saved.items() if name.startswith("unjudged/"))
-    del piece["opened_at"]
     piece |= {k: v.astype(np.int64) for k, v in piece.items() if isinstance(v, np.ndarray)}
     after.shares[0].restore(saved)
     assert after.series()("model_reference", metric="accuracy") == 0.75

@@ -8,7 +8,7 @@ from monitor.config import parse_config
 from monitor.core.messages import Partition
 from monitor.core.times import wall_clock
 from monitor.live import Service
-from monitor.sources.kafka import Fetch, PartitionState, Position
+from monitor.sources.protocol import Fetch, PartitionState, Position
 from tests.decode.support import messages
 from tests.live.support import Series
 
@@ -24,7 +24,7 @@ class MemorySource:
                 self._logs[topic, dice.randrange(count)].append(event)
         self._read = dict.fromkeys(self._logs, 0)
 
-    def poll(self, timeout_seconds):
+    def poll(self, timeout_seconds, paused):
         partition = self._dice.choice(list(self._logs))
         start = self._read[partition]
         events = self._logs[partition][start : start + self._dice.choice([1, 5, 1000])]
@@ -36,7 +36,7 @@ class MemorySource:
             partitions=np.full(len(events), partition.number, np.int32),
             offsets=np.arange(start, start + len(events)),
         )
-        return Fetch([batch], [])
+        return Fetch([batch], self.partitions())
 
     def partitions(self):
         lags = {
@@ -51,15 +51,6 @@ class MemorySource:
 
     def drained(self):
         return not any(state.lag for state in self.partitions().values())
-
-    def problems(self):
-        return []
-
-    def health(self):
-        return []
-
-    def pause(self, partitions):
-        pass
 
 
 def run_on(model, topics, dice):

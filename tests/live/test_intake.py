@@ -1,7 +1,6 @@
-"""Clocks and positions, on fetches that a broker gives only by chance."""
+"""Watermarks and positions, on fetches that a broker gives only by chance."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from monitor.config import parse_config
 from monitor.core.messages import Partition
 from monitor.core.times import DAY, HOUR, NEVER
 from monitor.live.intake import Intake, RetentionGap
-from monitor.live.progress import Progress, lowest_offsets
-from monitor.sources.kafka import Fetch, Loss, PartitionState, Position
+from monitor.live.offsets import Progress, lowest_offsets
+from monitor.sources.protocol import Fetch, Loss, PartitionState, Position
 from tests.decode.support import RECORDED, messages
 
 NOW = RECORDED + 10 * DAY
@@ -35,17 +34,17 @@ def take(intake, states, **times):
         replace(messages([{"id": 1, "score": 1, "label": 1}]), topic=topic, times=np.array([time]))
         for topic, time in times.items()
     ]
-    return intake.take(SimpleNamespace(partitions=lambda: states), Fetch(batches, []), NOW)
+    return intake.take(Fetch(batches, states), NOW)
 
 
-def test_the_clock_follows_the_slowest_partition_and_no_record_from_the_future():
+def test_the_watermark_follows_the_slowest_partition_and_no_record_from_the_future():
     intake = Intake(config())
     take(intake, {P: state(1)}, p=RECORDED)
-    assert intake.watermark("m", NOW) == (NEVER, False)
+    assert intake.watermarks["m"].read(NOW) == (NEVER, False)
     take(intake, {P: state(2), F: state(0, NOW)}, p=NOW + 365 * DAY)
-    assert intake.watermark("m", NOW) == (RECORDED, False)
+    assert intake.watermarks["m"].read(NOW) == (RECORDED, False)
     take(intake, {P: state(2, NOW), F: state(0, NOW)})
-    assert intake.watermark("m", NOW) == (NOW, True)
+    assert intake.watermarks["m"].read(NOW) == (NOW, True)
 
 
 def test_a_partition_far_ahead_is_paused_only_while_the_slowest_moves():
@@ -75,11 +74,11 @@ def test_a_topic_that_leaves_the_config_and_returns_is_not_read_again():
     assert lowest_offsets([progress.positions]) == {P: 7}
 
 
-def test_a_topic_that_returns_with_fewer_partitions_holds_no_clock():
+def test_a_topic_that_returns_with_fewer_partitions_holds_no_watermark():
     intake = Intake(config())
     take(intake, {P: state(5, RECORDED), Partition("p", 1): state(5, RECORDED), F: state(0, NOW)})
     take(intake, {P: state(1, NOW, "new"), F: state(0, NOW)}, p=NOW)
-    assert intake.watermark("m", NOW) == (NOW, True)
+    assert intake.watermarks["m"].read(NOW) == (NOW, True)
     assert intake.start_positions()[0] == {P: Position(1, "new"), F: Position(0, "id")}
 
 

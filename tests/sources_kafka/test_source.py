@@ -155,13 +155,13 @@ def test_a_paused_partition_gives_nothing_until_it_resumes(kafka, watch):
     topic = kafka.create_topic(partitions=2)
     reading = watch(kafka.settings, [topic])
     reading.read(0)
-    reading.source.pause({Partition(topic, 0)})
+    reading.paused = {Partition(topic, 0)}
     kafka.produce(topic, [b"paused"], partitions=[0])
     kafka.produce(topic, [b"free"], partitions=[1])
     reading.until(lambda: reading.rows)
     assert [row[4] for row in reading.rows] == [b"free"]
 
-    reading.source.pause(set())
+    reading.paused = set()
 
     assert reading.read(2) == [b"free", b"paused"]
 

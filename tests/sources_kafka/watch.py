@@ -12,10 +12,10 @@ class Watch:
 
     def __init__(self, settings, *arguments, **options):
         self.source = KafkaSource({"fetch_max_wait_ms": 30, **settings}, *arguments, **options)
-        self.rows, self.losses = [], []
+        self.rows, self.losses, self.paused = [], [], set()
 
     def poll(self):
-        fetch = self.source.poll(0.02)
+        fetch = self.source.poll(0.02, self.paused)
         self.rows += [row for messages in fetch.messages for row in rows_of(messages)]
         self.losses += fetch.losses
         return fetch

@@ -15,7 +15,7 @@ import xxhash
 from monitor.config import parse_config
 from monitor.core.messages import Partition
 from monitor.live import Service
-from monitor.sources.kafka import Fetch, PartitionState, Position
+from monitor.sources.protocol import Fetch, PartitionState, Position
 from monitor.state import Checkpoints
 from monitor.state.manifest import FORMAT
 from tests.decode.support import RECORDED, messages
@@ -102,10 +102,11 @@ class _Source:
     def __init__(self, start, end):
         self.offset, self._end = start, end
 
-    def poll(self, timeout_seconds):
+    def poll(self, timeout_seconds, paused):
         seconds = np.arange(self.offset, min(self.offset + 100, self._end))
         self.offset += len(seconds)
         place = {"times": RECORDED + seconds * 1_000_000, "offsets": seconds}
+        state = PartitionState(Position(self.offset, "id"), 1, None)
         return Fetch(
             [
                 replace(
@@ -113,22 +114,11 @@ class _Source:
                 )
                 for topic in ("served", "answers")
             ],
-            [],
+            {Partition(topic, 0): state for topic in ("served", "answers")},
         )
 
-    def partitions(self):
-        state = PartitionState(Position(self.offset, "id"), 1, None, False)
-        return {Partition(topic, 0): state for topic in ("served", "answers")}
-
-    def problems(self):
-        return []
-
-    health = problems
-
-    def pause(self, partitions):
+    def commit(self, offsets):
         pass
-
-    commit = pause
 
 
 def play(folder, start, end):

@@ -1,16 +1,7 @@
 """Kafka, read as columns through kafka-python."""
 
-from monitor.sources.kafka.cursor import Loss, PartitionState, Position
 from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.sources.kafka.sample import sample_topic
-from monitor.sources.kafka.source import Fetch, KafkaSource
+from monitor.sources.kafka.source import KafkaSource
 
-__all__ = [
-    "DeadLetters",
-    "Fetch",
-    "KafkaSource",
-    "Loss",
-    "PartitionState",
-    "Position",
-    "sample_topic",
-]
+__all__ = ["DeadLetters", "KafkaSource", "sample_topic"]

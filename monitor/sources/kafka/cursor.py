@@ -1,34 +1,10 @@
 """Where the source is in each partition."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
 from monitor.core.messages import Partition
 from monitor.sources.kafka.reader import Chunk
-
-EARLIEST = -1
-
-Cause = Literal["retention", "truncation", "corrupt", "recreated"]
-
-
-class Position(NamedTuple):
-    offset: int  # the next to read, or EARLIEST until the start of the log is known
-    topic_id: str | None  # None from brokers before 2.8
-
-
-class Loss(NamedTuple):
-    partition: Partition
-    cause: Cause
-    count: int  # type: ignore[assignment]  # offsets; for a recreated topic, the lag last known
-    resumes_at: int = 0  # the first offset after them
-
-
-class PartitionState(NamedTuple):
-    position: Position
-    lag: int | None
-    # Everything committed before this wall-clock instant has been returned. None while behind.
-    caught_up_at: int | None
-    trimmed: bool  # opened without a position, at a log start above 0
+from monitor.sources.protocol import EARLIEST, PartitionState, Position
 
 
 @dataclass(slots=True, eq=False)

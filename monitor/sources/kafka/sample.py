@@ -9,8 +9,8 @@ import numpy as np
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Messages, Partition
 from monitor.sources.kafka.clients import Settings
-from monitor.sources.kafka.cursor import PartitionState, Position
 from monitor.sources.kafka.source import KafkaSource
+from monitor.sources.protocol import PartitionState, Position
 
 _TIMEOUT_SECONDS = 30
 _POLL_SECONDS = 0.02
@@ -52,14 +52,15 @@ def _read(
 ) -> Iterator[tuple[Partition, Messages]]:
     """Each partition's records, until it is done."""
     deadline = time.monotonic() + _TIMEOUT_SECONDS
+    finished: set[Partition] = set()
     while time.monotonic() < deadline:
-        for messages in source.poll(_POLL_SECONDS).messages:
+        for messages in source.poll(_POLL_SECONDS, finished).messages:
             for number in np.unique(messages.partitions).tolist():
                 yield Partition(messages.topic, number), messages[messages.partitions == number]
         if source.problems():
             raise MonitorError(source.problems()[0])
         states = source.partitions()
-        source.pause(finished := {key for key, state in states.items() if done(key, state)})
+        finished = {key for key, state in states.items() if done(key, state)}
         if len(finished) == len(states) and not source.missing_topics():
             return
     raise MonitorError(f"Kafka gave no sample within {_TIMEOUT_SECONDS} s")

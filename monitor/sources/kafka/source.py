@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Messages, Partition
@@ -13,7 +13,7 @@ from monitor.core.snapshot import Sample
 from monitor.core.times import SECOND, wall_clock
 from monitor.sources.kafka import reader, requests
 from monitor.sources.kafka.clients import DEFAULTS, Settings, explain
-from monitor.sources.kafka.cursor import Cause, Cursor, Loss, PartitionState, Position
+from monitor.sources.kafka.cursor import Cursor
 from monitor.sources.kafka.link import Link
 from monitor.sources.kafka.tracker import (
     NO_ANSWER,
@@ -23,6 +23,7 @@ from monitor.sources.kafka.tracker import (
     Tracker,
     problem_of,
 )
+from monitor.sources.protocol import Cause, Fetch, PartitionState, Position
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +38,6 @@ STALL_SECONDS = 30.0
 _BRIEF_WAIT_MS = 25
 _LISTING_LASTS = 2 * SECOND  # well within the least default grace
 _COUNTED_CAUSES: tuple[Cause, ...] = ("retention", "truncation", "corrupt")
-
-
-class Fetch(NamedTuple):
-    messages: list[Messages]
-    losses: list[Loss]
 
 
 class KafkaSource:
@@ -74,8 +70,14 @@ class KafkaSource:
         self._restarts = 0
         self._problems: list[str] = []
 
-    def poll(self, timeout_seconds: float, enough: int = ENOUGH_RECORDS) -> Fetch:
+    def poll(
+        self,
+        timeout_seconds: float,
+        paused: Set[Partition] = frozenset(),
+        enough: int = ENOUGH_RECORDS,
+    ) -> Fetch:
         """Gather records until the timeout, or until there are `enough`."""
+        self._paused = paused  # their lag and `caught_up_at` stand still
         deadline = time.monotonic() + timeout_seconds
         gathered: list[Messages] = []
         room, wait = POLL_BYTES, 0.0
@@ -89,7 +91,8 @@ class KafkaSource:
             if self._ready():
                 wait = 0
         self._review()
-        return Fetch(gathered, self._tracker.take_losses())
+        losses = self._tracker.take_losses()
+        return Fetch(gathered, self.partitions(), losses, self._problems, self.health())
 
     def partitions(self) -> Mapping[Partition, PartitionState]:
         until = self._listed_at + _LISTING_LASTS
@@ -105,10 +108,6 @@ class KafkaSource:
 
     def problems(self) -> list[str]:
         return self._problems
-
-    def pause(self, partitions: Set[Partition]) -> None:
-        """Pause exactly these. Their lag and `caught_up_at` stand still meanwhile."""
-        self._paused = frozenset(partitions)
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         """Tell the group, for lag tools. The monitor itself never reads these back."""

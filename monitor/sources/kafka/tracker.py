@@ -9,9 +9,10 @@ from typing import Any
 from kafka import errors
 
 from monitor.core.messages import Partition
-from monitor.sources.kafka.cursor import EARLIEST, Cause, Cursor, Loss, Position
+from monitor.sources.kafka.cursor import Cursor
 from monitor.sources.kafka.reader import Chunk, ChunkResult
 from monitor.sources.kafka.requests import Bounds, Topic
+from monitor.sources.protocol import EARLIEST, Cause, Loss, Position
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""A worker's health, from parts that come and go."""
+"""Combines the health of a worker's shards and readers, which come and go."""
 
 from collections.abc import Callable, Iterable
 
@@ -24,8 +24,8 @@ def combine(samples: Iterable[Sample]) -> list[Sample]:
 
 
 def counters(samples: Iterable[Sample]) -> list[Sample]:
-    """What outlasts the part that reported it."""
-    return [sample for sample in samples if is_counter(sample)]
+    """The totals of the counters. Kept when a shard or reader closes, so that none falls."""
+    return combine(filter(is_counter, samples))
 
 
 def is_counter(sample: Sample) -> bool:

@@ -9,15 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.core.columns import (
-    Array,
-    Rows,
-    layout,
-    narrowed,
-    offsets_of,
-    rows_by_code,
-    stack,
-)
+from monitor.core.columns import Array, Rows, layout, narrowed, offsets_of, rows_by_code, stack
 from monitor.core.events import Decoded, Events, Rejects, without_id
 from monitor.core.messages import Messages
 from monitor.core.parts import Record, nest, unnest
@@ -28,7 +20,7 @@ _NOTHING_NEW = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True, slots=True)
-class PlacedEvents:
+class ShuffleBatch:
     """A decoded batch of one stream, or one shard's share of it. `events.rows` holds offsets."""
 
     topic: str
@@ -38,7 +30,7 @@ class PlacedEvents:
     filtered: Array  # (partition, first offset, end offset) rows, each a stretch of events
 
     @classmethod
-    def of(cls, decoded: Decoded, messages: Messages) -> "PlacedEvents":
+    def of(cls, decoded: Decoded, messages: Messages) -> "ShuffleBatch":
         rows: Rows = decoded.events.rows
         if np.array_equal(decoded.events.rows, np.arange(len(messages))):
             rows = slice(None)
@@ -50,8 +42,8 @@ class PlacedEvents:
             _stretches(_places(messages, decoded.filtered_rows())),
         )
 
-    def split(self, shards: int) -> Iterator[tuple[int, "PlacedEvents"]]:
-        """Events go by their id. What has none goes by its place, the same way on every retry."""
+    def split(self, shards: int) -> Iterator[tuple[int, "ShuffleBatch"]]:
+        """Events go by their id. Those without go by their offset, the same on every retry."""
         events = self.events
         owners = shard_of(events.ids, shards)
         if (nameless := without_id(events.ids)).any():
@@ -61,11 +53,8 @@ class PlacedEvents:
             rejects = [reject for reject in rejects if len(reject[2])]
             filtered = self.filtered[self.filtered[:, 0] % shards == shard]
             if len(rows) or rejects or len(filtered):
-                own = events[rows]
-                yield (
-                    shard,
-                    PlacedEvents(self.topic, own, self.partitions.take(rows), rejects, filtered),
-                )
+                own, partitions = events[rows], self.partitions.take(rows)
+                yield shard, ShuffleBatch(self.topic, own, partitions, rejects, filtered)
 
     def record(self) -> Record:
         events = self.events
@@ -82,13 +71,13 @@ class PlacedEvents:
         }
 
     @classmethod
-    def from_record(cls, record: Record) -> "PlacedEvents":
+    def from_record(cls, record: Record) -> "ShuffleBatch":
         columns = unflatten(unnest("columns", record))
         events = Events(record["ids"], record["times"], columns, record["offsets"])
         rejects = [(*why, record[f"rejects/{i}"]) for i, why in enumerate(record["rejects"])]
         return cls(record["topic"], events, record["partitions"], rejects, record["filtered"])
 
-    def since(self, offsets: Mapping[int, int]) -> "PlacedEvents":
+    def since(self, offsets: Mapping[int, int]) -> "ShuffleBatch":
         """What is at or past the offset of its partition. Other partitions are left out."""
         table = np.full(max(offsets, default=0) + 2, _NOTHING_NEW)
         table[list(offsets)] = list(offsets.values())
@@ -102,7 +91,7 @@ class PlacedEvents:
         rejects = [(r, d, at[at[:, 1] >= first_new(at[:, 0])]) for r, d, at in self.rejects]
         filtered = self.filtered.copy()
         filtered[:, 1] = first_new(filtered[:, 0]).clip(filtered[:, 1], filtered[:, 2])
-        return PlacedEvents(
+        return ShuffleBatch(
             self.topic, events, partitions, [r for r in rejects if len(r[2])], filtered
         )
 
@@ -125,16 +114,13 @@ class PlacedEvents:
         return Decoded(numbered, rejects, filtered, position)
 
 
-def gather(batches: Sequence[PlacedEvents]) -> Iterator[PlacedEvents]:
+def gather(batches: Sequence[ShuffleBatch]) -> Iterator[ShuffleBatch]:
     """Join neighbours of one shape, since counting costs less for each row of a large batch."""
     for _, alike in itertools.groupby(batches, lambda b: (b.topic, layout(b.events.columns))):
-        first, *rest = every = list(alike)
-        if not rest:
-            yield first
-            continue
+        every = list(alike)
         events = [batch.events for batch in every]
-        yield PlacedEvents(
-            first.topic,
+        yield ShuffleBatch(
+            every[0].topic,
             Events(
                 np.concatenate([piece.ids for piece in events]),
                 np.concatenate([piece.times for piece in events]),

@@ -4,35 +4,37 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 
-from monitor.cluster import health
+from monitor.cluster import worker_health
 from monitor.cluster.envelopes import Envelope
-from monitor.cluster.reader import Reader
+from monitor.cluster.offset_ranges import UNREAD, LogTruncation, earlier
 from monitor.cluster.shard import Shard
-from monitor.cluster.spans import UNREAD, LogTruncation, Positions, earlier
+from monitor.cluster.source_reader import SourceReader
 from monitor.cluster.transport import Outbox
 from monitor.config import Config
 from monitor.core.messages import Partition
 from monitor.core.snapshot import Sample
 from monitor.core.times import wall_clock
 from monitor.live.intake import Intake
-from monitor.sources.kafka import DeadLetters, Position
+from monitor.live.offsets import Positions
+from monitor.sources.kafka import DeadLetters
+from monitor.sources.protocol import Position
 
 log = logging.getLogger(__name__)
 
 _REQUESTS_GATHER_SECONDS = 0.5  # shards that lack the same events ask at about the same time
-_PAUSE_SECONDS = 1.5  # longer than the time between the blocks of a worker that is swamped
+_PAUSE_SECONDS = 1.5  # longer than the time between the envelopes of a swamped worker
 
 
-class ReaderKeeper:
+class ReaderSupervisor:
     def __init__(self, config: Config, outbox: Outbox) -> None:
         Intake(config)  # refuses a bad mapping before the worker joins its group
         self._config, self._outbox = config, outbox
         topic = config.dead_letter_topic
         self._dead_letters = DeadLetters(config.kafka, topic) if topic else None
-        self._reader: Reader | None = None
+        self._reader: SourceReader | None = None
         self._rewind: tuple[float, dict[str, Positions]] | None = None  # when, and where to
         self._shards: Sequence[Shard] = ()
-        self._cuts: set[LogTruncation] = set()
+        self._truncations: set[LogTruncation] = set()
         self._gaps: dict[str, Positions] = {}  # by model; a reader that starts there measures them
         self._paused_until = 0.0
         self._stored: dict[Partition, int] = {}
@@ -49,11 +51,9 @@ class ReaderKeeper:
                 positions |= shard.positions(model)
         self._stored, self._shards = {}, shards
         shares = [share for shard in shards for share in shard.shares.values()]
-        self._cuts |= {cut for share in shares for _, cut in share.cuts}
+        self._truncations |= {truncation for share in shares for _, truncation in share.truncations}
         self._gaps = {
-            model: {
-                key: positions.get(key, UNREAD) for shard in shards for key in shard.gaps(model)
-            }
+            model: {key: positions.get(key, UNREAD) for s in shards for key in s.gaps(model)}
             for model, positions in starts.items()
         }
         self._start(frozenset(shard.number for shard in shards), starts)
@@ -106,22 +106,21 @@ class ReaderKeeper:
         return {
             model: min(times)
             for model, share in self._shards[0].shares.items()
-            if (times := [time for p, time in share.behind(now).items() if p not in own])
+            if (times := [time for p, time in share.watermark.behind(now).items() if p not in own])
         }
 
     def _start(self, shards: frozenset[int], starts: Mapping[str, Positions]) -> None:
         if self._reader:
-            ended = health.counters(self._reader.source.health())
-            self._past = health.combine([*self._past, *ended])
+            self._past = worker_health.counters([*self._past, *self._reader.source.health()])
             self._reader.source.close()
         self._reader = self._rewind = None
         if not shards:
             return
-        reader = Reader(self._config, shards, starts, self._cuts, self._outbox, self._dead_letters)
+        reader = SourceReader(
+            self._config, shards, starts, self._truncations, self._outbox, self._dead_letters
+        )
         for model, gaps in self._gaps.items():
-            reader.intake.progress[model].gaps.update(
-                key
-                for key, at in gaps.items()
-                if starts[model].get(key, UNREAD).offset <= at.offset
-            )
+            for key, at in gaps.items():
+                if starts[model].get(key, UNREAD).offset <= at.offset:
+                    reader.intake.progress[model].gaps.add(key)
         self._reader = reader

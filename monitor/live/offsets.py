@@ -5,25 +5,26 @@ from collections.abc import Iterable, Mapping
 from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Record
-from monitor.sources.kafka import Loss, PartitionState, Position
-from monitor.sources.kafka.cursor import EARLIEST
+from monitor.sources.protocol import EARLIEST, Loss, PartitionState, Position
+
+Key = tuple[str, Partition]  # a stream's label, and a partition that it reads
+Positions = dict[Key, Position]
 
 
 class Progress:
     def __init__(self, model: ModelConfig) -> None:
         self._streams = {(label, stream.topic) for label, stream in model.streams}
-        # By stream label. What is before a position is in the model's state.
-        self.positions: dict[tuple[str, Partition], Position] = {}
+        self.positions: Positions = {}  # everything before these is in the model's state
         # Where records were deleted unread, and the first one after them has not come yet.
-        self.gaps: set[tuple[str, Partition]] = set()
-        # Of topics that left the config. What they gave stays counted, in case they come back.
-        self._unlisted: dict[tuple[str, Partition], Position] = {}
+        self.gaps: set[Key] = set()
+        # Topics that left the config. Their events stay counted, so they resume if they return.
+        self._unlisted: Positions = {}
 
-    def keys_of(self, partition: Partition) -> list[tuple[str, Partition]]:
+    def keys_of(self, partition: Partition) -> list[Key]:
         return [(label, partition) for label, topic in self._streams if topic == partition.topic]
 
-    def has_read(self, reader: tuple[str, Partition]) -> bool:
-        return reader in self.positions and self.positions[reader].offset >= 0
+    def has_read(self, key: Key) -> bool:
+        return key in self.positions and self.positions[key].offset >= 0
 
     def skips(
         self, stream: str, starts: Iterable[tuple[Partition, int]]
@@ -35,29 +36,29 @@ class Progress:
         )
 
     def lose(self, loss: Loss) -> None:
-        """The source reads from the earliest position of all models, so some are not affected."""
-        for reader in self.keys_of(loss.partition):
-            offset = self.positions[reader].offset if reader in self.positions else EARLIEST
+        """Note lost records, unless this model had already read past them."""
+        for key in self.keys_of(loss.partition):
+            offset = self.positions[key].offset if key in self.positions else EARLIEST
             if loss.cause == "retention" and offset < loss.resumes_at:
-                self.gaps.add(reader)
+                self.gaps.add(key)
             if loss.cause == "truncation" and offset > loss.resumes_at:
-                del self.positions[reader]  # those offsets will be used again
+                del self.positions[key]  # those offsets will be used again
 
     def renew(self, topic_ids: Mapping[str, str]) -> None:
         """Forget positions in topics that have since been deleted and created again."""
-        for reader, position in list(self.positions.items()):
-            if position.topic_id not in (None, topic_ids.get(reader[1].topic, position.topic_id)):
-                del self.positions[reader]
-                self.gaps.add(reader)
+        for key, position in list(self.positions.items()):
+            if position.topic_id not in (None, topic_ids.get(key[1].topic, position.topic_id)):
+                del self.positions[key]
+                self.gaps.add(key)
 
     def move(self, states: Mapping[Partition, PartitionState]) -> None:
         for partition, state in states.items():
-            for reader in self.keys_of(partition):
-                if state.trimmed and not self.has_read(reader):
-                    self.gaps.add(reader)
-                known = self.positions.get(reader)
+            for key in self.keys_of(partition):
+                if state.trimmed and not self.has_read(key):
+                    self.gaps.add(key)
+                known = self.positions.get(key)
                 if known is None or state.position.offset >= known.offset:
-                    self.positions[reader] = state.position
+                    self.positions[key] = state.position
 
     def record(self) -> Record:
         known = self._unlisted | self.positions
@@ -75,9 +76,7 @@ class Progress:
         self.gaps = {(stream, Partition(topic, number)) for stream, topic, number in record["gaps"]}
 
 
-def lowest_offsets(
-    models: Iterable[Mapping[tuple[str, Partition], Position]],
-) -> dict[Partition, int]:
+def lowest_offsets(models: Iterable[Positions]) -> dict[Partition, int]:
     """The next offset that any of these models' streams needs."""
     offsets: dict[Partition, int] = {}
     for positions in models:

@@ -1,15 +1,12 @@
-"""Which stretch of a source partition a block covers, and so which of its events are new."""
+"""Which offsets of a source partition an envelope covers, and so which of its events are new."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from monitor.core.messages import Partition
-from monitor.sources.kafka.cursor import EARLIEST, Position
+from monitor.sources.protocol import EARLIEST, Position
 
 UNREAD = Position(EARLIEST, None)
-
-Key = tuple[str, Partition]  # a stream, and a partition that it reads
-Positions = dict[Key, Position]
 
 
 class LogTruncation(NamedTuple):
@@ -19,31 +16,29 @@ class LogTruncation(NamedTuple):
     number: int
     topic_id: str | None
     offset: int  # the first that was lost
-    lost: int  # how many had been read, which tells two cuts at one offset apart
+    lost: int  # how many had been read, which tells two truncations at one offset apart
 
 
-class Span(NamedTuple):
-    """A block holds all of its shard's events of this stream from `start` up to `end`."""
+class OffsetRange(NamedTuple):
+    """An envelope holds all of its shard's events of this stream from `start` up to `end`."""
 
     stream: str
     partition: Partition
     start: Position  # UNREAD for all that the topic retains
     end: Position
     restarted: bool  # the topic was created again after `start`, so offsets began again
-    cuts: Sequence[
-        LogTruncation
-    ] = ()  # every later span repeats these, and a shard goes back for each once
+    # Every later range repeats these, and a shard goes back once for each.
+    truncations: Sequence[LogTruncation] = ()
 
     @classmethod
-    def from_json(cls, fields: Any) -> "Span":
-        stream, partition, start, end, restarted, cuts = fields
+    def from_json(cls, fields: Any) -> "OffsetRange":
+        stream, partition, start, end, restarted, truncations = fields
         ends = Position(*start), Position(*end)
-        return cls(
-            stream, Partition(*partition), *ends, restarted, [LogTruncation(*cut) for cut in cuts]
-        )
+        truncations = [LogTruncation(*fields) for fields in truncations]
+        return cls(stream, Partition(*partition), *ends, restarted, truncations)
 
     def first_new(self, counted: Position) -> int | None:
-        """The first offset to count, or None when events before this span would be left out."""
+        """The first offset to count, or None when events before this range would be left out."""
         if counted.offset < 0:
             return 0 if self.start.offset < 0 else None
         same = same_topic(counted, self.start if self.restarted else self.end)
@@ -52,7 +47,7 @@ class Span(NamedTuple):
         return 0 if self.restarted else counted.offset
 
 
-class Lost(NamedTuple):
+class DeletedRecords(NamedTuple):
     """Records of a partition were deleted before its reader got to them."""
 
     stream: str

@@ -1,0 +1,58 @@
+"""When to checkpoint, and when to wait for one, in a single process and in a cluster."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Generic, Protocol, TypeVar
+
+from monitor.core.parts import Parts
+from monitor.join import Run, spill, spilling
+from monitor.state import Checkpoints
+
+
+class StateOwner(Protocol):
+    checkpoints: Checkpoints
+
+    def runs(self) -> list[Run]:
+        """Its held events, which count against the memory budget."""
+
+    def parts(self) -> Parts:
+        """Everything to store, as of now."""
+
+    def saved(self) -> None:
+        """Hear that the last `parts` are safely stored."""
+
+
+_Owner = TypeVar("_Owner", bound=StateOwner)
+
+
+class CheckpointLoop(Generic[_Owner]):
+    """All owners share one memory budget. Each owner's turn runs inside `guard`."""
+
+    def __init__(self, budget: int, guard: Callable[[_Owner], AbstractContextManager[Any]]) -> None:
+        self.memory_full = False  # and checkpoints fail, so reading must pause
+        self._budget, self._guard = budget, guard
+
+    def step(self, owners: Sequence[_Owner]) -> None:
+        """Collect finished writes and begin due ones. Blocks only when far over the budget."""
+        overfull = spill(owners, self._budget)
+        for owner in owners:
+            with self._guard(owner):
+                _collect(owner, wait=overfull)
+                if owner.checkpoints.due(hurry=spilling([owner])):
+                    owner.checkpoints.begin(owner.parts())
+        self.memory_full = overfull and any(owner.checkpoints.problems() for owner in owners)
+
+    def finish(self, owners: Sequence[_Owner]) -> None:
+        """Write last checkpoints and wait for them. Raises MonitorError if one failed."""
+        for owner in owners:
+            with self._guard(owner):
+                _collect(owner, wait=True)
+                owner.checkpoints.begin(owner.parts())
+                _collect(owner, wait=True)
+        for owner in owners:
+            owner.checkpoints.require_saved()
+
+
+def _collect(owner: StateOwner, wait: bool) -> None:
+    if owner.checkpoints.poll(wait):
+        owner.saved()
