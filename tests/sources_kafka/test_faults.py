@@ -7,7 +7,8 @@ from unittest.mock import ANY
 import pytest
 
 from monitor.core.messages import Partition
-from monitor.sources.kafka import Loss, requests, source, tracker
+from monitor.sources.kafka import requests, source, tracker
+from monitor.sources.protocol import Loss
 from tests.services import Broker, free_port, require, wait_until
 from tests.sources_kafka.watch import numbered
 

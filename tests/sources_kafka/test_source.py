@@ -10,7 +10,8 @@ from monitor.catalogue.health import HEALTH
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Partition
 from monitor.core.times import wall_clock
-from monitor.sources.kafka import Loss, Position, sample_topic, source
+from monitor.sources.kafka import sample_topic, source
+from monitor.sources.protocol import Loss, Position
 from tests.services import free_port, wait_until
 from tests.sources_kafka.batches import CODECS, rows_of
 from tests.sources_kafka.watch import numbered
