@@ -15,7 +15,7 @@ from monitor.config import Config, StreamConfig
 from monitor.core.messages import Messages
 from monitor.decode import read_documents
 from monitor.decode.names import spell
-from monitor.sources.kafka.records import headers_of
+from monitor.sources.kafka.wire import headers_of
 
 _MESSAGES = 3000
 _DEEPEST = 8

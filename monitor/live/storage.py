@@ -10,8 +10,7 @@ from monitor.core.parts import Part, Parts, SavedParts, unnest
 from monitor.core.times import NEVER
 from monitor.engine import Counting, Reporting
 from monitor.live.offsets import Progress, lowest_offsets
-from monitor.state import Checkpoints, meaning, model_folder, require_compatible
-from monitor.state.names import model_of
+from monitor.state import Checkpoints, meaning, model_folder, model_of, require_compatible
 
 log = logging.getLogger(__name__)
 

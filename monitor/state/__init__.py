@@ -1,9 +1,9 @@
-"""Checkpoints: offsets, waiting events and summaries, stored as one whole."""
+"""Checkpoints: offsets, join state and aggregates, stored together atomically."""
 
 from monitor.state.checkpoints import Checkpoints
 from monitor.state.compatibility import meaning, require_compatible
+from monitor.state.filenames import REPORTER, model_folder, model_of
 from monitor.state.history import Replaced
-from monitor.state.names import REPORTER, model_folder, model_of
 
 __all__ = [
     "REPORTER",

@@ -13,14 +13,13 @@ from monitor.core.errors import MonitorError
 from monitor.core.parts import Parts, SavedParts
 from monitor.core.snapshot import Sample
 from monitor.core.times import SECOND
+from monitor.state.filenames import REPORTER, SHARDS, SUSPECT, manifest_numbers, model_of
 from monitor.state.folder import allow_many_mappings
 from monitor.state.history import History
 from monitor.state.manifest import Damaged, Location, Manifest
 from monitor.state.migrations import Role, migrate
-from monitor.state.names import REPORTER, SHARDS, SUSPECT, manifest_numbers, model_of
 from monitor.state.reading import check_sealed, read_parts
-from monitor.state.requests import read_requests
-from monitor.state.store import explained, open_store, shard_store
+from monitor.state.store import explained, open_store, read_requests, shard_store
 from monitor.state.write_plan import WritePlan, plan
 
 log = logging.getLogger(__name__)
@@ -38,12 +37,12 @@ class _Written(NamedTuple):
 
 
 class Checkpoints:
-    """Use it from one thread."""
+    """Call `load` once, then `begin` whenever `due` and `poll` often, all from one thread."""
 
     @classmethod
     @contextlib.contextmanager
     def open(cls, config: Config, shard: int | str | None = None) -> Iterator["Checkpoints"]:
-        """Become the owner of the state, or of one shard's. Leaving waits for a write under way."""
+        """Take ownership of the state, or of one shard's. On exit it waits for a running write."""
         root = open_store(config)
         store = root if shard is None else shard_store(root, shard)
         allow_many_mappings()
@@ -103,7 +102,7 @@ class Checkpoints:
         self._handled: set[str] = set()
 
     def load(self) -> SavedParts:
-        """The newest sound checkpoint, or nothing on a first start. Call it once, first."""
+        """The newest intact checkpoint, upgraded. Raises MonitorError if all are damaged."""
         with explained(self._store):
             causes: list[Damaged] = []
             saved: SavedParts = {}
@@ -138,7 +137,7 @@ class Checkpoints:
         return self._writing is not None
 
     def due(self, hurry: bool = False) -> bool:
-        """Whether to `begin`. In a hurry that is at once, or each second while writes fail."""
+        """Whether to `begin` now. `hurry` skips the interval, but failed writes wait a second."""
         pause = self._every_seconds
         if hurry:
             pause = min(pause, _HURRIED_RETRY_SECONDS) if self._problem else 0
@@ -188,7 +187,7 @@ class Checkpoints:
         return True
 
     def requests(self) -> list[str]:
-        """Models whose new normal is to be accepted now, each request once. It does no I/O."""
+        """The models named by new `monitor accept` requests, each given once. It does no I/O."""
         new = {name: model for name, model in self._requests.items() if name not in self._handled}
         self._handled.update(new)
         return list(new.values())
@@ -249,7 +248,7 @@ class Checkpoints:
     def _write(self, changes: WritePlan, handled: Sequence[str]) -> _Written:
         """Runs on the writer's thread."""
         if self._checking:
-            self._checking.result()  # nothing that came of damaged parts may be saved
+            self._checking.result()  # never save numbers that were computed from damaged parts
         started = time.monotonic()
         history, previous = self._history, self._history.current
         manifest = history.commit(changes, handled)
@@ -268,7 +267,7 @@ class Checkpoints:
         return _Written(manifest, sealed, size, time.monotonic() - started)
 
     def _check_retired(self, previous: Manifest, manifest: Manifest) -> None:
-        """A sealed file that decayed while in use would otherwise never be found out."""
+        """Check sealed files before they are deleted, to report damage done while in use."""
         retired = {n: e for n, e in previous.entries.items() if e.file not in manifest.sizes}
         try:
             check_sealed(self._store, retired)

@@ -1,4 +1,4 @@
-"""Which changes to a model's settings its stored state can outlive."""
+"""Refuses a change of settings that would give a model's stored state another meaning."""
 
 import json
 import shlex
@@ -15,7 +15,7 @@ _IDS = "each id of"
 
 
 def meaning(model: ModelConfig) -> dict[str, Any]:
-    """The settings under which stored events and counts were made and must be read, as JSON.
+    """The settings that stored events and counts depend on, as JSON.
 
     Any other setting only decides what happens to events from now on.
     """
@@ -41,7 +41,7 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
 
 
 def require_compatible(model: ModelConfig, stored: Mapping[str, Any], config_path: Path) -> None:
-    """A setting that only one side has, such as the id of an added stream, is no conflict."""
+    """Raise ConfigError if a setting changed. One that is only new or only old is fine."""
     changes = []
     for setting, now in meaning(model).items():
         before = stored.get(setting, now)
@@ -56,7 +56,7 @@ def require_compatible(model: ModelConfig, stored: Mapping[str, Any], config_pat
 
 
 def _ids_moved(before: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, Any]]) -> bool:
-    """Of one kind's streams in one topic. They may come, go, or change their `where` alone."""
+    """Whether an id path changed. Adding or removing a stream, or a new `where`, does not count."""
     gone, come = [s for s in before if s not in now], [s for s in now if s not in before]
     old, new = ({tuple(stream["id"]) for stream in streams} for streams in (before, now))
     return bool(old - new and new - old) or any(

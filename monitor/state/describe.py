@@ -1,97 +1,78 @@
-"""Stored state in words, as YAML that both people and scripts can read."""
+"""What `monitor state` prints: YAML for both people and scripts."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import yaml
 from pydantic import ByteSize
 
 from monitor.config import Config
-from monitor.core.parts import Record
+from monitor.core.parts import unnest
 from monitor.core.records import decode_record
 from monitor.core.times import format_instant
+from monitor.state.filenames import model_folder, model_of
 from monitor.state.history import History
 from monitor.state.manifest import Damaged, Location, Manifest, newest_sound
-from monitor.state.names import model_folder, model_of
 from monitor.state.reading import check
-from monitor.state.requests import read_requests
-from monitor.state.store import Store, every_store, explained
+from monitor.state.store import Store, every_store, explained, read_requests
 
 _ATTEMPTS = 3
 
 
-class _StoredModel(NamedTuple):
-    about: Record | Damaged
-    parts: int
-    size: int
-    sealed_size: int
-
-
-class _Contents(NamedTuple):
-    checkpoints: list[Manifest | Damaged]  # newest first
-    models: Mapping[str, _StoredModel]  # in the newest that can be read
-    requests: list[str]
-
-
 def describe(config: Config) -> str:
-    documents = []
-    for store in every_store(config):
-        found = _contents(store)
-        if found.checkpoints:
-            newest = newest_sound(found.checkpoints)
-            document = {
-                "state": str(store),
-                "format": newest and newest.format,
-                "checkpoints": [_checkpoint(checkpoint) for checkpoint in found.checkpoints],
-                "models": {name: _model(model) for name, model in found.models.items()},
-            }
-            documents.append(document | ({"to accept": found.requests} if found.requests else {}))
+    """One YAML document for each store that holds a checkpoint. It is safe beside a service."""
+    documents = [found for found in map(_document, every_store(config)) if found["checkpoints"]]
     if not documents:
         return f"Nothing is stored in {config.state} yet.\n"
     return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, width=100)
 
 
-def _contents(store: Store) -> _Contents:
+def _document(store: Store) -> dict[str, Any]:
     """Takes no lock, so it looks again when the service deletes a file meanwhile."""
     with explained(store):
         for _ in range(_ATTEMPTS):
             history = History(store)
             checkpoints = list(history.stored())
             newest = newest_sound(checkpoints)
-            models = _models(store, newest.entries if newest else {})
+            entries = newest.entries if newest else {}
+            names = sorted({model for name in entries if (model := model_of(name))})
+            models = {name: _model(store, name, entries) for name in names}
             if history.names <= store.names():
                 break
-        return _Contents(checkpoints, models, list(read_requests(store, history.names).values()))
-
-
-def _models(store: Store, entries: Mapping[str, Location]) -> dict[str, _StoredModel]:
-    by_model: dict[str, list[Location]] = {}
-    for name, entry in entries.items():
-        if (model := model_of(name)) is not None:
-            by_model.setdefault(model, []).append(entry)
+        requests = list(read_requests(store, history.names).values())
     return {
-        model: _StoredModel(
-            _about(store, f"{model_folder(model)}/about", entries),
-            len(own),
-            sum(entry.size for entry in own),
-            sum(entry.size for entry in own if entry.sealed),
-        )
-        for model, own in sorted(by_model.items())
+        "state": str(store),
+        "format": newest and newest.format,
+        "checkpoints": [_checkpoint(checkpoint) for checkpoint in checkpoints],
+        "models": models,
+    } | ({"to accept": requests} if requests else {})
+
+
+def _model(store: Store, model: str, entries: Mapping[str, Location]) -> dict[str, Any]:
+    about = _about(store, f"{model_folder(model)}/about", entries)
+    if "clock" in about:
+        started = isinstance(about["clock"], int) and about["clock"] >= 0
+        about["clock"] = _instant(about["clock"]) if started else "not started"
+    own = unnest(model_folder(model), entries).values()
+    return about | {
+        "parts": len(own),
+        "size": _size(sum(entry.size for entry in own)),
+        "of which sealed": _size(sum(entry.size for entry in own if entry.sealed)),
     }
 
 
-def _about(store: Store, name: str, entries: Mapping[str, Location]) -> Record | Damaged:
+def _about(store: Store, name: str, entries: Mapping[str, Location]) -> dict[str, Any]:
     if not (entry := entries.get(name)):
         return {}
     try:
         content = np.frombuffer(store.read(entry.file, entry.start, entry.size), np.uint8)
         check(name, entry, content)
     except FileNotFoundError:
-        return Damaged(f"{entry.file} is missing")
+        return {"damaged": f"{entry.file} is missing"}
     except Damaged as damage:
-        return damage
-    return decode_record(content)
+        return {"damaged": str(damage)}
+    return dict(decode_record(content))
 
 
 def _checkpoint(found: Manifest | Damaged) -> dict[str, Any]:
@@ -103,17 +84,6 @@ def _checkpoint(found: Manifest | Damaged) -> dict[str, Any]:
         "files": len(found.files),
         "size": _size(sum(found.sizes.values())),
     }
-
-
-def _model(model: _StoredModel) -> dict[str, Any]:
-    about = {"damaged": str(model.about)} if isinstance(model.about, Damaged) else dict(model.about)
-    if "clock" in about:
-        watermark = about["clock"]
-        about["clock"] = (
-            _instant(watermark) if isinstance(watermark, int) and watermark >= 0 else "not started"
-        )
-    sizes = {"size": _size(model.size), "of which sealed": _size(model.sealed_size)}
-    return about | {"parts": model.parts} | sizes
 
 
 def _instant(microseconds: int) -> str:

@@ -1,8 +1,8 @@
 """The numbered checkpoints in one store, and the steps that add the next. Every call blocks.
 
-A manifest can be created only once, and each owner needs the number after its last. So a new
-owner fences the old one by taking that number, and an owner deletes only files numbered up to its
-own last checkpoint, which a successor's never are.
+A manifest can be created only once, and an owner always writes the next number. A new owner fences
+the old one by taking that number. An owner deletes only files numbered up to its own last
+checkpoint, so it never deletes its successor's.
 """
 
 import contextlib
@@ -13,8 +13,8 @@ from monitor.core.errors import MonitorError
 from monitor.core.parts import SavedParts
 from monitor.core.records import Chunk, encode_record
 from monitor.core.times import wall_clock
+from monitor.state.filenames import SUSPECT, data_name, manifest_name, manifest_numbers, numbered
 from monitor.state.manifest import FORMAT, Damaged, Location, Manifest, checksum, read_manifest
-from monitor.state.names import SUSPECT, data_name, manifest_name, manifest_numbers, numbered
 from monitor.state.store import Store
 from monitor.state.write_plan import WritePlan
 
@@ -58,7 +58,7 @@ class History:
             try:
                 self._create(claim)
             except OSError:
-                if self._newest() < number:  # or else a rival was quicker
+                if self._newest() < number:  # otherwise another process took the number first
                     raise
             else:
                 if self._newest() == number:
@@ -99,7 +99,7 @@ class History:
             self._require_ownership()
             raise
         self._number = number
-        # 4. Look again: a number is free, too, once a successor has deleted its claim.
+        # 4. Check again: a successor may have taken this number and already deleted its claim.
         self._require_ownership()
         return manifest
 

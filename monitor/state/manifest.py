@@ -1,4 +1,4 @@
-"""The file that makes a checkpoint: where each part is, and its checksum.
+"""A checkpoint's manifest: where each part is stored, and its checksum.
 
 Every release starts it with two lines, the checksum of all that follows and the format's number,
 so that any release can tell a newer format from damage.
@@ -14,7 +14,7 @@ import zstandard
 
 from monitor.core.errors import MonitorError
 from monitor.core.records import Chunk
-from monitor.state.names import SEALED, manifest_name
+from monitor.state.filenames import SEALED, manifest_name
 from monitor.state.store import Store
 
 FORMAT = 3
@@ -82,7 +82,7 @@ def read_manifest(store: Store, number: int) -> Manifest:
 
 
 def newest_sound(checkpoints: Iterable[Manifest | Damaged]) -> Manifest | None:
-    """Of checkpoints that come newest first."""
+    """The first undamaged one of checkpoints that are listed newest first."""
     return next((found for found in checkpoints if isinstance(found, Manifest)), None)
 
 

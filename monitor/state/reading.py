@@ -1,4 +1,4 @@
-"""Parts out of a stored checkpoint. Nothing here changes the store."""
+"""Reads and checks the parts of a stored checkpoint. Nothing here changes the store."""
 
 import functools
 from collections.abc import Mapping

@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import re
+import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,8 +13,10 @@ from monitor.config import Config
 from monitor.core.columns import Array
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.records import Chunk
+from monitor.state.filenames import SHARDS
 from monitor.state.folder import Folder
-from monitor.state.names import SHARDS
+
+_REQUEST = re.compile(r"accept-[0-9a-f]{16}\.request")
 
 
 class Store(Protocol):
@@ -98,3 +102,17 @@ def every_store(config: Config) -> list[Store]:
     root = open_store(config)
     with explained(root):
         return [root, *shard_stores(root).values()]
+
+
+def request_accept(store: Store, model: str) -> None:
+    """Leave a request from `monitor accept`, which the service finds at its next checkpoint."""
+    store.create(f"accept-{secrets.token_hex(8)}.request", model.encode())
+
+
+def read_requests(store: Store, names: Iterable[str]) -> dict[str, str]:
+    """The model that each request among `names` is for."""
+    requests = {}
+    for name in filter(_REQUEST.fullmatch, names):
+        with contextlib.suppress(FileNotFoundError):
+            requests[name] = store.read(name).decode(errors="replace")
+    return requests

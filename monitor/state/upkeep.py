@@ -1,4 +1,4 @@
-"""What an operator changes in stored state from outside the service."""
+"""`monitor accept` and `monitor state --reset`, which change state from outside the service."""
 
 import time
 
@@ -6,11 +6,10 @@ from monitor.config import Config
 from monitor.config.base import unknown
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.times import SECOND, wall_clock
+from monitor.state.filenames import REPORTER, manifest_numbers, model_of
 from monitor.state.history import History
 from monitor.state.manifest import newest_sound
-from monitor.state.names import REPORTER, manifest_numbers, model_of
-from monitor.state.requests import request_accept
-from monitor.state.store import every_store, explained, open_store, shard_store
+from monitor.state.store import every_store, explained, open_store, request_accept, shard_store
 from monitor.state.write_plan import WritePlan
 
 

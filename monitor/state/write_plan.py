@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from monitor.core.parts import Parts, SavedParts, freeze
+from monitor.state.filenames import PACK, SEALED
 from monitor.state.manifest import Location
-from monitor.state.names import PACK, SEALED
 
 MOST_PACKS = 16
 
@@ -43,7 +43,7 @@ def plan(parts: Parts, stored: Mapping[str, Location], sizes: Mapping[str, int])
 
 
 def _packs_to_empty(unchanged: Mapping[str, Location], sizes: Mapping[str, int]) -> set[str]:
-    """Packs that are mostly garbage, and the smallest ones when there are too many."""
+    """Packs that are mostly obsolete, and the smallest ones when there are too many."""
     live: Counter[str] = Counter()
     for entry in unchanged.values():
         if not entry.sealed:

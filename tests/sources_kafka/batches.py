@@ -11,7 +11,7 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.structs import TopicPartition
 
 from monitor.sources.kafka.reader import Chunk, read
-from monitor.sources.kafka.records import headers_of
+from monitor.sources.kafka.wire import headers_of
 
 CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 FAR_END = 2**40

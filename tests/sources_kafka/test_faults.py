@@ -131,7 +131,7 @@ def test_old_news_of_a_deleted_topic_does_not_restart_the_new_one():
     partition = Partition("topic", 0)
     state = tracker.Tracker(["topic"], {}, set(), lambda _: True)
     for topic_id in ("old", "new", "old", "new"):
-        state.described({"topic": requests.Topic(0, topic_id, {0: (1, 0)})})
+        state.described({"topic": requests.TopicMetadata(0, topic_id, {0: (1, 0)})})
 
     assert state.take_losses() == [Loss(partition, "recreated", 0)]
     assert state.cursors[partition].topic_id == "new"

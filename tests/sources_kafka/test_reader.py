@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from kafka.codec import snappy_encode
 
 from monitor.core.times import FOREVER
-from monitor.sources.kafka import reader, records
+from monitor.sources.kafka import reader, wire
 from monitor.sources.kafka.reader import Chunk, read
 from tests.sources_kafka.batches import (
     CODECS,
@@ -195,9 +195,9 @@ def test_one_reading_stops_at_its_budget(codec):
 @pytest.fixture
 def checked_kernels(monkeypatch):
     """The kernels compiled again so that an index out of bounds raises."""
-    for name, value in vars(records).copy().items():
+    for name, value in vars(wire).copy().items():
         if hasattr(value, "py_func"):
-            monkeypatch.setattr(records, name, numba.njit(boundscheck=True)(value.py_func))
+            monkeypatch.setattr(wire, name, numba.njit(boundscheck=True)(value.py_func))
 
 
 def mutated(data, rng):

@@ -6,8 +6,8 @@ import numpy as np
 from monitor.config import parse_config
 from monitor.core.parts import Part, nest, unnest
 from monitor.state import Checkpoints, model_folder
+from monitor.state.filenames import manifest_name
 from monitor.state.history import History
-from monitor.state.names import manifest_name
 from monitor.state.store import open_store, shard_store
 
 MODELS = [{"name": "fraud", "task": "binary"}, {"name": "eta/eu", "task": "regression"}]

@@ -14,7 +14,7 @@ from monitor.core.errors import MonitorError
 from monitor.core.messages import Messages
 from monitor.core.snapshot import Sample
 from monitor.sources.kafka import clients
-from monitor.sources.kafka.records import headers_of
+from monitor.sources.kafka.wire import headers_of
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class DeadLetters:
     def send(
         self, messages: Messages, rows: Array, reason: str, detail: str, model: str, stream: str
     ) -> None:
-        """Queue these rows. A full queue holds the caller up only while it is being written."""
+        """Queue these rows. A full queue blocks briefly, or drops them while writes are failing."""
         notes = {"reason": reason, "detail": detail, "model": model, "stream": stream}
         for done, row in enumerate(rows):
             with self._changed:

@@ -18,7 +18,7 @@ from kafka.protocol.frame import KafkaBytes
 
 _SMALL_BYTES = 1 << 16  # some small responses have decoders that need the library's own buffer
 _WAKE_BYTES = 1 << 20
-_TLS_READ_AHEAD = 1 << 16  # more than TLS can have taken from the socket and not handed on
+_TLS_READ_AHEAD = 1 << 16  # more than the TLS layer can have buffered
 
 
 class Connections(KafkaConnectionManager):  # type: ignore[misc]
@@ -105,7 +105,7 @@ class _Receiver:
 
     def receive(self) -> tuple[list[Any], Exception | None]:
         parser = self._transport.get_protocol().parser
-        parser.receive_bytes = list  # what it is handed next is parsed already
+        parser.receive_bytes = list  # it will be given responses that are parsed already
         responses: list[Any] = []
         try:
             while True:
@@ -138,7 +138,7 @@ class _Receiver:
             responses.append(parser._process_response(frame))
 
     def _wake_when_worthwhile(self) -> None:
-        """A turn of the I/O loop costs as much as a thousand records, so let the kernel gather."""
+        """Let the OS gather a large response first. A wake-up costs as much as 1,000 records."""
         missing = (self._size or 0) - self._filled - _TLS_READ_AHEAD
         wake_bytes = max(1, min(missing, _WAKE_BYTES))
         if wake_bytes != self._wake_bytes:

@@ -1,4 +1,4 @@
-"""A consumer that connects in the background, is asked without blocking, and can be replaced."""
+"""A consumer that connects in the background and takes requests without blocking."""
 
 import logging
 import time
@@ -21,18 +21,18 @@ _CLOSE_SECONDS = 1.0
 
 
 class Link:
-    """One consumer's life. Results and exceptions are handed on by `wait`."""
+    """One consumer, from connecting to closing. Callbacks run in `wait`, on the caller's thread."""
 
     def __init__(self, settings: clients.Settings, delay: float, failed: Callable[[Any], None]):
         self._settings = settings
         # Not a SimpleQueue, whose `get` can wait for ever when it wakes just past its timeout.
         self._answers: Queue[Callable[[], None]] = Queue()
         self._connections: Connections | None = None
-        self._asked: dict[Hashable, float] = {"connect": time.monotonic() + delay}
+        self._in_flight: dict[Hashable, float] = {"connect": time.monotonic() + delay}
         self._offsets: dict[Any, Any] = {}
         self._closed = Event()
         self._wake = Event()
-        self._thread = Thread(target=self._live, args=(delay, failed), daemon=True)
+        self._thread = Thread(target=self._run, args=(delay, failed), daemon=True)
         self._thread.start()
 
     @property
@@ -41,33 +41,33 @@ class Link:
 
     @property
     def silence(self) -> float:
-        """Seconds that the oldest open question has waited."""
+        """Seconds that the oldest request in flight has waited."""
         now = time.monotonic()
-        return now - min(self._asked.values(), default=now)
+        return now - min(self._in_flight.values(), default=now)
 
-    def free(self, line: Hashable) -> bool:
-        return self.connected and line not in self._asked
+    def free(self, channel: Hashable) -> bool:
+        return self.connected and channel not in self._in_flight
 
     def ask(
         self,
-        line: Hashable,
-        question: Callable[[Connections], Awaitable[Any]],
+        channel: Hashable,
+        request: Callable[[Connections], Awaitable[Any]],
         answered: Callable[[Any], None],
     ) -> None:
-        """Keep the line busy until `answered` has been called."""
+        """Send a request. Its `channel` is not `free` until `answered` has the result or error."""
 
         def deliver(answer: Any) -> None:
-            del self._asked[line]
+            del self._in_flight[channel]
             answered(answer)
 
         assert self._connections is not None
-        self._asked[line] = time.monotonic()
+        self._in_flight[channel] = time.monotonic()
         self._connections.start(
-            question(self._connections), lambda answer: self._answers.put(lambda: deliver(answer))
+            request(self._connections), lambda answer: self._answers.put(lambda: deliver(answer))
         )
 
     def wait(self, seconds: float) -> None:
-        """Hand on the answers that are in, waiting this long for the first."""
+        """Run the callbacks of finished requests, waiting this long for the first."""
         with suppress(Empty):
             self._answers.get(timeout=max(seconds, 0))()
             while not self._closed.is_set():
@@ -86,8 +86,8 @@ class Link:
         if wait and self.connected:
             self._thread.join(_CLOSE_SECONDS)
 
-    def _live(self, delay: float, failed: Callable[[Any], None]) -> None:
-        """Everything that can block."""
+    def _run(self, delay: float, failed: Callable[[Any], None]) -> None:
+        """The background thread, which does everything that can block."""
         if self._closed.wait(delay):
             return
         try:
@@ -102,7 +102,7 @@ class Link:
             consumer.close(autocommit=False, timeout_ms=0)
 
     def _use(self, connections: Connections) -> None:
-        del self._asked["connect"]
+        del self._in_flight["connect"]
         self._connections = connections
 
     def _commit_until_closed(self, consumer: Any) -> None:

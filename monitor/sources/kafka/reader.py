@@ -8,18 +8,18 @@ from crc32c import crc32c
 
 from monitor.core.columns import Array, offsets_of
 from monitor.core.messages import Messages
-from monitor.sources.kafka import compression, records
-from monitor.sources.kafka.records import CODEC, CONTROL, SOUND, TRANSACTIONAL
+from monitor.sources.kafka import compression, wire
+from monitor.sources.kafka.wire import CODEC, CONTROL, SOUND, TRANSACTIONAL
 
 LARGEST_BATCH_BYTES = 64 << 20
 ROW_BYTES = 64  # about what the columns take for a record
 
-_CHECKED_HEADER_BYTES = records.HEADER_BYTES - records.CRC_START
+_CHECKED_HEADER_BYTES = wire.HEADER_BYTES - wire.CRC_START
 _FAULTS = {
-    records.BAD_HEADER: "its header is damaged, or in a format older than Kafka 0.11",
-    records.BAD_CRC: "its checksum is wrong",
-    records.BAD_RECORDS: "its records are malformed",
-    records.TOO_LARGE: "it cannot be unpacked within {} MiB",
+    wire.BAD_HEADER: "its header is damaged, or in a format older than Kafka 0.11",
+    wire.BAD_CRC: "its checksum is wrong",
+    wire.BAD_RECORDS: "its records are malformed",
+    wire.TOO_LARGE: "it cannot be unpacked within {} MiB",
 }
 
 
@@ -38,7 +38,7 @@ class ChunkResult(NamedTuple):
 
     position: int
     epoch: int  # of the leader that wrote the last batch; -1 if unknown
-    finished: bool  # or else read it again from `position`
+    finished: bool  # if not, read the chunk again from `position`
     skipped: list[tuple[int, int, str]]  # first offset, count and cause of what was unreadable
 
 
@@ -52,8 +52,8 @@ def read(
     buffer = np.frombuffer(bytearray().join(chunk.data for chunk in chunks), np.uint8)
     positions = np.array([chunk.position for chunk in chunks], np.int64)
     batches = _find(buffer, chunks)
-    batches["fault"][batches["count"] > largest // ROW_BYTES] = records.TOO_LARGE
-    records.order_batches(batches, positions, np.array([chunk.end for chunk in chunks], np.int64))
+    batches["fault"][batches["count"] > largest // ROW_BYTES] = wire.TOO_LARGE
+    wire.order_batches(batches, positions, np.array([chunk.end for chunk in chunks], np.int64))
 
     # From here on, a batch that gives no records has a count of 0.
     for chunk, own in zip(chunks, _by_chunk(batches, len(chunks)), strict=True):
@@ -68,7 +68,7 @@ def read(
     spans = np.empty((3, room, 2), np.int64)
     times, offsets = np.empty((2, room), np.int64)
     counts = np.zeros(len(chunks), np.int64)
-    rows = records.find_records(buffer, batches[:taken], positions, spans, times, offsets, counts)
+    rows = wire.find_records(buffer, batches[:taken], positions, spans, times, offsets, counts)
     partitions = np.repeat(np.array([chunk.partition for chunk in chunks], np.int32), counts)
     keys, values, headers = spans[:, :rows]
     messages = Messages(
@@ -90,9 +90,9 @@ def _by_chunk(batches: Array, chunks: int) -> list[Array]:
 def _find(buffer: Array, chunks: Sequence[Chunk]) -> Array:
     """The table of batches, with every checksum tested."""
     edges = offsets_of(np.array([len(chunk.data) for chunk in chunks]))
-    batches = np.empty(len(buffer) // records.HEADER_BYTES + len(chunks), records.BATCH)
-    batches = batches[: records.find_batches(buffer, edges, batches)]
-    records.chain_checksums(buffer, batches)
+    batches = np.empty(len(buffer) // wire.HEADER_BYTES + len(chunks), wire.BATCH)
+    batches = batches[: wire.find_batches(buffer, edges, batches)]
+    wire.chain_checksums(buffer, batches)
 
     def checksum(first: Array, last: Array) -> int:
         return crc32c(buffer[first["start"] - _CHECKED_HEADER_BYTES : last["end"]].data)
@@ -101,7 +101,7 @@ def _find(buffer: Array, chunks: Sequence[Chunk]) -> Array:
         if len(own) and checksum(own[0], own[-1]) != own[-1]["crc"]:
             for batch in own:
                 if batch["fault"] == SOUND and checksum(batch, batch) != batch["crc"]:
-                    batch["fault"] = records.BAD_CRC
+                    batch["fault"] = wire.BAD_CRC
     return batches
 
 
@@ -143,8 +143,8 @@ def _expand(buffer: Array, batches: Array, budget: int, largest: int) -> tuple[A
         try:
             at += decompressors[codec](source[start:end], target[at : at + largest])
         except (KeyError, *compression.FAILURES):
-            batches["fault"][packed[len(edges) - 1]] = records.TOO_LARGE
-            limit = 0  # it may have taken the time of a whole budget
+            batches["fault"][packed[len(edges) - 1]] = wire.TOO_LARGE
+            limit = 0  # stop here: the failed attempt may have been slow
         edges.append(at)
     done = packed[: len(edges) - 1]
     batches["start"][done], batches["end"][done] = edges[:-1], edges[1:]

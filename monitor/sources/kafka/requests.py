@@ -1,4 +1,4 @@
-"""The three questions that the source asks of brokers. They run on the library's I/O thread.
+"""Metadata, ListOffsets and Fetch requests. They run on the library's I/O thread.
 
 The library's own fetcher hides what the source must know: the last stable offset of an idle
 partition, why a topic is absent, and which incarnation of a topic some records came from.
@@ -30,7 +30,7 @@ class Target(NamedTuple):
     leader_epoch: int
 
 
-class Topic(NamedTuple):
+class TopicMetadata(NamedTuple):
     error: int
     id: str | None
     leaders: dict[int, tuple[int, int]]  # partition -> broker and its epoch
@@ -42,14 +42,14 @@ class Bounds(NamedTuple):
     end: int
 
 
-async def describe(connections: Connections, topics: Sequence[str]) -> dict[str, Topic]:
+async def describe(connections: Connections, topics: Sequence[str]) -> dict[str, TopicMetadata]:
     wanted = [MetadataRequest.MetadataRequestTopic(name=topic) for topic in topics]
     response = await connections.ask(
         MetadataRequest(topics=wanted, allow_auto_topic_creation=False)
     )
     connections.cluster.update_metadata(response)  # so that it can reach brokers that are new
     return {
-        topic.name: Topic(
+        topic.name: TopicMetadata(
             topic.error_code,
             str(topic.topic_id) if topic.topic_id else None,
             {p.partition_index: (p.leader_id, p.leader_epoch) for p in topic.partitions},

@@ -170,7 +170,7 @@ class KafkaSource:
         return used
 
     def _ask(self) -> None:
-        """Keep one question open with each leader, and the leaders known."""
+        """Keep one request in flight to each leader, and refresh the metadata when it is due."""
         tracker, now = self._tracker, time.monotonic()
         every = RETRY_SECONDS if tracker.stale else DESCRIBE_SECONDS
         due = self._described_at is None or now - self._described_at >= every
@@ -209,9 +209,9 @@ class KafkaSource:
             limits = limits | {"fetch_min_bytes": 0}
         elif paused_behind:  # a long wait here would hold up a partition that resumes
             limits = limits | {"fetch_max_wait_ms": _BRIEF_WAIT_MS}
-        question = requests.bounds if unplaced else partial(requests.fetch, limits=limits)
+        request = requests.bounds if unplaced else partial(requests.fetch, limits=limits)
         answered = partial(self._answered, cursors, wall_clock())
-        self._link.ask(node, partial(question, node=node, targets=targets), answered)
+        self._link.ask(node, partial(request, node=node, targets=targets), answered)
 
     def _described(self, asked_at: int, answer: Any) -> None:
         if isinstance(answer, BaseException):

@@ -1,4 +1,4 @@
-"""What brokers' answers mean for each partition: progress, trouble or loss. It does no I/O."""
+"""Updates each partition's cursor from brokers' responses, and notes losses. It does no I/O."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ from kafka import errors
 from monitor.core.messages import Partition
 from monitor.sources.kafka.cursor import Cursor
 from monitor.sources.kafka.reader import Chunk, ChunkResult
-from monitor.sources.kafka.requests import Bounds, Topic
+from monitor.sources.kafka.requests import Bounds, TopicMetadata
 from monitor.sources.protocol import EARLIEST, Cause, Loss, Position
 
 log = logging.getLogger(__name__)
@@ -67,13 +67,13 @@ class Tracker:
         losses, self._losses = self._losses, []
         return losses
 
-    def described(self, topics: Mapping[str, Topic]) -> None:
+    def described(self, topics: Mapping[str, TopicMetadata]) -> None:
         for cursor in self.cursors.values():
             cursor.leader = -1
         for name, topic in topics.items():
             if topic.error:
                 self.absent[name] = _problem(name, errors.for_code(topic.error).__name__)
-            elif topic.id not in self._retired_ids:  # or else this broker has old news
+            elif topic.id not in self._retired_ids:  # if it is, this broker's metadata is stale
                 self.absent.pop(name, None)
                 self._follow(name, topic)
         for cursor in self.cursors.values():
@@ -135,7 +135,7 @@ class Tracker:
         cursor.held = None if progress.finished else cursor.held._replace(position=cursor.offset)
 
     def disconnected(self) -> None:
-        """Forget the open questions. The outage explains why they went unanswered."""
+        """Forget the requests in flight. The outage is reported, not each silent leader."""
         for cursor in self.cursors.values():
             cursor.asked = False
             if cursor.trouble == NO_ANSWER:
@@ -147,7 +147,7 @@ class Tracker:
         cursor.stuck_since = cursor.stuck_since or now
         self.stale = True
 
-    def _follow(self, name: str, topic: Topic) -> None:
+    def _follow(self, name: str, topic: TopicMetadata) -> None:
         own = [cursor for cursor in self.cursors.values() if cursor.partition.topic == name]
         old = [c for c in own if topic.id and c.topic_id and c.topic_id != topic.id]
         if old:

@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from monitor.config import ModelConfig
 from monitor.core.parts import Record, SavedPart, SavedParts, nest, new_revision, unnest
 from monitor.core.records import encode_record
+from monitor.state.filenames import model_folder, model_of
 from monitor.state.manifest import FORMAT, Location, Manifest, checksum
-from monitor.state.names import model_folder, model_of
 
 Role: TypeAlias = Literal["process", "shard", "reporter"]
 
