@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import polars as pl
 
@@ -62,4 +62,4 @@ def _compare(task: Task, bench: Bench) -> Iterator[Row]:
     }
 
 
-CASES = {task: partial(_compare, task) for task in get_args(Task)}
+CASES = {task: partial(_compare, task) for task in _SAME_METRICS}

@@ -17,9 +17,11 @@ from deploy.generate.queries import (
     per_second,
 )
 from monitor.catalogue import CATALOGUE, HEALTH, Entry
-from monitor.catalogue.entry import EVERY_TASK
-from monitor.catalogue.quality import LEADS, MEASURED
+from monitor.catalogue.quality import measured
+from monitor.catalogue.tasks import load_tasks
 
+TASKS = load_tasks()
+LEADS = {name: task.lead for name, task in TASKS.items()}
 # A band needs one line, so these labels are held to one value.
 _HELD = {"average": 'average=~"macro|"', "k": 'k="$k"', "outcome": 'outcome="$outcome"'}
 _STATES = {
@@ -52,7 +54,7 @@ def _gauge(entry: Entry, scope: str, *by: str, name: str = "") -> str:
     return current(f"{name or entry.name}{{{', '.join([scope, *held])}}}", *by)
 
 
-def _over_time(entry: Entry, task: str = "") -> Panel:
+def _over_time(entry: Entry) -> Panel:
     if free := [label for label in entry.labels if label not in _HELD]:
         return lines(entry, {_legend(free): _gauge(entry, CHOSEN, *free)})
     names = {
@@ -65,7 +67,7 @@ def _over_time(entry: Entry, task: str = "") -> Panel:
     known = {
         legend: _gauge(entry, CHOSEN, name=name)
         for legend, name in names.items()
-        if name in CATALOGUE and (not task or task in CATALOGUE[name].tasks)
+        if name in CATALOGUE
     }
     return lines(entry, known)
 
@@ -94,7 +96,7 @@ def _breakdown(lead: Entry, headlines: Sequence[Entry]) -> list[Panel]:
 
 
 def _task(task: str) -> Dashboard:
-    own = [entry for entry in MEASURED if task in entry.tasks and entry.tasks != EVERY_TASK]
+    own = [entry for entry in measured() if entry.name in TASKS[task].own_gauges()]
     headlines = [entry for entry in own if entry.headline]
     others = [e for e in own if not (e.headline or e is _MATRIX or "baseline" in e.name)]
     basis = ("samples", "predictions", "label_coverage", "as_of_timestamp_seconds")
@@ -102,21 +104,21 @@ def _task(task: str) -> Dashboard:
         "Window $window": [
             numbers(entry := CATALOGUE[f"model_{name}"], _gauge(entry, CHOSEN)) for name in basis
         ],
-        "Headline metrics, with 95% intervals": [_over_time(entry, task) for entry in headlines],
+        "Headline metrics, with 95% intervals": [_over_time(entry) for entry in headlines],
         "Versions and slices": _breakdown(CATALOGUE[LEADS[task]], headlines),
-        "More metrics": [_over_time(entry, task) for entry in others],
+        "More metrics": [_over_time(entry) for entry in others],
     }
     if _MATRIX in own:
         cells = _gauge(_MATRIX, CHOSEN, *_MATRIX.labels)
         sections["More metrics"].insert(0, matrix(_MATRIX, cells, span=8).height(8))
     variables = model_variables(f'monitor_model_info{{task="{task}"}}')
-    if task == "ranking":
-        variables.append(choice("k", f"model_ndcg{{{MODEL}}}"))
+    if "k" in CATALOGUE[LEADS[task]].labels:
+        variables.append(choice("k", f"{LEADS[task]}{{{MODEL}}}"))
     return dashboard(task, variables, sections)
 
 
 def _outcomes() -> Dashboard:
-    own = [entry for entry in MEASURED if entry.labels == ("outcome",)]
+    own = [entry for entry in measured() if entry.labels == ("outcome",)]
     correlation = CATALOGUE["model_outcome_correlation"]
     strength = f'{correlation.name}{{{MODEL}, window="all", {_HELD["outcome"]}}}'
     leads = "|".join(LEADS.values())
@@ -236,7 +238,7 @@ def _health() -> Dashboard:
 def dashboards() -> dict[str, Dashboard]:
     return {
         "fleet": _fleet(),
-        **{task: _task(task) for task in EVERY_TASK},
+        **{task: _task(task) for task in TASKS},
         "outcomes": _outcomes(),
         "drift": _drift(),
         "health": _health(),

@@ -3,8 +3,8 @@
 from monitor.catalogue.alerts import ALERTS
 from monitor.catalogue.entry import Entry
 from monitor.catalogue.health import HEALTH
-from monitor.catalogue.quality import QUALITY
+from monitor.catalogue.quality import CATALOGUE
 
-CATALOGUE: dict[str, Entry] = {entry.name: entry for entry in (*QUALITY, *ALERTS, *HEALTH)}
+CATALOGUE.update({entry.name: entry for entry in (*ALERTS, *HEALTH)})
 
-__all__ = ["ALERTS", "CATALOGUE", "HEALTH", "QUALITY", "Entry"]
+__all__ = ["ALERTS", "CATALOGUE", "HEALTH", "Entry"]

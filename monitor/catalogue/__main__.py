@@ -6,9 +6,11 @@ from pathlib import Path
 
 from monitor.catalogue import ALERTS, HEALTH, Entry
 from monitor.catalogue.quality import SECTIONS
+from monitor.catalogue.tasks import load_tasks
 
 
 def reference_page() -> str:
+    load_tasks()
     blocks = [Path(__file__).with_name("introduction.md").read_text("utf-8").rstrip()]
     for title, entries in SECTIONS.items():
         blocks += [f"## {title}", *map(_describe, entries)]

@@ -1,6 +1,6 @@
 """Gauges of degradation, drift and estimates."""
 
-from monitor.catalogue.entry import CLASSIFICATION, Entry
+from monitor.catalogue.entry import Entry
 
 _NO_WINDOW = "No window of the field has been compared with its reference yet."
 
@@ -15,7 +15,6 @@ def _estimate(name: str, title: str, averaged: bool = True) -> Entry:
         f"The {title} that the window's predictions should reach, from calibrated scores.",
         "ratio",
         labels=("average",) if averaged else (),
-        tasks=CLASSIFICATION,
         better="higher",
         absent=absent,
         use="To see the effect of a change in the inputs before the labels arrive.",

@@ -1,13 +1,10 @@
 """How an exported metric is described."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
-Task = Literal["binary", "multiclass", "regression", "ranking"]
 Unit = Literal["ratio", "count", "seconds", "timestamp", "bytes", "flag", "number"]
 
-CLASSIFICATION = ("binary", "multiclass")
-EVERY_TASK: tuple[Task, ...] = get_args(Task)
 # Starts the name of every gauge about a model's quality. A config leaves it out.
 MODEL_PREFIX = "model_"
 
@@ -33,7 +30,6 @@ class Entry:
     kind: Literal["gauge", "counter"] = "gauge"
     # Beyond `model` and `SCOPE_LABELS` on the `model_` gauges.
     labels: tuple[str, ...] = ()
-    tasks: tuple[str, ...] = EVERY_TASK
     better: Literal["higher", "lower"] | None = None
     headline: bool = False  # has intervals and version differences
     sliced: bool = False  # exported for slices by default

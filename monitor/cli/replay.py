@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from monitor.catalogue.entry import EVERY_TASK
+from monitor.catalogue.tasks import task_names
 from monitor.cli.options import config_option, duration_option
 from monitor.export.reports import FORMATS
 
@@ -23,7 +23,7 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
 @config_option(required=False)
 @click.option(
     "--task",
-    type=click.Choice(EVERY_TASK),
+    type=click.Choice(task_names()),
     help="Stands in for a config, when the fields have their usual names.",
 )
 @click.option(

@@ -1,8 +1,7 @@
 """Validated settings."""
 
-from monitor.catalogue.entry import Task
 from monitor.config.load import load_config, parse_config, parse_model
-from monitor.config.model import Limits, ModelConfig, Window
+from monitor.config.model import Limits, ModelConfig, Task, Window
 from monitor.config.service import Config
 from monitor.config.streams import OutcomeConfig, StreamConfig
 

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from monitor.catalogue import CATALOGUE, QUALITY
-from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS, Task
+from monitor.catalogue import CATALOGUE
+from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS
+from monitor.catalogue.quality import with_derived
 from monitor.config.base import Duration, File, Name, Section, as_list, unknown
 from monitor.config.metrics import MetricsConfig
 from monitor.core.times import DAY, SECOND
@@ -41,10 +42,11 @@ class FixedLimit(Section):
     """Narrows the series, such as `{k: 10}`. Slices are checked only if `segment` is given."""
 
     def why_idle(
-        self, task: Task, windows: list[str], segments: list[str], metrics: MetricsConfig
+        self, own: set[str], windows: list[str], segments: list[str], metrics: MetricsConfig
     ) -> ValueError | None:
         """The reason that this limit could never fire on such a model, or None if it can."""
-        gauges = [entry.name.removeprefix(MODEL_PREFIX) for entry in QUALITY if task in entry.tasks]
+        entries = with_derived([CATALOGUE[name] for name in own])
+        gauges = [entry.name.removeprefix(MODEL_PREFIX) for entry in entries]
         name, segment = MODEL_PREFIX + self.metric, self.labels.get("segment")
         if self.metric not in gauges:
             return unknown("metric", self.metric, gauges)

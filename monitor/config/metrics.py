@@ -8,11 +8,6 @@ from monitor.catalogue import CATALOGUE
 from monitor.catalogue.entry import MODEL_PREFIX
 from monitor.config.base import Section, unknown
 
-_GAUGES = {
-    n.removeprefix(MODEL_PREFIX): e for n, e in CATALOGUE.items() if n.startswith(MODEL_PREFIX)
-}
-_SLICED = {name for name, entry in _GAUGES.items() if entry.sliced}
-
 
 class CustomMetric(Section):
     name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
@@ -50,18 +45,25 @@ class MetricsConfig(Section):
             return True
         if self.only is not None and family.isdisjoint(self.only):
             return False
-        return not sliced or (name in _SLICED and name not in self.unsliced)
+        return not sliced or (CATALOGUE[MODEL_PREFIX + name].sliced and name not in self.unsliced)
+
+    def exports_any(self, name: str, *, sliced: bool = False) -> bool:
+        """Whether the metric or either end of its interval is exported."""
+        ends = ("", "_lower", "_upper") if CATALOGUE[name].headline else ("",)
+        return any(self.exports(name + end, sliced=sliced) for end in ends)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        ours = (entry for name, entry in CATALOGUE.items() if name.startswith(MODEL_PREFIX))
+        gauges = {entry.name.removeprefix(MODEL_PREFIX): entry for entry in ours}
         for name in (*(self.only or ()), *self.exclude, *self.sliced, *self.unsliced):
-            if name not in _GAUGES:
-                raise unknown("metric", name, _GAUGES)
+            if name not in gauges:
+                raise unknown("metric", name, gauges)
         for name in self.sliced:
-            if "against" in _GAUGES[name].labels or name == "outcome_correlation":
+            if "against" in gauges[name].labels or name == "outcome_correlation":
                 raise ValueError(f"{name!r} is not computed for slices")
         names = [metric.name for metric in self.custom]
         for name in names:
-            if name in _GAUGES or names.count(name) > 1:
+            if name in gauges or names.count(name) > 1:
                 raise ValueError(f"the metric name {name!r} is taken")
         return self

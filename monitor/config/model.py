@@ -1,18 +1,27 @@
 """One monitored model."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PositiveInt,
+    model_validator,
+)
 
-from monitor.catalogue.entry import Task
+from monitor.catalogue.tasks import load_tasks, task_names
 from monitor.config.alerts import AlertsConfig, ReferenceConfig
-from monitor.config.base import Duration, Name, Section, Size, as_list
+from monitor.config.base import Duration, Name, Section, Size, as_list, unknown
 from monitor.config.metrics import MetricsConfig
 from monitor.config.streams import OutcomeConfig, StreamConfig, Where
-from monitor.core.columns import LARGEST
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
 from monitor.core.times import FOREVER, HOUR, SECOND, parse_duration
+
+if TYPE_CHECKING:
+    from monitor.tasks.base import TaskSpec
 
 FeatureKind = Literal["auto", "numeric", "categorical"]
 
@@ -21,14 +30,6 @@ DEFAULT_THRESHOLD = 0.5
 USUAL_CLASSES = (["0", "1"], ["false", "true"], ["no", "yes"])
 BINARY_WORDS = {pair[label]: label for label in (0, 1) for pair in USUAL_CLASSES}
 _MOST_PAIRS = 1_000_000
-_TASKS_OF_KEY: dict[str, tuple[Task, ...]] = {
-    "classes": ("binary", "multiclass"),
-    "threshold": ("binary",),
-    "score_type": ("binary", "multiclass"),
-    "costs": ("binary",),
-    "k": ("ranking",),
-    "default_label": ("binary", "multiclass", "regression"),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +58,19 @@ def _window(given: object) -> Window:
     return Window(label, length=length)
 
 
+def _task(name: str) -> str:
+    if name not in load_tasks():
+        raise unknown("task", name, load_tasks())
+    return name
+
+
 def _features(given: object) -> object:
     return given if isinstance(given, dict) else dict.fromkeys(map(str, as_list(given)), "auto")
 
 
+Task = Annotated[
+    str, AfterValidator(_task), Field(json_schema_extra=lambda s: s.update(enum=[*task_names()]))
+]
 Streams = Annotated[
     list[StreamConfig],
     BeforeValidator(as_list, json_schema_input_type=StreamConfig | list[StreamConfig]),
@@ -150,6 +160,11 @@ class ModelConfig(Section):
     limits: Limits = Field(default_factory=Limits)
 
     @property
+    def spec(self) -> "TaskSpec":
+        """Everything that depends on the task."""
+        return load_tasks()[self.task](self)
+
+    @property
     def all_windows(self) -> list[Window]:
         return list(dict.fromkeys([*(w for w in self.windows if w != ALL), ALL]))
 
@@ -174,16 +189,11 @@ class ModelConfig(Section):
     @property
     def counts_silence(self) -> bool:
         """Whether pairs count when their wait ends, because no feedback is an answer too."""
-        return bool(self.feedback) and (self.task == "ranking" or self.default_label is not None)
+        return bool(self.feedback) and (bool(self.spec.gathered) or self.default_label is not None)
 
     @property
     def measures_elapsed(self) -> bool:
         return any(stream.fields.get("label") == "$elapsed" for stream in self.feedback)
-
-    @property
-    def binary_labels(self) -> dict[str, int]:
-        """Each spelling of a binary class. The default ones are matched in lower case."""
-        return {name: i for i, name in enumerate(self.classes)} if self.classes else BINARY_WORDS
 
     def for_live(self) -> Self:
         """With no feedback `wait` may be left out, but ids cannot be remembered for ever."""
@@ -200,35 +210,20 @@ class ModelConfig(Section):
 
     def default_value(self) -> int | float | str | None:
         """`default_label` as the task's label column holds it."""
-        given = self.default_label
-        if given is None:
-            return None
-        if self.task == "regression":
-            if abs(number := float(given)) <= LARGEST:
-                return number
-            raise ValueError("default_label must be a finite number")
-        if self.task == "binary":
-            if (label := self.binary_labels.get(given if self.classes else given.lower())) is None:
-                raise ValueError(f"default_label must be one of {', '.join(self.binary_labels)}")
-            return label
-        if self.classes and given not in self.classes:
-            raise ValueError("default_label must be one of `classes`")
-        return given
+        return None if self.default_label is None else self.spec.parse_label(self.default_label)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for key, tasks in _TASKS_OF_KEY.items():
-            if key in self.model_fields_set and self.task not in tasks:
-                raise ValueError(f"`{key}` does not apply to a {self.task} model")
+        foreign = {key for task in load_tasks().values() for key in task.keys} - {*self.spec.keys}
+        if given := foreign & self.model_fields_set:
+            raise ValueError(f"`{min(given)}` does not apply to a {self.task} model")
         for key in ("classes", "segments", "k"):
             values = getattr(self, key) or ()
             if len(set(values)) < len(values):
                 raise ValueError(f"`{key}` lists a value twice")
-        if self.classes is not None:
-            if self.task == "binary" and len(self.classes) != 2:
-                raise ValueError("`classes` of a binary model are [negative, positive]")
-            if not 2 <= len(self.classes) <= self.limits.classes:
-                raise ValueError(f"`classes` lists from 2 to {self.limits.classes} names")
+        self.spec.check()
+        if self.classes is not None and not 2 <= len(self.classes) <= self.limits.classes:
+            raise ValueError(f"`classes` lists from 2 to {self.limits.classes} names")
         cuts = self.threshold.values() if isinstance(self.threshold, dict) else [self.threshold]
         if self.score_type == "probability" and not all(0 <= cut <= 1 for cut in cuts):
             raise ValueError("`threshold` is outside 0 to 1; for margins set `score_type: raw`")
@@ -241,7 +236,7 @@ class ModelConfig(Section):
                 raise ValueError(f"the streams of outcome {outcome.name!r} differ in `wait`")
         windows = [window.label for window in self.all_windows]
         for limit in self.alerts.limits if self.alerts.enabled else ():
-            if cause := limit.why_idle(self.task, windows, self.segments, self.metrics):
+            if cause := limit.why_idle(self.spec.gauges(), windows, self.segments, self.metrics):
                 raise ValueError(f"alerts.limits: {cause}")
         self.default_value()
         return self

@@ -178,6 +178,13 @@ def offsets_of(lengths: Array) -> Array:
     return offsets
 
 
+def run_offsets(keys: Array) -> Array:
+    """Where each run of equal keys starts, and where the last ends."""
+    changes = np.ones(len(keys) + 1, np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=changes[1:-1])
+    return changes.nonzero()[0]
+
+
 def spans(starts: Array, lengths: Array) -> Array:
     """The concatenation of `arange(start, start + length)` for each start and length."""
     offsets = offsets_of(lengths)

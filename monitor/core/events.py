@@ -2,32 +2,20 @@
 
 Columns of a prediction. Those in brackets are absent when no row has them.
 
-    every task   [version]        Categories; "" is no version
-                 [weight]         float64, at least 0; 1 when absent
-                 segment.NAME     Categories, MISSING for no value
-                 [number.NAME]    float64: a feature's value, NaN unless it is a number
-                 [text.NAME]      Categories: a feature's value, MISSING unless it is text
-                 [defaultable]    bool: matches `default_label_where`
-    binary       prediction       int8, 0 or 1: the served class, or else the thresholded score
-                 [score]          float64, NaN for none
-    multiclass   prediction       Categories: the served class, or else the likeliest
-                 [probabilities]  Probabilities
-    regression   prediction       float64
-    ranking      items            Lists of uint64 item hashes, in the order served
+    [version]        Categories; "" is no version
+    [weight]         float64, at least 0; 1 when absent
+    segment.NAME     Categories, MISSING for no value
+    [number.NAME]    float64: a feature's value, NaN unless it is a number
+    [text.NAME]      Categories: a feature's value, MISSING unless it is text
+    [defaultable]    bool: matches `default_label_where`
 
-Columns of feedback. With no feedback stream they are on the prediction, beside [labelled], a bool
-that is false where a row has none.
-
-    binary       label            int8, 0 or 1
-    multiclass   label            Categories
-    regression   label            float64, NaN for `$elapsed`
-    ranking      judged           Lists of uint64 item hashes; an item may repeat
-                 relevance        Lists of float64, one for each judged item
+Each file in `monitor/tasks` lists its own columns, and those of its feedback. With no feedback
+stream these are on the prediction, beside [labelled], a bool that is false where a row has none.
 
 Columns of an outcome.
 
-                 [value]          float64; 0 when absent
-                 [event_id]       uint64 hash, 0 for none
+    [value]          float64; 0 when absent
+    [event_id]       uint64 hash, 0 for none
 """
 
 import itertools

@@ -1,5 +1,7 @@
 """From one stream's view of a batch to its events."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
 
 from monitor.core.columns import LARGEST, MISSING, Array, Categories
@@ -10,9 +12,10 @@ from monitor.decode.fields import Fields
 from monitor.decode.names import categories, rename, shorten, spell
 from monitor.decode.numbers import numbers
 from monitor.decode.selection import matches
-from monitor.decode.tasks import READ_PREDICTION, ColumnDraft, read_labels
 from monitor.decode.timestamps import timestamps
 from monitor.decode.values import CELL, NULL, NUMERIC, Values
+
+ColumnDraft: TypeAlias = dict[str, Any]
 
 
 def read_events(fields: Fields, now: int | None, from_files: bool) -> Events:
@@ -27,8 +30,10 @@ def read_events(fields: Fields, now: int | None, from_files: bool) -> Events:
     columns: ColumnDraft = {}
     if mapping.label == PREDICTIONS:
         _read_prediction(fields, columns)
-    if mapping.has_labels:
-        labelled = read_labels(fields, columns)
+    if mapping.elapsed:
+        columns["label"] = np.full(len(fields.view), np.nan)
+    elif mapping.has_labels:
+        labelled = mapping.model.spec.read_feedback(fields, columns)
         if mapping.label == PREDICTIONS and not labelled.all():
             columns["labelled"] = labelled
     elif mapping.label != PREDICTIONS:
@@ -70,7 +75,7 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
         names = [shadows.get(spell(name), shorten(name)) for name in found.names]
         columns["version"] = rename(found.codes, names)
     _optional_number(fields, columns, "weight", absent=1, low=0)
-    READ_PREDICTION[model.task](fields, columns)
+    model.spec.read_prediction(fields, columns)
     for name in model.segments:
         columns[SEGMENT + name] = _label_values(fields.names(name, fields.get(name), trim=False))
     for name, kind in model.features.items():
@@ -113,14 +118,10 @@ def _read_feature(values: Values, name: str, kind: str, columns: ColumnDraft) ->
 def _defaultable(fields: Fields, columns: ColumnDraft) -> Array:
     mask = np.ones(len(fields.view), np.bool_)
     for condition in fields.mapping.default_where:
-        decided = columns.get("prediction") if condition.name == "prediction" else None
-        if isinstance(decided, Categories):
-            mask &= matches(decided, condition)
-        elif decided is not None and fields.model.task == "binary":  # perhaps from the threshold
-            spellings = fields.model.binary_labels.items()
-            mask &= np.isin(
-                decided, [i for name, i in spellings if spell(name) in condition.spellings]
-            )
+        # The decision may come from a score, so the task is asked first.
+        on_decision = condition.name == "prediction"
+        if on_decision and (met := fields.model.spec.predicts(columns, condition)) is not None:
+            mask &= met
         else:
             mask &= matches(categories(fields.view.get(condition.choice)), condition)
     return mask

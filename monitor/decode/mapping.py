@@ -17,12 +17,6 @@ from monitor.decode.objects import from_objects
 from monitor.decode.paths import ANY, ELAPSED, Alternatives, Path, parse_alternatives
 from monitor.decode.values import Values
 
-_OUTPUTS: dict[str, dict[str, Role]] = {
-    "binary": {"score": "number", "prediction": "text"},
-    "multiclass": {"probabilities": "number", "prediction": "text"},
-    "regression": {"prediction": "number"},
-    "ranking": {"items": "text"},
-}
 _FEATURE_ROLES: dict[str, Role] = {"auto": "any", "numeric": "number", "categorical": "text"}
 _MANY_PATHS = ("id", "event_id", "probabilities")
 
@@ -69,27 +63,22 @@ class StreamMapping:
         if self.needs_id:
             yield ["id"]
         if self.label == PREDICTIONS:
-            yield list(_OUTPUTS[self.model.task])
+            yield list(self.model.spec.outputs)
         if self.needs_label and not self.elapsed:
-            yield ["item", self.judged] if self.model.task == "ranking" else ["label"]
-
-    @property
-    def judged(self) -> str:
-        """The field that lists relevant items. On a prediction, `items` is the list served."""
-        return "items" if self.label == FEEDBACK else "label"
+            yield self.model.spec.label_alternatives(self.label)
 
     def _resolve(self) -> None:
         model, stream, roles = self.model, self.stream, self._roles()
         for name in (*stream.fields, *stream.constants):
             if name not in roles:
                 raise ConfigError(str(unknown("field", name, roles)))
-        if self.elapsed and (model.task, self.label) != ("regression", FEEDBACK):
+        if self.elapsed and not (model.spec.allows_elapsed and self.label == FEEDBACK):
             raise ConfigError(f"{ELAPSED} is for the label of a regression model's feedback")
 
         preset = preset_of(stream, model.task, self.label)
         own = {*stream.fields, *stream.constants}
-        if own & _OUTPUTS[model.task].keys() and self.label == PREDICTIONS:
-            own |= _OUTPUTS[model.task].keys()  # a preset's outputs go together or not at all
+        if own & model.spec.outputs.keys() and self.label == PREDICTIONS:
+            own |= model.spec.outputs.keys()  # a preset's outputs go together or not at all
         self._sources: dict[str, str | list[str]] = {
             **{name: path for name, path in preset["fields"].items() if name not in own},
             **stream.fields,
@@ -124,13 +113,11 @@ class StreamMapping:
         if self.label == PREDICTIONS:
             roles |= {name: _FEATURE_ROLES[kind] for name, kind in model.features.items()}
             roles |= dict.fromkeys(model.segments, "text")
-            roles |= {"version": "text", "weight": "number", **_OUTPUTS[model.task]}
+            roles |= {"version": "text", "weight": "number", **model.spec.outputs}
         elif self.label != FEEDBACK:
             roles |= {"value": "number", "event_id": "text"}
-        if self.has_labels and model.task == "ranking":
-            roles |= {"item": "text", self.judged: "text", "relevance": "number"}
-        elif self.has_labels:
-            roles["label"] = "number" if model.task == "regression" else "text"
+        if self.has_labels:
+            roles |= model.spec.label_fields(self.label)
         return roles
 
     def _field(self, name: str, role: Role) -> Field:

@@ -10,6 +10,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from monitor.catalogue.tasks import load_tasks
 from monitor.core.snapshot import ModelSnapshot, Snapshot
 from monitor.core.times import SECOND
 from monitor.demo.script import Script
@@ -18,12 +19,6 @@ from monitor.export.readings import SAMPLES, Cell, Readings, cell, headlines
 
 _WINDOW = "1000"
 _SECONDS_BETWEEN_LINES = 5
-_SHOWN = {
-    "binary": ("accuracy", "roc_auc"),
-    "multiclass": ("accuracy", "f1"),
-    "regression": ("mae", "mape"),
-    "ranking": ("ndcg", "mrr"),
-}
 
 
 class _Summary(NamedTuple):
@@ -61,7 +56,7 @@ def display(url: str, script: Script) -> Iterator[Callable[[Snapshot], None]]:
 def _summarise(model: ModelSnapshot) -> _Summary:
     readings = Readings(model)
     recent = readings.pooled(_WINDOW)
-    names = [f"model_{name}" for name in (*_SHOWN[model.task], "outcome_rate")]
+    names = [*load_tasks()[model.task].shown, "model_outcome_rate"]
     metrics = []
     for gauge in headlines(gauge for gauge in recent if gauge.name in names):
         outcome = dict(gauge.variant).get("outcome")

@@ -12,7 +12,6 @@ from monitor.core.times import FOREVER, parse_duration
 from monitor.export.text import format_value
 
 Labels = tuple[tuple[str, str], ...]
-_ORDER = {name: index for index, name in enumerate(CATALOGUE)}
 
 
 class Cell(NamedTuple):
@@ -68,7 +67,8 @@ def _by_scope(samples: Iterable[Sample]) -> dict[Scope, dict[Gauge, float]]:
 
 def in_order(gauges: Iterable[Gauge]) -> list[Gauge]:
     """The distinct gauges, in the catalogue's order."""
-    return sorted(dict.fromkeys(gauges), key=lambda gauge: _ORDER.get(gauge.name, len(_ORDER)))
+    order = {name: index for index, name in enumerate(CATALOGUE)}
+    return sorted(dict.fromkeys(gauges), key=lambda gauge: order.get(gauge.name, len(order)))
 
 
 def headlines(gauges: Iterable[Gauge]) -> list[Gauge]:

@@ -6,7 +6,8 @@ from functools import partial
 
 from monitor.catalogue import CATALOGUE
 from monitor.catalogue.entry import Scope
-from monitor.catalogue.quality import LEADS, MEASURED
+from monitor.catalogue.quality import measured
+from monitor.catalogue.tasks import load_tasks
 from monitor.core.events import PREDICTIONS
 from monitor.core.times import SECOND
 from monitor.export.readings import (
@@ -24,10 +25,6 @@ from monitor.export.text import format_value
 _MOST_ROWS = 10
 _FEW_PAIRS = 30  # below this, a slice is more likely unlucky than bad
 _MATRIX = "model_confusion_matrix"
-_LISTED = {
-    *(entry.name for entry in MEASURED if "class" not in entry.labels and entry.name != _MATRIX),
-    *(name for name in CATALOGUE if name.endswith("_estimated")),
-}
 _DISTANCES = {
     "model_psi": "PSI",
     "model_js_distance": "JS distance",
@@ -57,11 +54,12 @@ def _shortened(
 
 def metrics(readings: Readings, windows: Sequence[str]) -> list[TextTable]:
     """Two tables of pooled metrics: the headline ones with their intervals, and the rest."""
+    listed = {entry.name for entry in measured() if "class" not in entry.labels} - {_MATRIX}
     gauges = in_order(
         gauge
         for window in windows
         for gauge in readings.pooled(window)
-        if gauge.name in _LISTED or gauge.name not in CATALOGUE
+        if gauge.name in listed or gauge.name.endswith("_estimated") or gauge.name not in CATALOGUE
     )
     leading = [gauge for gauge in gauges if gauge.entry.headline or gauge == SAMPLES]
     others = [gauge for gauge in gauges if gauge not in leading]
@@ -107,7 +105,7 @@ def versions(readings: Readings, window: str) -> TextTable:
 def lead(readings: Readings, values: Values) -> Gauge | None:
     """The task's lead metric or, if that is absent, the first headline metric with a direction."""
     ranked = [gauge for gauge in headlines(values) if gauge.entry.better]
-    preferred = LEADS[readings.model.task]
+    preferred = load_tasks()[readings.model.task].lead
     return min(ranked, key=lambda gauge: gauge.name != preferred, default=None)
 
 

@@ -48,7 +48,7 @@ def diagnose(model: ModelConfig, streams: Streams) -> Iterator[Finding]:
     for label, answers in by_label.items():
         if any(s.accepted for s in predictions) and any(s.accepted for s in answers):
             yield from _joining(model, label, predictions, answers)
-    if model.task in ("binary", "multiclass"):
+    if "classes" in model.spec.keys:
         labelled = by_label.get(FEEDBACK, []) if model.feedback else predictions
         yield from _classes(model, predictions, labelled)
 
@@ -126,10 +126,10 @@ def _joining(
         fix = f"raise `wait`; the furthest is {span(np.abs(matches.delays).max())}"
         yield Finding(text, fix, serious=share > 0.5)
     if label == FEEDBACK and len(matches.answers):
-        if model.task == "binary" and scores_are_reversed(predictions, answers, matches):
+        if model.spec.has_positive_class and scores_are_reversed(predictions, answers, matches):
             fix = "`classes` is [negative, positive], and `score` is for the positive"
             yield Finding("scores are higher for the negative class", fix, serious=False)
-        if model.task == "ranking" and not _items_meet(predictions, answers):
+        if "items" in model.spec.outputs and not _items_meet(predictions, answers):
             fix = "map `item` and `items` to fields that name items in the same way"
             yield Finding("feedback: none of its items is in any list that was served", fix)
 
@@ -180,7 +180,7 @@ def _items_meet(predictions: Streams, feedback: Streams) -> bool:
 
 def _classes(model: ModelConfig, predictions: Streams, labelled: Streams) -> Iterator[Finding]:
     labels = Counter(text for stream in labelled for text in stream.texts("label"))
-    if model.task == "binary":
+    if model.spec.has_positive_class:
         found = set(gather(labelled, "label").tolist()) - {model.default_value()}
         one_class = len(found) + (model.default_label is not None) == 1
     else:
@@ -190,7 +190,7 @@ def _classes(model: ModelConfig, predictions: Streams, labelled: Streams) -> Ite
         text = f"every label is of one class ({examples(labels)}), which leaves metrics meaningless"
         fix = "if no feedback means the other class, name that class in `default_label`"
         yield Finding(text, fix, serious=bool(model.feedback))
-    if model.task == "multiclass" and not model.classes:
+    if not model.spec.classes:
         predicted = _predicted_classes(predictions)
         strays = [label for label in labels if label not in predicted]
         folded = {name.casefold().strip() for name in predicted}

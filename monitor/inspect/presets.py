@@ -1,7 +1,6 @@
 """Recognises the loggers that have a preset, by whether the preset reads their messages."""
 
-from typing import get_args
-
+from monitor.catalogue.tasks import task_names
 from monitor.config import Config, StreamConfig, Task, parse_model
 from monitor.core.events import FEEDBACK
 from monitor.core.messages import Messages
@@ -35,7 +34,7 @@ def find_preset(config: Config, label: str, origin: Origin) -> str | None:
     def accepted(preset: str | None) -> int:
         settings: dict[str, object] = {"preset": preset}
         return max(
-            open_stream(config, task, label, settings, glimpse).accepted for task in get_args(Task)
+            open_stream(config, task, label, settings, glimpse).accepted for task in task_names()
         )
 
     return max(

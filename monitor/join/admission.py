@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, Columns, select
+from monitor.join.codes import VERSION_HASH, without_features
 from monitor.join.log import Held, Log
 from monitor.join.matching import Groups, crowds, repeats
-from monitor.join.packing import VERSION_HASH, without_features
 from monitor.join.run import DUPLICATE
 
 _NONE = Held([], np.empty(0, np.int64))

@@ -7,10 +7,10 @@ from monitor.core.columns import Array, Columns, select
 from monitor.core.events import FEEDBACK, PREDICTIONS, without_id
 from monitor.join.admission import Admitted, admit
 from monitor.join.changes import ChangeWriter, Pairing
+from monitor.join.codes import without_features
 from monitor.join.feedback import FeedbackBuffer, wait_of
 from monitor.join.log import Held
 from monitor.join.matching import Groups, Matches, group
-from monitor.join.packing import without_features
 from monitor.join.run import MATCHED
 from monitor.join.state import JoinState
 

@@ -1,6 +1,6 @@
 """Turns held rows into the facts that statistics count."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +9,15 @@ from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, Lists, select
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS, Changes
 from monitor.core.times import SECOND
+from monitor.join.codes import Packer, without_features
 from monitor.join.feedback import FeedbackBuffer
 from monitor.join.log import Held
 from monitor.join.matching import Matches, answers_of
-from monitor.join.packing import Packer, without_features
 from monitor.join.table import stack_filled
 
 Sink = Callable[[str, Changes], None]
 
-_PREDICTED = ("prediction", "score", "probabilities", "items")
-_LABELS = ("label", "judged", "relevance")
-_NOT_PREDICTED = (*_LABELS, "labelled", "defaultable")
+_FLAGS = ("labelled", "defaultable")
 
 
 class Pairing(NamedTuple):
@@ -36,10 +34,13 @@ class ChangeWriter:
         self._model = model
         self._packer = packer
         self._sink = sink
-        self.prediction_columns = {"time", *packer.group_columns, *_PREDICTED, *_NOT_PREDICTED}
+        spec = self._spec = model.spec
+        self._feedback_columns = {*spec.label_columns, *_FLAGS}
+        self.prediction_columns = {"time", *packer.group_columns, *spec.outputs}
+        self.prediction_columns |= self._feedback_columns
 
     def predictions(self, packed: Columns, sign: int) -> None:
-        columns = {name: column for name, column in packed.items() if name not in _NOT_PREDICTED}
+        columns = {n: c for n, c in packed.items() if n not in self._feedback_columns}
         self._emit(PREDICTIONS, packed["time"], columns, sign)
 
     def own_pairs(self, packed: Columns, sign: int) -> int:
@@ -71,8 +72,8 @@ class ChangeWriter:
         columns = predictions.columns(self.prediction_columns)
         labels = feedback.log.find(predictions.column("id", np.uint64))
         counted = predictions.times >= feedback.blind_until
-        if self._model.task == "ranking":
-            columns |= _judgements(predictions, labels, feedback.wait)
+        if self._spec.gathered:
+            columns |= _gathered(predictions, labels, feedback.wait, self._spec.gathered)
         else:
             met = feedback.meet(predictions, labels)
             given = self._latest_labels(predictions.times, labels, met.latest) if labels else None
@@ -111,7 +112,7 @@ class ChangeWriter:
 
     def _latest_labels(self, predicted_at: Array, labels: Held, latest: Array) -> Array:
         values: Array = labels.columns(["label"])["label"][latest]
-        if self._model.task == "regression" and (elapsed := np.isnan(values)).any():
+        if self._spec.allows_elapsed and (elapsed := np.isnan(values)).any():
             values[elapsed] = ((labels.times[latest] - predicted_at) / SECOND)[elapsed]
         return values
 
@@ -124,7 +125,7 @@ class ChangeWriter:
         return filled if labels is None else np.where(given, labels, filled)
 
     def _pairs(self, times: Array, packed: Columns, sign: int | Array) -> None:
-        columns = {n: c for n, c in packed.items() if n not in ("labelled", "defaultable")}
+        columns = {n: c for n, c in packed.items() if n not in _FLAGS}
         self._emit(PAIRS, times, columns, sign)
 
     def _emit(self, kind: str, times: Array, packed: Columns, sign: int | Array) -> None:
@@ -133,13 +134,12 @@ class ChangeWriter:
             self._sink(kind, Changes(times, np.full(len(times), sign, np.int8), columns))
 
 
-def _judgements(predictions: Held, labels: Held, wait: int) -> dict[str, Lists]:
+def _gathered(
+    predictions: Held, labels: Held, wait: int, names: Mapping[str, type]
+) -> dict[str, Lists]:
     """For each prediction, the items of all its feedback end to end."""
     met = answers_of(predictions.owners, predictions.times, labels.owners, labels.times, wait)
     if not len(met.values):
-        return {
-            "judged": Lists(met.offsets, np.empty(0, np.uint64)),
-            "relevance": Lists(met.offsets, np.empty(0)),
-        }
-    each = select(labels.columns(["judged", "relevance"]), met.values)
+        return {name: Lists(met.offsets, np.empty(0, dtype)) for name, dtype in names.items()}
+    each = select(labels.columns(names), met.values)
     return {name: Lists(lists.offsets[met.offsets], lists.values) for name, lists in each.items()}

@@ -10,8 +10,8 @@ from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, format_instant
 from monitor.join.arrivals import Arrivals
 from monitor.join.changes import ChangeWriter, Sink
+from monitor.join.codes import Packer
 from monitor.join.deadlines import end_waits
-from monitor.join.packing import Packer
 from monitor.join.state import JoinState
 
 log = logging.getLogger(__name__)

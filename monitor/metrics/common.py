@@ -1,33 +1,54 @@
 """Metrics of every task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.times import SECOND
-from monitor.metrics.values import Measured, Metric, shared
-from monitor.stats.measures import bucket_middles
-from monitor.stats.topics import COUNT
+from monitor.core.events import PREDICTIONS, WAITS
+from monitor.core.times import NEVER, SECOND
+from monitor.metrics.metric import Measured, MetricSet
+from monitor.stats.accumulators import COUNT, Accumulator, ChangeBatch
 from monitor.stats.totals import Totals
+from monitor.stats.updates import Cells, Latest, Sum, Update, bucket_middles, buckets_of
+
+OF_PAIRS, OF_PREDICTIONS, OF_WAITS = SETS = MetricSet(), MetricSet(PREDICTIONS), MetricSet(WAITS)
 
 
-@shared
-def count(totals: Totals) -> Array:
-    return totals.sum(COUNT)
+def _times(batch: ChangeBatch) -> Iterator[Update]:
+    times, predicted_at = batch.changes.times, batch.columns["predicted_at"]
+    if predicted_at.max() <= NEVER:
+        return
+    signs = batch.signs * (predicted_at > NEVER)
+    yield Latest("predicted_at", predicted_at, signs)
+    # Half a microsecond keeps a delay of zero from stretching the range of buckets.
+    yield Sum("delay", signs, buckets_of(np.maximum(times - predicted_at, 0.5) / SECOND))
 
 
-def label_coverage(totals: Totals) -> Array:
-    unlabelled, labelled = totals.dense("coverage.weight", 2).T
+TIMES = Accumulator("times", _times)
+COVERAGE = Accumulator("coverage", lambda b: b.weigh(Cells(b.columns["labelled"], np.arange(2))))
+
+
+@OF_PAIRS.add("samples", COUNT)
+@OF_PREDICTIONS.add("predictions", COUNT)
+def count(counts: Totals) -> Array:
+    return counts.sum("rows")
+
+
+@OF_WAITS.add("label_coverage", COVERAGE)
+def label_coverage(coverage: Totals) -> Array:
+    unlabelled, labelled = coverage.dense("weight", 2).T
     return np.asarray(labelled / (labelled + unlabelled))
 
 
-def as_of(totals: Totals) -> Array:
-    return totals.latest("times.predicted_at") / SECOND
+@OF_PAIRS.add("as_of_timestamp_seconds", TIMES)
+def as_of(times: Totals) -> Array:
+    return times.latest("predicted_at") / SECOND
 
 
-def label_delay(totals: Totals) -> Measured:
-    delays = percentiles(totals, "times.delay", (50, 90, 99))
+@OF_PAIRS.add("monitor_label_delay_seconds", TIMES)
+def label_delay(times: Totals) -> Measured:
+    delays = percentiles(times, "delay", (50, 90, 99))
     return delays._replace(value=delays.value.round(9) * (delays.value > 0.9 / SECOND))
 
 
@@ -45,12 +66,3 @@ def percentiles(totals: Totals, field: str, levels: Sequence[int]) -> Measured:
         if below[-1] > 0:
             found[row] = sizes[bounds[row] + (below >= shares[:, None] * below[-1]).argmax(axis=1)]
     return Measured(found, labels=[{"percentile": str(level)} for level in levels])
-
-
-OF_PAIRS: dict[str, Metric] = {
-    "model_samples": count,
-    "model_as_of_timestamp_seconds": as_of,
-    "monitor_label_delay_seconds": label_delay,
-}
-OF_PREDICTIONS: dict[str, Metric] = {"model_predictions": count}
-OF_WAITS: dict[str, Metric] = {"model_label_coverage": label_coverage}

@@ -53,11 +53,11 @@ class CustomMetrics:
 
     def _value(self, name: str, build: Callable[[], Any], pairs: list[_Fields]) -> float:
         try:
-            metric, counted = build(), False
+            metric, counted, arguments = build(), False, self._model.spec.custom_arguments
             wants_labels = getattr(metric, "requires_labels", True)
             weighted = getattr(metric, "works_with_weights", False)
             for pair in pairs:
-                truth, predicted = self._arguments(pair, wants_labels)
+                truth, predicted = arguments(pair, wants_labels)
                 if predicted is not None:
                     weight = [pair["weight"]] if weighted and "weight" in pair else []
                     metric.update(truth, predicted, *weight)
@@ -68,21 +68,6 @@ class CustomMetrics:
                 self._failed.add(name)
                 log.error("model %r: the metric %r failed: %r", self._model.name, name, error)
             return math.nan
-
-    def _arguments(self, pair: _Fields, wants_labels: bool) -> tuple[Any, Any]:
-        match self._model.task:
-            case "ranking":
-                judged = sorted(zip(pair["judged"], pair["relevance"], strict=True))
-                return dict(judged), pair["items"]  # the highest relevance comes last
-            case "binary" if wants_labels:
-                return bool(pair["label"]), bool(pair["prediction"])
-            case "binary":
-                score = pair.get("score")
-                shares = None if score is None else {False: 1 - score, True: score}
-                return bool(pair["label"]), shares
-            case "multiclass" if not wants_labels:
-                return pair["label"], pair.get("probabilities")
-        return pair["label"], pair["prediction"]
 
 
 def _builder(model: ModelConfig, metric: CustomMetric) -> Callable[[], Any]:

@@ -6,11 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array
+from monitor.core.views import Confusion
 from monitor.metrics import intervals
-from monitor.metrics.values import Measured, Metric, shared, where
-from monitor.stats.topics import CLASS_BITS
+from monitor.metrics.metric import Measured, MetricSet, shared, where
+from monitor.stats.accumulators import CLASS_BITS, Accumulator
 from monitor.stats.totals import Totals, add_by
 
+# For every classifier, and for each kind. Metrics of scores join these sets too.
+CLASSIFIER, BINARY, MULTICLASS = MetricSet(), MetricSet(), MetricSet()
+CLASS_WEIGHTS = ("weight", "weight_squared")
+CONFUSION = Accumulator(
+    "confusion",
+    lambda batch: batch.weigh(batch.class_cells(batch.labels, batch.class_numbers("prediction"))),
+    by_class=CLASS_WEIGHTS,
+)
 AVERAGES = ({"average": "macro"}, {"average": "weighted"})
 _CELLS_PER_CLASS = 10
 # Precision, recall and F1 are each hits over a mix of the labelled and the predicted weight.
@@ -45,18 +54,19 @@ def read_matrix(totals: Totals, field: str) -> Matrix:
 
 @shared
 def weights(totals: Totals) -> Matrix:
-    return read_matrix(totals, "confusion.weight")
+    return read_matrix(totals, "weight")
 
 
 @shared
 def _squares(totals: Totals) -> Matrix:
-    return read_matrix(totals, "confusion.weight_squared")
+    return read_matrix(totals, "weight_squared")
 
 
+@CLASSIFIER.add("confusion_matrix", CONFUSION)
 def confusion_matrix(totals: Totals) -> Measured:
     matrix, names, limit = weights(totals), totals.classes, totals.model.limits.confusion_classes
     shown = matrix.by_actual + matrix.by_predicted > 0
-    declared = 2 if totals.model.task == "binary" else len(totals.model.classes or ())
+    declared = len(totals.model.spec.classes)
     if declared <= max(limit, 2):
         shown[:, :declared] |= matrix.total[:, None] > 0
     whole = shown.sum(axis=1) <= max(limit, 2)
@@ -95,15 +105,18 @@ def _heaviest(amounts: Array, ranks: Array, most: int) -> Array:
     return chosen[np.lexsort((ranks[chosen], -amounts[chosen]))[:most]]
 
 
+@CLASSIFIER.add("accuracy", CONFUSION)
 def accuracy(totals: Totals) -> Measured:
     matrix = weights(totals)
     return intervals.proportion(matrix.hits.sum(axis=1), matrix.total, _squares(totals).total)
 
 
+@CLASSIFIER.add("baseline_accuracy", CONFUSION)
 def baseline_accuracy(totals: Totals) -> Array:
     return np.asarray(weights(totals).by_actual.max(axis=1) / weights(totals).total)
 
 
+@CLASSIFIER.add("balanced_accuracy", CONFUSION)
 def balanced_accuracy(totals: Totals) -> Array:
     matrix = weights(totals)
     labelled = matrix.by_actual > 0
@@ -118,12 +131,14 @@ def _beyond_chance(totals: Totals) -> tuple[Array, Array, Array]:
     return (matrix.hits / matrix.total[:, None] - actual * predicted).sum(axis=1), actual, predicted
 
 
+@CLASSIFIER.add("mcc", CONFUSION)
 def mcc(totals: Totals) -> Array:
     excess, actual, predicted = _beyond_chance(totals)
     spread = (actual * (1 - actual)).sum(axis=1) * (predicted * (1 - predicted)).sum(axis=1)
     return where(spread > 0, (excess / np.sqrt(spread)).clip(-1, 1))
 
 
+@CLASSIFIER.add("kappa", CONFUSION)
 def kappa(totals: Totals) -> Array:
     excess, actual, predicted = _beyond_chance(totals)
     return np.asarray(excess / (actual * (1 - predicted)).sum(axis=1))
@@ -146,14 +161,17 @@ def of_positives(name: str, totals: Totals) -> Measured:
     return Measured(matrix.hits[:, 1] / _mixed(matrix, name)[:, 1], lower, upper)
 
 
+@BINARY.add("specificity", CONFUSION)
 def specificity(totals: Totals) -> Array:
     return np.asarray(weights(totals).hits[:, 0] / weights(totals).by_actual[:, 0])
 
 
+@BINARY.add("positive_rate", CONFUSION)
 def positive_rate(totals: Totals) -> Array:
     return np.asarray(weights(totals).by_actual[:, 1] / weights(totals).total)
 
 
+@BINARY.add("cost", CONFUSION)
 def cost(totals: Totals) -> Array:
     matrix, costs = weights(totals), totals.model.costs
     if costs is None:
@@ -192,23 +210,23 @@ def averaged(name: str, totals: Totals) -> Measured:
     return result._replace(labels=AVERAGES)
 
 
-_BOTH: dict[str, Metric] = {
-    "model_confusion_matrix": confusion_matrix,
-    "model_accuracy": accuracy,
-    "model_baseline_accuracy": baseline_accuracy,
-    "model_balanced_accuracy": balanced_accuracy,
-    "model_mcc": mcc,
-    "model_kappa": kappa,
-}
-BINARY: dict[str, Metric] = {
-    **_BOTH,
-    **{f"model_{name}": partial(of_positives, name) for name in _LABEL_SHARE},
-    "model_specificity": specificity,
-    "model_positive_rate": positive_rate,
-    "model_cost": cost,
-}
-MULTICLASS: dict[str, Metric] = {
-    **_BOTH,
-    **{f"model_{name}": partial(averaged, name) for name in _LABEL_SHARE},
-    **{f"model_class_{name}": partial(of_each_class, name) for name in _LABEL_SHARE},
-}
+def confusion_view(totals: Totals) -> Confusion | None:
+    matrix, model = weights(totals), totals.model
+    if not matrix.total[0] > 0:
+        return None
+    seen = (matrix.by_actual + matrix.by_predicted)[0] + model.spec.has_positive_class
+    commonest = np.argsort(-seen, kind="stable")[: max(model.limits.confusion_classes, 2)]
+    classes = sorted(commonest[seen[commonest] > 0].tolist())
+    if not model.spec.classes:
+        classes.sort(key=totals.classes.__getitem__)
+    places = np.full(len(seen), len(classes))  # the last row and column take the classes left out
+    places[classes] = np.arange(len(classes))
+    counts = np.zeros((len(classes) + 1, len(classes) + 1))
+    counts[places[matrix.actual], places[matrix.predicted]] = matrix.values
+    return Confusion([totals.classes[number] for number in classes], counts[:-1, :-1].tolist())
+
+
+for _name in _LABEL_SHARE:
+    BINARY.add(_name, CONFUSION)(partial(of_positives, _name))
+    MULTICLASS.add(_name, CONFUSION)(partial(averaged, _name))
+    MULTICLASS.add(f"class_{_name}", CONFUSION)(partial(of_each_class, _name))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,20 +13,21 @@ from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, HOUR
 from monitor.metrics import common, intervals, outcomes
-from monitor.metrics.registry import headlines, metrics_of, pooled, pooled_row
-from monitor.metrics.values import Measured, compute
+from monitor.metrics.metric import Measured
+from monitor.metrics.pooling import headlines, pooled, pooled_row
 from monitor.stats import ModelStats
+from monitor.stats.accumulators import COUNT
 from monitor.stats.kind import HISTORY
-from monitor.stats.plan import BY_HOUR, SLICES, VERSIONS
+from monitor.stats.plan import BY_HOUR, BY_TIME, SLICES, VERSIONS
 from monitor.stats.summary import Summary
 from monitor.stats.tables import UNPOOLED
 from monitor.stats.timeline import gather
-from monitor.stats.totals import Totals
+from monitor.stats.totals import Periods, Totals
 
-_CORRELATION = "model_outcome_correlation"
 _ZERO_WHEN_EMPTY = ("model_samples", "model_predictions")
-_OF_ORDER = ("model_roc_auc", "model_average_precision")
 _POOLED_ONLY = ("monitor_label_delay_seconds",)
+
+_Result = TypeVar("_Result")
 
 
 class _Known(NamedTuple):
@@ -40,7 +41,7 @@ _known: WeakKeyDictionary[ModelStats, dict[tuple[str, str], _Known]] = WeakKeyDi
 def evaluate(model: ModelConfig, stats: ModelStats, watermark: int) -> list[Sample]:
     """The pooled series and each version's."""
     samples = _evaluate(model, stats, watermark, VERSIONS)
-    if model.outcomes and model.metrics.exports(_CORRELATION):
+    if model.outcomes and model.metrics.exports(outcomes.CORRELATION):
         samples += _correlations(model, stats)
     return samples
 
@@ -60,13 +61,14 @@ def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str
 
 
 def _reuse(
-    stats: ModelStats, key: tuple[str, str], inputs: Sequence[object], work: Callable[[], Any]
-) -> Any:
+    stats: ModelStats, key: tuple[str, str], inputs: Sequence[object], work: Callable[[], _Result]
+) -> _Result:
     """The last result, if its inputs were these very objects. They are all immutable."""
     known = _known.setdefault(stats, {})
     if key not in known or [*map(id, known[key].inputs)] != [*map(id, inputs)]:
         known[key] = _Known(inputs, work())
-    return known[key].result
+    result: _Result = known[key].result
+    return result
 
 
 def _samples(
@@ -76,14 +78,17 @@ def _samples(
     names, members = _rows(model, stats, sliced)
     if not names:
         return []
-    totals = Totals(model, stats.vocabulary, windows, members, (len(windows), len(names)))
+    kept = stats.of_kind(kind)
+    starts = [kept.start_of(window, stats.now) for window in stats.windows]
+    began = kept.began(f"{BY_TIME}.{groups}")
+    totals = Totals(model, stats.vocabulary, Periods(windows, starts, began), members, len(names))
     own = {"outcome": kind} if kind in model.outcome_names else {}
     labels = [
         {"model": model.name, "window": window.label, **name, **own}
         for window in stats.windows
         for name in names
     ]
-    counts = common.count(totals)
+    counts = common.count(totals.of(COUNT))
     is_pooled = np.tile([not name for name in names], len(windows))
     rows, against = _comparisons(model, names, counts.reshape(len(windows), -1))
     compared = [
@@ -92,18 +97,14 @@ def _samples(
     ]
     wanted = partial(model.metrics.exports, sliced=sliced)
     samples: list[Sample] = []
-    for name, metric in metrics_of(model, kind).items():
-        if sliced and not any(wanted(f"{name}{end}") for end in ("", "_lower", "_upper")):
+    for metric in model.spec.metrics(kind):
+        if sliced and not model.metrics.exports_any(metric.name, sliced=True):
             continue
-        values, shown = compute(metric, totals), counts > 0
+        name, values, shown = metric.name, metric.compute(totals), counts > 0
         if name in _ZERO_WHEN_EMPTY:
             shown |= is_pooled
         elif name in _POOLED_ONLY:
             shown &= is_pooled
-        elif name in _OF_ORDER and model.task == "multiclass":
-            # Its histograms leave out zeros, which is what the pairs that they lack would pass for.
-            lacking = [stats.of_kind(kind).lacks_order(groups, w, stats.now) for w in stats.windows]
-            shown &= ~np.repeat(lacking, len(names))
         samples += _label(name, values, labels, shown, wanted)
         if compared and values.lower is not None:
             gaps = intervals.difference(values, rows, against)
@@ -166,37 +167,35 @@ def _label(
 def _correlations(model: ModelConfig, stats: ModelStats) -> list[Sample]:
     hour = stats.now // HOUR * HOUR  # the hour that is still open is left out
     samples = []
-    hours, metrics = _hourly(model, stats, PAIRS, headlines)
+    hours, metrics = _hourly(model, stats, PAIRS)
     for outcome in model.outcome_names:
-        own_hours, rates = _hourly(model, stats, outcome, lambda t: compute(outcomes.rate, t))
+        own_hours, rates = _hourly(model, stats, outcome)
         both, mine, theirs = np.intersect1d(hours, own_hours, True, return_indices=True)
         for window in stats.windows:
             if window.pairs or not len(both) or (window.length or 3 * DAY) < 3 * DAY:
                 continue
             inside = (both < hour) & (both >= hour - min(window.length or HISTORY, HISTORY))
-            rate = rates.value[theirs[inside], 0]
+            rate = rates["model_outcome_rate"].value[theirs[inside], 0]
             labels = {"model": model.name, "window": window.label, "outcome": outcome}
             for name, values in metrics.items():
                 for own, series in zip(values.labels, values.value[mine[inside]].T, strict=True):
                     value = outcomes.correlation(both[inside], series, rate)
                     if np.isfinite(value):
                         metric = {"metric": name.removeprefix("model_"), **own}
-                        samples.append(Sample(_CORRELATION, labels | metric, value))
+                        samples.append(Sample(outcomes.CORRELATION, labels | metric, value))
     return samples
 
 
-def _hourly(
-    model: ModelConfig, stats: ModelStats, kind: str, measure: Callable[[Totals], Any]
-) -> tuple[Array, Any]:
-    """The hours in which predictions were made, and something measured on each."""
+def _hourly(model: ModelConfig, stats: ModelStats, kind: str) -> tuple[Array, dict[str, Measured]]:
+    """The hours in which predictions were made, and the headline metrics of each."""
     blocks = stats.of_kind(kind).blocks(BY_HOUR, stats.now)
 
-    def work() -> tuple[Array, Any]:
+    def work() -> tuple[Array, dict[str, Measured]]:
         if not blocks:
-            return np.empty(0, np.int64), None
+            return np.empty(0, np.int64), {}
         whole = gather(blocks, lambda starts: starts, UNPOOLED)
-        totals = pooled(model, stats.vocabulary, [whole.summary], len(whole.starts))
-        return whole.starts, measure(totals)
+        began = stats.of_kind(kind).began(f"{BY_HOUR}.{VERSIONS}")
+        hours = Periods([whole.summary], whole.starts, began)
+        return whole.starts, headlines(pooled(model, stats.vocabulary, hours), kind)
 
-    result: tuple[Array, Any] = _reuse(stats, (kind, BY_HOUR), [model, *blocks], work)
-    return result
+    return _reuse(stats, (kind, BY_HOUR), [model, *blocks], work)

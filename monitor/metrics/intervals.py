@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.metrics.values import Measured, where
+from monitor.metrics.metric import Measured, where
 from monitor.stats.totals import Totals
 
 _Z = 1.959963984540054
@@ -33,9 +33,8 @@ class Mean(NamedTuple):
 
     @classmethod
     def read(cls, totals: Totals, field: str) -> "Mean":
-        """Of a field, over the weight of its topic."""
-        topic = field.partition(".")[0]
-        fields = (field, f"{field}_squared", f"{topic}.weight", f"{topic}.weight_squared")
+        """Of a field from `ChangeBatch.moments`, over the weight from `ChangeBatch.weigh`."""
+        fields = (field, f"{field}_squared", "weight", "weight_squared")
         return cls.of(*map(totals.sum, fields))
 
 

@@ -1,28 +1,47 @@
 """Business outcomes, and how they move with the model's metrics."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.times import HOUR
 from monitor.metrics import intervals
-from monitor.metrics.values import Measured, Metric, where
+from monitor.metrics.metric import Measured, MetricSet, where
+from monitor.stats.accumulators import Accumulator, ChangeBatch
 from monitor.stats.totals import Totals, add_by
+from monitor.stats.updates import Cells, Sum, Update
 
 # Hours that must be left once the mean of each hour of the day is taken out: three days' worth.
 _ENOUGH_HOURS = 48
 
-
-def rate(totals: Totals) -> Measured:
-    missed, hit = totals.dense("outcome.weight", 2).T
-    return intervals.proportion(hit, hit + missed, totals.sum("outcome.weight_squared"))
+METRICS = MetricSet("outcome")
+CORRELATION = "model_outcome_correlation"
 
 
-def value(totals: Totals) -> Array:
-    return totals.sum("outcome.value")
+def _outcome(batch: ChangeBatch) -> Iterator[Update]:
+    yield from batch.weigh(Cells(batch.columns["count"] > 0, np.arange(2)))
+    yield from batch.moments("value", batch.columns["value"])
+    yield Sum("negative", batch.signs * (batch.columns["value"] < 0))
 
 
-def value_per_prediction(totals: Totals) -> Measured:
-    mean, signed = intervals.Mean.read(totals, "outcome.value"), totals.sum("outcome.negative") > 0
+OUTCOME = Accumulator("outcome", _outcome)
+
+
+@METRICS.add("outcome_rate", OUTCOME)
+def rate(outcome: Totals) -> Measured:
+    missed, hit = outcome.dense("weight", 2).T
+    return intervals.proportion(hit, hit + missed, outcome.sum("weight_squared"))
+
+
+@METRICS.add("outcome_value", OUTCOME)
+def value(outcome: Totals) -> Array:
+    return outcome.sum("value")
+
+
+@METRICS.add("outcome_value_per_prediction", OUTCOME)
+def value_per_prediction(outcome: Totals) -> Measured:
+    mean, signed = intervals.Mean.read(outcome, "value"), outcome.sum("negative") > 0
     ends = zip(intervals.symmetric(mean)[1:3], intervals.skewed(mean)[1:3], strict=True)
     lower, upper = (np.where(signed, np.asarray(a), np.asarray(b)) for a, b in ends)
     return Measured(mean.value, lower, upper)
@@ -41,10 +60,3 @@ def correlation(hours: Array, metric: Array, outcome: Array) -> float:
         size = np.linalg.norm(rest)
         residuals.append(rest / where(size > 1e-12 * np.linalg.norm(series), np.asarray(size)))
     return float(np.clip(residuals[0] @ residuals[1], -1, 1))
-
-
-METRICS: dict[str, Metric] = {
-    "model_outcome_rate": rate,
-    "model_outcome_value": value,
-    "model_outcome_value_per_prediction": value_per_prediction,
-}

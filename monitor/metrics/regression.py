@@ -1,66 +1,119 @@
 """Regression metrics."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from monitor.core.columns import Array
+from monitor.core.views import Histogram as HistogramView
 from monitor.metrics import intervals
 from monitor.metrics.common import percentiles
 from monitor.metrics.intervals import Mean
-from monitor.metrics.values import Measured, Metric, shared, where
+from monitor.metrics.metric import EPSILON, Measured, MetricSet, shared, where
+from monitor.stats.accumulators import Accumulator, ChangeBatch
+from monitor.stats.sums import exact_product
 from monitor.stats.totals import Totals, add_by
+from monitor.stats.updates import Cells, Histogram, Sum, Update, bucket_middles, buckets_of
+
+METRICS = MetricSet()
+_RESIDUAL_BINS = 40
 
 
-def _mean_error(totals: Totals, field: str) -> Mean:
+@shared
+def _misses(batch: ChangeBatch) -> Array:
+    return np.asarray(batch.columns["prediction"] - batch.columns["label"])
+
+
+def _errors(batch: ChangeBatch) -> Iterator[Update]:
+    sizes, label_sizes = np.abs(_misses(batch)), np.abs(batch.columns["label"])
+    nonzero = label_sizes > 0
+    yield from batch.weigh(Cells(nonzero, np.arange(2)))
+    yield Sum("signed", batch.weights * _misses(batch))
+    yield Sum("absolute", batch.weights * sizes)
+    yield from batch.moments("square", sizes * sizes)
+    yield from batch.moments("relative", nonzero * sizes / label_sizes.clip(EPSILON))
+
+
+def _spread(batch: ChangeBatch) -> Iterator[Update]:
+    labels, weights = batch.columns["label"], batch.weights
+    sizes, label_sizes = np.abs(_misses(batch)), np.abs(labels)
+    both_sizes = label_sizes + np.abs(batch.columns["prediction"])
+    yield Sum("zero_labels", batch.signs * (labels == 0))
+    yield Sum("weight", weights, buckets_of(_misses(batch)))
+    yield Sum("absolute_error", weights * sizes)
+    yield Sum("squared_error", weights * sizes * sizes)
+    yield Sum("symmetric_error", weights * 2 * sizes / both_sizes.clip(1e-300))
+    yield Sum("absolute_label", weights * label_sizes)
+    # The variance of labels like 1e9 +- 1 is lost unless these products keep every bit.
+    product, lost = exact_product(weights, labels)
+    yield Sum("label", np.stack((product, lost)))
+    yield Sum("label_squared", np.stack((*exact_product(product, labels), lost * labels)))
+    yield Histogram(["labels"], labels, weights, np.zeros(len(labels), np.int64))
+
+
+ERRORS, SPREAD = Accumulator("errors", _errors), Accumulator("spread", _spread)
+
+
+def _mean_error(errors: Totals, field: str) -> Mean:
     fields = (field, "square", "weight", "weight_squared")
-    return Mean.of(*(totals.sum(f"errors.{name}") for name in fields))
+    return Mean.of(*map(errors.sum, fields))
 
 
-def mae(totals: Totals) -> Measured:
-    return intervals.skewed(_mean_error(totals, "absolute"))
+@METRICS.add("mae", ERRORS)
+def mae(errors: Totals) -> Measured:
+    return intervals.skewed(_mean_error(errors, "absolute"))
 
 
-def bias(totals: Totals) -> Measured:
-    return intervals.symmetric(_mean_error(totals, "signed"))
+@METRICS.add("bias", ERRORS)
+def bias(errors: Totals) -> Measured:
+    return intervals.symmetric(_mean_error(errors, "signed"))
 
 
-def mse(totals: Totals) -> Array:
-    return Mean.read(totals, "errors.square").value
+@METRICS.add("mse", ERRORS)
+def mse(errors: Totals) -> Array:
+    return Mean.read(errors, "square").value
 
 
-def rmse(totals: Totals) -> Measured:
-    squared = intervals.skewed(Mean.read(totals, "errors.square"))
+@METRICS.add("rmse", ERRORS)
+def rmse(errors: Totals) -> Measured:
+    squared = intervals.skewed(Mean.read(errors, "square"))
     value, lower, upper = (np.sqrt(end) for end in squared[:3] if end is not None)
     return Measured(value, lower, upper)
 
 
-def mape(totals: Totals) -> Measured:
-    weight, squared = (totals.dense(f"errors.{f}", 2)[:, 1] for f in ("weight", "weight_squared"))
-    total, squares = totals.sum("errors.relative"), totals.sum("errors.relative_squared")
+@METRICS.add("mape", ERRORS)
+def mape(errors: Totals) -> Measured:
+    weight, squared = (errors.dense(f, 2)[:, 1] for f in ("weight", "weight_squared"))
+    total, squares = errors.sum("relative"), errors.sum("relative_squared")
     return intervals.skewed(Mean.of(total, squares, weight, squared))
 
 
-def mape_left_out(totals: Totals) -> Array:
-    return totals.sum("spread.zero_labels")
+@METRICS.add("mape_left_out", SPREAD)
+def mape_left_out(spread: Totals) -> Array:
+    return spread.sum("zero_labels")
 
 
-def wape(totals: Totals) -> Array:
-    return np.asarray(totals.sum("spread.absolute_error") / totals.sum("spread.absolute_label"))
+@METRICS.add("wape", SPREAD)
+def wape(spread: Totals) -> Array:
+    return np.asarray(spread.sum("absolute_error") / spread.sum("absolute_label"))
 
 
-def smape(totals: Totals) -> Array:
-    return np.asarray(totals.sum("spread.symmetric_error") / totals.sum("spread.weight"))
+@METRICS.add("smape", SPREAD)
+def smape(spread: Totals) -> Array:
+    return np.asarray(spread.sum("symmetric_error") / spread.sum("weight"))
 
 
-def absolute_error(totals: Totals) -> Measured:
-    return percentiles(totals, "spread.weight", (50, 90, 95, 99))
+@METRICS.add("absolute_error", SPREAD)
+def absolute_error(spread: Totals) -> Measured:
+    return percentiles(spread, "weight", (50, 90, 95, 99))
 
 
 @shared
-def _label_variance(totals: Totals) -> Array:
+def _label_variance(spread: Totals) -> Array:
     """In exact arithmetic, since it may be a tiny difference of huge sums."""
-    fields = ("spread.weight", "spread.label", "spread.label_squared")
-    variances = np.full(totals.rows, np.nan)
-    for row, (weight, total, squares) in enumerate(zip(*map(totals.exact, fields), strict=True)):
+    fields = ("weight", "label", "label_squared")
+    variances = np.full(spread.rows, np.nan)
+    for row, (weight, total, squares) in enumerate(zip(*map(spread.exact, fields), strict=True)):
         if weight > 0:
             variance = (squares - total * total / weight) / weight
             # Weighted squares are kept to about 32 digits.
@@ -68,17 +121,20 @@ def _label_variance(totals: Totals) -> Array:
     return variances
 
 
-def r2(totals: Totals) -> Array:
-    squared_error = totals.sum("spread.squared_error") / totals.sum("spread.weight")
-    return np.asarray(1 - squared_error / _label_variance(totals))
+@METRICS.add("r2", SPREAD)
+def r2(spread: Totals) -> Array:
+    squared_error = spread.sum("squared_error") / spread.sum("weight")
+    return np.asarray(1 - squared_error / _label_variance(spread))
 
 
-def baseline_rmse(totals: Totals) -> Array:
-    return np.asarray(np.sqrt(_label_variance(totals)))
+@METRICS.add("baseline_rmse", SPREAD)
+def baseline_rmse(spread: Totals) -> Array:
+    return np.asarray(np.sqrt(_label_variance(spread)))
 
 
-def baseline_mae(totals: Totals) -> Array:
-    table, found = totals.histograms(["spread.labels"]), np.full(totals.rows, np.nan)
+@METRICS.add("baseline_mae", SPREAD)
+def baseline_mae(spread: Totals) -> Array:
+    table, found = spread.histograms(["labels"]), np.full(spread.rows, np.nan)
     for index, row in enumerate(table.keys.tolist()):
         labels, _, weights = table.rows[table.offsets[index] : table.offsets[index + 1]].T
         # A magnitude whose labels were all retracted may hold bins that cancel. They are dropped.
@@ -88,20 +144,17 @@ def baseline_mae(totals: Totals) -> Array:
         below = weights.cumsum()
         median = labels[(below >= below[-1] / 2).argmax()]
         found[row] = (weights * np.abs(labels - median)).sum() / below[-1]
-    return where(totals.sum("spread.weight") > 0, found.clip(0))
+    return where(spread.sum("weight") > 0, found.clip(0))
 
 
-METRICS: dict[str, Metric] = {
-    "model_mae": mae,
-    "model_rmse": rmse,
-    "model_mape": mape,
-    "model_bias": bias,
-    "model_mape_left_out": mape_left_out,
-    "model_mse": mse,
-    "model_wape": wape,
-    "model_smape": smape,
-    "model_r2": r2,
-    "model_absolute_error": absolute_error,
-    "model_baseline_mae": baseline_mae,
-    "model_baseline_rmse": baseline_rmse,
-}
+def residuals(spread: Totals) -> HistogramView | None:
+    """Prediction minus label. The outer bins take the last half percent on each side."""
+    _, cells, weights = spread.cells("weight")
+    if not weights.sum() > 0:
+        return None
+    errors, below = bucket_middles(cells), weights.cumsum() / weights.sum()
+    low, high = (errors[(below >= share).argmax()] for share in (0.005, 0.995))
+    margin = (abs(low) / 100 or 0.5) if low == high else 0
+    limits = (low - margin, high + margin)
+    counts, edges = np.histogram(errors.clip(low, high), _RESIDUAL_BINS, limits, weights=weights)
+    return HistogramView(edges.tolist(), counts.tolist())

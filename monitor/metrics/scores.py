@@ -1,18 +1,39 @@
-"""Classification metrics of the scores: their order, and their worth as probabilities."""
+"""Classification metrics of the order of the scores."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.core.columns import Array
+from monitor.core.views import Curve
 from monitor.metrics import intervals
-from monitor.metrics.decisions import AVERAGES, read_matrix
-from monitor.metrics.values import Measured, Metric, shared, where
+from monitor.metrics.decisions import AVERAGES, BINARY, CLASSIFIER, MULTICLASS, read_matrix
+from monitor.metrics.metric import Measured, shared, where
+from monitor.metrics.probabilities import SCORES, by_label, scores_of
 from monitor.native.compiled import kernel
 from monitor.stats import tables
+from monitor.stats.accumulators import Accumulator, ChangeBatch
 from monitor.stats.tables import UNPOOLED, Table
-from monitor.stats.topics import CALIBRATION_BINS
 from monitor.stats.totals import Totals
+from monitor.stats.updates import Histogram, Update
+
+_CURVE_POINTS = 200
+_CURVES = 10  # the commonest classes get one
+
+
+def _order(batch: ChangeBatch) -> Iterator[Update]:
+    if (scores := scores_of(batch)) is None:
+        return
+    if scores.label_columns is None:
+        yield Histogram(["score"], scores.values, scores.weights, batch.labels - 1)
+        return
+    # Zeros are left out, as are classes that a batch does not name. `histograms` puts both back.
+    names = batch.columns["probabilities"].names
+    yield Histogram(names, scores.values.T, scores.weights, scores.label_columns, keep_zeros=False)
+
+
+ORDER = Accumulator("order", _order)
 
 
 class Sweep(NamedTuple):
@@ -35,25 +56,20 @@ class Sides(NamedTuple):
 
 
 @shared
-def _by_label(totals: Totals) -> Array:
-    return read_matrix(totals, "scores.weight").by_actual
-
-
-@shared
-def sides(totals: Totals) -> Sides:
-    weights, squares = _by_label(totals), read_matrix(totals, "scores.weight_squared").by_actual
+def sides(scores: Totals) -> Sides:
+    weights, squares = by_label(scores), read_matrix(scores, "weight_squared").by_actual
     rest, rest_squares = (own.sum(axis=1, keepdims=True) - own for own in (weights, squares))
     columns = (weights, rest, weights * (weights / squares), rest * (rest / rest_squares))
-    return Sides(*(c[:, 1:] if totals.model.task == "binary" else c for c in columns))
+    return Sides(*(c[:, 1:] if scores.model.spec.has_positive_class else c for c in columns))
 
 
 @shared
-def histograms(totals: Totals) -> Table:
+def histograms(order: Totals, scores: Totals) -> Table:
     """Keyed by place in a `Sweep`'s arrays."""
-    if totals.model.task == "binary":
-        return totals.histograms(["order.score"])
-    positives, negatives, _, _ = sides(totals)
-    table = totals.histograms([f"order.{name}" for name in totals.classes or [""]])
+    if scores.model.spec.has_positive_class:
+        return order.histograms(["score"])
+    positives, negatives, _, _ = sides(scores)
+    table = order.histograms(scores.classes or [""])
     # Whatever weight a histogram lacks had a score of zero.
     weights = np.column_stack((negatives.ravel(), positives.ravel()))
     at_zero = weights.copy()
@@ -67,9 +83,9 @@ def histograms(totals: Totals) -> Table:
 
 
 @shared
-def _sweep(totals: Totals) -> Sweep:
-    table, costs = histograms(totals), totals.model.costs
-    positives, negatives, _, _ = sides(totals)
+def _sweep(order: Totals, scores: Totals) -> Sweep:
+    table, costs = histograms(order, scores), scores.model.costs
+    positives, negatives, _, _ = sides(scores)
     found = np.full((positives.size, len(Sweep._fields)), np.nan)
     prices = (costs.false_positive, costs.false_negative) if costs else (np.nan, np.nan)
     _sweep_each(table.keys, table.offsets, table.rows, float(prices[0]), float(prices[1]), found)
@@ -80,24 +96,28 @@ def _sweep(totals: Totals) -> Sweep:
     return Sweep(auc, spreads[0].clip(0), spreads[1].clip(0), precision, where(both, threshold))
 
 
-def _variances(totals: Totals) -> tuple[Array, Array]:
+def _variances(order: Totals, scores: Totals) -> tuple[Array, Array]:
     """DeLong's two terms."""
-    sweep, side = _sweep(totals), sides(totals)
+    sweep, side = _sweep(order, scores), sides(scores)
     return (
         sweep.positive_spread / (side.positive_size - 1),
         sweep.negative_spread / (side.negative_size - 1),
     )
 
 
-def roc_auc(totals: Totals) -> Measured:
-    (positive, negative), (_, _, positives, negatives) = _variances(totals), sides(totals)
+@BINARY.add("roc_auc", ORDER, SCORES)
+def roc_auc(order: Totals, scores: Totals) -> Measured:
+    (positive, negative), (_, _, positives, negatives) = _variances(order, scores), sides(scores)
     variance = positive + negative
     freedom = variance**2 / (positive**2 / (positives - 1) + negative**2 / (negatives - 1))
-    return intervals.area(_sweep(totals).auc, variance, freedom, np.minimum(positives, negatives))
+    return intervals.area(
+        _sweep(order, scores).auc, variance, freedom, np.minimum(positives, negatives)
+    )
 
 
-def averaged_roc_auc(totals: Totals) -> Measured:
-    auc, side = _sweep(totals).auc, sides(totals)
+@MULTICLASS.add("roc_auc", ORDER, SCORES)
+def averaged_roc_auc(order: Totals, scores: Totals) -> Measured:
+    auc, side = _sweep(order, scores).auc, sides(scores)
     defined = np.isfinite(auc)
     parts = np.stack((defined, defined * side.positives), axis=1)
     parts = parts / parts.sum(axis=2, keepdims=True)
@@ -107,49 +127,43 @@ def averaged_roc_auc(totals: Totals) -> Measured:
 
     # A pair is a positive of one class and a negative of the others. Histograms do not tell how
     # those two parts vary together, so they are taken to vary as one, as they do for two classes.
-    positive, negative = (over_classes(parts**2, term) for term in _variances(totals))
+    positive, negative = (over_classes(parts**2, term) for term in _variances(order, scores))
     variance = (np.sqrt(positive) + np.sqrt(negative)) ** 2
     size = 1 / over_classes(parts**2, 1 / side.positive_size)
     value = over_classes(parts, auc).clip(0, 1)
     return intervals.area(value, variance, size - 1, size / 2)._replace(labels=AVERAGES)
 
 
-def average_precision(totals: Totals) -> Array:
-    by_class = _sweep(totals).average_precision
+@CLASSIFIER.add("average_precision", ORDER, SCORES)
+def average_precision(order: Totals, scores: Totals) -> Array:
+    by_class = _sweep(order, scores).average_precision
     return np.asarray(np.nansum(by_class, axis=1) / np.isfinite(by_class).sum(axis=1))
 
 
-def best_threshold(totals: Totals) -> Array:
-    return _sweep(totals).best_threshold
+@BINARY.add("best_threshold", ORDER, SCORES)
+def best_threshold(order: Totals, scores: Totals) -> Array:
+    return _sweep(order, scores).best_threshold
 
 
-def log_loss(totals: Totals) -> Measured:
-    return intervals.skewed(intervals.Mean.read(totals, "scores.loss"))
-
-
-def baseline_log_loss(totals: Totals) -> Array:
-    total = _by_label(totals).sum(axis=1)
-    shares = _by_label(totals) / total[:, None]
-    return where(total > 0, np.abs(np.nansum(shares * np.log(shares), axis=1)))
-
-
-def brier(totals: Totals) -> Array:
-    return np.asarray(totals.sum("calibration.squared_error") / totals.sum("calibration.weight"))
-
-
-def calibration_bins(totals: Totals) -> list[Array]:
-    """The weight in each bin, and its sums of claimed and of observed chances."""
-    fields = ("weight", "claimed", "right")
-    return [totals.dense(f"calibration.{field}", CALIBRATION_BINS) for field in fields]
-
-
-def calibration_error(totals: Totals) -> Array:
-    weight, claimed, right = calibration_bins(totals)
-    return np.asarray(np.abs(claimed - right).sum(axis=1) / weight.sum(axis=1))
-
-
-def mean_score(totals: Totals) -> Array:
-    return np.asarray(totals.sum("calibration.claimed") / totals.sum("calibration.weight"))
+def curves(order: Totals, scores: Totals) -> tuple[dict[str, Curve], dict[str, Curve]]:
+    table, side = histograms(order, scores), sides(scores)
+    names = scores.classes[1:] if scores.model.spec.has_positive_class else scores.classes
+    roc, precision_recall = {}, {}
+    for key in sorted(np.argsort(-side.positives[0], kind="stable")[:_CURVES].tolist()):
+        rows = table.between(key, key + 1).rows
+        if not (side.positives[0, key] > 0 and side.negatives[0, key] > 0 and len(rows)):
+            continue
+        false, true = np.maximum.accumulate(rows[::-1, 1:].cumsum(axis=0).clip(0)).T
+        fallout, recall = false / false[-1], true / true[-1]
+        # Points at even distances along the ROC curve, and more where precision is decided.
+        marks = np.linspace(0, 1, _CURVE_POINTS // 2)
+        found = [along.searchsorted(marks) for along in ((fallout + recall) / 2, recall)]
+        kept = np.unique(np.concatenate(found).clip(0, len(rows) - 1))
+        kept = kept[(true + false)[kept] > 0]
+        roc[names[key]] = Curve([0.0, *fallout[kept].tolist()], [0.0, *recall[kept].tolist()])
+        precision = true[kept] / (true + false)[kept]
+        precision_recall[names[key]] = Curve(recall[kept].tolist(), precision.tolist())
+    return roc, precision_recall
 
 
 @kernel
@@ -184,21 +198,3 @@ def _sweep_each(
         key, auc = keys[index], 1 - missed
         out[key, 0], out[key, 3], out[key, 4] = auc, precisions, cut
         out[key, 1], out[key, 2] = missed_squares - missed * missed, beaten_squares - auc * auc
-
-
-BINARY: dict[str, Metric] = {
-    "model_roc_auc": roc_auc,
-    "model_average_precision": average_precision,
-    "model_best_threshold": best_threshold,
-    "model_mean_score": mean_score,
-}
-MULTICLASS: dict[str, Metric] = {
-    "model_roc_auc": averaged_roc_auc,
-    "model_average_precision": average_precision,
-}
-OF_PROBABILITIES: dict[str, Metric] = {
-    "model_log_loss": log_loss,
-    "model_baseline_log_loss": baseline_log_loss,
-    "model_brier": brier,
-    "model_calibration_error": calibration_error,
-}

@@ -8,7 +8,6 @@ from typing import Any
 
 from monitor.config import ModelConfig, StreamConfig
 from monitor.config.base import as_list
-from monitor.config.model import USUAL_CLASSES
 from monitor.core.errors import ConfigError
 
 _IDS = "each id of"
@@ -26,12 +25,8 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
         "repeats": model.repeats,
         "default_label": model.default_value(),
         "whether there is feedback": bool(model.feedback),
+        **model.spec.meaning(),
     }
-    if model.task == "binary":
-        usual = not model.classes or [name.lower() for name in model.classes] in USUAL_CLASSES
-        settings["classes"] = None if usual else model.classes
-    if model.task == "regression":
-        settings["whether the label is $elapsed"] = model.measures_elapsed
     # Ids are stored as hashes, so events read under another mapping would never meet them.
     for label, stream in model.streams:
         streams = settings.setdefault(f"{_IDS} {label} in topic {stream.topic}", [])

@@ -1,4 +1,4 @@
-"""Mergeable summaries of facts, in steps of time, and the windows over them."""
+"""Mergeable summaries of changes, in panes of time, and the windows over them."""
 
 from monitor.stats.model import ModelStats
 

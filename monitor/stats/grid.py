@@ -1,4 +1,4 @@
-"""Which step of time a fact belongs to."""
+"""Which pane of time a change belongs to."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,15 +8,15 @@ import numpy as np
 from monitor.core.columns import Array, factorize
 from monitor.core.times import NEVER
 
-STEPS_PER_WINDOW = 30
+PANES_PER_WINDOW = 30
 DROPPED = NEVER - 1
 
 
 class Grid(NamedTuple):
-    """From `edges[i]` on, steps are `sizes[i]` long. A step is known by its start.
+    """From `edges[i]` on, panes are `sizes[i]` long. A pane is known by its start.
 
-    Edges rise and sizes fall, each a multiple of the next, so as time passes steps only ever join.
-    Before the first edge there is one step, which starts at `oldest`.
+    Edges rise and sizes fall, each a multiple of the next, so as time passes panes only ever join.
+    Before the first edge there is one pane, which starts at `oldest`.
     """
 
     edges: tuple[int, ...] = ()
@@ -28,8 +28,8 @@ class Grid(NamedTuple):
         sizes = np.array((1, *self.sizes))[tiers]
         return np.where(tiers > 0, times // sizes * sizes, self.oldest)
 
-    def steps(self, times: Array) -> tuple[Array, Array]:
-        """A code for each time, and the start of each code's step."""
+    def panes(self, times: Array) -> tuple[Array, Array]:
+        """A code for each time, and the start of each code's pane."""
         if not self.sizes or times.max() < self.edges[0]:
             return np.zeros(len(times), np.int64), np.array([self.oldest])
         codes, finest = factorize(times // self.sizes[-1])
@@ -42,7 +42,7 @@ def window_grid(lengths: Iterable[int], now: int) -> Grid:
     edges: list[int] = []
     sizes = [1]
     for length in sorted(set(lengths)):
-        size = length // STEPS_PER_WINDOW // sizes[-1] * sizes[-1]
+        size = length // PANES_PER_WINDOW // sizes[-1] * sizes[-1]
         sizes.append(size)
         edges.append(max((now - length) // size * size, NEVER + 1))
     return Grid(tuple(reversed(edges)), tuple(reversed(sizes[1:])))

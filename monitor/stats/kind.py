@@ -1,4 +1,4 @@
-"""Everything that is kept about one kind of fact."""
+"""Everything that is kept about one kind of change."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,8 +12,8 @@ from monitor.core.columns import Array, Categories, factorize
 from monitor.core.events import VERSION, Changes
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
+from monitor.stats.accumulators import COUNT, ChangeBatch
 from monitor.stats.grid import DROPPED, Grid, window_grid
-from monitor.stats.measures import Measure, summarise
 from monitor.stats.plan import (
     BY_COUNT,
     BY_HOUR,
@@ -21,7 +21,7 @@ from monitor.stats.plan import (
     VERSIONS,
     ConfigEpoch,
     Plan,
-    by_era,
+    by_epoch,
     plan_for,
 )
 from monitor.stats.records import from_record, to_record
@@ -29,26 +29,30 @@ from monitor.stats.summary import SUMS, Summary, pack, unpack
 from monitor.stats.sums import cells_and_terms
 from monitor.stats.tables import Resolution
 from monitor.stats.timeline import Block, Timeline
-from monitor.stats.topics import COUNT, ChangeBatch, topics_of
+from monitor.stats.updates import Update, summarise
 from monitor.stats.vocabulary import Group, Vocabulary
 
-COUNT_STEP = MILLISECOND
+COUNT_PANE = MILLISECOND
 HISTORY = 28 * DAY
-# Facts kept beyond the largest count window, to take the place of retracted ones.
+# Changes kept beyond the largest count window, to take the place of retracted ones.
 _SPARE = 1000
-# Shadow facts fill no count window, but this many times its size are the most that are kept.
+# Shadow changes fill no count window, but this many times its size are the most that are kept.
 _SHADOW_ROOM = 32
 _MOST_PUT_OFF = 4
 _FULL_BINS = 3072
 _FEW_CLASSES = 32
 
+_Prepared = dict[str, list[tuple[list[str], Update]]]  # by accumulator
+
 
 class KindStats:
     def __init__(self, model: ModelConfig, kind: str, vocabulary: Vocabulary) -> None:
         self._model, self._vocabulary = model, vocabulary
-        self._topics, self._plan = topics_of(model, kind), plan_for(model, kind)
+        needed = (COUNT, *(own for metric in model.spec.metrics(kind) for own in metric.needs))
+        self.accumulators = {accumulator.name: accumulator for accumulator in needed}
+        self._plan = plan_for(model, kind)
         self._timelines = {n: Timeline(partial(self._resolution, n)) for n in self._plan.tracks}
-        self._eras: list[ConfigEpoch] = []
+        self._epochs: list[ConfigEpoch] = []
         self._kept = max((window.pairs or 0 for window in model.windows), default=0) + _SPARE
         self._floor = NEVER + 1  # count windows have nothing older
         self._counts: WeakKeyDictionary[Block, Array] = WeakKeyDictionary()
@@ -57,21 +61,21 @@ class KindStats:
         self.newest = NEVER
 
     def add(self, changes: Changes, now: int) -> None:
-        """Count facts. `newest`, and the `now` that follows from it, already allow for them."""
-        for part, plan, grids in by_era(changes, self._eras, self._plan):
+        """Count changes. `newest`, and the `now` that follows from it, already allow for them."""
+        for part, plan, grids in by_epoch(changes, self._epochs, self._plan):
             times = part.times
             for grid in grids:
                 times = grid.place(times)
-            measured: dict[str, list[Measure]] = {}
+            prepared: _Prepared = {}
             batch = ChangeBatch(self._model, part, self._vocabulary.classes)
-            self._record(BY_TIME, batch, times, plan, now, measured)
+            self._record(BY_TIME, batch, times, plan, now, prepared)
             if self.newest == NEVER:
                 continue
-            self._record(BY_HOUR, batch, part.columns["predicted_at"], plan, now, measured)
+            self._record(BY_HOUR, batch, part.columns["predicted_at"], plan, now, prepared)
             if f"{BY_COUNT}.{VERSIONS}" in plan.tracks:
                 recent = self._recent(part)
                 if len(recent) == len(part):
-                    self._record(BY_COUNT, batch, part.times, plan, now, measured)
+                    self._record(BY_COUNT, batch, part.times, plan, now, prepared)
                 elif len(recent):
                     self._put_off.append((part[recent], plan))
         self._put_off = [item for item in self._put_off if item[0].times.max() >= self._floor]
@@ -89,11 +93,11 @@ class KindStats:
     def windows(self, windows: Sequence[Window], groups: str, now: int) -> list[Summary]:
         """The summary of each window, by version or by slice."""
         found: dict[Window, Summary] = {}
-        for steps in (BY_TIME, BY_COUNT):
-            chosen = [w for w in windows if (w.pairs is not None) == (steps == BY_COUNT)]
-            if chosen and f"{steps}.{groups}" in self._timelines:
+        for scale in (BY_TIME, BY_COUNT):
+            chosen = [w for w in windows if (w.pairs is not None) == (scale == BY_COUNT)]
+            if chosen and f"{scale}.{groups}" in self._timelines:
                 starts = [self.start_of(window, now) for window in chosen]
-                summaries = self._settled(f"{steps}.{groups}", now).windows(starts)
+                summaries = self._settled(f"{scale}.{groups}", now).windows(starts)
                 found.update(zip(chosen, summaries, strict=True))
         return [found[window] for window in windows] if found else []
 
@@ -105,24 +109,23 @@ class KindStats:
             return self.grid(BY_TIME, now).edges[-1 - self._plan.lengths.index(window.length)]
         return NEVER
 
-    def lacks_order(self, groups: str, window: Window, now: int) -> bool:
-        """Whether the window has scores from when a config had their order left out."""
-        name = f"{BY_COUNT if window.pairs else BY_TIME}.{groups}"
-        return any(
-            {"scores", "order"}.intersection(era.plan.tracks[name].topics) == {"scores"}
-            and self.start_of(window, now) <= era.until
-            for era in self._eras
-            if name in era.plan.tracks
-        )
+    def began(self, track: str) -> dict[str, int]:
+        """For each accumulator that joined the track late, the time from which it has every row."""
+        return {
+            name: epoch.until + 1
+            for epoch in self._epochs
+            if track in epoch.plan.tracks
+            for name in self.accumulators.keys() - epoch.plan.tracks[track].accumulators
+        }
 
-    def blocks(self, steps: str, now: int) -> list[Block]:
-        """The steps, by version."""
-        return self._settled(f"{steps}.{VERSIONS}", now).blocks.copy()
+    def blocks(self, scale: str, now: int) -> list[Block]:
+        """The scale, by version."""
+        return self._settled(f"{scale}.{VERSIONS}", now).blocks.copy()
 
-    def grid(self, steps: str, now: int) -> Grid:
-        if steps == BY_COUNT:
-            return Grid((self._floor,), (COUNT_STEP,), DROPPED)
-        if steps == BY_HOUR:
+    def grid(self, scale: str, now: int) -> Grid:
+        if scale == BY_COUNT:
+            return Grid((self._floor,), (COUNT_PANE,), DROPPED)
+        if scale == BY_HOUR:
             return Grid((max((now - HISTORY) // HOUR * HOUR, NEVER + 1),), (HOUR,), DROPPED)
         return window_grid(self._plan.lengths, now)
 
@@ -138,57 +141,59 @@ class KindStats:
             for name in self._timelines
             for block in self._settled(name, now).blocks
         }
-        eras = [*self._eras, ConfigEpoch(self.newest, self._plan, self.grid(BY_TIME, now))]
-        head = {"floor": self._floor, "eras": [era.to_json() for era in eras]}
+        epochs = [*self._epochs, ConfigEpoch(self.newest, self._plan, self.grid(BY_TIME, now))]
+        head = {"floor": self._floor, "epochs": [epoch.to_json() for epoch in epochs]}
         return {"head": Part(None, lambda: head), **parts}
 
     def absorb(self, others: Sequence[SavedParts], now: int) -> None:
         """Merge in what still applies of the parts of others."""
         for head in (saved["head"].record for saved in others):
-            *eras, last = map(ConfigEpoch.from_json, head["eras"])
+            *epochs, last = map(ConfigEpoch.from_json, head["epochs"])
             if last.plan != self._plan and last.until > NEVER:
-                eras.append(last)
-            self._eras += [era for era in eras if era not in self._eras]
+                epochs.append(last)
+            self._epochs += [epoch for epoch in epochs if epoch not in self._epochs]
             self._floor, self.newest = max(self._floor, head["floor"]), max(self.newest, last.until)
-        self._eras.sort(key=lambda era: era.until)
-        binary = self._model.task == "binary"
+        self._epochs.sort(key=lambda epoch: epoch.until)
+        # A negative and a positive class stay in their places, whatever they are called now.
+        named = () if self._model.spec.has_positive_class else self.accumulators.values()
+        class_fields = {own.field(field) for own in named for field in own.by_class}
         for name, track in self._plan.tracks.items():
-            # In order of time, so that all the pieces of a step meet in one merge.
+            # In order of time, so that all the pieces of a pane meet in one merge.
             records = [part.record for saved in others for part in unnest(name, saved).values()]
             for _, alike in groupby(sorted(records, key=_start_of), _start_of):
                 for record in alike:
-                    block = from_record(record, self._vocabulary, track, binary=binary)
+                    block = from_record(record, self._vocabulary, track, class_fields)
                     self._timelines[name].add(block)
                 self._settle_overdue(now)
 
     def _record(
         self,
-        steps: str,
+        scale: str,
         batch: ChangeBatch,
         times: Array,
         plan: Plan,
         now: int,
-        measured: dict[str, list[Measure]],
+        prepared: _Prepared,
     ) -> None:
-        """Summarise a batch for each track that has these steps."""
-        tracks = {name: track for name, track in plan.tracks.items() if name.startswith(steps)}
+        """Summarise a batch for each track that has these panes."""
+        tracks = {name: track for name, track in plan.tracks.items() if name.startswith(scale)}
         if not tracks:
             return
-        slots, starts = self.grid(steps, now).steps(times)
+        slots, starts = self.grid(scale, now).panes(times)
         for name, track in tracks.items():
-            for topic in track.topics:
-                if topic not in measured:
-                    measured[topic] = list(self._topics[topic].measure(batch))
-            measures = [measure for topic in track.topics for measure in measured[topic]]
+            for own in track.accumulators:
+                if own not in prepared:
+                    prepared[own] = self.accumulators[own].updates(batch)
+            updates = [update for own in track.accumulators for update in prepared[own]]
             for column in track.columns:
                 owners, keys = self._owners(batch.changes, slots, column, plan.shadow)
-                summary = summarise(measures, owners, keys, self._vocabulary.fields)
+                summary = summarise(updates, owners, keys, self._vocabulary.fields)
                 self._timelines[name].add(Block(starts, summary))
 
     def _owners(
         self, changes: Changes, slots: Array, column: str, shadow: list[str]
     ) -> tuple[Array, Array]:
-        """A code for each fact's step and group, and each code's key."""
+        """A code for each change's pane and group, and each code's key."""
         values: Categories = changes.columns[column]
         groups = self._vocabulary.groups.number_all(Group(column, name) for name in values.names)
         codes, width = values.codes, len(groups) + 1
@@ -207,11 +212,11 @@ class KindStats:
         times = changes.times if counted.all() else changes.times[counted]
         if len(times) >= needed:
             oldest = int(np.partition(times, -needed)[-needed])
-            self._floor = max(self._floor, oldest // COUNT_STEP * COUNT_STEP)
+            self._floor = max(self._floor, oldest // COUNT_PANE * COUNT_PANE)
         return np.flatnonzero(changes.times >= self._floor)
 
     def _start_holding(self, changes: int, per_shadow: float) -> int:
-        """The start of the fewest newest fine steps that hold this many served facts."""
+        """The start of the fewest newest fine panes that hold this many served changes."""
         missing = float(changes)
         for block in reversed(self._timelines[f"{BY_COUNT}.{VERSIONS}"].blocks):
             if block not in self._counts:
@@ -224,10 +229,10 @@ class KindStats:
         return self._floor
 
     def _count_newest(self, block: Block) -> Array:
-        """The served facts, and the shadow facts, in the newest one, two, ... steps of a block."""
+        """The served rows, and the shadow rows, in the newest one, two, ... panes of a block."""
         counts = np.zeros((2, len(block.starts)))
         if table := block.summary.get(SUMS):
-            field = self._vocabulary.fields.number(COUNT)
+            field = self._vocabulary.fields.number(COUNT.field("rows"))
             table = table.take(np.flatnonzero(unpack(table.keys)[2] == field))
             slots, groups, _ = unpack(table.keys.repeat(table.lengths))
             shadow = ~self._vocabulary.served(self._plan.shadow)[groups]
@@ -249,9 +254,10 @@ class KindStats:
 
     def _resolution(self, track: str) -> Resolution:
         """Full for versions. Where histograms are many, each has fewer bins."""
-        if self._model.task == "regression":
+        spec = self._model.spec
+        if spec.by_magnitude:
             return Resolution(256, by_magnitude=True)
-        classes = 1 if self._model.task == "binary" else len(self._vocabulary.classes.names)
+        classes = 1 if spec.has_positive_class else len(self._vocabulary.classes.names)
         by_version = track.endswith(VERSIONS)
         if by_version and classes <= _FEW_CLASSES and not track.startswith(BY_HOUR):
             return Resolution(_FULL_BINS)

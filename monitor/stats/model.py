@@ -14,7 +14,7 @@ from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.kind import KindStats
 from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 
-# Bytes of facts measured at once: enough to hide the cost of a call, few enough to stay in cache.
+# Bytes of changes measured at once: enough to hide the cost of a call, few enough to stay in cache.
 _CHUNK_BYTES = 1 << 23
 _WORTH_MEASURING, _MOST_QUEUED = _CHUNK_BYTES // 8, 64  # less waits for more, or until it is read
 _GROUPING = (VERSION, SEGMENT, "predicted_at")
@@ -22,12 +22,12 @@ _UNNAMED = Group(VERSION, "")
 
 
 class ModelStats:
-    """Facts in, summaries by window out. Results do not depend on the order of the facts."""
+    """Changes in, summaries by window out. Results do not depend on the order of the changes."""
 
-    def __init__(self, model: ModelConfig) -> None:
-        self.model = model
-        classes = model.classes or (("0", "1") if model.task == "binary" else ())
-        self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(classes))
+    def __init__(self, model: ModelConfig, queue: bool = True) -> None:
+        """With `queue`, small batches wait for more, which costs memory and saves time."""
+        self.model, self._queue = model, queue
+        self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(model.spec.classes))
         kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
         self._kinds = {kind: KindStats(model, kind, self.vocabulary) for kind in kinds}
         self._queued: dict[str, list[Changes]] = {kind: [] for kind in kinds}
@@ -37,13 +37,13 @@ class ModelStats:
 
     @property
     def now(self) -> int:
-        """Where time windows end. Facts that run far ahead of the clock pull it along."""
+        """Where time windows end. Changes that run far ahead of the clock pull it along."""
         newest = max(kept.newest for kept in self._kinds.values())
         return max(self._watermark, newest - FUTURE_LIMIT)
 
     @property
     def windows(self) -> list[Window]:
-        """Those to report. Facts with no time count only in `all`."""
+        """Those to report. Changes with no time count only in `all`."""
         return [ALL] if self._untimed else self.model.all_windows
 
     def add(self, kind: str, changes: Changes) -> None:
@@ -52,13 +52,16 @@ class ModelStats:
         kept = self._kinds[kind]
         kept.newest = max(kept.newest, int(changes.times.max()))
         self._untimed |= bool(changes.times.min() <= NEVER)
-        if kind == PREDICTIONS:  # they are only counted
-            grouping = {n: c for n, c in changes.columns.items() if n.startswith(_GROUPING)}
-            changes = replace(changes, columns=grouping)
+        if kind == PREDICTIONS:
+            read = (*_GROUPING, *(n for own in kept.accumulators.values() for n in own.reads))
+            columns = {n: c for n, c in changes.columns.items() if n.startswith(read)}
+            changes = replace(changes, columns=columns)
         self._queued[kind].append(changes)
         self._queued_size[kind] += size_of(changes.columns)
         if self._queued_size[kind] >= _WORTH_MEASURING or len(self._queued[kind]) >= _MOST_QUEUED:
             self._measure(kind)
+        if not self._queue:
+            self.catch_up()
 
     def advance(self, watermark: int) -> None:
         self._watermark = max(self._watermark, watermark)
@@ -73,7 +76,7 @@ class ModelStats:
             self._retired[number] = groups.number(_UNNAMED) if pooled else -1
 
     def of_kind(self, kind: str) -> KindStats:
-        """What is kept about a kind of fact, to read."""
+        """What is kept about a kind of change, to read."""
         self._purge()
         self._measure(kind)
         self._kinds[kind].catch_up(self.now)
@@ -90,11 +93,11 @@ class ModelStats:
         self._purge()
 
     def merge(self, other: "ModelStats") -> None:
-        """Count the other's facts too. It stays usable."""
+        """Count the other's changes too. It stays usable."""
         self.absorb(freeze(other.parts()))
 
     def absorb(self, *others: SavedParts) -> None:
-        """Count the facts behind others' parts too, as far as this config has a use for them."""
+        """Count the changes behind others' parts too, as far as this config has a use for them."""
         for saved in others:
             self.advance(saved["head"].record["now"])
             self._untimed |= saved["head"].record["untimed"]
@@ -114,7 +117,7 @@ class ModelStats:
             self.absorb(saved)
 
     def catch_up(self) -> None:
-        """Measure the facts that were waiting for more."""
+        """Measure the changes that were waiting for more."""
         for kind, kept in self._kinds.items():
             self._measure(kind)
             kept.catch_up(self.now)
@@ -128,7 +131,7 @@ class ModelStats:
                 self._kinds[kind].add(changes if chunks == 1 else changes[first:end], self.now)
 
     def _purge(self) -> None:
-        """Rewrite the steps once for all the groups that were retired since the last read."""
+        """Rewrite the panes once for all the groups that were retired since the last read."""
         if not self._retired:
             return
         groups = np.arange(len(self.vocabulary.groups.names))

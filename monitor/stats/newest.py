@@ -9,22 +9,20 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Categories, Lists, Probabilities
-from monitor.core.events import Changes
+from monitor.core.events import VERSION, Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
-
-_KEPT = ("version", "weight", "label", "prediction", "score", "probabilities")
-_KEPT_FOR_RANKING = ("items", "judged", "relevance")
 
 
 class Pair(NamedTuple):
     time: int
-    fields: str  # JSON, so that a pair can be counted, ordered and stored
+    fields: str  # JSON with sorted keys, so that a pair can be counted, ordered and stored
 
 
 class NewestPairs:
     def __init__(self, model: ModelConfig) -> None:
         self.pairs: list[Pair] = []  # oldest first
         self.revision: str | None = new_revision()
+        self._columns = sorted({VERSION, "weight", *model.spec.outputs, *model.spec.label_columns})
         self._size = max((metric.window for metric in model.metrics.custom), default=0)
         self._size *= 1 + len(model.shadow)  # a window is filled by served pairs
 
@@ -35,8 +33,9 @@ class NewestPairs:
         rows = np.flatnonzero(changes.times >= oldest)
         added = rows[changes.signs[rows] > 0]
         added = added[np.argsort(changes.times[added], kind="stable")[-self._size :]]
-        counted = Counter(self.pairs) - Counter(_pairs(changes[rows[changes.signs[rows] < 0]]))
-        self._keep([*counted.elements(), *_pairs(changes[added])])
+        retracted = _pairs(changes[rows[changes.signs[rows] < 0]], self._columns)
+        counted = Counter(self.pairs) - Counter(retracted)
+        self._keep([*counted.elements(), *_pairs(changes[added], self._columns)])
 
     def merge(self, other: "NewestPairs") -> None:
         self._keep(self.pairs + other.pairs)
@@ -53,8 +52,8 @@ class NewestPairs:
         self.revision = new_revision()
 
 
-def _pairs(changes: Changes) -> list[Pair]:
-    names = [name for name in (*_KEPT, *_KEPT_FOR_RANKING) if name in changes.columns]
+def _pairs(changes: Changes, kept: list[str]) -> list[Pair]:
+    names = [name for name in kept if name in changes.columns]
     columns = [_cells(name, changes.columns[name]) for name in names]
     return [
         Pair(time, json.dumps({n: c for n, c in zip(names, cells, strict=True) if c is not None}))

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitor.catalogue import CATALOGUE
 from monitor.config import ModelConfig
 from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, WAITS, Changes
+from monitor.stats.accumulators import COUNT
 from monitor.stats.grid import Grid
-from monitor.stats.topics import topics_of
 
-# A track is one timeline: a way to step through time, then a way to group.
+# A track is one timeline, named SCALE.GROUPS: how time is cut into panes, and how rows are grouped.
 BY_TIME = "time"  # for time windows and `all`
-BY_COUNT = "count"  # the newest facts in fine steps, for count windows
+BY_COUNT = "count"  # the newest changes in fine panes, for count windows
 BY_HOUR = "hour"  # by the hour of the prediction, to set outcomes beside metrics
 VERSIONS = "versions"
 SLICES = "slices"
@@ -20,22 +21,22 @@ SLICES = "slices"
 
 class Track(NamedTuple):
     columns: list[str]
-    topics: list[str]
+    accumulators: list[str]
 
 
 class Plan(NamedTuple):
-    """Of one kind of fact."""
+    """Of one kind of change."""
 
     tracks: dict[str, Track]
     lengths: list[int]  # of the time windows
     shadow: list[str]
 
     def within(self, earlier: "Plan") -> "Plan":
-        """What both keep, for facts that the earlier plan may have counted."""
+        """What both keep, for changes that the earlier plan may have counted."""
         tracks = {
             name: Track(
                 [column for column in track.columns if column in earlier.tracks[name].columns],
-                [topic for topic in track.topics if topic in earlier.tracks[name].topics],
+                [own for own in track.accumulators if own in earlier.tracks[name].accumulators],
             )
             for name, track in self.tracks.items()
             if name in earlier.tracks
@@ -44,25 +45,27 @@ class Plan(NamedTuple):
 
 
 def plan_for(model: ModelConfig, kind: str) -> Plan:
-    topics = topics_of(model, kind)
-    headline = [name for name, topic in topics.items() if topic.headline]
-    widened = any(not name.endswith(("_lower", "_upper")) for name in model.metrics.sliced)
-    sliced = list(topics) if widened else headline
-    if not widened and not model.metrics.exports("model_roc_auc", sliced=True):
-        sliced = [name for name in sliced if name != "order"]
+    """Versions keep every accumulator. Slices and hours keep those of the metrics they show."""
+    metrics = model.spec.metrics(kind)
+    sliced = [m for m in metrics if model.metrics.exports_any(m.name, sliced=True)]
+    headline = [m for m in metrics if CATALOGUE[m.name].headline]
+    for_versions, for_slices, for_hours = (
+        sorted({COUNT.name, *(needed.name for metric in chosen for needed in metric.needs)})
+        for chosen in (metrics, sliced, headline)
+    )
     tracks = {}
-    for steps in (BY_TIME, BY_COUNT) if any(w.pairs for w in model.windows) else (BY_TIME,):
-        tracks[f"{steps}.{VERSIONS}"] = Track([VERSION], list(topics))
+    for scale in (BY_TIME, BY_COUNT) if any(w.pairs for w in model.windows) else (BY_TIME,):
+        tracks[f"{scale}.{VERSIONS}"] = Track([VERSION], for_versions)
         if model.segments and sliced:
-            tracks[f"{steps}.{SLICES}"] = Track([SEGMENT + s for s in model.segments], sliced)
+            tracks[f"{scale}.{SLICES}"] = Track([SEGMENT + s for s in model.segments], for_slices)
     if model.outcomes and kind not in (PREDICTIONS, WAITS):
-        tracks[f"{BY_HOUR}.{VERSIONS}"] = Track([VERSION], headline)
+        tracks[f"{BY_HOUR}.{VERSIONS}"] = Track([VERSION], for_hours)
     lengths = sorted({window.length for window in model.windows if window.length})
     return Plan(tracks, lengths, sorted(model.shadow))
 
 
 class ConfigEpoch(NamedTuple):
-    """Facts up to `until` were counted under this plan and grid, so they are retracted likewise."""
+    """An earlier config. Rows up to `until` were counted under it, and are retracted under it."""
 
     until: int
     plan: Plan
@@ -80,16 +83,16 @@ class ConfigEpoch(NamedTuple):
         return cls(given["until"], plan, Grid(tuple(given["edges"]), tuple(given["sizes"])))
 
 
-def by_era(
-    changes: Changes, eras: Sequence[ConfigEpoch], plan: Plan
+def by_epoch(
+    changes: Changes, epochs: Sequence[ConfigEpoch], plan: Plan
 ) -> Iterator[tuple[Changes, Plan, list[Grid]]]:
-    """The facts of each era, with the plan for them and the grids that they have been through."""
-    if not eras or changes.times.min() > eras[-1].until:
+    """Split changes by epoch. Each part has its plan, and the grids that have applied to it."""
+    if not epochs or changes.times.min() > epochs[-1].until:
         yield changes, plan, []
         return
-    indexes = np.searchsorted([era.until for era in eras], changes.times)
+    indexes = np.searchsorted([epoch.until for epoch in epochs], changes.times)
     for index in np.unique(indexes).tolist():
         kept = plan
-        for era in reversed(eras[index:]):
-            kept = kept.within(era.plan)
-        yield changes[indexes == index], kept, [era.grid for era in eras[index:]]
+        for epoch in reversed(epochs[index:]):
+            kept = kept.within(epoch.plan)
+        yield changes[indexes == index], kept, [epoch.grid for epoch in epochs[index:]]

@@ -1,13 +1,14 @@
 """A block as plain arrays and names, which mean the same in any process.
 
-starts           int64: when each step starts
+starts           int64: when each pane starts
 groups           [column, name] pairs
 fields, classes  names
-FORM.index       int32: the step, group and field of each segment, as indexes into the above
+FORM.index       int32: the pane, group and field of each segment, as indexes into the above
 FORM.offsets     int64: where each segment's rows start, and where the last ends
 FORM.rows        float64: see `monitor.stats.summary`
 """
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,12 @@ import numpy as np
 from monitor.core.columns import Array
 from monitor.core.parts import Record
 from monitor.stats import tables
+from monitor.stats.accumulators import CLASS_BITS
 from monitor.stats.plan import Track
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, pack, unpack
 from monitor.stats.sums import LIMB_BITS, LIMBS
 from monitor.stats.tables import Table
 from monitor.stats.timeline import Block
-from monitor.stats.topics import BY_CLASS, CLASS_BITS
 from monitor.stats.vocabulary import Group, Vocabulary
 
 
@@ -34,32 +35,36 @@ def to_record(block: Block, vocabulary: Vocabulary) -> Record:
         "classes": list(vocabulary.classes.names),
     }
     for form, table in block.summary.items():
-        steps, groups, fields = unpack(table.keys)
-        index = (steps, used_groups.searchsorted(groups), used_fields.searchsorted(fields))
+        panes, groups, fields = unpack(table.keys)
+        index = (panes, used_groups.searchsorted(groups), used_fields.searchsorted(fields))
         record[f"{form}.index"] = np.column_stack(index).astype(np.int32)
         record[f"{form}.offsets"], record[f"{form}.rows"] = table.offsets, table.rows
     return record
 
 
-def from_record(record: Record, vocabulary: Vocabulary, track: Track, *, binary: bool) -> Block:
-    """The part of a stored block that the track keeps, yet to be merged."""
+def from_record(
+    record: Record, vocabulary: Vocabulary, track: Track, class_fields: Container[str]
+) -> Block:
+    """The part of a stored block that the track keeps, yet to be merged.
+
+    The cells of `class_fields` are renumbered, so that classes are matched by name.
+    """
     groups = np.array(
         [
             vocabulary.groups.number(Group(column, name)) if column in track.columns else -1
             for column, name in record["groups"]
         ]
     )
-    kept = np.array([name.partition(".")[0] in track.topics for name in record["fields"]])
+    kept = np.array([name.partition(".")[0] in track.accumulators for name in record["fields"]])
     fields = np.where(kept, vocabulary.fields.number_all(record["fields"]), -1)
-    # Binary classes are negative and positive, whatever they are called.
-    classes = np.arange(2) if binary else vocabulary.classes.number_all(record["classes"])
-    by_class = np.array([name.startswith(BY_CLASS) for name in record["fields"]])
+    classes = vocabulary.classes.number_all(record["classes"] if class_fields else ())
+    by_class = np.array([name in class_fields for name in record["fields"]])
     summary = {}
     for form in (SUMS, HISTOGRAMS, LATEST):
         if f"{form}.index" in record:
-            step, group, field = record[f"{form}.index"].astype(np.int64).T
+            pane, group, field = record[f"{form}.index"].astype(np.int64).T
             rows = np.require(record[f"{form}.rows"], np.float64, ["C", "W"])
-            keys = pack(step, groups[group], fields[field]).clip(-1)
+            keys = pack(pane, groups[group], fields[field]).clip(-1)
             table = Table(keys, record[f"{form}.offsets"], rows)
             if form == SUMS and (classes != np.arange(len(classes))).any():
                 table = _renumber_classes(table, by_class[field], classes)

@@ -1,6 +1,6 @@
 """A summary: a table of each form, keyed by slot, group and field.
 
-A slot is a step of time or a row of results, a group is a version or a slice, and a field is one
+A slot is a pane of time or a row of results, a group is a version or a slice, and a field is one
 thing that is measured. Groups and fields are numbered by a `Vocabulary`.
 """
 
@@ -49,7 +49,7 @@ def size(summary: Summary) -> int:
 
 
 def merge(summaries: Iterable[Summary], resolution: Resolution) -> Summary:
-    """The summary of all their facts. The empty summary is `{}`."""
+    """The summary of all their changes. The empty summary is `{}`."""
     by_form: dict[str, list[Table]] = {}
     for summary in summaries:
         for form, table in summary.items():

@@ -30,7 +30,7 @@ def limb_range(terms: Array) -> range:
 
 
 def add_up(terms: Array, limbs: range, codes: Array, size: int) -> Array:
-    """A row of limbs for each code. `terms` has a row for each term and a column for each fact."""
+    """A row of limbs for each code. `terms` is indexed by term, then by change."""
     totals = np.zeros((size, len(limbs)), np.int64)
     _add_limbs(terms.view(np.int64), codes, limbs.start, totals)
     return totals
@@ -77,8 +77,8 @@ def _halves(values: Array) -> tuple[Array, Array]:
 def _exponent_range(bits: Array) -> tuple[int, int]:
     low, high = 2047, 0
     for term in range(bits.shape[0]):
-        for fact in range(bits.shape[1]):
-            exponent = (bits[term, fact] >> 52) & 2047
+        for change in range(bits.shape[1]):
+            exponent = (bits[term, change] >> 52) & 2047
             low = min(low, exponent if exponent else 2047)
             high = max(high, exponent)
     return low, high
@@ -87,8 +87,8 @@ def _exponent_range(bits: Array) -> tuple[int, int]:
 @kernel
 def _add_limbs(bits: Array, codes: Array, lowest: int, totals: Array) -> None:
     for term in range(bits.shape[0]):
-        for fact in range(bits.shape[1]):
-            word = bits[term, fact]
+        for change in range(bits.shape[1]):
+            word = bits[term, change]
             exponent = (word >> 52) & 2047
             if exponent == 0:  # zero, or below 1e-307
                 continue
@@ -97,7 +97,7 @@ def _add_limbs(bits: Array, codes: Array, lowest: int, totals: Array) -> None:
             limb = (exponent + _SHIFT) // _BITS
             shift = exponent + _SHIFT - limb * _BITS
             upper = mantissa >> (_BITS - shift)
-            code, column = codes[fact], limb - lowest
+            code, column = codes[change], limb - lowest
             totals[code, column] += sign * ((mantissa << shift) & _MASK)
             totals[code, column + 1] += sign * (upper & _MASK)
             totals[code, column + 2] += sign * (upper >> _BITS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, offsets_of, spans
+from monitor.core.columns import Array, offsets_of, run_offsets, spans
 from monitor.native.compiled import kernel
 
 # Float weights that cancel to within this share of their size were a retraction.
@@ -68,7 +68,7 @@ def from_rows(keys: Array, rows: Array) -> Table:
     """A table from rows in any order, each with its key. It is tidy once it has been merged."""
     order = np.lexsort((rows[:, 0], keys))
     keys = keys[order]
-    offsets = _runs(keys)
+    offsets = run_offsets(keys)
     return Table(keys[offsets[:-1]], offsets, rows[order])
 
 
@@ -88,7 +88,7 @@ def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Tabl
     order = table.keys.argsort(kind="stable")
     order = order[table.keys.searchsorted(0, sorter=order) :]
     keys = table.keys[order]
-    runs = _runs(keys)
+    runs = run_offsets(keys)
     ends = offsets_of(table.lengths[order])
     longest = (ends[runs[1:]] - ends[runs[:-1]]).max(initial=0)
     width = table.rows.shape[1]
@@ -109,13 +109,6 @@ def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Tabl
     rows.resize((used, width), refcheck=False)
     kept = lengths.nonzero()[0]
     return Table(keys[runs[kept]], offsets_of(lengths[kept]), rows)
-
-
-def _runs(keys: Array) -> Array:
-    """Where each run of equal keys starts, and where the last ends."""
-    changes = np.ones(len(keys) + 1, np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=changes[1:-1])
-    return changes.nonzero()[0]
 
 
 @kernel
@@ -208,7 +201,7 @@ def _pool(rows: Array, bins: int, by_magnitude: bool) -> int:
     """Keep some rows, in place, and share the others' weight between the two kept beside them.
 
     The nearer gets more, so each class keeps its mean. That is linear, so it treats a retraction
-    as it did the fact. Returns how many rows are left.
+    as it did the change. Returns how many rows are left.
     """
     negatives = positives = 1e-300
     for row in range(len(rows)):

@@ -1,7 +1,7 @@
-"""Summaries in steps of time.
+"""Summaries in panes of time.
 
-Steps are held in immutable blocks: one large step, or many small ones. So no Python runs for each
-step, a checkpoint writes only the blocks that changed, and any thread may read a block.
+Panes are held in immutable blocks: one large pane, or many small ones. So no Python runs for each
+pane, a checkpoint writes only the blocks that changed, and any thread may read a block.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -29,13 +29,13 @@ _MERGE_ROWS = 1_000_000
 
 @dataclass(eq=False)
 class Block:
-    starts: Array  # of the step in each slot, rising
+    starts: Array  # of the pane in each slot, rising
     summary: Summary
     revision: str = field(default_factory=new_revision)
-    total: Summary | None = None  # the merge of its steps, once that has been needed
+    total: Summary | None = None  # the merge of its panes, once that has been needed
 
-    def steps(self, first: int, end: int) -> "Block":
-        """Some of the steps, in the same memory."""
+    def panes(self, first: int, end: int) -> "Block":
+        """Some of the panes, in the same memory."""
         if end - first == len(self.starts):
             return self
         low, high = first << SLOT_SHIFT, end << SLOT_SHIFT
@@ -43,13 +43,13 @@ class Block:
         return Block(self.starts[first:end], summaries.rekey(part, lambda keys: keys - low))
 
     def since(self, start: int) -> Summary:
-        """The steps from `start` on, all in slot 0 and yet to be merged."""
-        block = self.steps(int(self.starts.searchsorted(start)), len(self.starts))
+        """The panes from `start` on, all in slot 0 and yet to be merged."""
+        block = self.panes(int(self.starts.searchsorted(start)), len(self.starts))
         return summaries.rekey(block.summary, lambda keys: keys & ((1 << SLOT_SHIFT) - 1))
 
 
 def gather(blocks: Sequence[Block], place: Callable[[Array], Array], limit: Resolution) -> Block:
-    """One block, with each step merged into the one whose start `place` gives for it."""
+    """One block, with each pane merged into the one whose start `place` gives for it."""
     placed = place(np.concatenate([block.starts for block in blocks]))
     starts, slots = np.unique(placed, return_inverse=True)
     if len(starts) and starts[0] == DROPPED:
@@ -68,7 +68,7 @@ class Timeline:
         self._grid = Grid()
         self._pending: list[Block] = []
         self._pending_rows = 0
-        self._windows: dict[int, Summary] = {}  # by start; kept current as facts come
+        self._windows: dict[int, Summary] = {}  # by start; kept current as changes come
 
     @property
     def has_pending(self) -> bool:
@@ -86,7 +86,7 @@ class Timeline:
         self._pending_rows += summaries.size(block.summary)
 
     def settle(self, grid: Grid) -> None:
-        """Join the steps that this grid joins, and merge in what was added."""
+        """Join the panes that this grid joins, and merge in what was added."""
         if grid != self._grid:
             self._grid = grid
             self._coarsen()
@@ -103,7 +103,7 @@ class Timeline:
         }
 
     def windows(self, starts: Sequence[int]) -> list[Summary]:
-        """The merge of the steps from each start on: the same object for as long as it holds."""
+        """The merge of the panes from each start on: the same object for as long as it holds."""
         known, self._windows = self._windows, {}
         inner: Summary = {}
         end = -NEVER
@@ -135,7 +135,7 @@ class Timeline:
         moving: list[Block] = []
         for block in blocks:
             placed = grid.place(block.starts)
-            if placed[-1] != DROPPED:  # a block is not rewritten just to drop some of its steps
+            if placed[-1] != DROPPED:  # a block is not rewritten just to drop some of its panes
                 stays = ((placed == block.starts) | (placed == DROPPED)).all()
                 (self.blocks if stays else moving).append(block)
         del blocks
@@ -143,33 +143,33 @@ class Timeline:
             self._insert(self._gather(_take_some(moving, lambda block: block.summary)))
 
     def _insert(self, fresh: Block) -> None:
-        """Merge each step into the block that covers its time."""
+        """Merge each pane into the block that covers its time."""
         if not self.blocks:
             self.blocks = list(_split(fresh))
             return
         cuts = fresh.starts.searchsorted([block.starts[0] for block in self.blocks[1:]])
         bounds = np.concatenate(([0], cuts, [len(fresh.starts)]))
         for index in np.flatnonzero(np.diff(bounds))[::-1].tolist():
-            block, part = self.blocks[index], fresh.steps(*bounds[index : index + 2].tolist())
+            block, part = self.blocks[index], fresh.panes(*bounds[index : index + 2].tolist())
             overlap = int(part.starts.searchsorted(block.starts[-1], "right"))
-            later = part.steps(overlap, len(part.starts))
+            later = part.panes(overlap, len(part.starts))
             if max(summaries.size(b.summary) for b in (block, later)) <= _BLOCK_ROWS / 2:
                 self.blocks[index : index + 1] = _split(self._gather([block, part]))
                 continue
             self.blocks[index + 1 : index + 1] = _split(later)
             if overlap:
-                joined = self._gather([block, part.steps(0, overlap)])
+                joined = self._gather([block, part.panes(0, overlap)])
                 self.blocks[index : index + 1] = _split(joined)
 
     def _extend(self, inner: Summary, start: int, end: int) -> Summary:
-        """A window with the steps from `start` up to `end` merged in."""
+        """A window with the panes from `start` up to `end` merged in."""
         parts = []
         for block in self.blocks:
             first, last = block.starts.searchsorted((start, end)).tolist()
             if last - first == len(block.starts):
                 parts.append(self._total(block))
             elif first < last:
-                parts.append(block.steps(first, last).since(start))
+                parts.append(block.panes(first, last).since(start))
         while parts:
             inner = summaries.merge([inner, *_take_some(parts, lambda s: s)], self._resolution())
         return inner
@@ -191,14 +191,14 @@ def _take_some(items: list[_Item], summary_of: Callable[[_Item], Summary]) -> li
 
 
 def _split(block: Block) -> Iterator[Block]:
-    """Blocks of a bounded size, or of one step, that each own their memory."""
+    """Blocks of a bounded size, or of one pane, that each own their memory."""
     cuts = []
     if summaries.size(block.summary) > _BLOCK_ROWS:
         slots = np.arange(1, len(block.starts) + 1) << SLOT_SHIFT
         ends = np.sum([t.offsets[t.keys.searchsorted(slots)] for t in block.summary.values()], 0)
         cuts = (np.flatnonzero(np.diff(ends // _BLOCK_ROWS)) + 1).tolist()
     for first, end in pairwise([0, *cuts, len(block.starts)]):
-        part = block.steps(first, end)
+        part = block.panes(first, end)
         owned = {
             form: Table(table.keys, table.offsets, np.require(table.rows, requirements="O"))
             for form, table in part.summary.items()

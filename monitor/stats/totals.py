@@ -1,6 +1,7 @@
 """Summaries as numbers, for many windows and groups at once: each is one row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
+from monitor.core.times import NEVER
 from monitor.stats import summary as summaries
 from monitor.stats import sums, tables
+from monitor.stats.accumulators import Accumulator
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary, pack, unpack
 from monitor.stats.tables import UNPOOLED, Table
 from monitor.stats.vocabulary import Vocabulary
@@ -25,39 +28,60 @@ class Sparse(NamedTuple):
     values: Array
 
 
+class Periods(NamedTuple):
+    """Windows or panes. Slot i of summary j is period `j + i`."""
+
+    summaries: Sequence[Summary]
+    starts: Sequence[int] | Array
+    began: Mapping[str, int]  # see `KindStats.began`
+
+
 class Totals:
-    """Slot i of summary j is period `j + i`. Each of `members` maps groups to a period's rows.
+    """Each period has `width` rows, and each of `members` maps groups to them.
 
     A group may count in several rows, as a version does in its own and in the pooled one.
+    Fields are read through `of`, which gives the view of one accumulator.
     """
 
     def __init__(
         self,
         model: ModelConfig,
         vocabulary: Vocabulary,
-        periods: Sequence[Summary],
+        periods: Periods,
         members: Sequence[Array],
-        shape: tuple[int, int],
+        width: int,
     ) -> None:
         self.model, self.classes = model, vocabulary.classes.names
-        self.rows = shape[0] * shape[1]
+        self.rows = len(periods.starts) * width
         self.memo: dict[Any, Any] = {}  # for what several metrics work out from these
-        self._fields = vocabulary.fields.numbers
+        self._fields, self._prefix = vocabulary.fields.numbers, ""
+        self._starts, self._began = np.repeat(periods.starts, width), periods.began
 
         def by_field(summary: Summary, first: int, member: Array) -> Summary:
             def change(keys: Array) -> Array:
                 slots, groups, fields = unpack(keys)
-                rows = (first + slots) * shape[1] + member[groups]
+                rows = (first + slots) * width + member[groups]
                 return np.where(member[groups] < 0, -1, pack(fields, 0, 0) | rows)
 
             return summaries.rekey(summary, change)
 
-        parts = [by_field(s, j, member) for j, s in enumerate(periods) for member in members]
+        parts = [by_field(s, j, own) for j, s in enumerate(periods.summaries) for own in members]
         # Histograms can be large, so they are merged only when they are read.
         self._histograms = [part[HISTOGRAMS] for part in parts if HISTOGRAMS in part]
         small = ({form: part[form] for form in part if form != HISTOGRAMS} for part in parts)
         self._summary = summaries.merge(small, UNPOOLED)
         self._cells = self._read_sums()
+
+    def of(self, accumulator: Accumulator) -> "Totals":
+        if accumulator.name not in self.memo:
+            view = self.memo[accumulator.name] = copy(self)
+            view._prefix, view.memo = accumulator.field(""), {}
+        found: Totals = self.memo[accumulator.name]
+        return found
+
+    def covered_by(self, accumulator: Accumulator) -> Array:
+        """For each row, whether the accumulator was running for the whole of its period."""
+        return self._starts >= self._began.get(accumulator.name, NEVER)
 
     def cells(self, field: str) -> Sparse:
         keys, cells, values = self._cells
@@ -85,7 +109,9 @@ class Totals:
     def histograms(self, fields: Sequence[str]) -> Table:
         """Keyed by row times the number of fields, plus the field's place among them."""
         places = np.full(len(self._fields) + 1, -1)  # the last is for key -1
-        places[[self._fields.get(field, -1) for field in fields]] = np.arange(len(fields))
+        places[[self._fields.get(self._prefix + field, -1) for field in fields]] = np.arange(
+            len(fields)
+        )
         places[-1] = -1
         parts = []
         for table in self._histograms or [_NOTHING]:
@@ -101,7 +127,7 @@ class Totals:
         return latest
 
     def _key_range(self, field: str) -> tuple[int, int]:
-        low = self._fields.get(field, -1) << summaries.SLOT_SHIFT
+        low = self._fields.get(self._prefix + field, -1) << summaries.SLOT_SHIFT
         return low, low + self.rows
 
     def _table(self, form: str, field: str) -> Table:

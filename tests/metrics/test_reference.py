@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from monitor.catalogue import QUALITY
+from monitor.catalogue import CATALOGUE
 from monitor.catalogue.__main__ import reference_page
+from monitor.catalogue.quality import with_derived
 from monitor.core.events import PREDICTIONS, WAITS
 from monitor.core.times import DAY
 from tests.stats.support import START, TASKS, Gauges, changes, model_of, simulated, stats_of
@@ -29,7 +30,8 @@ def test_a_model_exports_just_what_the_catalogue_lists_for_its_task(task):
     stats.add(WAITS, changes(labelled=rng.random(900) < 0.5, **common))
     stats.add("sale", changes(count=rng.poisson(1, 900), value=rng.random(900), **common))
     found = Gauges(stats)
-    entries = {e.name.removeprefix("model_"): e for e in QUALITY if task in e.tasks}
+    listed = with_derived([CATALOGUE[name] for name in model.spec.gauges()])
+    entries = {entry.name.removeprefix("model_"): entry for entry in listed}
     assert found.names() == set(entries)
     for name, *labels in found:
         assert set(dict(labels)) <= {"window", "version", "segment", "slice", *entries[name].labels}

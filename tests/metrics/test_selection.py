@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.catalogue.quality import MEASURED
+from monitor.catalogue.quality import measured
 from monitor.core.errors import ConfigError
 from tests.stats.support import TASKS, close, gauges, model_of, simulated
 
@@ -29,7 +29,7 @@ def test_slices_can_be_widened_and_narrowed():
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_slice_of_everything_equals_the_pool_in_every_metric(task):
-    every = [e.name.removeprefix("model_") for e in MEASURED if e.name.startswith("model_")]
+    every = [e.name.removeprefix("model_") for e in measured() if e.name.startswith("model_")]
     every.remove("outcome_correlation")
     found = exported(task, sliced=every)
     pool = {key: v for key, v in found.items() if key[0] in every and "slice" not in dict(key[1:])}

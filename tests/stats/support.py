@@ -10,9 +10,10 @@ from monitor.core.parts import freeze
 from monitor.core.times import DAY
 from monitor.metrics import evaluate, evaluate_slices
 from monitor.stats import ModelStats
+from monitor.stats.accumulators import CLASS_BITS
 from monitor.stats.sums import LIMBS
-from monitor.stats.topics import BY_CLASS, CLASS_BITS
 
+BY_CLASS = ("confusion.weight", "scores.weight")
 START = 20_000 * DAY
 TASKS = ("binary", "multiclass", "regression", "ranking")
 

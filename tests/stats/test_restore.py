@@ -97,13 +97,32 @@ def test_a_new_segment_has_only_its_own_pairs_and_a_removed_one_goes():
     assert Gauges(stats)("mae") == 5
 
 
-def test_a_new_k_has_only_its_own_pairs():
+def test_a_new_k_is_absent_from_windows_with_older_pairs():
     stats = stats_of(model_of("ranking", k=[2, 3]), ranking([[1, 2]], [[2]]))
     stats = restarted(stats, model_of("ranking", k=[1, 2]))
     assert Gauges(stats)("mrr", k="1") is None
-    stats.add(PAIRS, ranking([[1, 2]], [[1]], times=START + 1))
-    found = Gauges(stats)
-    assert [found("mrr", k=k) for k in ("1", "2", "3", "all")] == [1, 0.75, None, 0.75]
+    stats.add(PAIRS, ranking([[1, 2]], [[1]], times=START + 2 * HOUR))
+    found = Gauges(stats, START + 2 * HOUR)
+    assert [found("mrr", k=k) for k in ("1", "2", "3", "all")] == [None, 0.75, None, 0.75]
+    assert found("mrr", k="1", window="1h") == 1
+
+
+def test_a_metric_that_is_newly_sliced_is_absent_until_it_covers_the_window():
+    settings = {"segments": ["country"], "windows": ["1h", 5]}
+    old = binary([0] * 1000, [0.1] * 1000, country="fr")
+    model = model_of("binary", **settings, metrics={"sliced": ["mean_score"]})
+    stats = restarted(stats_of(model_of("binary", **settings), old), model)
+    stats.add(PAIRS, binary([1], [0.9], country="fr", times=START + MINUTE))
+    found, own = Gauges(stats, START + MINUTE), {"segment": "country", "slice": "fr"}
+    for window in ("1h", "5", "all"):
+        assert found("samples", window=window, **own) == 1001
+        assert found("mean_score", window=window, **own) is None
+        assert found("mean_score", window=window) == close(100.9 / 1001)
+    stats = restarted(stats, model)
+    stats.add(PAIRS, binary([1] * 5, [0.7] * 5, country="fr", times=START + 2 * HOUR))
+    found = Gauges(stats, START + 2 * HOUR)
+    means = [found("mean_score", window=window, **own) for window in ("1h", "5", "all")]
+    assert means == [close(0.7), close(0.7), None]
 
 
 def test_a_promoted_shadow_joins_the_pool_and_its_corrections_stay_out_of_slices():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from monitor.core.events import PAIRS
 from monitor.stats import sums
-from monitor.stats.measures import Sum
+from monitor.stats.updates import Sum
 from tests.stats.support import Gauges, close, model_of, regression, retracted, stats_of
 
 finite = st.floats(-1e200, 1e200, allow_subnormal=False)

@@ -1,7 +1,7 @@
-"""What is measured on each fact, and how a batch of it becomes a summary.
+"""What a batch adds to an accumulator's fields, and how that becomes a summary.
 
-A measure is worked out once for a batch. It is then summarised for each way of grouping the
-batch: `owners` gives each fact a code, and `keys` gives each code its slot and group.
+An update is worked out once for a batch. It is then summarised for each way of grouping the
+batch: `owners` gives each row a code, and `keys` gives each code its slot and group.
 """
 
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ from monitor.stats.tables import Table
 from monitor.stats.vocabulary import Numbering
 
 _BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 0.8% of its values
-_LATEST_FACTS = 256
+_LATEST_ROWS = 256
 BUCKET_ZERO = 1 << 17
 _index = np.uint64  # spares a kernel the test for a negative index
 
 
 class Cells(NamedTuple):
-    """Splits a sum: fact i adds to the cell `numbers[codes[i]]`. The numbers rise."""
+    """Splits a sum: change i adds to the cell `numbers[codes[i]]`. The numbers rise."""
 
     codes: Array
     numbers: Array
@@ -43,7 +43,7 @@ def bucket_middles(cells: Array) -> Array:
     return middles
 
 
-class Measure(Protocol):
+class Update(Protocol):
     form: ClassVar[str]
     fields: Sequence[str]
 
@@ -51,7 +51,7 @@ class Measure(Protocol):
 
 
 class Sum:
-    """The exact sum of one or more terms of each fact, stored under each of `fields`."""
+    """The exact sum of one or more terms of each change, stored under each of `fields`."""
 
     form: ClassVar[str] = SUMS
 
@@ -79,7 +79,7 @@ class Sum:
         return [Table(keys | field, offsets, rows) for field in fields]
 
     def _split(self, owners: Array, size: int) -> tuple[Array, Array, Array]:
-        """A code for each fact, and the owner and cell of each code."""
+        """A code for each change, and the owner and cell of each code."""
         if self._cells is None:
             return owners, np.arange(size), np.zeros(size, np.int64)
         width = len(self._cells.numbers)
@@ -96,7 +96,7 @@ class Sum:
 class Histogram:
     """The weight of negatives and of positives at each value. `values` has a row for each field.
 
-    Fact i is a positive of the field `positive_in[i]`, and a negative of the others.
+    Change i is a positive of the field `positive_in[i]`, and a negative of the others.
     """
 
     form: ClassVar[str] = HISTOGRAMS
@@ -137,27 +137,27 @@ class Latest:
         times = self._times
         highest = np.full(len(keys), np.iinfo(np.int64).min)
         np.maximum.at(highest, owners, times)
-        rank = max(len(times) - _LATEST_FACTS, 0)
+        rank = max(len(times) - _LATEST_ROWS, 0)
         kept = np.flatnonzero(times >= np.minimum(highest, np.partition(times, rank)[rank])[owners])
         rows = np.column_stack((times[kept], self._signs[kept])).astype(np.float64)
         return [tables.from_rows(keys[owners[kept]] | fields[0], rows)]
 
 
 def summarise(
-    measures: Sequence[Measure], owners: Array, keys: Array, fields: Numbering[str]
+    updates: Sequence[tuple[list[str], Update]], owners: Array, keys: Array, fields: Numbering[str]
 ) -> Summary:
-    """The measures' summary. It is tidy once it has been merged."""
+    """The summary of updates, each with its fields' names. Merge it before reading it."""
     by_form: dict[str, list[Table]] = {}
-    for measure in measures:
-        parts = measure.summarise(owners, keys, fields.number_all(measure.fields))
-        by_form.setdefault(measure.form, []).extend(parts)
+    for names, update in updates:
+        parts = update.summarise(owners, keys, fields.number_all(names))
+        by_form.setdefault(update.form, []).extend(parts)
     return {form: tables.concatenate(parts) for form, parts in by_form.items()}
 
 
 @kernel
 def _add_counts(counts: Array, codes: Array, totals: Array) -> None:
-    for fact in range(len(codes)):
-        totals[codes[fact], 0] += counts[fact]
+    for change in range(len(codes)):
+        totals[codes[change], 0] += counts[change]
 
 
 def _sorted(values: Array) -> tuple[Array, Array]:
@@ -180,8 +180,8 @@ def _sorted(values: Array) -> tuple[Array, Array]:
 
 @kernel
 def _to_words(bits: Array, places: int, words: Array) -> None:
-    for fact in range(len(bits)):
-        words[fact] = (bits[fact] ^ (bits[fact] >> 63 & (2**63 - 1))) & ~places | fact
+    for change in range(len(bits)):
+        words[change] = (bits[change] ^ (bits[change] >> 63 & (2**63 - 1))) & ~places | change
 
 
 @kernel
@@ -204,8 +204,8 @@ def _deal(
     used = 0
     for field in range(len(values)):
         own, changes, places = values[field], order[field], ends[field]
-        for fact in range(len(own)):
-            places[owners[fact]] += 1
+        for change in range(len(own)):
+            places[owners[change]] += 1
         for rank in range(0 if keep_zeros else len(own)):
             if own[rank] > 0:
                 break

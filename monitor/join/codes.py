@@ -36,9 +36,9 @@ class Packer:
     def __init__(self, model: ModelConfig, retire: Callable[[str, str], None]) -> None:
         limits = model.limits
         self._retire = retire
-        self._multiclass = model.task == "multiclass"
+        self._class_columns = model.spec.class_columns
         declared = [*(model.classes or ()), *filter(None, [model.default_label])]
-        self._classes = BoundedNames(limits.classes, declared if self._multiclass else ())
+        self._classes = BoundedNames(limits.classes, declared if self._class_columns else ())
         self._groups = {"version": BoundedNames(limits.versions, ("", OTHER, *model.shadow))}
         for segment in model.segments:
             self._groups[SEGMENT + segment] = BoundedNames(limits.slices, (MISSING, OTHER))
@@ -76,11 +76,10 @@ class Packer:
         for name, vocabulary in self._groups.items():
             codes = packed[name].astype(np.int32) if name in packed else np.zeros(rows, np.int32)
             columns[name] = Categories(codes, vocabulary.names)
-        if self._multiclass:
-            for name in {"prediction", "label"} & columns.keys():
-                columns[name] = Categories(packed[name].astype(np.int32), self._classes.names)
-            if "probabilities" in columns:
-                columns["probabilities"] = self._unpack_probabilities(packed["probabilities"])
+        for name in columns.keys() & self._class_columns:
+            columns[name] = Categories(packed[name].astype(np.int32), self._classes.names)
+        if "probabilities" in columns:
+            columns["probabilities"] = self._unpack_probabilities(packed["probabilities"])
         return columns
 
     def parts(self) -> Parts:
