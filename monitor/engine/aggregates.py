@@ -14,8 +14,10 @@ _REJECTS_SHOWN = 20
 
 
 class Aggregates:
-    def __init__(self, model: ModelConfig, ledger: Ledger | None = None) -> None:
-        self.stats = ModelStats(model)
+    def __init__(
+        self, model: ModelConfig, ledger: Ledger | None = None, queue: bool = True
+    ) -> None:
+        self.stats = ModelStats(model, queue=queue)
         self.newest = NewestPairs(model)
         self.ledger = ledger or Ledger([PREDICTIONS, *model.answer_streams])
         self.rejects: deque[RejectNote] = deque(maxlen=_REJECTS_SHOWN)

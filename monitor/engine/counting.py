@@ -20,8 +20,8 @@ class Counting:
         self.horizon = self.join.held.horizon  # how long after its time the last wait ends
         self.ledger = self.join.held.ledger
         self.aggregates = Aggregates(model, self.ledger)
-        self.alert_inputs = AlertInputs(model) if model.alerts.enabled else None
-        self.retired: list[tuple[str, str]] = []
+        self._alert_inputs = AlertInputs(model) if model.alerts.enabled else None
+        self._retired: list[tuple[str, str]] = []
         self._added = 0  # events since the watermark last moved
 
     @property
@@ -75,19 +75,19 @@ class Counting:
 
     def take_alert_inputs(self, until: int) -> tuple[Steps | None, list[tuple[str, str]]]:
         """Hand over the steps that end by `until`, and each (column, name) retired meanwhile."""
-        retired, self.retired = self.retired, []
-        return self.alert_inputs.close(until) if self.alert_inputs else None, retired
+        retired, self._retired = self._retired, []
+        return self._alert_inputs.close(until) if self._alert_inputs else None, retired
 
     def parts(self) -> Parts:
         """The state, for a checkpoint. `restore` takes it back."""
-        alert_inputs = nest("evidence", self.alert_inputs.parts()) if self.alert_inputs else {}
+        alert_inputs = nest("evidence", self._alert_inputs.parts()) if self._alert_inputs else {}
         return {**nest("join", self.join.parts()), **self.aggregates.parts(), **alert_inputs}
 
     def restore(self, saved: SavedParts) -> None:
         self.join.restore(unnest("join", saved))
         self.aggregates.restore(saved)
-        if self.alert_inputs and (alert_inputs := unnest("evidence", saved)):
-            self.alert_inputs.restore(alert_inputs)
+        if self._alert_inputs and (alert_inputs := unnest("evidence", saved)):
+            self._alert_inputs.restore(alert_inputs)
 
     def inherit(self, saved: SavedParts, shard: int, shards: int, aggregates: bool) -> None:
         """Take one shard's held events from a single process's state, and maybe its aggregates."""
@@ -101,9 +101,9 @@ class Counting:
 
     def _count(self, kind: str, changes: Changes) -> None:
         self.aggregates.add(kind, changes)
-        if self.alert_inputs:
-            self.alert_inputs.add(kind, changes)
+        if self._alert_inputs:
+            self._alert_inputs.add(kind, changes)
 
     def _retire(self, column: str, name: str) -> None:
         self.aggregates.stats.retire(column, name)
-        self.retired.append((column, name))
+        self._retired.append((column, name))

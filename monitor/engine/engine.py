@@ -13,7 +13,6 @@ class Engine(Counting):
 
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
-        self.counting: Counting = self
         self.reporting = Reporting(model)
 
     def advance(self, watermark: int) -> None:

@@ -6,13 +6,13 @@ from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, select
 from monitor.core.events import FEEDBACK, PREDICTIONS, without_id
 from monitor.join.admission import Admitted, admit
+from monitor.join.buffer import HeldRows
 from monitor.join.changes import ChangeWriter, Pairing
 from monitor.join.codes import without_features
 from monitor.join.feedback import FeedbackBuffer, wait_of
-from monitor.join.log import Held
+from monitor.join.join_state import JoinState
 from monitor.join.matching import Groups, Matches, group
 from monitor.join.run import MATCHED
-from monitor.join.state import JoinState
 
 
 class Arrivals:
@@ -44,11 +44,11 @@ class Arrivals:
 
         accepted = new.added.where(new.original[~new.crowded])
         for answers in self._held.answers.values():
-            if not (early := answers.log.find(groups.distinct).originals()):
+            if not (early := answers.events.find(groups.distinct).originals()):
                 continue
             met = answers.meet(accepted, early)
             self._mark_used(answers, early, met)
-            if answers is self._held.prompt:
+            if answers is self._held.immediate:
                 undone = answers.meet(new.displaced, early)
                 counted = undone.answered & (new.displaced.flags & MATCHED != 0)
                 self._write.pairs(
@@ -72,7 +72,7 @@ class Arrivals:
             groups = groups._replace(owners=groups.owners[~late], ranks=groups.ranks[~late])
 
         span = answers.wait if "event_id" in packed else None
-        new = admit(answers.log, packed, groups, self._limit, answers.wait, span)
+        new = admit(answers.events, packed, groups, self._limit, answers.wait, span)
         accepted = new.original.sum() - len(new.displaced)
         self._count(answers.name, "accepted", accepted)
         self._count(answers.name, "duplicate", len(new.added) - accepted)
@@ -81,7 +81,7 @@ class Arrivals:
         everything = (new.before + new.added).originals()
         met = answers.meet(predictions, everything)
         self._mark_used(answers, everything, met)
-        if answers is self._held.prompt:
+        if answers is self._held.immediate:
             first = met.answered & (predictions.flags & MATCHED == 0)
             was = answers.meet(predictions, new.before)
             changed = was.answered & ~first
@@ -118,7 +118,7 @@ class Arrivals:
                 self._count(PREDICTIONS, "matched", sign * pairs)
                 self._count(PREDICTIONS, "expired", sign * (count - pairs))
 
-    def _mark_used(self, answers: FeedbackBuffer, events: Held, met: Matches) -> None:
+    def _mark_used(self, answers: FeedbackBuffer, events: HeldRows, met: Matches) -> None:
         events.keep_for(met.partner_times)
         first_use = events.where(met.used & (events.flags == 0))
         first_use.mark(MATCHED)

@@ -1,4 +1,4 @@
-"""Turns held rows into the facts that statistics count."""
+"""Turns held rows into changes: the signed rows that the aggregates count."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -9,11 +9,11 @@ from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, Lists, select
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS, Changes
 from monitor.core.times import SECOND
+from monitor.join.buffer import HeldRows
 from monitor.join.codes import Packer, without_features
 from monitor.join.feedback import FeedbackBuffer
-from monitor.join.log import Held
+from monitor.join.growing import stack_filled
 from monitor.join.matching import Matches, answers_of
-from monitor.join.table import stack_filled
 
 Sink = Callable[[str, Changes], None]
 
@@ -23,8 +23,8 @@ _FLAGS = ("labelled", "defaultable")
 class Pairing(NamedTuple):
     """The predictions that `keep` chooses, each with its latest label, when its first one came."""
 
-    predictions: Held
-    labels: Held
+    predictions: HeldRows
+    labels: HeldRows
     met: Matches
     keep: Array
 
@@ -67,10 +67,10 @@ class ChangeWriter:
         if len(times):
             self._sink(FEEDBACK, Changes(times, np.ones(len(times), np.int8), {}))
 
-    def settled_pairs(self, predictions: Held, feedback: FeedbackBuffer, ends: Array) -> Array:
-        """Count predictions whose wait ended, where silence is an answer, and tell which count."""
+    def settled_pairs(self, predictions: HeldRows, feedback: FeedbackBuffer, ends: Array) -> Array:
+        """Count ended waits, with the default where no feedback came. Returns which count."""
         columns = predictions.columns(self.prediction_columns)
-        labels = feedback.log.find(predictions.column("id", np.uint64))
+        labels = feedback.events.find(predictions.column("id", np.uint64))
         counted = predictions.times >= feedback.blind_until
         if self._spec.gathered:
             columns |= _gathered(predictions, labels, feedback.wait, self._spec.gathered)
@@ -83,12 +83,12 @@ class ChangeWriter:
         self._pairs(ends[rows], select(columns, rows), 1)
         return counted
 
-    def waits(self, predictions: Held, labelled: Array, ends: Array) -> None:
+    def waits(self, predictions: HeldRows, labelled: Array, ends: Array) -> None:
         self._emit(WAITS, ends, self._groups(predictions) | {"labelled": labelled}, 1)
 
-    def outcomes(self, predictions: Held, outcome: FeedbackBuffer, ends: Array) -> Array:
+    def outcomes(self, predictions: HeldRows, outcome: FeedbackBuffer, ends: Array) -> Array:
         """Count what predictions whose wait ended led to, and tell which count."""
-        events = outcome.log.find(predictions.column("id", np.uint64)).originals()
+        events = outcome.events.find(predictions.column("id", np.uint64)).originals()
         met = outcome.meet(predictions, events, valued=True)
         columns = self._groups(predictions) | {"count": met.counts, "value": met.totals}
         known = predictions.times >= outcome.blind_until
@@ -97,7 +97,7 @@ class ChangeWriter:
         return known
 
     def _paired(
-        self, predictions: Held, labels: Held, met: Matches, keep: Array, sign: int
+        self, predictions: HeldRows, labels: HeldRows, met: Matches, keep: Array, sign: int
     ) -> dict[str, Any]:
         rows = slice(None) if keep.all() else keep
         columns = predictions.where(keep).columns(self.prediction_columns)
@@ -107,10 +107,10 @@ class ChangeWriter:
             "sign": np.full(len(columns["time"]), sign, np.int8),
         }
 
-    def _groups(self, predictions: Held) -> dict[str, Any]:
+    def _groups(self, predictions: HeldRows) -> dict[str, Any]:
         return predictions.columns(self._packer.group_columns) | {"time": predictions.times}
 
-    def _latest_labels(self, predicted_at: Array, labels: Held, latest: Array) -> Array:
+    def _latest_labels(self, predicted_at: Array, labels: HeldRows, latest: Array) -> Array:
         values: Array = labels.columns(["label"])["label"][latest]
         if self._spec.allows_elapsed and (elapsed := np.isnan(values)).any():
             values[elapsed] = ((labels.times[latest] - predicted_at) / SECOND)[elapsed]
@@ -135,7 +135,7 @@ class ChangeWriter:
 
 
 def _gathered(
-    predictions: Held, labels: Held, wait: int, names: Mapping[str, type]
+    predictions: HeldRows, labels: HeldRows, wait: int, names: Mapping[str, type]
 ) -> dict[str, Lists]:
     """For each prediction, the items of all its feedback end to end."""
     met = answers_of(predictions.owners, predictions.times, labels.owners, labels.times, wait)

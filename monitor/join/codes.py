@@ -20,7 +20,7 @@ from monitor.core.columns import (
 )
 from monitor.core.events import NUMBER, SEGMENT, TEXT, Events
 from monitor.core.parts import Parts, SavedParts
-from monitor.join.names import FULL, BoundedNames
+from monitor.join.bounded_names import FULL, BoundedNames
 
 # Tells apart the versions that share the code of OTHER, when looking for duplicates.
 VERSION_HASH = "version_hash"

@@ -5,8 +5,8 @@ import numpy as np
 from monitor.core.events import PREDICTIONS
 from monitor.join.changes import ChangeWriter
 from monitor.join.feedback import FeedbackBuffer
+from monitor.join.join_state import JoinState
 from monitor.join.run import MATCHED
-from monitor.join.state import JoinState
 
 
 def end_waits(held: JoinState, answers: FeedbackBuffer, until: int, write: ChangeWriter) -> None:
@@ -17,14 +17,14 @@ def end_waits(held: JoinState, answers: FeedbackBuffer, until: int, write: Chang
         ends = np.minimum(due.times + answers.horizon, held.watermark)
         matched = due.flags & MATCHED != 0
         if answers is held.feedback:
-            counted = matched if answers is held.prompt else write.settled_pairs(due, answers, ends)
+            counted = matched if held.immediate else write.settled_pairs(due, answers, ends)
             write.waits(due, counted, ends)
         else:
             counted = write.outcomes(due, answers, ends)
         if answers is held.awaited:
             held.ledger.count(PREDICTIONS, "matched", (counted & ~matched).sum())
             held.ledger.count(PREDICTIONS, "expired", (~counted).sum())
-    for rows in answers.log.between(answers.ended, until):
+    for rows in answers.events.between(answers.ended, until):
         held.ledger.count(answers.name, "expired", (rows.flags == 0).sum())
     answers.ended = until
-    answers.log.expire(held.watermark, until)
+    answers.events.expire(held.watermark, until)

@@ -1,11 +1,11 @@
-"""A stream that answers predictions: the feedback, or one outcome."""
+"""The held events of a stream that is joined to predictions: the feedback, or one outcome."""
 
 from dataclasses import dataclass, field
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.core.times import FOREVER, NEVER
-from monitor.join.log import Held, Log
+from monitor.join.buffer import EventBuffer, HeldRows
 from monitor.join.matching import Matches, meet
 
 # Spans even the distance between an event that has a time and one that has none.
@@ -23,10 +23,10 @@ class FeedbackBuffer:
     name: str
     wait: int
     grace: int
-    log: Log = field(default_factory=Log)
-    # Events up to this time, and predictions as far as this stream goes, no longer wait.
+    events: EventBuffer = field(default_factory=EventBuffer)
+    # Up to this event time, the stream's events and the predictions have stopped waiting.
     ended: int = NOT_ENDED
-    # The stream's history before this time was deleted unread, so silence there means nothing.
+    # Events before this time were deleted unread, so older predictions get no default.
     blind_until: int = NOT_ENDED
 
     @property
@@ -34,12 +34,12 @@ class FeedbackBuffer:
         """How long after its time an event's wait ends."""
         return self.wait + self.grace
 
-    def meet(self, predictions: Held, answers: Held, valued: bool = False) -> Matches:
+    def meet(self, predictions: HeldRows, answers: HeldRows, valued: bool = False) -> Matches:
         values = answers.column("value", float) if valued else None
         return meet(
             predictions.owners, predictions.times, answers.owners, answers.times, self.wait, values
         )
 
-    def meets_any(self, predictions: Held, owners: Array, times: Array) -> Array:
+    def meets_any(self, predictions: HeldRows, owners: Array, times: Array) -> Array:
         """Which of some events that are not held yet meet one of the predictions."""
         return meet(predictions.owners, predictions.times, owners, times, self.wait).used

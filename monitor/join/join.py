@@ -12,7 +12,7 @@ from monitor.join.arrivals import Arrivals
 from monitor.join.changes import ChangeWriter, Sink
 from monitor.join.codes import Packer
 from monitor.join.deadlines import end_waits
-from monitor.join.state import JoinState
+from monitor.join.join_state import JoinState
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Join:
         return [reject for reject in rejects if len(reject.rows)]
 
     def advance(self, watermark: int) -> None:
-        """End the waits that `clock` has passed. The clock never goes back."""
+        """End the waits that `watermark` has passed. The watermark never goes back."""
         held = self.held
         if watermark <= held.watermark:
             return
@@ -65,7 +65,7 @@ class Join:
     def lose_history(self, stream: str, until: int) -> None:
         """Events of `stream` before `until` may have been deleted before they were read."""
         answers = self.held.answers.get(stream)
-        if answers and answers is not self.held.prompt and until > answers.blind_until:
+        if answers and answers is not self.held.immediate and until > answers.blind_until:
             answers.blind_until = until
             message = "model %r: %s from before %s UTC is gone, so older predictions do not count"
             log.warning(message, self._name, stream, format_instant(until))

@@ -19,7 +19,7 @@ _MINUTES_KEPT = 14 * DAY // MINUTE
 
 
 class Activity:
-    """The minutes in which a stream had events, which tell how long a silence is usual."""
+    """The minutes in which a stream had events, which show how long it usually pauses."""
 
     def __init__(self) -> None:
         self.newest = NEVER

@@ -1,4 +1,7 @@
-"""Which events belong together. These functions see only ids and times, never a payload."""
+"""Which events belong together. These functions see only ids and times, never a payload.
+
+An answer is an event of the feedback or of an outcome. An owner is the number of an id in a batch.
+"""
 
 from typing import NamedTuple
 
@@ -95,7 +98,7 @@ def meet(
     wait: int,
     values: Array | None = None,
 ) -> Matches:
-    return _meeting(owners, times, answer_owners, answer_times, wait, values, 0)[0]
+    return _match(owners, times, answer_owners, answer_times, wait, values, 0)[0]
 
 
 def answers_of(
@@ -103,11 +106,11 @@ def answers_of(
 ) -> Lists:
     """Every answer that each prediction meets."""
     counts = meet(owners, times, answer_owners, answer_times, wait).counts
-    _, met = _meeting(owners, times, answer_owners, answer_times, wait, None, int(counts.sum()))
+    _, met = _match(owners, times, answer_owners, answer_times, wait, None, int(counts.sum()))
     return Lists.from_lengths(counts, met)
 
 
-def _meeting(
+def _match(
     owners: Array,
     times: Array,
     answer_owners: Array,
@@ -117,7 +120,7 @@ def _meeting(
     listed: int,
 ) -> tuple[Matches, Array]:
     rows = len(owners)
-    meeting = Matches(
+    matches = Matches(
         counts=np.zeros(rows, np.int64),
         first_times=np.empty(rows, np.int64),
         latest=np.full(rows, -1),
@@ -135,8 +138,8 @@ def _meeting(
         )
         values = np.empty(0) if values is None else values
         answers = answer_owners, answer_times, values, offsets_of(sizes), order, by_time
-        _meet(owners, times, *answers, wait, met, *meeting)
-    return meeting, met
+        _meet(owners, times, *answers, wait, met, *matches)
+    return matches, met
 
 
 @kernel

@@ -14,7 +14,7 @@ from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision, un
 from monitor.core.records import flatten, unflatten
 from monitor.core.times import NEVER
 from monitor.join import index
-from monitor.join.table import Growing, GrowingTable
+from monitor.join.growing import Growing, GrowingTable
 from monitor.native.compiled import read_only
 
 DUPLICATE = 1
@@ -31,7 +31,7 @@ _NO_REPEATS = np.empty(0, np.uint32)
 class Run:
     def __init__(self, expected_rows: int = 0) -> None:
         self.columns: Columns = {}  # with `id` and `time`
-        self.opened_at = NEVER  # the clock when it first held rows
+        self.opened_at = NEVER  # the watermark when it first held rows
         self.needed_for = NEVER  # the latest event time that depends on these rows
         self.spilled = False  # to be stored whole and then read from disk
         self.mapped = False

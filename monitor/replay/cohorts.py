@@ -54,7 +54,6 @@ class Cohorts(Engine):
         order = np.argsort(periods, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
             period = int(periods[rows[0]])
-            if period not in self._periods:
-                self._periods[period] = Aggregates(self.model)
+            if period not in self._periods:  # they are many, so none may queue changes
+                self._periods[period] = Aggregates(self.model, queue=False)
             self._periods[period].add(kind, changes[rows])
-            self._periods[period].stats.catch_up()  # periods are many, so none may keep facts

@@ -4,7 +4,7 @@ from monitor.core.columns import MISSING, OTHER
 from monitor.core.events import Events
 from monitor.core.parts import freeze
 from monitor.join import shard_of
-from monitor.join.log import Log
+from monitor.join.buffer import EventBuffer
 from tests.join.harness import Harness, at
 
 
@@ -163,24 +163,24 @@ def test_a_large_log_finds_every_row_and_stores_only_what_changed():
     ids = random.integers(0, 2**64, (400_000, 2), np.uint64)
     ids[1000:2000, 1] = ids[1000, 1]  # equal tags
     ids[1000:2000, 0] = np.arange(1000, dtype=np.uint64) << np.uint64(40)  # and equal slots
-    log = Log()
+    buffer = EventBuffer()
     for rows in np.array_split(np.arange(300_000), 7):
-        log.append({"id": ids[rows], "time": rows}, rows).mark(2)
-    before = freeze(log.parts())
-    log.append({"id": ids[:10], "time": np.arange(10)}, np.arange(10))
-    log = restored(log)
+        buffer.append({"id": ids[rows], "time": rows}, rows).mark(2)
+    before = freeze(buffer.parts())
+    buffer.append({"id": ids[:10], "time": np.arange(10)}, np.arange(10))
+    buffer = restored(buffer)
 
-    found = log.find(ids)
+    found = buffer.find(ids)
     assert len(found) == 300_010
     assert np.array_equal(found.owners, found.times)
     assert (found.flags == 2).sum() == 300_000
-    changed = [p for n, p in log.parts().items() if n not in before and n.startswith("0/rows")]
+    changed = [p for n, p in buffer.parts().items() if n not in before and n.startswith("0/rows")]
     assert sum(len(part.read()["time"]) for part in changed) < 300
 
 
-def restored(log):
-    copy = Log()
-    copy.restore(freeze(log.parts()))
+def restored(buffer):
+    copy = EventBuffer()
+    copy.restore(freeze(buffer.parts()))
     return copy
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from monitor.core.columns import Array, Columns, select
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import NEVER
+from monitor.join.growing import stack_filled
 from monitor.join.index import MOST_ROWS
 from monitor.join.run import DUPLICATE, Run
-from monitor.join.table import stack_filled
 
 _ROWS_AT_ONCE = 1 << 18
 
@@ -25,8 +25,8 @@ def shard_of(ids: Array, shards: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Held:
-    """Some rows of a log. Those of one id are in the order they were read."""
+class HeldRows:
+    """Some rows of a buffer. Those of one id are in the order they were read."""
 
     pieces: list[tuple[Run, Array]]
     owners: Array  # for each row, which of the ids that were asked for it has
@@ -34,18 +34,18 @@ class Held:
     def __len__(self) -> int:
         return len(self.owners)
 
-    def __add__(self, newer: "Held") -> "Held":
+    def __add__(self, newer: "HeldRows") -> "HeldRows":
         if not len(self):
             return newer
-        return Held(self.pieces + newer.pieces, np.concatenate([self.owners, newer.owners]))
+        return HeldRows(self.pieces + newer.pieces, np.concatenate([self.owners, newer.owners]))
 
-    def where(self, keep: Array) -> "Held":
+    def where(self, keep: Array) -> "HeldRows":
         if keep.all():
             return self
         kept = ((run, rows[keep[span]]) for run, rows, span in self._spans())
-        return Held([piece for piece in kept if len(piece[1])], self.owners[keep])
+        return HeldRows([piece for piece in kept if len(piece[1])], self.owners[keep])
 
-    def originals(self) -> "Held":
+    def originals(self) -> "HeldRows":
         """Without the duplicates."""
         if not any(run.has_duplicates for run, _ in self.pieces):
             return self
@@ -89,41 +89,41 @@ class Held:
             start += len(rows)
 
 
-class Log:
+class EventBuffer:
     def __init__(self) -> None:
         self.runs: dict[int, Run] = {}
         self._open: Run | None = None
         self._next_number = 0
         self._expected_rows = 0
 
-    def append(self, columns: Columns, owners: Array) -> Held:
+    def append(self, columns: Columns, owners: Array) -> HeldRows:
         if not len(owners):
-            return Held([], owners)
+            return HeldRows([], owners)
         if self._open is None or self._open.spilled or len(self._open) + len(owners) > MOST_ROWS:
             self._close()
             self._open = self.runs[self._next_number] = Run(self._expected_rows)
             self._next_number += 1
         start = len(self._open)
         self._open.append(columns)
-        return Held([(self._open, np.arange(start, len(self._open)))], owners)
+        return HeldRows([(self._open, np.arange(start, len(self._open)))], owners)
 
-    def find(self, ids: Array) -> Held:
+    def find(self, ids: Array) -> HeldRows:
         pieces, owners = [], [np.empty(0, np.int64)]
         for run in self.runs.values():
             queries, rows = run.find(ids)
             if len(rows):
                 pieces.append((run, rows))
                 owners.append(queries)
-        return Held(pieces, owners[1] if len(pieces) == 1 else np.concatenate(owners))
+        return HeldRows(pieces, owners[1] if len(pieces) == 1 else np.concatenate(owners))
 
-    def between(self, after: int, until: int) -> Iterator[Held]:
+    def between(self, after: int, until: int) -> Iterator[HeldRows]:
         """The rows in a span of time, duplicates aside. Each is its own owner."""
         for run in self.runs.values():
             for rows in run.between(after, until):
                 if run.has_duplicates:
                     rows = rows[run.flags[rows] & DUPLICATE == 0]
                 if len(rows):
-                    yield Held([(run, rows)], np.arange(len(rows)))
+                    yield HeldRows([(run, rows)], np.arange(len(rows)))
 
     def expire(self, watermark: int, ended: int) -> None:
         """Drop the runs that nothing after `ended` needs.
@@ -138,16 +138,16 @@ class Log:
                 self._close()
         self.runs = {n: run for n, run in self.runs.items() if run.needed_for > ended}
 
-    def of_shard(self, shard: int, shards: int) -> "Log":
-        log = Log()
+    def of_shard(self, shard: int, shards: int) -> "EventBuffer":
+        buffer = EventBuffer()
         for run in self.runs.values():
             for start in range(0, len(run), _ROWS_AT_ONCE):
                 ids = run.columns["id"][start : start + _ROWS_AT_ONCE]
                 rows = start + np.flatnonzero(shard_of(ids, shards) == shard)
-                for copy, copied in log.append(select(run.columns, rows), rows).pieces:
+                for copy, copied in buffer.append(select(run.columns, rows), rows).pieces:
                     copy.mark(copied, run.flags[rows])
                     copy.needed_for = max(copy.needed_for, run.needed_for)
-        return log
+        return buffer
 
     def parts(self) -> Parts:
         return {

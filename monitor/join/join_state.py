@@ -7,9 +7,9 @@ from monitor.core.columns import Array
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.parts import Part, Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, NEVER
+from monitor.join.buffer import EventBuffer
 from monitor.join.feedback import NOT_ENDED, FeedbackBuffer, wait_of
 from monitor.join.ledger import Ledger
-from monitor.join.log import Log
 from monitor.join.run import Run
 
 _AGES_SAMPLED = 2000
@@ -18,7 +18,7 @@ _AGES_SAMPLED = 2000
 class JoinState:
     def __init__(self, model: ModelConfig) -> None:
         self.watermark = NEVER
-        self.predictions = Log()
+        self.predictions = EventBuffer()
         self.answers = {
             name: FeedbackBuffer(name, wait_of(model, name), model.grace_for(name))
             for name in model.answer_streams
@@ -29,19 +29,14 @@ class JoinState:
         # The stream that decides whether a prediction waits, expires or is late.
         self.awaited = self.feedback or longest
         # The feedback, when it makes a pair on arrival and not at the end of the wait.
-        self.prompt = None if model.counts_silence else self.feedback
+        self.immediate = None if model.counts_silence else self.feedback
         # How long a prediction is held. With nothing to wait for, that is to spot duplicates.
         self.horizon = (
             longest.horizon if longest else wait_of(model, FEEDBACK) + model.grace_for(FEEDBACK)
         )
 
     def runs(self) -> list[Run]:
-        return [run for log in self._logs().values() for run in log.runs.values()]
-
-    @property
-    def spilling(self) -> bool:
-        """Whether any run waits to be stored, so that its memory can be freed."""
-        return any(run.spilled and not run.mapped for run in self.runs())
+        return [run for buffer in self._buffers().values() for run in buffer.runs.values()]
 
     def survey(self) -> None:
         """Refresh the ledger's figures that take a look at what is held."""
@@ -56,24 +51,24 @@ class JoinState:
         """Forget the events that belong to other shards."""
         self.predictions = self.predictions.of_shard(shard, shards)
         for answers in self.answers.values():
-            answers.log = answers.log.of_shard(shard, shards)
+            answers.events = answers.events.of_shard(shard, shards)
         self._recount_waiting()
 
     def parts(self) -> Parts:
         awaited = self.awaited and self.awaited.name
         parts = {"about": Part(None, {"clock": self.watermark, "awaited": awaited}.copy)}
-        for name, log in self._logs().items():
+        for name, buffer in self._buffers().items():
             record = {"waiting": self.ledger.waiting[name], **self.ledger.activity[name].record()}
             if answers := self.answers.get(name):
                 record |= {"ended": answers.ended, "blind_until": answers.blind_until}
             parts[f"streams/{name}/about"] = Part(None, record.copy)
-            parts |= nest(f"streams/{name}/runs", log.parts())
+            parts |= nest(f"streams/{name}/runs", buffer.parts())
         return parts
 
     def restore(self, saved: SavedParts) -> None:
         self.watermark = saved["about"].record["clock"]
-        for name, log in self._logs().items():
-            log.restore(unnest(f"streams/{name}/runs", saved))
+        for name, buffer in self._buffers().items():
+            buffer.restore(unnest(f"streams/{name}/runs", saved))
             about, answers = saved.get(f"streams/{name}/about"), self.answers.get(name)
             if about:
                 self.ledger.waiting[name] = about.record["waiting"]
@@ -86,13 +81,13 @@ class JoinState:
         if saved["about"].record["awaited"] != (self.awaited and self.awaited.name):
             self._recount_waiting()
 
-    def _logs(self) -> dict[str, Log]:
-        return {PREDICTIONS: self.predictions} | {n: a.log for n, a in self.answers.items()}
+    def _buffers(self) -> dict[str, EventBuffer]:
+        return {PREDICTIONS: self.predictions} | {n: a.events for n, a in self.answers.items()}
 
     def _recount_waiting(self) -> None:
-        for name, log in self._logs().items():
+        for name, buffer in self._buffers().items():
             answers = self.answers.get(name, self.awaited)
-            held = log.between(answers.ended, FOREVER) if answers else ()
+            held = buffer.between(answers.ended, FOREVER) if answers else ()
             self.ledger.waiting[name] = sum(int((rows.flags == 0).sum()) for rows in held)
 
     def _waiting_times(self) -> Array:
