@@ -63,7 +63,7 @@ def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str
 def _reuse(
     stats: ModelStats, key: tuple[str, str], inputs: Sequence[object], work: Callable[[], _Result]
 ) -> _Result:
-    """The last result, if its inputs were these very objects. They are all immutable."""
+    """Cache a result until one of its inputs, which are immutable, is another object."""
     known = _known.setdefault(stats, {})
     if key not in known or [*map(id, known[key].inputs)] != [*map(id, inputs)]:
         known[key] = _Known(inputs, work())

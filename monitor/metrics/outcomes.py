@@ -48,7 +48,7 @@ def value_per_prediction(outcome: Totals) -> Measured:
 
 
 def correlation(hours: Array, metric: Array, outcome: Array) -> float:
-    """Pearson's, of two hourly series less their daily cycles. NaN if it cannot be told."""
+    """Pearson's correlation of two hourly series without their daily cycles, or NaN."""
     both = np.isfinite(metric) & np.isfinite(outcome)
     of_day = hours[both] // HOUR % 24
     days = np.bincount(of_day, minlength=24)

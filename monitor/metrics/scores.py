@@ -70,7 +70,7 @@ def histograms(order: Totals, scores: Totals) -> Table:
         return order.histograms(["score"])
     positives, negatives, _, _ = sides(scores)
     table = order.histograms(scores.classes or [""])
-    # Whatever weight a histogram lacks had a score of zero.
+    # Zero scores are not stored, so any weight that is missing belongs at zero.
     weights = np.column_stack((negatives.ravel(), positives.ravel()))
     at_zero = weights.copy()
     at_zero[table.keys] -= np.add.reduceat(table.rows[:, 1:], table.offsets[:-1])
@@ -90,7 +90,7 @@ def _sweep(order: Totals, scores: Totals) -> Sweep:
     prices = (costs.false_positive, costs.false_negative) if costs else (np.nan, np.nan)
     _sweep_each(table.keys, table.offsets, table.rows, float(prices[0]), float(prices[1]), found)
     auc, *spreads, precision, threshold = found.T.reshape(-1, *positives.shape)
-    # The exact sums say which classes are there: a histogram may hold the dust of retractions.
+    # The exact sums say which classes are there: retractions leave rounding in a histogram.
     both = (positives > 0) & (negatives > 0)
     auc, precision = where(both, auc.clip(0, 1)), where(positives > 0, precision.clip(0, 1))
     return Sweep(auc, spreads[0].clip(0), spreads[1].clip(0), precision, where(both, threshold))

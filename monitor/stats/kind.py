@@ -1,4 +1,4 @@
-"""Everything that is kept about one kind of change."""
+"""The timelines of one kind of change: pairs, predictions, ended waits or an outcome."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -36,9 +36,9 @@ COUNT_PANE = MILLISECOND
 HISTORY = 28 * DAY
 # Changes kept beyond the largest count window, to take the place of retracted ones.
 _SPARE = 1000
-# Shadow changes fill no count window, but this many times its size are the most that are kept.
+# Shadow rows do not count towards a count window. At most this many times its size are kept.
 _SHADOW_ROOM = 32
-_MOST_PUT_OFF = 4
+_MOST_DEFERRED = 4
 _FULL_BINS = 3072
 _FEW_CLASSES = 32
 
@@ -56,12 +56,12 @@ class KindStats:
         self._kept = max((window.pairs or 0 for window in model.windows), default=0) + _SPARE
         self._floor = NEVER + 1  # count windows have nothing older
         self._counts: WeakKeyDictionary[Block, Array] = WeakKeyDictionary()
-        # The ends of batches, for count windows. Under load the next batch replaces them unread.
-        self._put_off: list[tuple[Changes, Plan]] = []
+        # The newest rows of large batches, for count windows. The next batch often replaces them.
+        self._deferred: list[tuple[Changes, Plan]] = []
         self.newest = NEVER
 
     def add(self, changes: Changes, now: int) -> None:
-        """Count changes. `newest`, and the `now` that follows from it, already allow for them."""
+        """Count changes. The caller has already updated `newest`, and `now` with it."""
         for part, plan, grids in by_epoch(changes, self._epochs, self._plan):
             times = part.times
             for grid in grids:
@@ -77,18 +77,18 @@ class KindStats:
                 if len(recent) == len(part):
                     self._record(BY_COUNT, batch, part.times, plan, now, prepared)
                 elif len(recent):
-                    self._put_off.append((part[recent], plan))
-        self._put_off = [item for item in self._put_off if item[0].times.max() >= self._floor]
-        if len(self._put_off) > _MOST_PUT_OFF:
+                    self._deferred.append((part[recent], plan))
+        self._deferred = [item for item in self._deferred if item[0].times.max() >= self._floor]
+        if len(self._deferred) > _MOST_DEFERRED:
             self.catch_up(now)
         self._settle_overdue(now)
 
     def catch_up(self, now: int) -> None:
-        """Summarise what was put off. Call it before reading, or before a name is given up."""
-        for changes, plan in self._put_off:
+        """Summarise the deferred rows. Call it before reading, or before a name is retired."""
+        for changes, plan in self._deferred:
             batch = ChangeBatch(self._model, changes, self._vocabulary.classes)
             self._record(BY_COUNT, batch, changes.times, plan, now, {})
-        self._put_off = []
+        self._deferred = []
 
     def windows(self, windows: Sequence[Window], groups: str, now: int) -> list[Summary]:
         """The summary of each window, by version or by slice."""
@@ -119,7 +119,7 @@ class KindStats:
         }
 
     def blocks(self, scale: str, now: int) -> list[Block]:
-        """The scale, by version."""
+        """The panes of a scale, by version."""
         return self._settled(f"{scale}.{VERSIONS}", now).blocks.copy()
 
     def grid(self, scale: str, now: int) -> Grid:
@@ -146,7 +146,7 @@ class KindStats:
         return {"head": Part(None, lambda: head), **parts}
 
     def absorb(self, others: Sequence[SavedParts], now: int) -> None:
-        """Merge in what still applies of the parts of others."""
+        """Merge in stored parts, leaving out the segments and accumulators no longer kept."""
         for head in (saved["head"].record for saved in others):
             *epochs, last = map(ConfigEpoch.from_json, head["epochs"])
             if last.plan != self._plan and last.until > NEVER:
@@ -175,7 +175,7 @@ class KindStats:
         now: int,
         prepared: _Prepared,
     ) -> None:
-        """Summarise a batch for each track that has these panes."""
+        """Summarise a batch for each track that has this scale."""
         tracks = {name: track for name, track in plan.tracks.items() if name.startswith(scale)}
         if not tracks:
             return
@@ -242,7 +242,7 @@ class KindStats:
     def _settled(self, name: str, now: int) -> Timeline:
         timeline = self._timelines[name]
         if name == f"{BY_COUNT}.{VERSIONS}" and timeline.has_pending:
-            # From what is settled, so that dropping and merging take one pass.
+            # Raise the floor first, so that one pass both drops old panes and merges new ones.
             self._floor = max(self._floor, self._start_holding(self._kept, 1 / _SHADOW_ROOM))
         timeline.settle(self.grid(name.partition(".")[0], now))
         return timeline

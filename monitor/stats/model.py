@@ -14,9 +14,9 @@ from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.kind import KindStats
 from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 
-# Bytes of changes measured at once: enough to hide the cost of a call, few enough to stay in cache.
+# Bytes summarised at once: enough to hide the cost of a call, and few enough to stay in cache.
 _CHUNK_BYTES = 1 << 23
-_WORTH_MEASURING, _MOST_QUEUED = _CHUNK_BYTES // 8, 64  # less waits for more, or until it is read
+_WORTH_SUMMARISING, _MOST_QUEUED = _CHUNK_BYTES // 8, 64  # bytes, and batches
 _GROUPING = (VERSION, SEGMENT, "predicted_at")
 _UNNAMED = Group(VERSION, "")
 
@@ -37,13 +37,13 @@ class ModelStats:
 
     @property
     def now(self) -> int:
-        """Where time windows end. Changes that run far ahead of the clock pull it along."""
+        """Where time windows end. Events far ahead of the watermark move it forward."""
         newest = max(kept.newest for kept in self._kinds.values())
         return max(self._watermark, newest - FUTURE_LIMIT)
 
     @property
     def windows(self) -> list[Window]:
-        """Those to report. Changes with no time count only in `all`."""
+        """The windows to report. Changes with no time count only in `all`."""
         return [ALL] if self._untimed else self.model.all_windows
 
     def add(self, kind: str, changes: Changes) -> None:
@@ -58,8 +58,8 @@ class ModelStats:
             changes = replace(changes, columns=columns)
         self._queued[kind].append(changes)
         self._queued_size[kind] += size_of(changes.columns)
-        if self._queued_size[kind] >= _WORTH_MEASURING or len(self._queued[kind]) >= _MOST_QUEUED:
-            self._measure(kind)
+        if self._queued_size[kind] >= _WORTH_SUMMARISING or len(self._queued[kind]) >= _MOST_QUEUED:
+            self._summarise(kind)
         if not self._queue:
             self.catch_up()
 
@@ -67,7 +67,7 @@ class ModelStats:
         self._watermark = max(self._watermark, watermark)
 
     def retire(self, column: str, name: str) -> None:
-        """Give up an idle version's or slice's name. Pooled series keep what it counted."""
+        """Free the name of an idle version or slice. Its counts stay in the pooled series."""
         self.catch_up()
         groups = self.vocabulary.groups
         if (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
@@ -76,9 +76,9 @@ class ModelStats:
             self._retired[number] = groups.number(_UNNAMED) if pooled else -1
 
     def of_kind(self, kind: str) -> KindStats:
-        """What is kept about a kind of change, to read."""
+        """The timelines of one kind of change, up to date and ready to read."""
         self._purge()
-        self._measure(kind)
+        self._summarise(kind)
         self._kinds[kind].catch_up(self.now)
         return self._kinds[kind]
 
@@ -97,7 +97,7 @@ class ModelStats:
         self.absorb(freeze(other.parts()))
 
     def absorb(self, *others: SavedParts) -> None:
-        """Count the changes behind others' parts too, as far as this config has a use for them."""
+        """Merge in stored parts, leaving out what this config does not keep."""
         for saved in others:
             self.advance(saved["head"].record["now"])
             self._untimed |= saved["head"].record["untimed"]
@@ -117,12 +117,12 @@ class ModelStats:
             self.absorb(saved)
 
     def catch_up(self) -> None:
-        """Measure the changes that were waiting for more."""
+        """Summarise the queued changes."""
         for kind, kept in self._kinds.items():
-            self._measure(kind)
+            self._summarise(kind)
             kept.catch_up(self.now)
 
-    def _measure(self, kind: str) -> None:
+    def _summarise(self, kind: str) -> None:
         queued, self._queued[kind], self._queued_size[kind] = self._queued[kind], [], 0
         for changes in gather_changes(queued):
             chunks = min(max(1, round(size_of(changes.columns) / _CHUNK_BYTES)), len(changes))

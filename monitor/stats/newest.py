@@ -62,7 +62,7 @@ def _pairs(changes: Changes, kept: list[str]) -> list[Pair]:
 
 
 def _cells(name: str, column: Any) -> list[Any]:
-    """None stands for what an absent column means, so that a retraction finds its pair."""
+    """A default value becomes None, so a retraction matches with or without the column."""
     if isinstance(column, Categories):
         return [column.names[code] for code in column.codes]
     if isinstance(column, Lists):

@@ -65,7 +65,7 @@ UNPOOLED = Resolution(2**40)
 
 
 def from_rows(keys: Array, rows: Array) -> Table:
-    """A table from rows in any order, each with its key. It is tidy once it has been merged."""
+    """A table from rows in any order, each with its key. Merge it before reading it."""
     order = np.lexsort((rows[:, 0], keys))
     keys = keys[order]
     offsets = run_offsets(keys)

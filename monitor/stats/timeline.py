@@ -76,7 +76,7 @@ class Timeline:
 
     @property
     def overdue(self) -> bool:
-        """Settling rewrites the windows, so the larger they are, the more is left to gather."""
+        """Whether to settle now. It rewrites the windows, so large ones wait for more rows."""
         held = sum(map(summaries.size, self._windows.values()))
         enough = min(max(held, _MERGE_ROWS // 16), _MERGE_ROWS)
         return len(self._pending) >= _PENDING_BLOCKS or self._pending_rows >= enough
@@ -95,7 +95,7 @@ class Timeline:
         fresh = self._gather(self._pending)
         self._pending, self._pending_rows = [], 0
         self._insert(fresh)
-        # All of time is one merge away from the longest window, so it is not kept current.
+        # `all` is not kept current, because one merge rebuilds it from the longest window.
         self._windows = {
             start: summaries.merge([window, fresh.since(start)], self._resolution())
             for start, window in self._windows.items()
@@ -103,7 +103,7 @@ class Timeline:
         }
 
     def windows(self, starts: Sequence[int]) -> list[Summary]:
-        """The merge of the panes from each start on: the same object for as long as it holds."""
+        """The merge of the panes from each start on: the same object until they change."""
         known, self._windows = self._windows, {}
         inner: Summary = {}
         end = -NEVER

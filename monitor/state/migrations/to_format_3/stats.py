@@ -8,17 +8,9 @@ from monitor.state.migrations import StoredModel
 def upgrade(model: StoredModel) -> None:
     for name, record in model.records.items():
         if name.startswith("stats/") and "eras" in record:
-            epochs = [
-                era
-                | {
-                    "tracks": {
-                        own: {"columns": track["columns"], "accumulators": sorted(track["topics"])}
-                        for own, track in era["tracks"].items()
-                    }
-                }
-                for era in record["eras"]
-            ]
-            model.records[name] = {"floor": record["floor"], "epochs": epochs}
+            for track in (own for era in record["eras"] for own in era["tracks"].values()):
+                track["accumulators"] = sorted(track.pop("topics"))
+            model.records[name] = {"floor": record["floor"], "epochs": record["eras"]}
         elif name.startswith("stats/") and "count.facts" in record.get("fields", ()):
             fields = ["count.rows" if old == "count.facts" else old for old in record["fields"]]
             model.records[name] = {**record, "fields": fields}
