@@ -91,8 +91,7 @@ class Monitor:
         """
         model = without_time(self._model, [s for s, timed in self._timed.items() if not timed])
         player = Player(engine := Engine(model), memory=sys.maxsize)
-        for stream, batch in self._batches:
-            player.add(stream, batch)
+        player.add(self._batches)
         player.finish(complete, self._newest)
         engine.aggregates.merge(self._counted.aggregates)
         snapshot = engine.snapshot()

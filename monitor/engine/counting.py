@@ -71,7 +71,7 @@ class Counting:
     def survey(self) -> dict[str, tuple[str, ...]]:
         """Refresh the ledger's sizes and ages. Returns the names of each column that is full."""
         self.join.held.survey()
-        return self.join.full_names()
+        return self.join.packer.full_names()
 
     def take_alert_inputs(self, until: int) -> tuple[Steps | None, list[tuple[str, str]]]:
         """Hand over the steps that end by `until`, and each (column, name) retired meanwhile."""

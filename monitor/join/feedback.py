@@ -35,10 +35,8 @@ class FeedbackBuffer:
         return self.wait + self.grace
 
     def meet(self, predictions: HeldRows, answers: HeldRows, valued: bool = False) -> Matches:
-        values = answers.column("value", float) if valued else None
-        return meet(
-            predictions.owners, predictions.times, answers.owners, answers.times, self.wait, values
-        )
+        rows = predictions.owners, predictions.times, answers.owners, answers.times, self.wait
+        return meet(*rows, answers.column("value", float)) if valued else meet(*rows)
 
     def meets_any(self, predictions: HeldRows, owners: Array, times: Array) -> Array:
         """Which of some events that are not held yet meet one of the predictions."""

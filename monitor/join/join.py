@@ -33,8 +33,8 @@ class Join:
     def __init__(self, model: ModelConfig, sink: Sink, retire: Callable[[str, str], None]) -> None:
         self.held = JoinState(model)
         self._name = model.name
-        self._packer = Packer(model, retire)
-        self._write = ChangeWriter(model, self._packer, sink)
+        self.packer = Packer(model, retire)
+        self._write = ChangeWriter(model, self.packer, sink)
         self._arrivals = Arrivals(model, self.held, self._write)
         longest_window = max((window.length or 0 for window in model.windows), default=0)
         self._idle_after = self.held.horizon + longest_window
@@ -70,15 +70,11 @@ class Join:
             message = "model %r: %s from before %s UTC is gone, so older predictions do not count"
             log.warning(message, self._name, stream, format_instant(until))
 
-    def full_names(self) -> dict[str, tuple[str, ...]]:
-        """The versions, or a segment's slices, where there is no room for another."""
-        return self._packer.full_names()
-
     def parts(self) -> Parts:
-        return {**self.held.parts(), **nest("names", self._packer.parts())}
+        return {**self.held.parts(), **nest("names", self.packer.parts())}
 
     def restore(self, saved: SavedParts) -> None:
-        self._packer.restore(unnest("names", saved))
+        self.packer.restore(unnest("names", saved))
         self.held.restore(saved)
 
     def _add(self, stream: str, events: Events) -> list[Rejects]:
@@ -89,7 +85,7 @@ class Join:
             events = events[~late]
         if not len(events):
             return []
-        packed, refused = self._packer.pack(events, held.watermark - self._idle_after)
+        packed, refused = self.packer.pack(events, held.watermark - self._idle_after)
         rows = events.rows
         if refused.any():
             packed, rows = select(packed, ~refused), rows[~refused]

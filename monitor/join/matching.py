@@ -12,6 +12,7 @@ from monitor.core.times import NEVER
 from monitor.native.compiled import kernel
 
 _NO_TIME = NEVER - 1
+_NO_VALUES, _NO_ROWS = np.empty(0), np.empty(0, np.int64)
 _FEW = 32  # answers of one id that are quicker to try than to sort
 
 
@@ -90,44 +91,34 @@ def crowds(owners: Array, times: Array, limit: int, span: int) -> Array:
     return crowded
 
 
+def answers_of(
+    owners: Array, times: Array, answer_owners: Array, answer_times: Array, wait: int
+) -> Lists:
+    """Every answer that each prediction meets."""
+    counts = meet(owners, times, answer_owners, answer_times, wait).counts
+    met = np.empty(counts.sum(), np.int64)
+    meet(owners, times, answer_owners, answer_times, wait, met=met)
+    return Lists.from_lengths(counts, met)
+
+
 def meet(
     owners: Array,
     times: Array,
     answer_owners: Array,
     answer_times: Array,
     wait: int,
-    values: Array | None = None,
+    values: Array = _NO_VALUES,
+    met: Array = _NO_ROWS,
 ) -> Matches:
-    return _match(owners, times, answer_owners, answer_times, wait, values, 0)[0]
-
-
-def answers_of(
-    owners: Array, times: Array, answer_owners: Array, answer_times: Array, wait: int
-) -> Lists:
-    """Every answer that each prediction meets."""
-    counts = meet(owners, times, answer_owners, answer_times, wait).counts
-    _, met = _match(owners, times, answer_owners, answer_times, wait, None, int(counts.sum()))
-    return Lists.from_lengths(counts, met)
-
-
-def _match(
-    owners: Array,
-    times: Array,
-    answer_owners: Array,
-    answer_times: Array,
-    wait: int,
-    values: Array | None,
-    listed: int,
-) -> tuple[Matches, Array]:
+    """`met`, if given, is filled with the answers of each prediction in turn."""
     rows = len(owners)
     matches = Matches(
         counts=np.zeros(rows, np.int64),
         first_times=np.empty(rows, np.int64),
         latest=np.full(rows, -1),
-        totals=np.zeros(0 if values is None else rows),
+        totals=np.zeros(0 if values is _NO_VALUES else rows),
         partner_times=np.full(len(answer_owners), _NO_TIME),
     )
-    met = np.empty(listed, np.int64)
     if rows and len(answer_owners):
         sizes = np.bincount(answer_owners, minlength=owners.max() + 1)
         by_time = sizes.max() > _FEW
@@ -136,10 +127,9 @@ def _match(
             if by_time
             else np.empty(len(answer_owners), np.int64)
         )
-        values = np.empty(0) if values is None else values
         answers = answer_owners, answer_times, values, offsets_of(sizes), order, by_time
         _meet(owners, times, *answers, wait, met, *matches)
-    return matches, met
+    return matches
 
 
 @kernel

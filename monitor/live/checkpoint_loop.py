@@ -34,11 +34,11 @@ class CheckpointLoop(Generic[_Owner]):
 
     def step(self, owners: Sequence[_Owner]) -> None:
         """Collect finished writes and begin due ones. Blocks only when far over the budget."""
-        overfull = spill(owners, self._budget)
+        overfull = spill((run for owner in owners for run in owner.runs()), self._budget)
         for owner in owners:
             with self._guard(owner):
                 _collect(owner, wait=overfull)
-                if owner.checkpoints.due(hurry=spilling([owner])):
+                if owner.checkpoints.due(hurry=bool(spilling(owner.runs()))):
                     owner.checkpoints.begin(owner.parts())
         self.memory_full = overfull and any(owner.checkpoints.problems() for owner in owners)
 

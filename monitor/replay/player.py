@@ -1,6 +1,6 @@
 """Plays decoded batches, in any order, to an engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from monitor.core.errors import ConfigError
@@ -15,7 +15,7 @@ _MOST_STEPS = 100_000
 
 
 class Player:
-    """Call `add` for each batch and then `finish`. In between, `steps` stops at report times."""
+    """Call `add` and then `finish`. In between, `steps` stops at report times."""
 
     def __init__(self, engine: Counting, memory: int, every: int | None = None) -> None:
         self.newest = NEVER
@@ -28,14 +28,15 @@ class Player:
         ordered = every or engine.horizon < FOREVER
         self._ordering = Ordering(memory // 4) if ordered else None
 
-    def add(self, stream: str, batch: Decoded) -> None:
-        if len(times := batch.events.times):
-            self.newest = max(self.newest, int(times.max()))
-            self.oldest[stream] = min(self.oldest.get(stream, FOREVER), int(times.min()))
-        if self._ordering:
-            self._ordering.add(stream, batch)
-            batch = replace(batch, events=batch.events[:0])
-        self._count(stream, batch)
+    def add(self, batches: Iterable[tuple[str, Decoded]]) -> None:
+        for stream, batch in batches:
+            if len(times := batch.events.times):
+                self.newest = max(self.newest, int(times.max()))
+                self.oldest[stream] = min(self.oldest.get(stream, FOREVER), int(times.min()))
+            if self._ordering:
+                self._ordering.add(stream, batch)
+                batch = replace(batch, events=batch.events[:0])
+            self._count(stream, batch)
 
     def steps(self) -> Iterator[int]:
         """Stops at each multiple of `every`, with the events before it counted."""
@@ -64,7 +65,7 @@ class Player:
     def _count(self, stream: str, batch: Decoded) -> None:
         rejects = self._engine.add(stream, batch)
         self._rejects.write(self._engine.model.name, stream, rejects, batch.position)
-        spill_held(self._engine, self._memory)
+        spill_held(self._engine.runs(), self._memory)
 
     def _report_times(self, oldest: int) -> range:
         if not (every := self._every):

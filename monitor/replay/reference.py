@@ -90,8 +90,7 @@ def _read(config: Config, model: ModelConfig, files: Files) -> tuple[Steps, int]
     inputs = open_inputs(config, model, files)
     model = without_time(model, [name for s in inputs if not s.timed for name in s.streams])
     player = Player(counting := Counting(model), config.checkpoint.memory)
-    for stream, batch in itertools.chain(*inputs):
-        player.add(stream, batch)
+    player.add(itertools.chain(*inputs))
     # The last waits run their full length, or the alerts would leave their pairs out.
     player.finish(True, player.newest + counting.horizon if counting.horizon < FOREVER else NEVER)
     steps, _ = counting.take_alert_inputs(FOREVER)

@@ -39,8 +39,7 @@ def replay(
         if not cohorts:
             learn_reference(config, configured, engine.reporting.evaluator)
         player = Player(engine, config.checkpoint.memory, None if cohorts else every)
-        for stream, batch in itertools.chain(*inputs):
-            player.add(stream, batch)
+        player.add(itertools.chain(*inputs))
         add_bar("counting")
         steps = player.steps() if every and not cohorts else list(player.steps())
 

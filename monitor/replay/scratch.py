@@ -11,8 +11,7 @@ from monitor.core.errors import MonitorError
 from monitor.core.events import Events
 from monitor.core.parts import Record
 from monitor.core.records import ALIGNMENT, decode_record, encode_record
-from monitor.engine import Counting
-from monitor.join import spill
+from monitor.join import Run, spill, spilling
 
 _FILE_BYTES = 256 * 2**20
 
@@ -57,10 +56,9 @@ class _Scratch:
 _scratch = _Scratch()
 
 
-def spill_held(engine: Counting, budget: int) -> None:
-    spill([engine], budget)
-    runs = [run for run in engine.runs() if run.spilled and not run.mapped]
-    for part in (part for run in runs for part in run.parts().values()):
+def spill_held(runs: list[Run], budget: int) -> None:
+    spill(runs, budget)
+    for part in (part for run in spilling(runs) for part in run.parts().values()):
         if part.adopt:
             part.adopt(_scratch.hold(part.read()))
 
