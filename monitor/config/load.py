@@ -79,6 +79,14 @@ def read_document(path: Path) -> object:
         raise ConfigError(f"{path}: {error}") from None
 
 
+def parse_value(text: str) -> Any:
+    """One setting from the command line, written as it would be in the file."""
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError:
+        raise ConfigError(f"{text!r} is not a YAML value; put quotes around text") from None
+
+
 def parse_config(document: object, folder: Path = Path()) -> Config:
     if not isinstance(document, dict):
         raise ConfigError("expected a map of settings with a `models` list")
