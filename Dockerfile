@@ -2,7 +2,8 @@ FROM python:3.11.14-slim-bookworm AS base
 
 FROM base AS build
 COPY . /source
-RUN python -m venv /opt/monitor && /opt/monitor/bin/pip install --no-cache-dir "/source[s3,avro,protobuf]"
+RUN python -m venv /opt/monitor && /opt/monitor/bin/pip install --no-cache-dir \
+    --constraint /source/requirements.lock "/source[s3,aws,avro,protobuf]"
 
 FROM base
 COPY --from=build /opt/monitor /opt/monitor

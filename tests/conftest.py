@@ -13,6 +13,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# No test may find a developer's AWS identity, or look for a cloud's metadata service.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+    os.environ[name] = os.devnull
+
 
 def pytest_make_parametrize_id(val, argname):
     """Parallel workers must agree on test names, and bytes such as gzip's can hold the time."""

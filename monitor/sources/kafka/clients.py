@@ -9,7 +9,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from monitor.config.kafka import FIXED
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.sources.kafka.hook import Client
-from monitor.sources.kafka.security import Tokens, tls_context
+from monitor.sources.kafka.security import Tokens, require_aws_identity, tls_context
 
 Settings = Mapping[str, Any]
 
@@ -68,6 +68,8 @@ def _connect(kind: Any, settings: Settings, overrides: Settings) -> Any:
         config["ssl_context"] = tls_context(settings)
     if settings.get("sasl_mechanism") == "OAUTHBEARER":
         config["sasl_oauth_token_provider"] = Tokens(settings)
+    if settings.get("sasl_mechanism") == "AWS_MSK_IAM":
+        require_aws_identity()
     clients: list[Client] = []
 
     def bootstrapped(**options: Any) -> Client:

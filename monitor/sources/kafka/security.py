@@ -12,6 +12,7 @@ from urllib.request import Request, urlopen
 
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
+from monitor.core.aws import sdk_keys, sdk_session
 from monitor.core.errors import MonitorError
 
 _TOKEN_TIMEOUT_SECONDS = 5
@@ -43,6 +44,16 @@ def tls_context(settings: Mapping[str, Any]) -> ssl.SSLContext:
                 f"TLS: cannot use `{name}` {settings[name]}{rest}: {cause}"
             ) from None
     return context
+
+
+def require_aws_identity() -> None:
+    """The library signs MSK logins with the SDK's credentials, but says little when it has none."""
+    if not sdk_session().get_config_variable("region"):
+        raise MonitorError("authentication: AWS_MSK_IAM needs the region in AWS_DEFAULT_REGION")
+    try:
+        sdk_keys()
+    except OSError as error:
+        raise MonitorError(f"authentication: {error}") from None
 
 
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
