@@ -13,7 +13,7 @@ models:
     feedback:
       - topic: fraud.reviews
       # Only the demo needs this empty topic. It appears once the simulated past has been written,
-      # and a monitor's clock waits for it, so that none of that past arrives late.
+      # and the watermark waits for it, so that none of that past arrives late.
       - &started {topic: demo.started}
     outcomes: [{name: sale, topic: fraud.sales}]
     wait: 25s

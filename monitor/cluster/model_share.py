@@ -21,6 +21,7 @@ from monitor.engine import Counting
 from monitor.live import storage
 from monitor.live.offsets import Positions, Progress
 from monitor.live.watermark import Watermark
+from monitor.sources.protocol import Position
 
 ALERT_INPUTS = "evidence"
 
@@ -167,7 +168,7 @@ class ModelShare:
                 self.truncations.add((covered.stream, truncation))
                 counted = self.progress.positions.get(key, UNREAD)
                 if counted.offset > truncation.offset and same_topic(counted, covered.end):
-                    self.progress.positions[key] = counted._replace(offset=truncation.offset)
+                    self.progress.positions[key] = Position(truncation.offset, counted.topic_id)
 
     def _settle(self, lost: DeletedRecords) -> bool:
         """Whether an emptied partition's gap could be settled."""

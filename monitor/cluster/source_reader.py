@@ -112,8 +112,7 @@ class SourceReader:
             model, stream, decoded, messages = item
             self._batches.setdefault((model, stream), []).append(ShuffleBatch.of(decoded, messages))
             if self._dead_letters:
-                for reason, detail, rows in decoded.rejects:
-                    self._dead_letters.send(messages, rows, reason, detail, model, stream)
+                self._dead_letters.send(messages, decoded.rejects, model, stream)
 
     def _describe(self, gap: RetentionGap, items: list[Delivery | RetentionGap]) -> DeletedRecords:
         topic, number = gap.partition

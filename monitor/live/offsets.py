@@ -69,10 +69,10 @@ class Progress:
 
     def restore(self, record: Record) -> None:
         """Positions of a stream label that left the config are dropped, with its counts."""
-        for stream, topic, number, offset, topic_id in record["positions"]:
+        for stream, topic, number, *position in record["positions"]:
             if stream in dict(self._streams):
                 kept = self.positions if (stream, topic) in self._streams else self._unlisted
-                kept[stream, Partition(topic, number)] = Position(offset, topic_id)
+                kept[stream, Partition(topic, number)] = Position(*position)
         self.gaps = {(stream, Partition(topic, number)) for stream, topic, number in record["gaps"]}
 
 

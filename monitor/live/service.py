@@ -125,8 +125,7 @@ class Service:
         rejects = engine.add(item.stream, item.decoded)
         self._rejects.write(item.model, item.stream, rejects, item.decoded.position)
         if self._dead_letters:
-            for reason, detail, rows in rejects:
-                self._dead_letters.send(item.messages, rows, reason, detail, *item[:2])
+            self._dead_letters.send(item.messages, rejects, item.model, item.stream)
 
     def _publish(self, caught_up: dict[str, bool]) -> None:
         self._rejects.summarise()

@@ -14,6 +14,7 @@ Cause = Literal["retention", "truncation", "corrupt", "recreated"]
 class Position(NamedTuple):
     offset: int  # the next to read, or EARLIEST until the start of the log is known
     topic_id: str | None  # changes when a log starts again under the same name; None if unknown
+    epoch: int = -1  # of the leader that wrote the record before `offset`; -1 if unknown
 
 
 class Loss(NamedTuple):
@@ -25,8 +26,9 @@ class Loss(NamedTuple):
 
 class PartitionState(NamedTuple):
     position: Position
-    lag: int | None  # None until the end of the log is known
+    lag: int | None  # with records behind an open transaction; None until the log's end is known
     # Everything written before this wall-clock instant has been returned. None while behind.
+    # It stands still while an open transaction holds records back.
     caught_up_at: int | None
     trimmed: bool = False  # opened without a position, and its oldest records were already gone
 

@@ -2,11 +2,14 @@
 
 import subprocess
 import uuid
+from contextlib import closing
 from functools import cached_property
 
 import confluent_kafka
 import msgspec
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from kafka import KafkaAdminClient
+from kafka.protocol.admin import AlterClientQuotasRequest
 
 from tests.services.fetch import Unavailable, installed, kafka_jars
 from tests.services.process import Process, accepts, free_port, wait_until
@@ -75,6 +78,16 @@ class Kafka:
         start = confluent_kafka.TopicPartition(topic, partition, before)
         for deletion in self.admin.delete_records([start]).values():
             deletion.result()
+
+    def limit_reading(self, client_id, bytes_a_second):
+        """Set a quota. librdkafka has no call for that."""
+        entry = AlterClientQuotasRequest.EntryData(
+            entity=[("client-id", client_id)], ops=[("consumer_byte_rate", bytes_a_second, False)]
+        )
+        request = AlterClientQuotasRequest(entries=[entry], validate_only=False)
+        with closing(KafkaAdminClient(**self.settings)) as client:
+            [result] = client._manager.run(client._manager.send, request).entries
+        assert not result.error_code, result.error_message
 
     def producer(self, config=None):
         """A confluent-kafka producer, with librdkafka settings."""

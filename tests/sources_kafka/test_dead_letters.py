@@ -2,11 +2,16 @@ from contextlib import closing
 
 import numpy as np
 
+from monitor.core.events import Rejects
 from monitor.sources.kafka import DeadLetters, dead_letters, sample_topic
 from tests.services import free_port, wait_until
 from tests.sources_kafka.watch import numbered
 
-WHY = ("unreadable", "not JSON", "fraud", "predictions")
+WHO = ("fraud", "predictions")
+
+
+def unreadable(rows):
+    return [Rejects("unreadable", "not JSON", rows)]
 
 
 def failures(letters):
@@ -23,7 +28,7 @@ def test_a_letter_has_the_original_with_its_reason_and_position(kafka, watch):
     [messages] = sample_topic(kafka.settings, topic, 3, newest=False)
 
     with closing(DeadLetters(kafka.settings | {"group_id": "unused"}, dead)) as letters:
-        letters.send(messages, np.array([1, 2]), *WHY)
+        letters.send(messages, unreadable(np.array([1, 2])), *WHO)
         reading = watch(kafka.settings, [dead])
         assert reading.read(2) == [b"\xff{", b""]
 
@@ -33,6 +38,7 @@ def test_a_letter_has_the_original_with_its_reason_and_position(kafka, watch):
         b"null": b"",
         b"monitor.reason": b"unreadable",
         b"monitor.detail": b"not JSON",
+        b"monitor.rejected": b"1",
         b"monitor.model": b"fraud",
         b"monitor.stream": b"predictions",
         b"monitor.topic": topic.encode(),
@@ -50,7 +56,7 @@ def test_a_full_queue_loses_nothing_while_the_topic_takes_letters(kafka, watch, 
 
     with closing(DeadLetters(kafka.settings, dead)) as letters:
         for messages in sample_topic(kafka.settings, topic, 100, newest=False):
-            letters.send(messages, np.arange(len(messages)), *WHY)
+            letters.send(messages, unreadable(np.arange(len(messages))), *WHO)
 
     assert watch(kafka.settings, [dead]).read(100) == numbered(0, 100)
 
@@ -61,7 +67,7 @@ def test_a_letter_too_large_for_the_topic_fails_alone(kafka, watch):
 
     with closing(DeadLetters(kafka.settings, dead)) as letters:
         for messages in sample_topic(kafka.settings, topic, 3, newest=False):
-            letters.send(messages, np.arange(len(messages)), *WHY)
+            letters.send(messages, unreadable(np.arange(len(messages))), *WHO)
         wait_until(lambda: failures(letters))
         assert failures(letters) == 1
         assert watch(kafka.settings, [dead]).read(2) == [b"before", b"after"]
@@ -75,7 +81,7 @@ def test_letters_that_cannot_be_written_are_counted_and_logged_once(kafka, monke
 
     with closing(DeadLetters(nowhere, "dead")) as letters:
         for messages in sample_topic(kafka.settings, topic, 100, newest=False):
-            letters.send(messages, np.arange(len(messages)), *WHY)
+            letters.send(messages, unreadable(np.arange(len(messages))), *WHO)
         wait_until(lambda: failures(letters) == 100)
 
     [logged] = caplog.messages
@@ -90,7 +96,25 @@ def test_a_topic_that_may_not_be_created_is_named(kafka, monkeypatch, caplog):
     settings = kafka.settings | {"allow_auto_create_topics": False}
 
     with closing(DeadLetters(settings, f"{topic}-dead")) as letters:
-        letters.send(messages, np.arange(5), *WHY)
+        letters.send(messages, unreadable(np.arange(5)), *WHO)
         wait_until(lambda: failures(letters) == 5, timeout=20)
 
     assert f"topic {topic}-dead: it does not exist" in caplog.text
+
+
+def test_a_message_with_many_bad_rows_makes_one_letter(kafka, watch):
+    topic, dead = kafka.create_topic(), kafka.create_topic()
+    kafka.produce(topic, [b"many", b"one"])
+    [messages] = sample_topic(kafka.settings, topic, 2, newest=False)
+    rejects = [*unreadable(np.zeros(999, int)), Rejects("missing", "no id", np.array([0, 1]))]
+
+    with closing(DeadLetters(kafka.settings, dead)) as letters:
+        letters.send(messages, rejects, *WHO)
+        reading = watch(kafka.settings, [dead])
+        assert reading.read(2) == [b"many", b"one"]
+
+    notes = [dict(row[5]) for row in reading.rows]
+    assert [(n[b"monitor.reason"], n[b"monitor.rejected"]) for n in notes] == [
+        (b"unreadable", b"1000"),
+        (b"missing", b"1"),
+    ]

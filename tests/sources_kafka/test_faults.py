@@ -9,14 +9,14 @@ import pytest
 from monitor.core.messages import Partition
 from monitor.sources.kafka import requests, source, tracker
 from monitor.sources.protocol import Loss
-from tests.services import Broker, free_port, require, wait_until
+from tests.services import Broker, require, wait_until
 from tests.sources_kafka.watch import numbered
 
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
-    with require(Broker, folder) as broker:
+    with require(Broker, folder, settings={"quota.window.num": 5}) as broker:
         broker.segment = lambda topic: next((folder / "data" / f"{topic}-0").glob("*.log"))
         yield broker
 
@@ -30,6 +30,7 @@ def test_a_restart_loses_and_repeats_nothing_and_says_what_the_broker_lost(broke
     reading, truncated = watch(broker.settings, [whole]), watch(broker.settings, [cut])
     reading.read(10)
     truncated.read(3)
+    stored = truncated.positions
 
     broker.kill()
     assert "is unreachable" in reading.problem()
@@ -53,6 +54,11 @@ def test_a_restart_loses_and_repeats_nothing_and_says_what_the_broker_lost(broke
     assert reading.health("consumer_restarts_total") >= 1
     assert truncated.read(8) == [b"kept", b"lost", b"lost"] + [b"new"] * 5
     assert truncated.losses == [Loss(Partition(cut, 0), "truncation", 2, ANY)]
+    # A monitor that was stopped all the while notices too, also if a new model makes it rewind.
+    for rewind, expected in [(set(), []), (set(stored), [b"kept"])]:
+        resumed = watch(broker.settings, [cut], stored, rewind=rewind)
+        assert resumed.read(5 + len(expected)) == expected + [b"new"] * 5
+        assert resumed.losses == truncated.losses
     assert not any(record.exc_info or record.name.startswith("kafka") for record in caplog.records)
 
 
@@ -137,27 +143,23 @@ def test_old_news_of_a_deleted_topic_does_not_restart_the_new_one():
     assert state.cursors[partition].topic_id == "new"
 
 
-def test_it_reads_from_two_brokers_and_follows_a_leader_that_moves(broker, watch, tmp_path):
-    port = free_port()
-    joining = {
-        "process.roles": "broker",
-        "node.id": 2,
-        "controller.quorum.voters": f"1@127.0.0.1:{broker.ports['CONTROLLER']}",
-        "listeners": f"PLAINTEXT://127.0.0.1:{port}",
-        "advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}",
-    }
-    topic = "replicated"
-    reading = watch(broker.settings, [topic])  # connected before the second broker exists
-    reading.problem()
-    with Broker(tmp_path, port, joining) as second:
-        wait_until(lambda: len(broker.admin.list_topics().brokers) == 2)
-        broker.create_topic(topic, partitions=2, replicas=2)
-        leaders = broker.admin.list_topics(topic).topics[topic].partitions.values()
-        assert {partition.leader for partition in leaders} == {1, 2}
-        broker.produce(topic, numbered(0, 10), partitions=[0, 1] * 5)
-        reading.read(10)
-        second.stop()
-    broker.produce(topic, numbered(10, 20), partitions=[0, 1] * 5)
+def test_throttling_is_reported_as_throttling(broker, watch, monkeypatch, caplog):
+    monkeypatch.setattr(source, "PATIENCE_SECONDS", 2.0)
+    topic = broker.create_topic()
+    broker.produce(topic, [bytes(100_000)] * 30, config={"batch.num.messages": 1})
+    broker.limit_reading("slow", 100_000)
+    reading = watch(broker.settings | {"client_id": "slow"}, [topic])
+    seen = set()
 
-    assert sorted(reading.read(20)) == sorted(numbered(0, 20))
-    assert reading.losses == []
+    def throttled_and_read_on():
+        if reading.rows:
+            seen.add((reading.health("kafka_up"), *reading.source.problems()))
+        if reading.health("kafka_throttled_seconds_total") < 3:
+            before[:] = reading.rows
+        return len(reading.rows) > len(before)
+
+    before = []
+    reading.until(throttled_and_read_on)
+    assert seen == {(1,)}
+    assert reading.health("consumer_restarts_total") == 0
+    assert caplog.text.count("Kafka is throttling client slow") == 1

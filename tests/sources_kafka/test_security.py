@@ -15,6 +15,7 @@ from confluent_kafka import admin
 from cryptography.hazmat.primitives import serialization
 
 from monitor.config import parse_config
+from monitor.core.events import Rejects
 from monitor.sources.kafka import DeadLetters, sample_topic
 from tests.services import Broker, require
 
@@ -212,5 +213,7 @@ def test_dead_letters_log_in_the_same_way(broker, settings, watch):
     [messages] = sample_topic(secure, "events", 1, newest=True)
 
     with closing(DeadLetters(secure, dead)) as letters:
-        letters.send(messages, np.arange(1), "unreadable", "not JSON", "m", "predictions")
+        letters.send(
+            messages, [Rejects("unreadable", "not JSON", np.arange(1))], "m", "predictions"
+        )
         assert watch(secure, [dead]).read(1) == [VALUE]

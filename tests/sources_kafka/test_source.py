@@ -62,7 +62,7 @@ def test_only_committed_transactions_are_read_and_markers_leave_no_lag(kafka, wa
         producer.flush()
         if finish:
             finish()
-    reading.until(lambda: reading.caught_up and reading.positions[topic, 0].offset == 2)
+    reading.until(lambda: reading.states and reading.states[topic, 0][:2] == ((2, ANY, 0), 1))
     assert reading.rows == []
 
     producer.commit_transaction()
@@ -304,4 +304,4 @@ def test_a_broker_too_old_for_topic_ids_is_read_by_name(kafka, watch):
     reading = watch(kafka.settings | {"api_version": (2, 3)}, [topic])
 
     assert reading.read(1) == [b"read"]
-    assert reading.positions[topic, 0] == Position(1, None)
+    assert reading.positions[topic, 0] == Position(1, None, 0)

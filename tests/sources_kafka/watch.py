@@ -20,8 +20,8 @@ class Watch:
         self.losses += fetch.losses
         return fetch
 
-    def until(self, condition):
-        return wait_until(lambda: (self.poll(), condition())[1], timeout=30, interval=0)
+    def until(self, condition, timeout=30):
+        return wait_until(lambda: (self.poll(), condition())[1], timeout, interval=0)
 
     def read(self, count):
         """The values, once there are that many and every partition is at its end."""

@@ -13,6 +13,7 @@ from monitor.core.times import NEVER
 from monitor.state import REPORTER, Checkpoints, migrations, require_compatible
 from monitor.state.migrations import StoredModel
 from monitor.state.migrations.to_format_2 import id_paths, shards
+from monitor.state.migrations.to_format_3 import leader_epochs
 from monitor.state.upkeep import reset_model
 from tests.state.support import configured, files, sealed, small, store_as, stored, upgraded, write
 
@@ -98,3 +99,9 @@ def test_the_ids_of_format_1_are_still_guarded(where):
     start(preset="kserve_v1")
     with pytest.raises(ConfigError, match="id of predictions"):
         start(fields={"id": "other"})
+
+
+def test_positions_of_format_2_have_no_known_epoch():
+    records = {"about": {}, "progress": {"positions": [["feedback", "labels", 0, 7, "id"]]}}
+    leader_epochs.upgrade(StoredModel(records, "process", None))
+    assert records["progress"]["positions"] == [["feedback", "labels", 0, 7, "id", -1]]

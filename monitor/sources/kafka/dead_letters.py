@@ -3,14 +3,16 @@
 import logging
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from threading import Condition, Thread
 from typing import Any, NamedTuple
 
+import numpy as np
 from kafka.errors import KafkaError, KafkaTimeoutError
 
-from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
+from monitor.core.events import Rejects
 from monitor.core.messages import Messages
 from monitor.core.snapshot import Sample
 from monitor.sources.kafka import clients
@@ -54,12 +56,19 @@ class DeadLetters:
         self._closed = False
         Thread(target=self._write_until_closed, daemon=True).start()
 
-    def send(
-        self, messages: Messages, rows: Array, reason: str, detail: str, model: str, stream: str
-    ) -> None:
-        """Queue these rows. A full queue blocks briefly, or drops them while writes are failing."""
-        notes = {"reason": reason, "detail": detail, "model": model, "stream": stream}
-        for done, row in enumerate(rows):
+    def send(self, messages: Messages, rejects: Sequence[Rejects], model: str, stream: str) -> None:
+        """Queue one letter for each message with a rejected event, under its first cause.
+
+        A full queue blocks briefly, or drops the letters while writes are failing.
+        """
+        if not rejects:
+            return
+        causes = np.repeat(np.arange(len(rejects)), [len(reject.rows) for reject in rejects])
+        every_row = np.concatenate([reject.rows for reject in rejects])
+        rows, firsts, counts = np.unique(every_row, return_index=True, return_counts=True)
+        for done, (row, cause, count) in enumerate(zip(rows, causes[firsts], counts, strict=True)):
+            notes = {"reason": rejects[cause].reason, "detail": rejects[cause].detail}
+            notes |= {"rejected": str(count), "model": model, "stream": stream}
             with self._changed:
                 if not self._changed.wait_for(self._has_room_or_fails, PATIENCE_SECONDS):
                     self._fail(0, "the broker is too slow")

@@ -4,9 +4,9 @@ The library keeps the connections, security and wire format. This module lets th
 requests over them, learn why one failed, and read large responses with a single copy.
 """
 
-import random
 import socket
 import ssl
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -23,20 +23,23 @@ _TLS_READ_AHEAD = 1 << 16  # more than the TLS layer can have buffered
 
 class Connections(KafkaConnectionManager):  # type: ignore[misc]
     failure: Exception | None = None  # why the last attempt to bootstrap failed
+    throttled_until = 0.0  # monotonic
+    throttled_seconds = 0.0  # in all, during which some broker's quota held requests back
 
     def start(self, work: Awaitable[Any], done: Callable[[Any], None]) -> None:
         """Run `work` on the I/O thread, which then calls `done` with its result or exception."""
         self.call_soon(work).add_both(done)
 
-    async def ask(self, request: Any, node: int | None = None) -> Any:
-        """The response of that broker, or of any."""
-        if node is None:
-            node = self.least_loaded_node()
-        if node is None:
-            node = random.choice(self.cluster.brokers()).node_id
-        while node in self._conns and self._conns[node].paused:  # by the broker's quota
+    async def ask(self, request: Any, node: int) -> Any:
+        """That broker's response. The request first waits out any throttling."""
+        while node in self._conns and self._conns[node].paused:
             await self._net.sleep(0.02)
-        return await self.send(request, node)
+        response = await self.send(request, node)
+        if seconds := (getattr(response, "throttle_time_ms", 0) or 0) / 1000:
+            now = time.monotonic()
+            self.throttled_seconds += max(now + seconds - max(self.throttled_until, now), 0)
+            self.throttled_until = max(self.throttled_until, now + seconds)
+        return response
 
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
         transport = await super()._build_transport(node, timeout_at)

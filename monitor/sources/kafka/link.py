@@ -29,6 +29,7 @@ class Link:
         self._answers: Queue[Callable[[], None]] = Queue()
         self._connections: Connections | None = None
         self._in_flight: dict[Hashable, float] = {"connect": time.monotonic() + delay}
+        self._answered_at = 0.0
         self._offsets: dict[Any, Any] = {}
         self._closed = Event()
         self._wake = Event()
@@ -41,9 +42,23 @@ class Link:
 
     @property
     def silence(self) -> float:
-        """Seconds that the oldest request in flight has waited."""
+        """Seconds for which no broker at all has answered."""
+        unanswered = [c for c, sent_at in self._in_flight.items() if sent_at >= self._answered_at]
+        return max(map(self.waited, unanswered), default=0)
+
+    @property
+    def throttled_seconds(self) -> float:
+        return self._connections.throttled_seconds if self._connections else 0
+
+    def waited(self, channel: Hashable) -> float:
+        """Seconds that the channel's request has been in flight since any throttling ended."""
         now = time.monotonic()
-        return now - min(self._in_flight.values(), default=now)
+        throttled_until = self._connections.throttled_until if self._connections else 0
+        return max(now - max(self._in_flight.get(channel, now), throttled_until), 0)
+
+    def brokers(self) -> list[int]:
+        known = self._connections.cluster.brokers() if self._connections else ()
+        return sorted(broker.node_id for broker in known)
 
     def free(self, channel: Hashable) -> bool:
         return self.connected and channel not in self._in_flight
@@ -58,6 +73,8 @@ class Link:
 
         def deliver(answer: Any) -> None:
             del self._in_flight[channel]
+            if not isinstance(answer, BaseException):
+                self._answered_at = time.monotonic()
             answered(answer)
 
         assert self._connections is not None

@@ -42,10 +42,16 @@ class Bounds(NamedTuple):
     end: int
 
 
-async def describe(connections: Connections, topics: Sequence[str]) -> dict[str, TopicMetadata]:
+class Throttled(Exception):
+    """The broker sent no records because the client is over its quota (KIP-219)."""
+
+
+async def describe(
+    connections: Connections, node: int, topics: Sequence[str]
+) -> dict[str, TopicMetadata]:
     wanted = [MetadataRequest.MetadataRequestTopic(name=topic) for topic in topics]
     response = await connections.ask(
-        MetadataRequest(topics=wanted, allow_auto_topic_creation=False)
+        MetadataRequest(topics=wanted, allow_auto_topic_creation=False), node
     )
     connections.cluster.update_metadata(response)  # so that it can reach brokers that are new
     return {
@@ -116,6 +122,8 @@ async def fetch(
     response = await connections.ask(request, node)
     if response.error_code:
         raise for_code(response.error_code)()
+    if response.throttle_time_ms and not response.responses:
+        raise Throttled
     names = {topic_id: name for name, topic_id in ids.items()}
     return {
         Partition(topic.topic or names[topic.topic_id], part.partition_index): part

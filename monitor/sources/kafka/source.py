@@ -1,6 +1,7 @@
 """Reads every partition of some topics from given positions, through any broker trouble."""
 
 import logging
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
@@ -13,8 +14,9 @@ from monitor.core.snapshot import Sample
 from monitor.core.times import SECOND, wall_clock
 from monitor.sources.kafka import reader, requests
 from monitor.sources.kafka.clients import DEFAULTS, Settings, explain
-from monitor.sources.kafka.cursor import Cursor
+from monitor.sources.kafka.cursor import Cursor, Request
 from monitor.sources.kafka.link import Link
+from monitor.sources.kafka.metadata import Metadata
 from monitor.sources.kafka.tracker import (
     NO_ANSWER,
     NO_LEADER,
@@ -30,12 +32,12 @@ log = logging.getLogger(__name__)
 ENOUGH_RECORDS = 50_000
 POLL_BYTES = 32 << 20  # a poll goes past this by one batch at most
 PAUSED_BYTES = 64 << 20  # kept for paused partitions; the rest is fetched again
-DESCRIBE_SECONDS = 1.0
 RECONNECT_SECONDS = 1.0
 PATIENCE_SECONDS = 5.0  # an election or a slow answer is no problem until it has lasted this long
 STALL_SECONDS = 30.0
 
 _BRIEF_WAIT_MS = 25
+_THROTTLING_LOG_SECONDS = 600
 _LISTING_LASTS = 2 * SECOND  # well within the least default grace
 _COUNTED_CAUSES: tuple[Cause, ...] = ("retention", "truncation", "corrupt")
 
@@ -62,10 +64,9 @@ class KafkaSource:
         self._largest = max(reader.LARGEST_BATCH_BYTES, self._settings["max_partition_fetch_bytes"])
         self._tracker = Tracker(topics, positions, rewind, keep)
         self._paused: Set[Partition] = frozenset()
-        self._link = Link(self._settings, 0, self._replace)
-        self._linked_at = time.monotonic()
-        self._described_at: float | None = None  # by this link
-        self._listed_at = 0  # wall clock
+        self._connect(delay=0)
+        self._throttled_before = 0.0  # seconds, on earlier links
+        self._throttling_logged = 0.0, -math.inf  # how many seconds, and when
         self._outage = ""
         self._restarts = 0
         self._problems: list[str] = []
@@ -95,7 +96,7 @@ class KafkaSource:
         return Fetch(gathered, self.partitions(), losses, self._problems, self.health())
 
     def partitions(self) -> Mapping[Partition, PartitionState]:
-        until = self._listed_at + _LISTING_LASTS
+        until = self._metadata.as_of + _LISTING_LASTS
         return {key: cursor.state(until) for key, cursor in self._tracker.cursors.items()}
 
     def partition_counts(self) -> Mapping[str, int]:
@@ -116,7 +117,7 @@ class KafkaSource:
 
     def health(self) -> list[Sample]:
         tracker = self._tracker
-        up = self._described_at is not None and not self._silent()
+        up = bool(self._metadata.as_of) and not self._silent()
         unreadable = self.missing_topics() | {cursor.partition.topic for cursor in self._stuck()}
         lags: Counter[str] = Counter()
         for cursor in tracker.cursors.values():
@@ -125,6 +126,7 @@ class KafkaSource:
         samples = [
             Sample("monitor_kafka_up", {}, float(up)),
             Sample("monitor_consumer_restarts_total", {}, self._restarts),
+            Sample("monitor_kafka_throttled_seconds_total", {}, self._throttled_seconds()),
             *(Sample("monitor_lag_records", {"topic": name}, lag) for name, lag in lags.items()),
         ]
         for name in tracker.topics:
@@ -172,13 +174,8 @@ class KafkaSource:
     def _ask(self) -> None:
         """Keep one request in flight to each leader, and refresh the metadata when it is due."""
         tracker, now = self._tracker, time.monotonic()
-        every = RETRY_SECONDS if tracker.stale else DESCRIBE_SECONDS
-        due = self._described_at is None or now - self._described_at >= every
-        if due and self._link.free("describe"):
-            tracker.stale = False
-            describe = partial(requests.describe, topics=tracker.topics)
-            self._link.ask("describe", describe, partial(self._described, wall_clock()))
-        if self._described_at is None or self._ready():
+        self._metadata.refresh_if_due()
+        if not self._metadata.as_of or self._ready():
             return
         by_leader = defaultdict(list)
         kept, paused_behind = 0, False
@@ -187,8 +184,8 @@ class KafkaSource:
                 kept += len(cursor.held.data) if cursor.held else 0
                 cursor.held = cursor.held if kept <= PAUSED_BYTES else None
                 cursor.stuck_since = None
-                paused_behind |= cursor.lag != 0
-            elif cursor.leader >= 0 and cursor.retry_at <= now and not cursor.asked:
+                paused_behind |= not cursor.drained
+            elif cursor.leader >= 0 and cursor.retry_at <= now and not cursor.request:
                 by_leader[cursor.leader].append(cursor)
         for node, cursors in by_leader.items():
             if self._link.free(node):
@@ -202,50 +199,57 @@ class KafkaSource:
             requests.Target(c.partition, c.topic_id, c.offset, c.epoch, c.leader_epoch)
             for c in cursors
         ]
+        sent = Request(node, wall_clock())
         for cursor in cursors:
-            cursor.asked = True
+            cursor.request = sent
         limits = self._settings
-        if any(cursor.lag != 0 for cursor in cursors):
+        if not all(cursor.drained for cursor in cursors):
             limits = limits | {"fetch_min_bytes": 0}
         elif paused_behind:  # a long wait here would hold up a partition that resumes
             limits = limits | {"fetch_max_wait_ms": _BRIEF_WAIT_MS}
         request = requests.bounds if unplaced else partial(requests.fetch, limits=limits)
-        answered = partial(self._answered, cursors, wall_clock())
+        answered = partial(self._answered, cursors, sent)
         self._link.ask(node, partial(request, node=node, targets=targets), answered)
 
-    def _described(self, asked_at: int, answer: Any) -> None:
-        if isinstance(answer, BaseException):
-            self._replace(answer)
-        else:
-            self._described_at, self._listed_at, self._outage = time.monotonic(), asked_at, ""
-            self._tracker.described(answer)
-
-    def _answered(self, cursors: Sequence[Cursor], asked_at: int, answer: Any) -> None:
+    def _answered(self, cursors: Sequence[Cursor], sent: Request, answer: Any) -> None:
         tracker = self._tracker
         failed = isinstance(answer, BaseException)
         crowded = not failed and any(getattr(part, "records", None) for part in answer.values())
         for cursor in cursors:
-            cursor.asked = False
-            if tracker.cursors.get(cursor.partition) is not cursor:
-                continue  # it was recreated meanwhile
-            if failed or cursor.partition not in answer:
+            if cursor.request is not sent or tracker.cursors.get(cursor.partition) is not cursor:
+                continue  # its leader changed meanwhile, or its topic was recreated
+            cursor.request = None
+            if isinstance(answer, requests.Throttled):
+                cursor.stuck_since = None
+            elif failed or cursor.partition not in answer:
                 tracker.failed(cursor, NO_ANSWER)
             elif isinstance(part := answer[cursor.partition], requests.Bounds):
                 tracker.bounded(cursor, part)
             else:
-                tracker.fetched(cursor, part, asked_at, crowded)
+                tracker.fetched(cursor, part, sent.sent_at, crowded)
+
+    def _connect(self, delay: float) -> None:
+        self._link = Link(self._settings, delay, self._replace)
+        self._metadata = Metadata(self._link, self._tracker, self._replace)
+        self._linked_at = time.monotonic()
 
     def _replace(self, error: BaseException) -> None:
-        self._restarts += self._described_at is not None
+        self._restarts += bool(self._metadata.as_of)
+        self._throttled_before = self._throttled_seconds()
         self._outage = explain(error, self._settings)
         self._link.close()
-        self._link = Link(self._settings, RECONNECT_SECONDS, self._replace)
-        self._linked_at, self._described_at = time.monotonic(), None
         self._tracker.disconnected()
+        self._connect(RECONNECT_SECONDS)
+
+    def _throttled_seconds(self) -> float:
+        return self._throttled_before + self._link.throttled_seconds
+
+    def _overdue(self, waited: float) -> bool:
+        wait_ms: int = self._settings["fetch_max_wait_ms"]
+        return waited > PATIENCE_SECONDS + wait_ms / 1000
 
     def _silent(self) -> bool:
-        wait_ms: int = self._settings["fetch_max_wait_ms"]
-        return self._link.silence > PATIENCE_SECONDS + wait_ms / 1000
+        return self._overdue(self._link.silence)
 
     def _stuck(self, seconds: float | None = None) -> list[Cursor]:
         since = time.monotonic() - (seconds or PATIENCE_SECONDS)
@@ -258,6 +262,10 @@ class KafkaSource:
 
     def _review(self) -> None:
         """Replace a consumer that has stopped moving, and log each problem once."""
+        if self._metadata.as_of:
+            self._outage = ""
+        self._note_silent_leaders()
+        self._log_throttling()
         overdue = self._link.silence > self._settings["request_timeout_ms"] / 1000 + STALL_SECONDS
         stalled = any(c.trouble not in (REFUSED, NO_LEADER) for c in self._stuck(STALL_SECONDS))
         if overdue or (stalled and time.monotonic() - self._linked_at > STALL_SECONDS):
@@ -274,3 +282,21 @@ class KafkaSource:
         if self._problems and not problems:
             log.info("Kafka can be read again")
         self._problems = problems
+
+    def _note_silent_leaders(self) -> None:
+        """One frozen broker is a problem of its partitions only, until they get another leader."""
+        for key, cursor in self._tracker.cursors.items():
+            if (
+                self._overdue(waited := self._link.waited(cursor.leader))
+                and key not in self._paused
+            ):
+                self._tracker.failed(cursor, NO_ANSWER, waited)
+
+    def _log_throttling(self) -> None:
+        (logged, logged_at), now = self._throttling_logged, time.monotonic()
+        if self._throttled_seconds() > logged and now - logged_at > _THROTTLING_LOG_SECONDS:
+            self._throttling_logged = self._throttled_seconds(), now
+            log.warning(
+                "Kafka is throttling client %s; if lag keeps growing, raise its quota",
+                self._settings["client_id"],
+            )

@@ -109,9 +109,11 @@ class Tracker:
             if diverged.end_offset < cursor.offset:
                 self._truncate(cursor, diverged.end_offset)
                 cursor.epoch = diverged.epoch
+        elif cursor.rewind:
+            cursor.epoch = -1
         else:
-            cursor.end, cursor.end_at = part.last_stable_offset, asked_at
-            if cursor.offset >= part.last_stable_offset:
+            cursor.saw_end(part.last_stable_offset, part.high_watermark, asked_at)
+            if cursor.drained:
                 cursor.stuck_since = None
             elif part.records:
                 aborted = [(t.producer_id, t.first_offset) for t in part.aborted_transactions or ()]
@@ -137,14 +139,14 @@ class Tracker:
     def disconnected(self) -> None:
         """Forget the requests in flight. The outage is reported, not each silent leader."""
         for cursor in self.cursors.values():
-            cursor.asked = False
+            cursor.request = None
             if cursor.trouble == NO_ANSWER:
                 cursor.stuck_since = None
 
-    def failed(self, cursor: Cursor, trouble: str) -> None:
+    def failed(self, cursor: Cursor, trouble: str, seconds_ago: float = 0) -> None:
         now = time.monotonic()
         cursor.trouble, cursor.retry_at = trouble, now + RETRY_SECONDS
-        cursor.stuck_since = cursor.stuck_since or now
+        cursor.stuck_since = cursor.stuck_since or now - seconds_ago
         self.stale = True
 
     def _follow(self, name: str, topic: TopicMetadata) -> None:
@@ -165,11 +167,13 @@ class Tracker:
                     self.cursors[partition] = Cursor(partition)
                 cursor = self.cursors[partition]
                 cursor.topic_id, cursor.leader, cursor.leader_epoch = topic.id, leader, epoch
+                if cursor.request and cursor.request.node != leader:
+                    cursor.request = None  # the old leader may be frozen, so do not wait for it
 
     def _truncate(self, cursor: Cursor, end: int) -> None:
         why = f"the broker lost the end of its log; reading on from {end}, not {cursor.offset}"
         self._lose(cursor, "truncation", cursor.offset - end, end, why)
-        cursor.offset, cursor.end = end, None
+        cursor.offset, cursor.stable_end, cursor.ends = end, None, []
 
     def _lose(self, cursor: Cursor, cause: Cause, count: int, resumes_at: int, why: str) -> None:
         log.error("topic %s partition %d: %s (%s)", *cursor.partition, why, cause)
