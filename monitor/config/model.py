@@ -16,6 +16,7 @@ from monitor.catalogue.tasks import load_tasks, task_names
 from monitor.config.alerts import AlertsConfig, ReferenceConfig
 from monitor.config.base import Duration, Name, Section, Size, as_list, unknown
 from monitor.config.metrics import MetricsConfig
+from monitor.config.segments import Segments, fields_of
 from monitor.config.streams import OutcomeConfig, StreamConfig, Where
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
 from monitor.core.times import FOREVER, HOUR, SECOND, parse_duration
@@ -129,8 +130,8 @@ class ModelConfig(Section):
     """Limits `default_label` to predictions whose fields have these values."""
     windows: Windows = Field(default_factory=lambda: list(map(_window, ("1h", "1d", "7d", 1000))))
     """Durations and numbers of pairs. `all` is always there."""
-    segments: Names = Field(default_factory=list)
-    """Fields of the prediction to slice by."""
+    segments: Segments = Field(default_factory=list)
+    """Fields of the prediction to slice by. A list of fields slices by their combinations."""
     classes: list[Name] | None = None
     """The class names; for a binary model, the negative and then the positive."""
     threshold: float | dict[Name, float] = DEFAULT_THRESHOLD
@@ -167,6 +168,11 @@ class ModelConfig(Section):
     @property
     def all_windows(self) -> list[Window]:
         return list(dict.fromkeys([*(w for w in self.windows if w != ALL), ALL]))
+
+    @property
+    def segment_fields(self) -> list[str]:
+        """The fields that segments and their crossings are made of."""
+        return list(dict.fromkeys(field for name in self.segments for field in fields_of(name)))
 
     @property
     def outcome_names(self) -> list[str]:

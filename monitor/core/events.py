@@ -49,6 +49,8 @@ VERSION = "version"
 SEGMENT = "segment."
 NUMBER = "number."
 TEXT = "text."
+ORIGINAL = "original."  # see `decode.originals`; these columns never reach the join
+ROW = "row"  # int64: a number that the caller gave a prediction, which its pairs carry
 
 
 @dataclass(frozen=True, slots=True)

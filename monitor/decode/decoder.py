@@ -28,6 +28,7 @@ _LIMITS = ("message_bytes", "depth", "list_items")
 class Decoder:
     """Parses each message once, however many streams read it. Results are in `streams` order.
 
+    With `originals`, events also have the columns of `decode.originals`.
     Raises `ConfigError` for a stream whose settings do not fit its model.
     """
 
@@ -37,9 +38,10 @@ class Decoder:
         streams: Sequence[tuple[ModelConfig, str, StreamConfig]],
         *,
         from_files: bool = False,
+        originals: bool = False,
     ) -> None:
         self._mappings = [StreamMapping(*stream) for stream in streams]
-        self._from_files = from_files
+        self._from_files, self._originals = from_files, originals
         self._no_events: dict[StreamMapping, Events] = {}
         self._tightest, self._loosest = (
             Limits(**{key: pick(getattr(s[0].limits, key) for s in streams) for key in _LIMITS})
@@ -120,7 +122,8 @@ class Decoder:
             # With many models on a topic, most have nothing in a small batch.
             events = None if len(view) else self._no_events.get(mapping)
             if events is None:
-                events = read_events(Fields(mapping, view, screen), now, self._from_files)
+                fields = Fields(mapping, view, screen)
+                events = read_events(fields, now, self._from_files, self._originals)
                 if not len(view):
                     self._no_events[mapping] = events
             left_out = screen.rejects, screen.filtered

@@ -4,13 +4,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from monitor.core.columns import LARGEST, MISSING, Array, Categories
-from monitor.core.events import NUMBER, PREDICTIONS, SEGMENT, TEXT, Events
+from monitor.config.segments import crossed_name, fields_of
+from monitor.core.columns import LARGEST, MISSING, Array, Categories, factorize
+from monitor.core.events import NUMBER, PREDICTIONS, SEGMENT, TEXT, VERSION, Events
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.decode import values as kinds
 from monitor.decode.fields import Fields
 from monitor.decode.names import categories, rename, shorten, spell
 from monitor.decode.numbers import numbers
+from monitor.decode.originals import read_originals
 from monitor.decode.selection import matches
 from monitor.decode.timestamps import timestamps
 from monitor.decode.values import CELL, NULL, NUMERIC, Values
@@ -18,7 +20,7 @@ from monitor.decode.values import CELL, NULL, NUMERIC, Values
 ColumnDraft: TypeAlias = dict[str, Any]
 
 
-def read_events(fields: Fields, now: int | None, from_files: bool) -> Events:
+def read_events(fields: Fields, now: int | None, from_files: bool, originals: bool) -> Events:
     mapping, screen = fields.mapping, fields.screen
     ids = fields.identity("id", mapping.needs_id)
     if mapping.model.sample < 1:
@@ -40,6 +42,8 @@ def read_events(fields: Fields, now: int | None, from_files: bool) -> Events:
         _optional_number(fields, columns, "value", absent=0, low=-LARGEST)
         if (event_ids := fields.identity("event_id", required=False)[:, 0]).any():
             columns["event_id"] = np.ascontiguousarray(event_ids)
+    if originals:
+        read_originals(fields, columns)
 
     events = Events(ids, times, columns, fields.view.messages)
     return events if screen.kept.all() else events[np.flatnonzero(screen.kept)]
@@ -76,8 +80,16 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
         columns["version"] = rename(found.codes, names)
     _optional_number(fields, columns, "weight", absent=1, low=0)
     model.spec.read_prediction(fields, columns)
+    slices = {
+        name: _label_values(
+            columns[name]
+            if name == VERSION and name in columns
+            else fields.names(name, fields.get(name), trim=False)
+        )
+        for name in model.segment_fields
+    }
     for name in model.segments:
-        columns[SEGMENT + name] = _label_values(fields.names(name, fields.get(name), trim=False))
+        columns[SEGMENT + name] = _crossed([slices[field] for field in fields_of(name)])
     for name, kind in model.features.items():
         _read_feature(fields.get(name), name, kind, columns)
     if fields.mapping.default_where:
@@ -93,6 +105,20 @@ def _optional_number(
 
 def _label_values(found: Categories) -> Categories:
     return rename(found.codes, [shorten(name) or MISSING for name in found.names])
+
+
+def _crossed(parts: list[Categories]) -> Categories:
+    """A name for each combination of values that occurs."""
+    if len(parts) == 1 or not len(parts[0]):
+        return parts[0]
+    codes = parts[0].codes
+    for part in parts[1:]:
+        codes, _ = factorize(codes.astype(np.int64) * len(part.names) + part.codes)
+    examples = np.zeros(codes.max() + 1, np.int64)  # a row of each code; row 0 for an unused one
+    examples[codes] = np.arange(len(codes))
+    values = ([part.names[code] for code in part.codes[examples].tolist()] for part in parts)
+    names = [shorten(crossed_name(each)) for each in zip(*values, strict=True)]
+    return rename(codes.astype(np.int32), names)
 
 
 def _read_feature(values: Values, name: str, kind: str, columns: ColumnDraft) -> None:

@@ -87,7 +87,7 @@ class StreamMapping:
             del roles["label"]
         self.fields = {name: self._field(name, role) for name, role in roles.items()}
         # After `score: prediction`, that column is the score and not the prediction as well.
-        described = {*model.segments, *model.features}
+        described = {*model.segment_fields, *model.features}
         for name, source in stream.fields.items():
             taken = isinstance(source, str) and source in roles and source not in self._sources
             if taken and not described & {name, source}:
@@ -112,7 +112,7 @@ class StreamMapping:
         roles: dict[str, Role] = {"id": "text", "timestamp": "time"}
         if self.label == PREDICTIONS:
             roles |= {name: _FEATURE_ROLES[kind] for name, kind in model.features.items()}
-            roles |= dict.fromkeys(model.segments, "text")
+            roles |= dict.fromkeys(model.segment_fields, "text")
             roles |= {"version": "text", "weight": "number", **model.spec.outputs}
         elif self.label != FEEDBACK:
             roles |= {"value": "number", "event_id": "text"}
