@@ -93,7 +93,8 @@ def _sweep(order: Totals, scores: Totals) -> Sweep:
     # The exact sums say which classes are there: retractions leave rounding in a histogram.
     both = (positives > 0) & (negatives > 0)
     auc, precision = where(both, auc.clip(0, 1)), where(positives > 0, precision.clip(0, 1))
-    return Sweep(auc, spreads[0].clip(0), spreads[1].clip(0), precision, where(both, threshold))
+    positive, negative = (spread * (spread > 1e-13) for spread in spreads)  # less is rounding
+    return Sweep(auc, positive, negative, precision, where(both, threshold))
 
 
 def _variances(order: Totals, scores: Totals) -> tuple[Array, Array]:

@@ -13,7 +13,6 @@ from monitor.stats import ModelStats
 from monitor.stats.accumulators import CLASS_BITS
 from monitor.stats.sums import LIMBS
 
-BY_CLASS = ("confusion.weight", "scores.weight")
 START = 20_000 * DAY
 TASKS = ("binary", "multiclass", "regression", "ranking")
 
@@ -127,29 +126,29 @@ class Gauges(dict):
 
 
 def stored(stats, forms=("sums", "histograms")):
-    """Every amount in the steps of time, by name, however the steps are split into parts."""
+    """Every amount in the panes, by name, however the panes are split into parts.
+
+    Count windows are left out, since they keep spare panes for as long as is convenient.
+    """
     amounts = {}
     stats.advance(START)
     for name, (_, record) in freeze(stats.parts()).items():
-        for form in forms if "/time." in name else ():
+        if "starts" not in record or "/count." in name:
+            continue
+        kind, track, _ = name.split("/")
+        accumulators = stats.of_kind(kind).accumulators.values()
+        by_class = {own.field(field) for own in accumulators for field in own.by_class}
+        for form in forms:
             index, offsets = record.get(f"{form}.index", ()), record.get(f"{form}.offsets")
-            for segment, (step, group, field) in enumerate(index):
-                field = record["fields"][field]
-                place = (
-                    name.split("/")[0],
-                    record["starts"][step],
-                    *record["groups"][group],
-                    field,
-                )
-                for position, *values in record[f"{form}.rows"][
-                    offsets[segment] : offsets[segment + 1]
-                ].tolist():
-                    if field.startswith(BY_CLASS):
+            for segment, (pane, group, number) in enumerate(index):
+                field = record["fields"][number]
+                place = (kind, field, track, record["starts"][pane], *record["groups"][group])
+                rows = record[f"{form}.rows"][offsets[segment] : offsets[segment + 1]]
+                for position, *values in rows.tolist():
+                    if field in by_class:
                         cell, limb = divmod(int(position), LIMBS)
-                        position = (
-                            limb,
-                            *(record["classes"][c] for c in divmod(cell, 1 << CLASS_BITS)),
-                        )
+                        classes = divmod(cell, 1 << CLASS_BITS)
+                        position = (limb, *(record["classes"][c] for c in classes))
                     amounts.update({(*place, position, i): v for i, v in enumerate(values)})
     return amounts
 

@@ -1,35 +1,28 @@
-"""The laws that every summary obeys, on every kind of fact of every task.
+"""The laws that every accumulator obeys. Tasks, kinds and accumulators are found, not listed.
 
 Two ways of counting are the same if they store the same summaries and export the same gauges.
 """
+
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from monitor.core.events import PAIRS, PREDICTIONS, WAITS, Changes
-from monitor.core.parts import freeze
-from monitor.core.times import DAY, HOUR, MINUTE, SECOND
+from monitor.core.events import PAIRS, Changes
+from monitor.core.times import DAY, HOUR
 from monitor.stats import ModelStats, timeline
-from tests.stats.support import (
-    START,
-    TASKS,
-    Gauges,
-    changes,
-    close,
-    model_of,
-    retracted,
-    simulated,
-    stored,
-)
-
-pytestmark = pytest.mark.parametrize("task", TASKS)
+from monitor.stats.accumulators import Accumulator
+from tests.stats.support import START, Gauges, close, retracted, stored, text
+from tests.stats.test_restore import restarted
+from tests.stats.traffic import TASKS, model_for, traffic
 
 
 def law(test):
-    return settings(max_examples=4, phases=[Phase.generate])(
-        given(seed=st.integers(0, 2**32))(test)
+    seeded = given(seed=st.integers(0, 2**32))(test)
+    return pytest.mark.parametrize("task", TASKS)(
+        settings(max_examples=3, phases=[Phase.generate])(seeded)
     )
 
 
@@ -40,38 +33,6 @@ def small_blocks():
         patch.setattr(timeline, "_BLOCK_ROWS", 1000)
         patch.setattr(timeline, "_MERGE_ROWS", 6000)
         yield
-
-
-def model_for(task):
-    return model_of(
-        task,
-        windows=["1m", "1h", "1d", 20],
-        segments=["country"],
-        shadow=["next"],
-        outcomes=[{"name": "sale"}],
-    )
-
-
-def traffic(task, rng):
-    """Facts of each kind, from days before `START` to a little after."""
-    rows = rng.integers(1, 80)
-    ages = rng.choice([SECOND, MINUTE, HOUR, DAY], rows) * rng.uniform(-0.01, 2, rows)
-    times = START - ages.astype(np.int64)
-    common = {
-        "times": times,
-        "predicted_at": times - rng.integers(0, HOUR, rows),
-        "version": rng.choice(["", "old", "new", "next"], rows),
-        "country": rng.choice(["fr", "jp", "us"][: rng.integers(1, 4)], rows),
-    }
-    if rng.random() < 0.7:
-        common["weight"] = rng.gamma(1, 1, rows) * (rng.random(rows) < 0.9)
-    sales = rng.poisson(0.5, rows)
-    return {
-        PAIRS: simulated(task, rng, rows, **common),
-        PREDICTIONS: changes(**common),
-        WAITS: changes(labelled=rng.random(rows) < 0.7, **common),
-        "sale": changes(count=sales, value=sales * rng.lognormal(0, 3, rows), **common),
-    }
 
 
 def counted(task, *traffics):
@@ -93,8 +54,22 @@ def assert_same(one, other):
     assert stored(one) == close(stored(other))
 
 
+def test_the_laws_reach_every_accumulator():
+    """One that needs a setting to be switched on needs a line in `traffic.OPTIONS`."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("monitor.")]
+    found = (value for module in modules for value in vars(module).values())
+    expected, reached = {own.name for own in found if isinstance(own, Accumulator)}, set()
+    for task in TASKS:
+        drawn = traffic(task, np.random.default_rng(0))
+        stats = counted(task, drawn)
+        kept = {(kind, field.partition(".")[0]) for kind, field, *_ in stored(stats)}
+        assert kept == {(k, name) for k in drawn for name in stats.of_kind(k).accumulators}, task
+        reached |= {name for _, name in kept}
+    assert expected <= reached
+
+
 @law
-def test_merging_equals_counting_together_in_any_order_and_grouping(task, seed):
+def test_merging_is_associative_and_commutative_and_equals_counting_together(task, seed):
     a, b, c = (traffic(task, rng) for rng in np.random.default_rng(seed).spawn(3))
     together = counted(task, a, b, c)
     left = merged(merged(counted(task, a), counted(task, b)), counted(task, c))
@@ -107,6 +82,12 @@ def test_merging_equals_counting_together_in_any_order_and_grouping(task, seed):
 def test_the_empty_summary_is_the_identity(task, seed):
     a = traffic(task, np.random.default_rng(seed))
     assert_same(merged(counted(task), counted(task, a), counted(task)), counted(task, a))
+
+
+@law
+def test_a_checkpoint_keeps_everything(task, seed):
+    a = traffic(task, np.random.default_rng(seed))
+    assert_same(restarted(counted(task, a), model_for(task)), counted(task, a))
 
 
 @law
@@ -129,32 +110,38 @@ def test_a_retraction_leaves_no_trace(task, seed):
 def test_order_batch_size_reads_and_restarts_change_nothing(task, seed):
     rng = np.random.default_rng(seed)
     whole, stats = traffic(task, rng), counted(task)
-    rounds = rng.integers(0, 5, len(whole[PAIRS]))
+    rounds = {kind: rng.integers(0, 5, len(batch)) for kind, batch in whole.items()}
     for turn, watermark in enumerate(np.sort(START - rng.exponential(HOUR, 5).astype(int))):
         for kind, batch in whole.items():
-            stats.add(kind, batch[rng.permutation(np.flatnonzero(rounds == turn))])
+            stats.add(kind, batch[rng.permutation(np.flatnonzero(rounds[kind] == turn))])
         action = rng.integers(4)
         if action == 0:
             stats.advance(int(watermark))
         elif action == 1:
             Gauges(stats, int(watermark))
         elif action == 2:
-            saved, stats = freeze(stats.parts()), counted(task)
-            stats.restore(saved)
+            stats = restarted(stats, stats.model)
     assert_same(stats, counted(task, whole))
 
 
 @law
 def test_a_weight_of_two_equals_counting_twice(task, seed):
     rng = np.random.default_rng(seed)
-    pairs = simulated(task, rng, 60, country="fr")
-    times = rng.integers(1, 4, 60)
+    if (pairs := traffic(task, rng).get(PAIRS)) is None:
+        return
+    # All at one time and of one version, so that neither a count window nor a comparison differs.
+    columns = {**pairs.columns, "version": text(["old"] * len(pairs))}
+    columns.pop("weight", None)
+    pairs = Changes(
+        np.full(len(pairs), START), pairs.signs, columns | {"predicted_at": pairs.times * 0 + START}
+    )
+    times = rng.integers(1, 4, len(pairs))
     weighted = Changes(pairs.times, pairs.signs, {**pairs.columns, "weight": times.astype(float)})
     found = Gauges(counted(task, {PAIRS: weighted}))
-    repeated = Gauges(counted(task, {PAIRS: pairs[np.arange(60).repeat(times)]}))
+    repeated = Gauges(counted(task, {PAIRS: pairs[np.arange(len(pairs)).repeat(times)]}))
     unweighted = (
         "samples",
         "mape_left_out",
-        *(n for n in found.names() if n.endswith(("_lower", "_upper"))),
+        *(n for n in found.names() | repeated.names() if n.endswith(("_lower", "_upper"))),
     )
     assert found.without(*unweighted) == close(repeated.without(*unweighted))
