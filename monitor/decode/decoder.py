@@ -1,7 +1,7 @@
 """Decodes a batch for all the streams that share its topic or file."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,9 @@ from monitor.decode.payloads import MessageBatch, documents_of
 from monitor.decode.schemas import Schemas
 from monitor.decode.selection import select_events
 
+if TYPE_CHECKING:
+    from monitor.decode.lookups import Lookups
+
 _LIMITS = ("message_bytes", "depth", "list_items")
 
 
@@ -38,6 +41,7 @@ class Decoder:
         streams: Sequence[tuple[ModelConfig, str, StreamConfig]],
         *,
         from_files: bool = False,
+        lookups: "Lookups | None" = None,
         originals: bool = False,
     ) -> None:
         self._mappings = [StreamMapping(*stream) for stream in streams]
@@ -57,7 +61,7 @@ class Decoder:
             stream = StreamConfig() if from_files else given
             key = (stream.schema_file, stream.schema_message, stream.schema_prefix)
             if key not in shared:
-                shared[key] = Schemas(registry, stream, projection)
+                shared[key] = Schemas(registry, stream, projection, lookups)
             self._schemas.append(shared[key])
 
     def decode(self, messages: Messages, now: int | None) -> list[Decoded]:

@@ -25,7 +25,9 @@ from monitor.decode.rejects import Rejection
 from monitor.decode.values import CELL, NULL, Values
 
 if TYPE_CHECKING:
+    from monitor.decode.lookups import Lookups
     from monitor.decode.protobuf import ProtobufFile
+    from monitor.decode.registry import Registry
 
 # None is JSON. A reader gives None for a body that it cannot read.
 BodyReader: TypeAlias = Callable[[Values], list[Any]] | Rejection | None
@@ -34,7 +36,7 @@ Part: TypeAlias = tuple[Rows, BodyReader, Values]
 _TAG_HEADER = "__value_schema_id"
 _ID_SIZE, _GUID_SIZE = 5, 17
 _LONGEST_INDEXES = 32
-_RECHECK_SECONDS = 10  # a replica of the registry may hear of a new schema late
+RECHECK_SECONDS = 10  # a replica of the registry may hear of a new schema late
 _MOST_SCHEMAS = 4096
 
 _BAD_TAG = Rejection("unreadable", "the message has no valid schema id")
@@ -45,15 +47,19 @@ _NO_MESSAGE = Rejection("unknown_schema", "the Protobuf schema has no message at
 
 class Schemas:
     def __init__(
-        self, registry: RegistryConfig | None, stream: StreamConfig, projection: Projection
+        self,
+        registry: RegistryConfig | None,
+        stream: StreamConfig,
+        projection: Projection,
+        lookups: "Lookups | None" = None,
     ) -> None:
         self._stream, self._projection = stream, projection
         self._local = self._read_file() if stream.schema_file else None
-        self._registry = None
+        self._registry: Registry | Lookups | None = None
         if registry and not stream.schema_file:
-            from monitor.decode.registry import Registry
+            from monitor.decode import registry as client
 
-            self._registry = Registry(registry)
+            self._registry = lookups or client.Registry(registry)
         self.has_registry = registry is not None
         self._known: dict[bytes, tuple[BodyReader | ProtobufFile, float]] = {}  # and until when
         self._messages: dict[tuple[bytes, bytes], BodyReader] = {}
@@ -72,12 +78,8 @@ class Schemas:
         return [(good, self._local, bodies[good]), (bad, _BAD_TAG, bodies[bad])]
 
     def _split_by_tag(self, headers: Values, payloads: Values) -> Iterator[Part]:
-        inline = headers.are(NULL)
-        carriers = headers.put(rows := np.flatnonzero(inline), payloads[rows])
-        first = first_bytes(carriers)
-        tagged = np.where(inline, first == 0, payloads.are(CELL))
-        sizes = np.where(tagged, np.where(first == 1, _GUID_SIZE, _ID_SIZE), 0)
-        for tag, rows in _by_bytes(_before(carriers, sizes)):
+        inline, carriers, tags = _tags(headers, payloads)
+        for tag, rows in _by_bytes(tags):
             schema = self._schema(tag) if tag else None
             bodies = _after(payloads[rows], inline[rows] * len(tag))
             if schema is None or isinstance(schema, Rejection) or callable(schema):
@@ -95,7 +97,7 @@ class Schemas:
             if len(self._known) >= _MOST_SCHEMAS:
                 self._known.clear()
                 self._messages.clear()
-            lasts = _RECHECK_SECONDS if schema is _NO_SCHEMA else float("inf")
+            lasts = RECHECK_SECONDS if schema is _NO_SCHEMA else float("inf")
             self._known[tag] = schema, time.monotonic() + lasts
         return self._known[tag][0]
 
@@ -103,11 +105,7 @@ class Schemas:
         from monitor.decode.registry import NoSuchSchema
 
         assert self._registry
-        if (tag[0], len(tag)) == (1, _GUID_SIZE):
-            path = f"guids/{uuid.UUID(bytes=tag[1:])}"
-        elif (tag[0], len(tag)) == (0, _ID_SIZE) and tag[1] < 0x80:  # ids are signed
-            path = f"ids/{int.from_bytes(tag)}"
-        else:
+        if not (path := _path(tag)):
             return _BAD_TAG
         try:
             kind, text, references = self._registry.fetch(path)
@@ -153,6 +151,33 @@ class Schemas:
         except (OSError, ValueError) as error:
             raise ConfigError(f"schema_file {path}: {getattr(error, 'strerror', error)}") from None
         return None
+
+
+def registry_paths(messages: Messages) -> set[str]:
+    """What decoding these messages may ask of the registry."""
+    if not len(messages):
+        return set()
+    payloads = Values.strings(CELL, messages.buffer, *messages.values.T)
+    *_, tags = _tags(header(messages, _TAG_HEADER), payloads)
+    return {path for tag, _ in _by_bytes(tags) if tag and (path := _path(tag))}
+
+
+def _tags(headers: Values, payloads: Values) -> tuple[Array, Values, Values]:
+    """Whether each tag is in the payload, the text that it starts, and the tag, empty if none."""
+    inline = headers.are(NULL)
+    carriers = headers.put(rows := np.flatnonzero(inline), payloads[rows])
+    first = first_bytes(carriers)
+    tagged = np.where(inline, first == 0, payloads.are(CELL))
+    sizes = np.where(tagged, np.where(first == 1, _GUID_SIZE, _ID_SIZE), 0)
+    return inline, carriers, _before(carriers, sizes)
+
+
+def _path(tag: bytes) -> str | None:
+    if (tag[0], len(tag)) == (1, _GUID_SIZE):
+        return f"guids/{uuid.UUID(bytes=tag[1:])}"
+    if (tag[0], len(tag)) == (0, _ID_SIZE) and tag[1] < 0x80:  # ids are signed
+        return f"ids/{int.from_bytes(tag)}"
+    return None
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ class Reporting:
     def __init__(self, model: ModelConfig) -> None:
         self.evaluator = AlertEvaluator(model) if model.alerts.enabled else None
         self._model = model
-        self._custom = CustomMetrics(model)
+        self.custom = CustomMetrics(model)
         self._custom_samples: list[Sample] = []
         self._sliced: Sequence[Sample] = ()
 
@@ -42,7 +42,7 @@ class Reporting:
             sliced = [*sliced, *(self.evaluator.slice_samples(sliced) if self.evaluator else ())]
             if sliced != self._sliced:  # the exporter renders them again only when they are new
                 self._sliced = sliced
-            self._custom_samples = self._custom.evaluate(aggregates.newest)
+            self._custom_samples = self.custom.evaluate(aggregates.newest)
         measured = evaluate(model, aggregates.stats, watermark)
         samples = [
             *measured,

@@ -1,7 +1,5 @@
 """From a source to decoded batches and watermarks, for every model."""
 
-import logging
-import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,15 +7,12 @@ from monitor.config import Config, ModelConfig, StreamConfig
 from monitor.core.columns import run_bounds
 from monitor.core.events import Decoded
 from monitor.core.messages import Messages, Partition
-from monitor.core.times import HOUR, NEVER, SECOND, wall_clock
-from monitor.decode import Decoder, SchemaUnavailable
+from monitor.core.times import HOUR, NEVER, wall_clock
+from monitor.decode import Decoder
 from monitor.live.offsets import Progress
+from monitor.live.schema_gate import SchemaGate, schema_lookups
 from monitor.live.watermark import Watermark, reached
 from monitor.sources.protocol import Fetch, PartitionState, Position, Source
-
-log = logging.getLogger(__name__)
-
-_RETRY_AFTER = SECOND
 
 
 class ModelStream(NamedTuple):
@@ -50,16 +45,21 @@ class Intake:
         self.watermarks = {model.name: Watermark(model) for model in config.models}
         self.latest = Fetch((), {})  # without its messages
         self.paused: set[Partition] = set()
-        self.problem: str | None = None
         self._config = config
         self._readers = [ModelStream(m, *stream) for m in config.models for stream in m.streams]
+        self._lookups = schema_lookups(config, [reader.settings for reader in self._readers])
+        self._gate = SchemaGate(self._lookups)
         self._decoders: dict[tuple[int, ...], Decoder] = {}
         for topic in config.topics:  # a bad mapping is refused before anything is read
             self._decoder(self._readers_of(topic))
         self._states: Mapping[Partition, PartitionState] = {}
+        self._listed: Mapping[Partition, PartitionState] = {}  # with those that the gate holds
         self._topic_ids: dict[str, str] = {}
-        self._undecoded: Fetch | None = None
-        self._retry_at = NEVER
+
+    @property
+    def problem(self) -> str | None:
+        """Why a topic is waiting for the schema registry."""
+        return next(iter(self._gate.problems.values()), None)
 
     def start_positions(self) -> tuple[dict[Partition, Position], set[Partition]]:
         """Where the source resumes, and the partitions that some stream has never read."""
@@ -80,17 +80,15 @@ class Intake:
         self, source: Source, seconds: float, full: bool, elsewhere: Mapping[str, int]
     ) -> Fetch:
         """The next fetch to `take`. If `full`, nothing new is read. See `ahead` for `elsewhere`."""
-        if self._undecoded:  # it waits for its schemas
-            time.sleep(seconds)
-            return self._undecoded
         self.paused = set(self._states) if full else self.ahead(wall_clock(), elsewhere)
-        return source.poll(seconds, self.paused)
+        self.paused.update(filter(self._gate.holds, self._listed))
+        fetch = source.poll(seconds, self.paused)
+        self._listed = fetch.partitions
+        return self._gate.filter(fetch)
 
     def take(self, fetch: Fetch, now: int) -> list[Delivery | RetentionGap]:
         """Decode a fetch and move the positions on. The caller must apply the whole result."""
-        self._undecoded, self.latest = fetch, fetch._replace(messages=())
-        if now < self._retry_at:
-            return []
+        self.latest = fetch._replace(messages=())
         states = fetch.partitions
         before = {p: state.position for p, state in self._states.items()}
         moved = {p: state for p, state in states.items() if state.position != before.get(p)}
@@ -102,14 +100,7 @@ class Intake:
                 progress.renew(topic_ids)
             for loss in fetch.losses:
                 progress.lose(loss)
-        try:
-            decoded = [item for batch in fetch.messages for item in self._decode(batch, now)]
-        except SchemaUnavailable as error:
-            if str(error) != self.problem:
-                log.warning("%s; reading is paused until it answers", error)
-            self.problem, self._retry_at = str(error), now + _RETRY_AFTER
-            return []
-        self._undecoded = self.problem = None
+        decoded = [item for batch in fetch.messages for item in self._decode(batch, now)]
 
         self._states = states
         for watermark in self.watermarks.values():
@@ -150,7 +141,9 @@ class Intake:
 
     def _decoder(self, readers: tuple[int, ...]) -> Decoder:
         if readers not in self._decoders:
-            self._decoders[readers] = Decoder(self._config, [self._readers[i] for i in readers])
+            streams = [self._readers[i] for i in readers]
+            lookups = self._lookups.get(streams[0].settings.topic or "")
+            self._decoders[readers] = Decoder(self._config, streams, lookups=lookups)
         return self._decoders[readers]
 
     def _decode(

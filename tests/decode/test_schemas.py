@@ -275,7 +275,7 @@ def test_a_registry_that_does_not_answer_is_an_outage():
 
 
 def test_a_schema_that_appears_later_is_found(registry, monkeypatch):
-    monkeypatch.setattr(schemas, "_RECHECK_SECONDS", -1)
+    monkeypatch.setattr(schemas, "RECHECK_SECONDS", -1)
     reader, batch = (
         decoder(registry={"url": registry.url}),
         messages([b'\0\0\0\0\1{"id":1,"score":1}']),
