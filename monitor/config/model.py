@@ -19,7 +19,7 @@ from monitor.config.metrics import MetricsConfig
 from monitor.config.segments import Segments, fields_of
 from monitor.config.streams import OutcomeConfig, StreamConfig, Where
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
-from monitor.core.times import FOREVER, HOUR, SECOND, parse_duration
+from monitor.core.times import DAY, FOREVER, HOUR, SECOND, parse_duration
 
 if TYPE_CHECKING:
     from monitor.tasks.base import TaskSpec
@@ -122,6 +122,8 @@ class ModelConfig(Section):
     """How far apart a prediction and its feedback may be."""
     grace: Duration | None = None
     """How late events may reach Kafka. A tenth of `wait`, between 5s and 1h, by default."""
+    allowed_lateness: Duration = 7 * DAY
+    """How long after a wait has ended an event that comes late still corrects the numbers."""
     repeats: Literal["first", "all"] = "first"
     """Whether a repeated id and version is a duplicate, or counts when its time differs."""
     default_label: Name | None = None

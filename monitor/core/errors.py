@@ -7,6 +7,10 @@ class MonitorError(Exception):
     exit_status = 1
 
 
+class DamagedState(MonitorError):
+    """Stored state that was in use turned out to be damaged."""
+
+
 class ConfigError(MonitorError):
     """The config or the command line is wrong."""
 

@@ -12,6 +12,9 @@ Columns of a prediction. Those in brackets are absent when no row has them.
 Each file in `monitor/tasks` lists its own columns, and those of its feedback. With no feedback
 stream these are on the prediction, beside [labelled], a bool that is false where a row has none.
 
+Predictions and feedback from Kafka may have [ahead], an int64: by how much the event's time lay in
+the future when it was read.
+
 Columns of an outcome.
 
     [value]          float64; 0 when absent
@@ -49,6 +52,7 @@ VERSION = "version"
 SEGMENT = "segment."
 NUMBER = "number."
 TEXT = "text."
+AHEAD = "ahead"
 ORIGINAL = "original."  # see `decode.originals`; these columns never reach the join
 ROW = "row"  # int64: a number that the caller gave a prediction, which its pairs carry
 
@@ -122,6 +126,12 @@ class Changes:
 
     def __getitem__(self, rows: Rows) -> "Changes":
         return Changes(self.times[rows], self.signs[rows], select(self.columns, rows))
+
+    def as_read(self) -> "Changes":
+        """With rows that were dated ahead moved to when they were read, as count windows need."""
+        if AHEAD not in self.columns:
+            return self
+        return Changes(self.times - self.columns[AHEAD], self.signs, self.columns)
 
 
 def gather_changes(batches: Iterable[Changes]) -> Iterator[Changes]:

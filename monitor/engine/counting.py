@@ -45,11 +45,14 @@ class Counting:
             self.aggregates.rejects.append(RejectNote(stream, reason, detail, position))
         return rejects
 
-    def advance(self, watermark: int) -> None:
-        """Move the windows and end the waits that `watermark` has passed. It never goes back."""
+    def advance(self, watermark: int, keep: int | None = None) -> None:
+        """Move the windows and end the waits that `watermark` has passed. It never goes back.
+
+        Ended waits stay correctable for `keep`, which is `allowed_lateness` unless given.
+        """
         if watermark > self.watermark:
             self.aggregates.stats.advance(watermark)
-            self.join.advance(watermark)
+            self.join.advance(watermark, self.model.allowed_lateness if keep is None else keep)
             self._added = 0
 
     def skip_panes_to(self, end: int) -> None:

@@ -15,9 +15,9 @@ class Engine(Counting):
         super().__init__(model)
         self.reporting = Reporting(model)
 
-    def advance(self, watermark: int) -> None:
+    def advance(self, watermark: int, keep: int | None = None) -> None:
         """Move the watermark, and evaluate the alerts up to it."""
-        super().advance(watermark)
+        super().advance(watermark, keep)
         self._evaluate_alerts(self.watermark)
 
     def finish(self, complete: bool) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, Columns, select
-from monitor.join.buffer import EventBuffer, HeldRows
+from monitor.join.buffer import EventBuffer, HeldRows, Near
 from monitor.join.codes import VERSION_HASH, without_features
 from monitor.join.matching import Groups, crowds, repeats
 from monitor.join.run import DUPLICATE
@@ -28,7 +28,7 @@ def admit(
 
     It is crowded out when its id has `limit` events in the `wait` before it.
     """
-    before = buffer.find(groups.distinct)
+    before = buffer.find(groups.distinct, Near(groups.owners, packed["time"], wait))
     crowded = np.zeros(len(groups.owners), np.bool_)
     if np.bincount(before.owners).max(initial=0) + groups.ranks.max(initial=0) >= limit:
         owners = np.concatenate([before.owners, groups.owners])

@@ -5,18 +5,23 @@ import numpy as np
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, select
 from monitor.core.events import FEEDBACK, PREDICTIONS, without_id
+from monitor.core.times import FOREVER
 from monitor.join.admission import Admitted, admit
-from monitor.join.buffer import HeldRows
+from monitor.join.buffer import HeldRows, Near
 from monitor.join.changes import ChangeWriter, Pairing
 from monitor.join.codes import without_features
+from monitor.join.deadlines import settle
 from monitor.join.feedback import FeedbackBuffer, wait_of
 from monitor.join.join_state import JoinState
-from monitor.join.matching import Groups, Matches, group
+from monitor.join.matching import Groups, Matches, group, meet
 from monitor.join.run import MATCHED
 
 
 class Arrivals:
-    """Both methods take packed columns, and return the rows whose id has too many events."""
+    """Both methods take packed columns, and return the rows whose id has too many events.
+
+    Where an event changes a wait that has ended, that wait is taken back and counted again.
+    """
 
     def __init__(self, model: ModelConfig, held: JoinState, write: ChangeWriter) -> None:
         self._held = held
@@ -43,40 +48,37 @@ class Arrivals:
         self._accept_originals(packed, groups, new)
 
         accepted = new.added.where(new.original[~new.crowded])
+        oldest = packed["time"].min(initial=FOREVER)
         for answers in self._held.answers.values():
-            if not (early := answers.events.find(groups.distinct).originals()):
-                continue
-            met = answers.meet(accepted, early)
-            self._mark_used(answers, early, met)
-            if answers is self._held.immediate:
-                undone = answers.meet(new.displaced, early)
-                counted = undone.answered & (new.displaced.flags & MATCHED != 0)
-                self._write.pairs(
-                    Pairing(new.displaced, early, undone, counted),
-                    Pairing(accepted, early, met, met.answered),
-                )
-                accepted.where(met.answered).mark(MATCHED)
-                self._count(PREDICTIONS, "matched", met.answered.sum() - counted.sum())
+            near = Near(groups.owners, packed["time"], answers.wait)
+            if early := answers.events.find(groups.distinct, near).originals():
+                self._meet_early(answers, early, accepted, new.displaced)
+            if oldest <= answers.ended:
+                self._settle(answers, answers.correctable(new.displaced), -1)
+                self._settle(answers, answers.correctable(accepted), 1)
         return rows[refused]
 
     def add_answers(self, answers: FeedbackBuffer, packed: Columns) -> Array:
-        rows = np.arange(len(packed["time"]))
+        rows, times = np.arange(len(packed["time"])), packed["time"]
         groups = group(packed["id"])
-        predictions = self._held.predictions.find(groups.distinct).originals()
-        if not (waits := predictions.times > answers.ended).all():
-            late = answers.meets_any(predictions.where(~waits), groups.owners, packed["time"])
-            predictions = predictions.where(waits)
-            late &= ~answers.meets_any(predictions, groups.owners, packed["time"])
+        near = Near(groups.owners, times, answers.wait)
+        predictions = self._held.predictions.find(groups.distinct, near).originals()
+        if (final := predictions.times <= answers.final).any():
+            late = _meet(predictions.where(final), near).used
+            predictions = predictions.where(~final)
+            late &= ~_meet(predictions, near).used
             self._count(answers.name, "late", late.sum())
             packed, rows = select(packed, ~late), rows[~late]
             groups = groups._replace(owners=groups.owners[~late], ranks=groups.ranks[~late])
 
         span = answers.wait if "event_id" in packed else None
+        if reopened := answers.correctable(predictions):
+            # The duplicate that an event displaces can be one more `wait` away.
+            reach = near._replace(wait=max(answers.wait, min(2 * (span or 0), FOREVER)))
+            reopened = reopened.where(_meet(reopened, reach).answered)
+            self._settle(answers, reopened, -1)
         new = admit(answers.events, packed, groups, self._limit, answers.wait, span)
-        accepted = new.original.sum() - len(new.displaced)
-        self._count(answers.name, "accepted", accepted)
-        self._count(answers.name, "duplicate", len(new.added) - accepted)
-        self._count(answers.name, "matched", -(new.displaced.flags & MATCHED != 0).sum())
+        self._count_answers(answers, new, times.min() <= answers.ended)
 
         everything = (new.before + new.added).originals()
         met = answers.meet(predictions, everything)
@@ -95,7 +97,38 @@ class Arrivals:
             self._count(PREDICTIONS, "matched", first.sum())
         elif answers is self._held.feedback:
             self._write.feedback(new.added.times)
+        self._settle(answers, reopened, 1)
         return rows[new.crowded]
+
+    def _meet_early(
+        self, answers: FeedbackBuffer, early: HeldRows, accepted: HeldRows, displaced: HeldRows
+    ) -> None:
+        """New predictions meet the events that were read before them."""
+        met = answers.meet(accepted, early)
+        self._mark_used(answers, early, met)
+        if answers is self._held.immediate:
+            undone = answers.meet(displaced, early)
+            counted = undone.answered & (displaced.flags & MATCHED != 0)
+            self._write.pairs(
+                Pairing(displaced, early, undone, counted),
+                Pairing(accepted, early, met, met.answered),
+            )
+            accepted.where(met.answered).mark(MATCHED)
+            self._count(PREDICTIONS, "matched", met.answered.sum() - counted.sum())
+
+    def _count_answers(self, answers: FeedbackBuffer, new: Admitted, any_ended: bool) -> None:
+        accepted = new.original.sum() - len(new.displaced)
+        was_used = new.displaced.flags & MATCHED != 0
+        self._count(answers.name, "accepted", accepted)
+        self._count(answers.name, "duplicate", len(new.added) - accepted)
+        self._count(answers.name, "matched", -was_used.sum())
+        if any_ended:  # these count as expired until they meet a prediction
+            added = new.added.originals().times <= answers.ended
+            displaced = new.displaced.times[~was_used] <= answers.ended
+            self._count(answers.name, "expired", added.sum() - displaced.sum())
+
+    def _settle(self, answers: FeedbackBuffer, predictions: HeldRows, sign: int) -> None:
+        settle(self._held, answers, predictions, self._write, sign)
 
     def _accept_originals(self, packed: Columns, groups: Groups, new: Admitted) -> None:
         unseen = new.original
@@ -122,4 +155,10 @@ class Arrivals:
         events.keep_for(met.partner_times)
         first_use = events.where(met.used & (events.flags == 0))
         first_use.mark(MATCHED)
-        self._count(answers.name, "matched", (first_use.times > answers.ended).sum())
+        self._count(answers.name, "matched", len(first_use))
+        self._count(answers.name, "expired", -(first_use.times <= answers.ended).sum())
+
+
+def _meet(predictions: HeldRows, events: Near) -> Matches:
+    """How predictions meet events that are not held yet."""
+    return meet(predictions.owners, predictions.times, *events)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from monitor.core.columns import Array, Categories
+from monitor.core.columns import Array, Categories, Rows
 from monitor.core.parts import Part, Record, new_revision
 from monitor.core.times import NEVER
 
 FULL = -1
+_NOT_RETIRED = NEVER - 1
 
 
 class BoundedNames:
@@ -17,7 +18,7 @@ class BoundedNames:
         self._pinned = list(dict.fromkeys(pinned))
         self._size = limit + len(self._pinned)
         self._revision = new_revision()
-        self.restore({"names": [], "last_seen": []})
+        self.restore({"names": [], "last_seen": [], "retired_until": []})
 
     @property
     def full(self) -> bool:
@@ -52,16 +53,26 @@ class BoundedNames:
                     codes[local] = code
         return codes.take(column.codes)
 
+    def was_retired(self, codes: Array, times: Array) -> Rows:
+        """Which rows are from a time when their code stood for a name that has been retired."""
+        if self._retired_until.max(initial=_NOT_RETIRED) == _NOT_RETIRED:
+            return slice(0)
+        retired: Array = times <= self._retired_until[codes]
+        return retired
+
     def part(self) -> Part:
         names, last_seen = list(self.names), self._last_seen[: len(self.names)].copy()
         revision = f"{self._revision}.{hash(last_seen.tobytes())}"
-        return Part(revision, lambda: {"names": names, "last_seen": last_seen})
+        retired = {"retired_until": self._retired_until[: len(names)].copy()}
+        return Part(revision, lambda: {"names": names, "last_seen": last_seen, **retired})
 
     def restore(self, record: Record) -> None:
         self.names: tuple[str, ...] = tuple(dict.fromkeys([*record["names"], *self._pinned]))
         self._codes = {name: code for code, name in enumerate(self.names)}
         self._last_seen = np.full(max(self._size, len(self.names)), NEVER)
         self._last_seen[: len(record["names"])] = record["last_seen"]
+        self._retired_until = np.full(len(self._last_seen), _NOT_RETIRED)
+        self._retired_until[: len(record["retired_until"])] = record["retired_until"]
 
     def _free_codes(self, idle_until: int, in_use: Array) -> list[int]:
         idle = self._last_seen[: len(self.names)] < idle_until
@@ -72,6 +83,7 @@ class BoundedNames:
     def _assign(self, code: int, name: str, retire: Callable[[str], None]) -> None:
         if code < len(self.names):
             retire(self.names[code])
+            self._retired_until[code] = max(self._retired_until[code], self._last_seen[code])
             del self._codes[self.names[code]]
         self.names = (*self.names[:code], name, *self.names[code + 1 :])
         self._codes[name] = code

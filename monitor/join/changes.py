@@ -1,23 +1,24 @@
 """Turns held rows into changes: the signed rows that the aggregates count."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, Columns, Lists, select
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS, Changes
+from monitor.core.columns import Array, Columns, Lists, run_bounds, select
+from monitor.core.events import AHEAD, FEEDBACK, PAIRS, PREDICTIONS, WAITS, Changes
 from monitor.core.times import SECOND
 from monitor.join.buffer import HeldRows
 from monitor.join.codes import Packer, without_features
 from monitor.join.feedback import FeedbackBuffer
 from monitor.join.growing import stack_filled
-from monitor.join.matching import Matches, answers_of
+from monitor.join.matching import Matches, answers_of, meet
 
 Sink = Callable[[str, Changes], None]
 
 _FLAGS = ("labelled", "defaultable")
+_ITEMS_AT_ONCE = 1 << 20
 
 
 class Pairing(NamedTuple):
@@ -36,7 +37,7 @@ class ChangeWriter:
         self._sink = sink
         spec = self._spec = model.spec
         self._feedback_columns = {*spec.label_columns, *_FLAGS}
-        self.prediction_columns = {"time", *packer.group_columns, *spec.outputs}
+        self.prediction_columns = {"time", AHEAD, *packer.group_columns, *spec.outputs}
         self.prediction_columns |= self._feedback_columns
 
     def predictions(self, packed: Columns, sign: int) -> None:
@@ -67,33 +68,43 @@ class ChangeWriter:
         if len(times):
             self._sink(FEEDBACK, Changes(times, np.ones(len(times), np.int8), {}))
 
-    def settled_pairs(self, predictions: HeldRows, feedback: FeedbackBuffer, ends: Array) -> Array:
+    def settled_pairs(
+        self, due: HeldRows, feedback: FeedbackBuffer, ends: Array, sign: int
+    ) -> Array:
         """Count ended waits, with the default where no feedback came. Returns which count."""
-        columns = predictions.columns(self.prediction_columns)
-        labels = feedback.events.find(predictions.column("id", np.uint64))
-        counted = predictions.times >= feedback.blind_until
-        if self._spec.gathered:
-            columns |= _gathered(predictions, labels, feedback.wait, self._spec.gathered)
-        else:
-            met = feedback.meet(predictions, labels)
-            given = self._latest_labels(predictions.times, labels, met.latest) if labels else None
-            columns["label"] = self._or_default(given, met.answered)
-            counted &= met.answered | columns.get("defaultable", True)
-        rows = slice(None) if counted.all() else counted
-        self._pairs(ends[rows], select(columns, rows), 1)
+        counted = np.empty(len(due), np.bool_)
+        for rows, columns, counts in self.labelled(due, feedback):
+            counted[rows] = counts
+            kept = slice(None) if counts.all() else counts
+            self._pairs(ends[rows][kept], select(columns, kept), sign)
         return counted
 
-    def waits(self, predictions: HeldRows, labelled: Array, ends: Array) -> None:
-        self._emit(WAITS, ends, self._groups(predictions) | {"labelled": labelled}, 1)
+    def labelled(
+        self, predictions: HeldRows, feedback: FeedbackBuffer
+    ) -> Iterator[tuple[slice, Columns, Array]]:
+        """Pairs as the held feedback makes them, in pieces: rows, columns and which rows count."""
+        counted = feedback.complete_for(predictions.times)
+        columns = predictions.columns(self.prediction_columns - {AHEAD})
+        predictions, labels = feedback.events_for(predictions)
+        if self._spec.gathered:
+            for rows, lists in _gathered(predictions, labels, feedback.wait, self._spec.gathered):
+                yield rows, select(columns, rows) | lists, counted[rows]
+            return
+        met = feedback.meet(predictions, labels)
+        given = self._latest_labels(predictions.times, labels, met.latest) if labels else None
+        columns["label"] = self._or_default(given, met.answered)
+        yield slice(None), columns, counted & (met.answered | columns.get("defaultable", True))
 
-    def outcomes(self, predictions: HeldRows, outcome: FeedbackBuffer, ends: Array) -> Array:
+    def waits(self, due: HeldRows, labelled: Array, ends: Array, sign: int) -> None:
+        self._emit(WAITS, ends, self._groups(due) | {"labelled": labelled}, sign)
+
+    def outcomes(self, due: HeldRows, outcome: FeedbackBuffer, ends: Array, sign: int) -> Array:
         """Count what predictions whose wait ended led to, and tell which count."""
-        events = outcome.events.find(predictions.column("id", np.uint64)).originals()
-        met = outcome.meet(predictions, events, valued=True)
-        columns = self._groups(predictions) | {"count": met.counts, "value": met.totals}
-        known = predictions.times >= outcome.blind_until
+        met = outcome.meet(*outcome.events_for(due), valued=True)
+        columns = self._groups(due) | {"count": met.counts, "value": met.totals}
+        known = outcome.complete_for(due.times)
         rows = slice(None) if known.all() else known
-        self._emit(outcome.name, ends[rows], select(columns, rows), 1)
+        self._emit(outcome.name, ends[rows], select(columns, rows), sign)
         return known
 
     def _paired(
@@ -101,10 +112,16 @@ class ChangeWriter:
     ) -> dict[str, Any]:
         rows = slice(None) if keep.all() else keep
         columns = predictions.where(keep).columns(self.prediction_columns)
+        times, latest = columns["time"], met.latest[rows]
+        paired_at = np.maximum(times, met.first_times[rows])
+        if AHEAD in columns or labels.columns([AHEAD]):
+            labelled_at = (labels.times - labels.column(AHEAD, np.int64))[latest]
+            read_at = np.maximum(times - columns.get(AHEAD, 0), labelled_at)
+            columns[AHEAD] = np.maximum(paired_at - read_at, 0)
         return columns | {
-            "label": self._latest_labels(columns["time"], labels, met.latest[rows]),
-            "paired_at": np.maximum(columns["time"], met.first_times[rows]),
-            "sign": np.full(len(columns["time"]), sign, np.int8),
+            "label": self._latest_labels(times, labels, latest),
+            "paired_at": paired_at,
+            "sign": np.full(len(times), sign, np.int8),
         }
 
     def _groups(self, predictions: HeldRows) -> dict[str, Any]:
@@ -136,10 +153,21 @@ class ChangeWriter:
 
 def _gathered(
     predictions: HeldRows, labels: HeldRows, wait: int, names: Mapping[str, type]
-) -> dict[str, Lists]:
-    """For each prediction, the items of all its feedback end to end."""
-    met = answers_of(predictions.owners, predictions.times, labels.owners, labels.times, wait)
-    if not len(met.values):
-        return {name: Lists(met.offsets, np.empty(0, dtype)) for name, dtype in names.items()}
-    each = select(labels.columns(names), met.values)
-    return {name: Lists(lists.offsets[met.offsets], lists.values) for name, lists in each.items()}
+) -> Iterator[tuple[slice, dict[str, Lists]]]:
+    """For each prediction, the items of all its feedback end to end.
+
+    Where many share an id, that is the square of the input, so they come a few rows at a time.
+    """
+    owners, times, theirs = predictions.owners, predictions.times, (labels.owners, labels.times)
+    held = labels.columns(names)
+    bounds = [0, len(owners)]
+    if held and predictions.may_share_ids:
+        items = meet(owners, times, *theirs, wait, next(iter(held.values())).lengths + 1.0).totals
+        bounds = run_bounds(items.cumsum() // _ITEMS_AT_ONCE).tolist()
+    for rows in map(slice, bounds, bounds[1:]):
+        met = answers_of(owners[rows], times[rows], *theirs, wait)
+        if not len(met.values):
+            yield rows, {n: Lists(met.offsets, np.empty(0, dtype)) for n, dtype in names.items()}
+        else:
+            each = select(held, met.values)
+            yield rows, {n: Lists(own.offsets[met.offsets], own.values) for n, own in each.items()}

@@ -43,7 +43,7 @@ class Packer:
         for segment in model.segments:
             self._groups[SEGMENT + segment] = BoundedNames(limits.slices, (MISSING, OTHER))
         self._vocabularies = {"classes": self._classes, **self._groups}
-        self.group_columns = [*self._groups, "weight"]
+        self.group_columns = [*self._groups, "weight", "unit"]
 
     def class_code(self, name: str) -> int:
         return int(self._classes.encode(Categories.constant(name, 1))[0])
@@ -51,14 +51,16 @@ class Packer:
     def full_names(self) -> dict[str, tuple[str, ...]]:
         return {column: group.names for column, group in self._groups.items() if group.full}
 
-    def pack(self, events: Events, idle_until: int) -> tuple[dict[str, Any], Array]:
+    def pack(self, events: Events, watermark: int, idle_after: int) -> tuple[dict[str, Any], Array]:
         """The events' columns, and which rows name a class that there is no room for."""
         packed: dict[str, Any] = {"id": events.ids, "time": events.times}
         refused = np.zeros(len(events), np.bool_)
-        newest = int(events.times.max())
+        newest = max(int(events.times.max()), watermark)
+        # In a backlog the events run ahead of the watermark.
+        idle_until = max(int(events.times.min()), watermark) - idle_after
         for name, column in events.columns.items():
             if name in self._groups:
-                packed |= self._pack_group(name, column, newest, idle_until)
+                packed |= self._pack_group(name, column, events.times, newest, idle_until)
             elif name.startswith(_FEATURES):
                 packed[name] = column
             elif isinstance(column, Categories):
@@ -75,6 +77,9 @@ class Packer:
         columns = {n: c for n, c in packed.items() if n not in ("id", "time", VERSION_HASH)}
         for name, vocabulary in self._groups.items():
             codes = packed[name].astype(np.int32) if name in packed else np.zeros(rows, np.int32)
+            # What a retired name had counted is now under no version, or in `__other__`.
+            pooled = 0 if name == "version" else _OTHER_CODE
+            codes[vocabulary.was_retired(codes, packed["time"])] = pooled
             columns[name] = Categories(codes, vocabulary.names)
         for name in columns.keys() & self._class_columns:
             columns[name] = Categories(packed[name].astype(np.int32), self._classes.names)
@@ -91,10 +96,11 @@ class Packer:
             self._vocabularies.setdefault(name, BoundedNames(0)).restore(record)
 
     def _pack_group(
-        self, name: str, column: Categories, newest: int, idle_until: int
+        self, name: str, column: Categories, times: Array, newest: int, idle_until: int
     ) -> dict[str, Array]:
         vocabulary = self._groups[name]
         codes = vocabulary.encode(column, newest, idle_until, partial(self._retire, name))
+        codes[vocabulary.was_retired(codes, times)] = FULL
         packed = {}
         if (pooled := codes == FULL).any():
             codes[pooled] = _OTHER_CODE

@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.core.events import PREDICTIONS
+from monitor.join.buffer import HeldRows
 from monitor.join.changes import ChangeWriter
 from monitor.join.feedback import FeedbackBuffer
 from monitor.join.join_state import JoinState
@@ -14,17 +15,29 @@ def end_waits(held: JoinState, answers: FeedbackBuffer, until: int, write: Chang
     if until <= answers.ended:
         return
     for due in held.predictions.between(answers.ended, until):
-        ends = np.minimum(due.times + answers.horizon, held.watermark)
-        matched = due.flags & MATCHED != 0
-        if answers is held.feedback:
-            counted = matched if held.immediate else write.settled_pairs(due, answers, ends)
-            write.waits(due, counted, ends)
-        else:
-            counted = write.outcomes(due, answers, ends)
-        if answers is held.awaited:
-            held.ledger.count(PREDICTIONS, "matched", (counted & ~matched).sum())
-            held.ledger.count(PREDICTIONS, "expired", (~counted).sum())
+        settle(held, answers, due, write, 1)
     for rows in answers.events.between(answers.ended, until):
         held.ledger.count(answers.name, "expired", (rows.flags == 0).sum())
     answers.ended = until
-    answers.events.expire(held.watermark, until)
+
+
+def settle(
+    held: JoinState, answers: FeedbackBuffer, due: HeldRows, write: ChangeWriter, sign: int
+) -> None:
+    """Count how these predictions' waits for one stream ended, or with -1 take that back.
+
+    The rows depend only on what is held. So a correction is a call with -1, then the change to
+    what is held, then a call with +1.
+    """
+    if not due:
+        return
+    ends = np.minimum(due.times + answers.horizon, held.watermark)
+    matched = due.flags & MATCHED != 0
+    if answers is held.feedback:
+        counted = matched if held.immediate else write.settled_pairs(due, answers, ends, sign)
+        write.waits(due, counted, ends, sign)
+    else:
+        counted = write.outcomes(due, answers, ends, sign)
+    if answers is held.awaited:
+        held.ledger.count(PREDICTIONS, "matched", sign * (counted & ~matched).sum())
+        held.ledger.count(PREDICTIONS, "expired", sign * (~counted).sum())

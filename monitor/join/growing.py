@@ -9,14 +9,16 @@ from monitor.core.columns import Array, Columns, Lists, concatenate
 from monitor.core.records import OFFSETS, flatten, unflatten
 
 _GROWTH, _MOST_GROWTH = 4, 64
-# What a row holds in a column that it came without. Otherwise zero, or an empty list.
-_WHEN_ABSENT = {"weight": 1.0, "score": np.nan, "defaultable": True, "labelled": True}
+# What a row holds in a column that it came without. Otherwise NaN, zero or an empty list.
+_WHEN_ABSENT = {"weight": 1.0, "value": 0.0, "defaultable": True, "labelled": True}
 
 
 def filler(name: str, like: Any, rows: int) -> Any:
     if isinstance(like, Lists):
         return Lists(np.zeros(rows + 1, np.int64), like.values[:0])
-    return np.full(rows, _WHEN_ABSENT.get(name, 0), like.dtype)
+    return np.full(
+        rows, _WHEN_ABSENT.get(name, np.nan if like.dtype.kind == "f" else 0), like.dtype
+    )
 
 
 def stack_filled(pieces: list[tuple[int, Columns]]) -> dict[str, Any]:

@@ -16,8 +16,14 @@ from monitor.native.intrinsics import prefetch, trailing_zeros
 MOST_ROWS = 1 << 24
 _AHEAD = 24  # lookups to start early, so that their cache misses overlap
 _index = np.uint64  # spares a kernel the test for a negative index
+_MOST_PROBES = 1 << 16  # buckets; far more than any real overflow
+_BROKEN = -2
 _EACH_BYTE = 0x0101010101010101
 _LOW_BITS = 0x7F7F7F7F7F7F7F7F
+
+
+class BrokenIndex(Exception):
+    """The arrays are not an index of these ids. A mapped file can be damaged at any time."""
 
 
 def buckets_for(rows: int) -> int:
@@ -63,17 +69,20 @@ def _row_at(newest: Array, slot: int) -> Any:
 def _probe(tags: Array, newest: Array, ids: Array, wanted: Array, query: int) -> tuple[Any, Any]:
     """The slot of an id and its row, or else the slot it would take and -1."""
     tag, bucket = _tag(wanted, query), _home(tags, wanted, query)
-    while True:
+    for _ in range(min(len(tags), _MOST_PROBES)):
         matches = _bytes_equal(tags[bucket], tag)
         while matches:
             slot = _first_slot(bucket, matches)
             row = _row_at(newest, slot)
+            if row >= len(ids):
+                return slot, _BROKEN
             if ids[row, 0] == wanted[query, 0] and ids[row, 1] == wanted[query, 1]:
                 return slot, row
             matches &= matches - 1
         if not tags[bucket] >> 56:
             return _first_slot(bucket, _bytes_equal(tags[bucket], 0)), -1
         bucket = (bucket + 1) & (len(tags) - 1)
+    return 8 * bucket, _BROKEN
 
 
 @kernel
@@ -98,8 +107,13 @@ def lookup(
     tags: Array, newest: Array, earlier: Array, ids: Array, wanted: Array
 ) -> tuple[Array, Array]:
     """Each match as (index into `wanted`, row). One id's rows come oldest first."""
+    sized = len(tags).bit_count() == 1 and len(newest) == 24 * len(tags)
+    if not sized or len(earlier) not in (0, len(ids)) or ids.shape[1:] != (2,):
+        raise BrokenIndex
     asked, places, onward = np.empty((3, len(wanted)), np.int64)
     found, total = _find_newest(tags, newest, earlier, ids, wanted, asked, places, onward)
+    if found == _BROKEN:
+        raise BrokenIndex
     if total <= found:
         return asked[:found], places[:found]
     queries, rows = np.empty((2, total), np.int64)
@@ -117,6 +131,8 @@ def _find_newest(
     # could be predicted, so ids that overflow their bucket are set aside for another round.
     likely, left, distance = 0, len(wanted), 0
     while left:
+        if distance > min(len(tags), _MOST_PROBES):
+            return _BROKEN, 0
         overflowing = 0
         for i in range(left):
             query = onward[_index(i)] if distance else i
@@ -138,14 +154,18 @@ def _find_newest(
     for i in range(likely):
         prefetch(ids, 2 * places[min(i + _AHEAD, likely - 1)])
         query, row = asked[i], places[i]
-        if ids[row, 0] != wanted[query, 0] or ids[row, 1] != wanted[query, 1]:
+        if row >= len(ids) or ids[row, 0] != wanted[query, 0] or ids[row, 1] != wanted[query, 1]:
             row = _probe(tags, newest, ids, wanted, query)[1]
+            if row == _BROKEN:
+                return _BROKEN, 0
         if row >= 0:
             asked[found], places[found] = query, row
             found += 1
     for i in range(found if len(earlier) else 0):
         row = places[i]
         while row >= 0:
+            if earlier[row] > row:
+                return _BROKEN, 0
             total += 1
             row = np.int64(earlier[row]) - 1
     return found, total

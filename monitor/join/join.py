@@ -12,11 +12,14 @@ from monitor.join.arrivals import Arrivals
 from monitor.join.changes import ChangeWriter, Sink
 from monitor.join.codes import Packer
 from monitor.join.deadlines import end_waits
+from monitor.join.feedback import SETTINGS
 from monitor.join.join_state import JoinState
+from monitor.join.retention import drop_old
+from monitor.join.run import ROWS_AT_ONCE
+from monitor.join.too_late import TooLate
 
 log = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 1 << 18
 _TOO_MANY_CLASSES = "too_many_classes", "its class would be one more than `limits.classes`"
 _TOO_MANY_EVENTS = (
     "too_many_events",
@@ -36,37 +39,50 @@ class Join:
         self.packer = Packer(model, retire)
         self._write = ChangeWriter(model, self.packer, sink)
         self._arrivals = Arrivals(model, self.held, self._write)
+        self._too_late = {
+            stream: TooLate(model, stream, answers)
+            for stream in (PREDICTIONS, *self.held.answers)
+            if (answers := self.held.answers.get(stream, self.held.awaited))
+        }
         longest_window = max((window.length or 0 for window in model.windows), default=0)
         self._idle_after = self.held.horizon + longest_window
 
     def add(self, stream: str, events: Events) -> list[Rejects]:
         """Take events in, and return those that a limit refuses."""
-        rejects = []
-        for start in range(0, len(events), _ROWS_AT_ONCE):
-            rejects += self._add(stream, events[start : start + _ROWS_AT_ONCE])
+        rejects, counts = [], self.held.ledger.counts[stream]
+        late_before = counts["late"]
+        runs = self.held.predictions.runs.values()  # each event may copy one of their rows
+        step = min((run.rows_at_once for run in runs), default=ROWS_AT_ONCE)
+        for start in range(0, len(events), step):
+            rejects += self._add(stream, events[start : start + step])
+        if watch := self._too_late.get(stream):
+            watch.read += len(events)
+            watch.late += counts["late"] - late_before
         return [reject for reject in rejects if len(reject.rows)]
 
-    def advance(self, watermark: int) -> None:
-        """End the waits that `watermark` has passed. The watermark never goes back."""
+    def advance(self, watermark: int, keep: int) -> None:
+        """End the waits that `watermark` has passed, and drop those that ended `keep` before."""
         held = self.held
         if watermark <= held.watermark:
             return
         held.watermark = watermark
+        for watch in self._too_late.values():
+            watch.review(watermark)
         for answers in held.answers.values():
             end_waits(held, answers, watermark - answers.horizon, self._write)
-        held.predictions.expire(watermark, watermark - held.horizon)
+        drop_old(held, keep)
 
     def finish(self, complete: bool) -> None:
         """End the unlimited waits now, or if `complete` all. Whatever comes afterwards is late."""
         for answers in self.held.answers.values():
             if complete or answers.wait >= FOREVER:
                 end_waits(self.held, answers, FOREVER, self._write)
+                answers.make_final(FOREVER, SETTINGS)
 
     def lose_history(self, stream: str, until: int) -> None:
         """Events of `stream` before `until` may have been deleted before they were read."""
         answers = self.held.answers.get(stream)
-        if answers and answers is not self.held.immediate and until > answers.blind_until:
-            answers.blind_until = until
+        if answers and answers is not self.held.immediate and answers.add_gap(until - 1):
             message = "model %r: %s from before %s UTC is gone, so older predictions do not count"
             log.warning(message, self._name, stream, format_instant(until))
 
@@ -80,12 +96,12 @@ class Join:
     def _add(self, stream: str, events: Events) -> list[Rejects]:
         held = self.held
         answers = held.answers.get(stream, held.awaited)
-        if answers and (late := events.times <= answers.ended).any():
+        if answers and (late := events.times <= answers.final).any():
             held.ledger.count(stream, "late", late.sum())
             events = events[~late]
         if not len(events):
             return []
-        packed, refused = self.packer.pack(events, held.watermark - self._idle_after)
+        packed, refused = self.packer.pack(events, held.watermark, self._idle_after)
         rows = events.rows
         if refused.any():
             packed, rows = select(packed, ~refused), rows[~refused]

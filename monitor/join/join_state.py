@@ -8,7 +8,7 @@ from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.parts import Part, Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, NEVER
 from monitor.join.buffer import EventBuffer
-from monitor.join.feedback import NOT_ENDED, FeedbackBuffer, wait_of
+from monitor.join.feedback import NOT_ENDED, SETTINGS, FeedbackBuffer, wait_of
 from monitor.join.ledger import Ledger
 from monitor.join.run import Run
 
@@ -18,11 +18,11 @@ _AGES_SAMPLED = 2000
 class JoinState:
     def __init__(self, model: ModelConfig) -> None:
         self.watermark = NEVER
-        self.predictions = EventBuffer()
-        self.answers = {
-            name: FeedbackBuffer(name, wait_of(model, name), model.grace_for(name))
-            for name in model.answer_streams
-        }
+        self.answers: dict[str, FeedbackBuffer] = {}
+        for name in model.answer_streams:
+            wait, grace = wait_of(model, name), model.grace_for(name)
+            events = EventBuffer(model.name, wait + grace, model.allowed_lateness)
+            self.answers[name] = FeedbackBuffer(name, wait, grace, events)
         self.ledger = Ledger([PREDICTIONS, *self.answers])
         longest = max(self.answers.values(), key=lambda answers: answers.horizon, default=None)
         self.feedback = self.answers.get(FEEDBACK)
@@ -30,10 +30,16 @@ class JoinState:
         self.awaited = self.feedback or longest
         # The feedback, when it makes a pair on arrival and not at the end of the wait.
         self.immediate = None if model.counts_silence else self.feedback
-        # How long a prediction is held. With nothing to wait for, that is to spot duplicates.
+        # How long a prediction waits. With nothing to wait for, that is to spot duplicates.
         self.horizon = (
             longest.horizon if longest else wait_of(model, FEEDBACK) + model.grace_for(FEEDBACK)
         )
+        self.predictions = EventBuffer(model.name, self.horizon, model.allowed_lateness)
+
+    @property
+    def oldest_held(self) -> int:
+        """No held row has an earlier time. A correction may emit any held row again."""
+        return min((run.earliest for run in self.runs()), default=FOREVER)
 
     def runs(self) -> list[Run]:
         return [run for buffer in self._buffers().values() for run in buffer.runs.values()]
@@ -49,9 +55,12 @@ class JoinState:
 
     def keep_shard(self, shard: int, shards: int) -> None:
         """Forget the events that belong to other shards."""
-        self.predictions = self.predictions.of_shard(shard, shards)
+        ended = [answers.ended for answers in self.answers.values()]
+        self.predictions.keep_shard(
+            shard, shards, min(ended, default=self.watermark - self.horizon)
+        )
         for answers in self.answers.values():
-            answers.events = answers.events.of_shard(shard, shards)
+            answers.events.keep_shard(shard, shards, answers.ended)
         self._recount_waiting()
 
     def parts(self) -> Parts:
@@ -60,7 +69,7 @@ class JoinState:
         for name, buffer in self._buffers().items():
             record = {"waiting": self.ledger.waiting[name], **self.ledger.activity[name].record()}
             if answers := self.answers.get(name):
-                record |= {"ended": answers.ended, "blind_until": answers.blind_until}
+                record |= answers.record()
             parts[f"streams/{name}/about"] = Part(None, record.copy)
             parts |= nest(f"streams/{name}/runs", buffer.parts())
         return parts
@@ -74,10 +83,10 @@ class JoinState:
                 self.ledger.waiting[name] = about.record["waiting"]
                 self.ledger.activity[name].absorb(about.record)
             if answers and about:
-                answers.ended = about.record["ended"]
-                answers.blind_until = about.record["blind_until"]
+                answers.restore(about.record)
             elif answers:  # new in the config
                 answers.ended = max(self.watermark - answers.horizon, NOT_ENDED)
+                answers.make_final(answers.ended, SETTINGS)
         if saved["about"].record["awaited"] != (self.awaited and self.awaited.name):
             self._recount_waiting()
 
@@ -95,7 +104,10 @@ class JoinState:
         if self.awaited is None or not (waiting := self.ledger.waiting[PREDICTIONS]):
             return np.empty(0, np.int64)
         stride = waiting // _AGES_SAMPLED | 1
-        runs = self.predictions.runs.values()
-        times = np.concatenate([r.columns["time"][::stride][r.flags[::stride] == 0] for r in runs])
-        sample: Array = times[times > max(self.awaited.ended, NEVER)]
-        return sample
+        ended, samples = max(self.awaited.ended, NEVER), [np.empty(0, np.int64)]
+        for run in self.predictions.runs.values():
+            if run.latest > ended:
+                rows = slice(run.first_after(ended), None, stride)
+                times = run.columns["time"][rows]
+                samples.append(times[(run.flags[rows] == 0) & (times > ended)])
+        return np.concatenate(samples)

@@ -10,9 +10,10 @@ from functools import partial
 import numpy as np
 
 from monitor.core.columns import Array, Columns, select
+from monitor.core.errors import DamagedState
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision, unnest
 from monitor.core.records import flatten, unflatten
-from monitor.core.times import NEVER
+from monitor.core.times import FOREVER, NEVER
 from monitor.join import index
 from monitor.join.growing import Growing, GrowingTable
 from monitor.native.compiled import read_only
@@ -21,21 +22,31 @@ DUPLICATE = 1
 MATCHED = 2
 
 _BLOCK = 4096  # rows that share an earliest and a latest time
-_BLOCKS_AT_ONCE = 64
+ROWS_AT_ONCE = 1 << 18
+_BYTES_AT_ONCE = 64 << 20
+_BLOCKS_APART = 16  # fewer are read through
 _PAGE_BITS = 18
 _CHUNKS = (65536, 4096, 256)
 _INDEX_ARRAYS = ("tags", "newest", "earlier", "earliest", "latest")
+_TIMES = ("opened_at", "read_at", "needed_for")
 _NO_REPEATS = np.empty(0, np.uint32)
 
 
 class Run:
-    def __init__(self, expected_rows: int = 0) -> None:
+    def __init__(self, model: str, expected_rows: int = 0) -> None:
+        self.model = model
         self.columns: Columns = {}  # with `id` and `time`
-        self.opened_at = NEVER  # the watermark when it first held rows
+        self.earliest, self.latest = FOREVER, NEVER  # of its rows' times
+        self.opened_at = NEVER  # the latest time among its first rows
+        self.read_at = NEVER  # the watermark at the first advance after its last rows came
         self.needed_for = NEVER  # the latest event time that depends on these rows
+        self.ended_at = FOREVER  # the watermark at which nothing in it waited any more
+        self.evicted = False  # to be dropped, for the disk budget
+        self.closed = False  # it takes no more rows
         self.spilled = False  # to be stored whole and then read from disk
         self.mapped = False
         self.has_duplicates = False
+        self.has_repeats = False  # whether any id has several rows
         self.size_bytes = 0
         self._table: GrowingTable | None = GrowingTable(expected_rows)
         self._flags = Growing(np.empty(0, np.uint8))
@@ -44,7 +55,6 @@ class Run:
         self._tags, self._newest, self._earlier = index.empty_index(
             index.buckets_for(expected_rows)
         )
-        self._repeats = False
         self._earliest: Array = np.empty(0, np.int64)
         self._latest: Array = np.empty(0, np.int64)
 
@@ -54,6 +64,11 @@ class Run:
     @property
     def flags(self) -> Array:
         return self._flags.array
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many of its rows to copy out at a time. Wide rows come in smaller batches."""
+        return min(_BYTES_AT_ONCE * len(self) // max(self.size_bytes, 1) + 1, ROWS_AT_ONCE)
 
     def append(self, columns: Columns) -> None:
         assert self._table is not None
@@ -67,28 +82,37 @@ class Run:
         blocks = np.arange(0, len(times), _BLOCK)
         self._earliest = np.append(self._earliest[:first_block], np.minimum.reduceat(times, blocks))
         self._latest = np.append(self._latest[:first_block], np.maximum.reduceat(times, blocks))
-        self.needed_for = max(self.needed_for, int(self._latest[first_block:].max()))
+        self._note_times()
+        self.opened_at = self.opened_at if start else self.latest
+        self.read_at, self.ended_at = NEVER, FOREVER
 
         if (buckets := index.buckets_for(len(self))) > len(self._tags):
             self._tags, self._newest, self._earlier = index.empty_index(buckets)
             start = 0
         ids = read_only(self.columns["id"])
-        self._repeats |= index.insert(self._tags, self._newest, self._earlier, ids, start)
+        self.has_repeats |= index.insert(self._tags, self._newest, self._earlier, ids, start)
         self.size_bytes = len(self) + sum(array.nbytes for array in self._whole().values())
 
     def find(self, ids: Array) -> tuple[Array, Array]:
         arrays = self._tags, self._newest, self._chains(), self.columns["id"], ids
-        return index.lookup(*map(read_only, arrays))
+        try:
+            return index.lookup(*map(read_only, arrays))
+        except index.BrokenIndex:
+            raise DamagedState(f"the join index of model {self.model!r} is damaged") from None
+
+    def first_after(self, time: int) -> int:
+        """A row before which all times are at most `time`."""
+        return int((self._latest > time).argmax()) * _BLOCK
 
     def between(self, after: int, until: int) -> Iterator[Array]:
         """The rows whose time is past `after` and at most `until`, a bounded number at once."""
         blocks = np.flatnonzero((self._latest > after) & (self._earliest <= until))
-        for stretch in np.split(blocks, np.flatnonzero(np.diff(blocks) > _BLOCKS_AT_ONCE // 4) + 1):
+        for stretch in np.split(blocks, np.flatnonzero(np.diff(blocks) > _BLOCKS_APART) + 1):
             if not len(stretch):
                 continue
             end = (int(stretch[-1]) + 1) * _BLOCK
-            for start in range(int(stretch[0]) * _BLOCK, end, _BLOCKS_AT_ONCE * _BLOCK):
-                times = self.columns["time"][start : min(start + _BLOCKS_AT_ONCE * _BLOCK, end)]
+            for start in range(int(stretch[0]) * _BLOCK, end, self.rows_at_once):
+                times = self.columns["time"][start : min(start + self.rows_at_once, end)]
                 if len(rows := np.flatnonzero((times > after) & (times <= until))):
                     yield rows + start
 
@@ -100,7 +124,7 @@ class Run:
         self._page_revisions |= dict.fromkeys(np.flatnonzero(changed).tolist())
 
     def parts(self) -> Parts:
-        about = {"rows": len(self), "opened_at": self.opened_at, "needed_for": self.needed_for}
+        about = {"rows": len(self), **{name: getattr(self, name) for name in _TIMES}}
         parts = {"about": Part(f"{self._revision}.{list(about.values())}", lambda: about)}
         if self.spilled:
             parts["whole"] = Part(self._revision, self._whole, self._adopt)
@@ -113,9 +137,9 @@ class Run:
         return parts
 
     @classmethod
-    def restored(cls, saved: SavedParts) -> "Run":
+    def restored(cls, model: str, saved: SavedParts) -> "Run":
         about = saved["about"].record
-        run = cls(0 if "whole" in saved else about["rows"])
+        run = cls(model, 0 if "whole" in saved else about["rows"])
         if "whole" in saved:
             run._adopt(saved["whole"].record)
             run._flags = Growing(np.zeros(about["rows"], np.uint8))
@@ -130,16 +154,20 @@ class Run:
                 flags |= np.unpackbits(record[name], count=len(flags)) * np.uint8(flag)
             run.has_duplicates |= bool(record["duplicate"].any())
             run._page_revisions[int(page)] = revision
-        run.opened_at, run.needed_for = about["opened_at"], about["needed_for"]
+        run.opened_at, run.read_at, run.needed_for = (about[name] for name in _TIMES)
         return run
 
+    def _note_times(self) -> None:
+        self.earliest, self.latest = int(self._earliest.min()), int(self._latest.max())
+        self.needed_for = max(self.needed_for, self.latest)
+
     def _chains(self) -> Array:
-        return self._earlier[: len(self)] if self._repeats else _NO_REPEATS
+        return self._earlier[: len(self)] if self.has_repeats else _NO_REPEATS
 
     def _chunks(self) -> Iterator[tuple[int, int]]:
         """Ranges that stay the same as rows are added, but for a few small ones at the end."""
         start = 0
-        for size in _CHUNKS:
+        for size in _CHUNKS[:1] if self.closed else _CHUNKS:
             while start + size <= len(self):
                 yield start, start + size
                 start += size
@@ -165,8 +193,9 @@ class Run:
         arrays = {name: np.asarray(array) for name, array in record.items()}
         stored_index = map(arrays.pop, _INDEX_ARRAYS)
         self._tags, self._newest, self._earlier, self._earliest, self._latest = stored_index
-        self._repeats = len(self._earlier) > 0
+        self.has_repeats = len(self._earlier) > 0
         self.columns = unflatten(arrays)
+        self._note_times()
         self._table = None
         self.size_bytes = sum(array.nbytes for array in record.values())
-        self.spilled = self.mapped = True
+        self.closed = self.spilled = self.mapped = True

@@ -20,6 +20,7 @@ class Player:
     def __init__(self, engine: Counting, memory: int, every: int | None = None) -> None:
         self.newest = NEVER
         self.oldest: dict[str, int] = {}  # by stream
+        self.keep = 0  # how long ended waits stay correctable; sorted events never need that
         self._engine = engine
         self._memory = memory
         self._every = every
@@ -51,7 +52,7 @@ class Player:
         for time in sorted({*reports, *cuts, FOREVER}):
             for stream, batch in ordering.take_before(time):
                 self._count(stream, batch)
-            self._engine.advance(min(time, self.newest))
+            self._engine.advance(min(time, self.newest), self.keep)
             if time in reports:
                 yield time
 
@@ -59,7 +60,7 @@ class Player:
         """Count what is left, and stop at the newest event or at `end` if that is later."""
         list(self.steps())
         self._rejects.summarise(final=True)
-        self._engine.advance(max(self.newest, end))
+        self._engine.advance(max(self.newest, end), self.keep)
         self._engine.finish(complete)
 
     def _count(self, stream: str, batch: Decoded) -> None:

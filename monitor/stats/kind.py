@@ -73,6 +73,7 @@ class KindStats:
                 continue
             self._record(BY_HOUR, batch, part.columns["predicted_at"], plan, now, prepared)
             if f"{BY_COUNT}.{VERSIONS}" in plan.tracks:
+                part = part.as_read()
                 recent = self._recent(part)
                 if len(recent) == len(part):
                     self._record(BY_COUNT, batch, part.times, plan, now, prepared)

@@ -8,7 +8,16 @@ import numpy as np
 from monitor.config import ModelConfig, Window
 from monitor.config.model import ALL
 from monitor.core.columns import MISSING, OTHER, size_of
-from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Changes, gather_changes
+from monitor.core.events import (
+    AHEAD,
+    PAIRS,
+    PREDICTIONS,
+    SEGMENT,
+    VERSION,
+    WAITS,
+    Changes,
+    gather_changes,
+)
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.kind import KindStats
@@ -17,7 +26,7 @@ from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 # Bytes summarised at once: enough to hide the cost of a call, and few enough to stay in cache.
 _CHUNK_BYTES = 1 << 23
 _WORTH_SUMMARISING, _MOST_QUEUED = _CHUNK_BYTES // 8, 64  # bytes, and batches
-_GROUPING = (VERSION, SEGMENT, "predicted_at")
+_GROUPING = (AHEAD, VERSION, SEGMENT, "predicted_at")
 _UNNAMED = Group(VERSION, "")
 
 
@@ -72,8 +81,10 @@ class ModelStats:
         groups = self.vocabulary.groups
         if (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
             number = groups.numbers.pop(group)
-            pooled = column == VERSION and name not in self.model.shadow
-            self._retired[number] = groups.number(_UNNAMED) if pooled else -1
+            if column != VERSION:  # where the join puts a correction to one of its rows
+                self._retired[number] = groups.number(Group(column, OTHER))
+            else:
+                self._retired[number] = -1 if name in self.model.shadow else groups.number(_UNNAMED)
 
     def of_kind(self, kind: str) -> KindStats:
         """The timelines of one kind of change, up to date and ready to read."""

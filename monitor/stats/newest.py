@@ -29,6 +29,7 @@ class NewestPairs:
     def add(self, changes: Changes) -> None:
         if not self._size:
             return
+        changes = changes.as_read()
         oldest = self.pairs[0].time if len(self.pairs) == self._size else changes.times.min()
         rows = np.flatnonzero(changes.times >= oldest)
         added = rows[changes.signs[rows] > 0]

@@ -212,8 +212,8 @@ def test_deleted_feedback_blinds_only_the_shards_that_had_not_read_it():
     labels = replace(messages([{"id": n, "label": 1} for n in range(20)]), topic="f")
     cluster.send([labels[:10]], to=[0])
     cluster.send([labels], lost=[("feedback", "f", 0, 4, START, True)])
-    blind = [share.counting.join.held.feedback.blind_until == START for share in cluster.shares]
-    assert blind == [False, True]
+    blind = [share.counting.join.held.feedback.gaps for share in cluster.shares]
+    assert blind == [[], [(NEVER - 1, START - 1)]]
 
 
 @pytest.mark.parametrize("others_have_records", [True, False])
@@ -221,12 +221,12 @@ def test_an_emptied_partition_blinds_a_shard_only_if_all_are_empty(others_have_r
     share = ModelShare(binary(feedback={"topic": "f"}, default_label=0))
     share.expect({"f": 2}, START)
     for number, lost in enumerate([[("feedback", "f", 0, 4, START, False)], []]):
-        assert share.counting.join.held.feedback.blind_until < START
+        assert not share.counting.join.held.feedback.gaps
         span = OffsetRange("feedback", Partition("f", number), UNREAD, Position(5, "id"), False)
         news = {"ranges": [span], "times": [("f", number, START, START)], "lost": lost}
         share.receive(news | {"with_records": ["f"] * (number and others_have_records)}, [])
         share.count(RejectLog(), START)
-    assert (share.counting.join.held.feedback.blind_until == START) != others_have_records
+    assert bool(share.counting.join.held.feedback.gaps) != others_have_records
 
 
 def test_a_slow_shard_is_not_missing_but_a_silent_one_is():
@@ -366,7 +366,7 @@ def test_a_restored_shard_waits_to_hear_from_a_topic_before_taking_it_for_empty(
     share.receive({"ranges": [span], "times": [], "lost": lost, "with_records": []}, [])
     successor.restore(stored(share.parts()))
     successor.count(RejectLog(), START)
-    assert successor.counting.join.held.feedback.blind_until < START
+    assert not successor.counting.join.held.feedback.gaps
 
 
 def test_a_shard_tells_how_far_the_partitions_that_are_still_behind_have_come():

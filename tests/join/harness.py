@@ -58,7 +58,7 @@ class Harness:
     def __init__(self, **settings):
         self.settings = {"name": "m", "task": "regression", "feedback": {}, **settings}
         self.retired = []
-        self._net = defaultdict(Counter)
+        self.net = defaultdict(Counter)
         self._earlier_counts = defaultdict(Counter)
         self._start()
 
@@ -72,13 +72,13 @@ class Harness:
         for row in range(len(changes)):
             cells = {name: _cell(column, row) for name, column in changes.columns.items()}
             cells["at"] = (changes.times[row] - START) / SECOND
-            self._net[kind][tuple(sorted(cells.items()))] += int(changes.signs[row])
+            self.net[kind][tuple(sorted(cells.items()))] += int(changes.signs[row])
 
     def add(self, stream, *rows):
         return self.join.add(stream, events(rows))
 
-    def advance(self, seconds):
-        self.join.advance(at(seconds))
+    def advance(self, seconds, keep=10**6):
+        self.join.advance(at(seconds), keep * SECOND)
 
     def spill(self):
         for run in self.join.held.runs():
@@ -97,8 +97,8 @@ class Harness:
 
     def changes(self, kind, *names):
         """The chosen columns of what is counted now, sorted."""
-        assert min(self._net[kind].values(), default=0) >= 0, "took back what was never counted"
-        return sorted(tuple(dict(row)[n] for n in names) for row in self._net[kind].elements())
+        assert min(self.net[kind].values(), default=0) >= 0, "took back what was never counted"
+        return sorted(tuple(dict(row)[n] for n in names) for row in self.net[kind].elements())
 
     def ledger(self, stream):
         ledger = self.join.held.ledger

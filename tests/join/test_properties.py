@@ -17,11 +17,14 @@ def rows(**fields):
 
 
 def play(random, harness, streams):
-    """Deliver the streams in random batches, moving the clock as far as leaves nothing late.
+    """Deliver the streams in random batches, with the watermark either careful or reckless.
 
+    A careful one ends no wait too soon, and ended waits are dropped at once. A reckless one runs
+    ahead of the events, which must then correct what it ended.
     Returns them in the order delivered, which breaks ties between equal times.
     """
     disorder = random.choice([1, 10, 1000])
+    reckless = random.random() < 0.6
     queue = [(stream, row) for stream, events in streams.items() for row in events]
     queue.sort(key=lambda item: item[1]["time"] + random.uniform(0, disorder))
     delivered = {stream: [row for name, row in queue if name == stream] for stream in streams}
@@ -31,15 +34,18 @@ def play(random, harness, streams):
         for stream in random.sample(list(streams), len(streams)):
             if chosen := [row for name, row in batch if name == stream]:
                 assert harness.add(stream, *chosen) == []
-        if queue:
-            harness.advance(min(row["time"] for _, row in queue) + GRACE - 0.001)
+        if reckless:
+            harness.advance(max(row["time"] for _, row in batch) + random.choice([0, 12, 40]))
+        elif queue:
+            harness.advance(min(row["time"] for _, row in queue) + GRACE - 0.001, keep=0)
         random.choice([harness.spill, harness.restart, *[lambda: None] * 4])()
-    harness.advance(1000)
+    harness.advance(1000, keep=0)
     assert harness.join.held.runs() == []
     for stream, events in streams.items():
         ledger = harness.ledger(stream)
         assert ledger.get("accepted", 0) + ledger.get("duplicate", 0) == len(events)
         assert "waiting" not in ledger
+        assert min(ledger.values(), default=0) >= 0
     return delivered
 
 

@@ -35,10 +35,11 @@ def test_a_click_counts_once_when_the_wait_ends():
     assert join.changes("pairs", "at", "label") == [(66, 1.0)]
 
 
-def test_events_past_the_grace_are_late():
+def test_events_for_final_waits_are_late():
     join = Harness(wait="10s", grace="5s")
     join.add("predictions", predict(1, 0), predict(2, 10))
     join.advance(16)
+    join.restart(grace="6s")
     join.add("predictions", predict(3, 0))
     join.add("feedback", label(1, 8), label(2, 8), label(9, 0))
     assert join.ledger("predictions") == {"accepted": 2, "matched": 1, "expired": 1, "late": 1}
@@ -49,6 +50,7 @@ def test_a_late_event_does_not_hide_a_repeated_one():
     join = Harness(wait="100s", grace="5s", outcomes=[{"name": "sale", "wait": "10s"}])
     join.add("predictions", predict("a", 0), predict("b", 15))
     join.advance(16)
+    join.restart(grace="6s")
     sale = {"id": "b", "time": 17, "event_id": 1, "value": 50.0}
     join.add("sale", sale | {"id": "a", "time": 9}, sale, sale)
     assert join.ledger("sale") == {"late": 1, "accepted": 1, "duplicate": 1, "matched": 1}
@@ -163,7 +165,7 @@ def test_a_large_log_finds_every_row_and_stores_only_what_changed():
     ids = random.integers(0, 2**64, (400_000, 2), np.uint64)
     ids[1000:2000, 1] = ids[1000, 1]  # equal tags
     ids[1000:2000, 0] = np.arange(1000, dtype=np.uint64) << np.uint64(40)  # and equal slots
-    buffer = EventBuffer()
+    buffer = EventBuffer("m", 10**9, 0)
     for rows in np.array_split(np.arange(300_000), 7):
         buffer.append({"id": ids[rows], "time": rows}, rows).mark(2)
     before = freeze(buffer.parts())
@@ -179,7 +181,7 @@ def test_a_large_log_finds_every_row_and_stores_only_what_changed():
 
 
 def restored(buffer):
-    copy = EventBuffer()
+    copy = EventBuffer("m", 10**9, 0)
     copy.restore(freeze(buffer.parts()))
     return copy
 
