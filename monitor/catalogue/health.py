@@ -13,8 +13,14 @@ def _counter(name: str, title: str, definition: str, *labels: str) -> Entry:
 
 # fmt: off
 HEALTH = (
-    _gauge("model_info", "Model", "Always 1, for each configured model.",
+    _gauge("model_info", "Model", "Always 1, for each configured model, with its `labels`.",
            "flag", "model", "task"),
+    _gauge("model_up", "Runs as configured",
+           "0 while the model is set aside, its last change is refused or a topic is unreadable.",
+           "flag", "model"),
+    _gauge("model_problem", "Why it does not",
+           "1 while the model is not up, by cause: start, change, topic or workers.",
+           "flag", "model", "cause"),
     _counter("events", "Events",
              "Events read, by outcome: accepted, duplicate, filtered, late or rejected.",
              "model", "stream", "outcome"),
@@ -73,6 +79,10 @@ HEALTH = (
            "count"),
     _counter("rewinds", "Rewinds",
              "Times this worker read its partitions again for a shard that lacked events."),
+    _gauge("config_applied", "Config applied",
+           "0 while the main config file is invalid, or has a change that needs a restart.",
+           "flag"),
+    _counter("config_reloads", "Reloads", "Times the models were read again from the config."),
     _gauge("ready", "Ready", "1 when /readyz answers 200.", "flag"),
     _gauge("snapshot_age_seconds", "Snapshot age", "Age of the numbers in this scrape.", "seconds"),
 )

@@ -19,7 +19,7 @@ def command(config_path: Path, model: str | None) -> None:
     from monitor.config import load_config
     from monitor.state.upkeep import accept_model
 
-    config = load_config(config_path)
+    config = load_config(config_path, lenient=True)
     name = config.model(model).name
     accept_model(config, name)
     click.echo(f"The monitor will accept the new normal of model {name!r} at its next checkpoint.")

@@ -1,5 +1,6 @@
 """`monitor run`."""
 
+import signal
 from pathlib import Path
 
 import click
@@ -11,12 +12,16 @@ from monitor.cli.options import config_option
 @config_option()
 def command(config_path: Path) -> None:
     """Consume Kafka, and serve metrics, probes and a status page."""
+    if hasattr(signal, "SIGHUP"):  # it asks for a reload, and must not kill a process that starts
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
     from monitor.config import load_config
 
-    config = load_config(config_path)
-    config.require_live()
+    config = load_config(config_path, lenient=True)
+    if config.models:
+        config.require_kafka()
     if config.cluster:
         from monitor.cluster import run
     else:
         from monitor.live import run
-    run(config, config_path)
+    run(config)

@@ -20,7 +20,7 @@ def command(config_path: Path, reset: str | None) -> None:
     from monitor.state.describe import describe
     from monitor.state.upkeep import reset_model
 
-    config = load_config(config_path)
+    config = load_config(config_path, lenient=True)
     if reset is None:
         click.echo(describe(config), nl=False)
     elif reset_model(config, reset):

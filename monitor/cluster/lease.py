@@ -26,13 +26,13 @@ class ShardLease:
         self._stack = contextlib.ExitStack()
         self.checkpoints = self._stack.enter_context(Checkpoints.open(config, name))
 
-    def load(self) -> tuple[SavedParts, bool]:
-        """The parts, and whether they are a single process's rather than this owner's own."""
+    def load(self) -> SavedParts:
+        """The owner's parts or, if it has none yet, those that a single process left."""
         saved = dict(self.checkpoints.load())
         if not saved:
             self.born_at = wall_clock()
             self.checkpoints.hasten()
-            return Checkpoints.inherit(self._config), True
+            return Checkpoints.inherit(self._config)
         record = saved.pop(_PART).record
         if record["shards"] != self._shards:
             raise ConfigError(
@@ -40,7 +40,7 @@ class ShardLease:
                 "cannot be split again. Set `cluster.shards` to that, or point `state` elsewhere"
             )
         self.position, self.born_at = Position(*record["inbox"]), record["born_at"]
-        return saved, False
+        return saved
 
     def parts(self) -> Parts:
         record = {"shards": self._shards, "inbox": self.position, "born_at": self.born_at}

@@ -9,12 +9,12 @@ from monitor.alerts.steps import step_length
 from monitor.cluster.layout import fingerprint
 from monitor.cluster.model_share import ALERT_INPUTS
 from monitor.cluster.stats_merger import StatsMerger
-from monitor.cluster.worker_health import is_counter
 from monitor.config import ModelConfig
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample
 from monitor.core.times import NEVER
 from monitor.engine import Aggregates, Reporting
+from monitor.live.combined_health import is_counter
 from monitor.stats.newest import NewestPairs
 
 
@@ -23,7 +23,9 @@ class MergedModel:
         self.fingerprint = fingerprint(model)
         self.model = model.for_live()
         self.reporting = Reporting(self.model)
+        self.reporting.custom.isolate()
         self.evaluated_until = NEVER  # alerts have been evaluated up to this watermark
+        self.merged_at = NEVER  # wall clock
         self.caught_up = False
         self._aggregates = Aggregates(self.model)
         self._watermark = NEVER

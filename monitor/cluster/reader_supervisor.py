@@ -1,21 +1,21 @@
-"""Keeps a reader going from the right offsets, as shards come, go and ask for events again."""
+"""Keeps readers going from the right offsets, as shards come, go and ask for events again."""
 
 import logging
 import time
 from collections.abc import Mapping, Sequence
 
-from monitor.cluster import worker_health
 from monitor.cluster.envelopes import Envelope
 from monitor.cluster.offset_ranges import UNREAD, LogTruncation, earlier
 from monitor.cluster.shard import Shard
 from monitor.cluster.source_reader import SourceReader
 from monitor.cluster.transport import Outbox
-from monitor.config import Config
+from monitor.config import ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.snapshot import Sample
 from monitor.core.times import wall_clock
-from monitor.live.intake import Intake
-from monitor.live.offsets import Positions
+from monitor.live.fleet import Fleet
+from monitor.live.lanes import Lanes, trailing
+from monitor.live.offsets import Key, Positions
 from monitor.sources.kafka import DeadLetters
 from monitor.sources.protocol import Position
 
@@ -26,101 +26,122 @@ _PAUSE_SECONDS = 1.5  # longer than the time between the envelopes of a swamped 
 
 
 class ReaderSupervisor:
-    def __init__(self, config: Config, outbox: Outbox) -> None:
-        Intake(config)  # refuses a bad mapping before the worker joins its group
-        self._config, self._outbox = config, outbox
-        topic = config.dead_letter_topic
-        self._dead_letters = DeadLetters(config.kafka, topic) if topic else None
-        self._reader: SourceReader | None = None
-        self._rewind: tuple[float, dict[str, Positions]] | None = None  # when, and where to
+    """There is a reader for each lane of models. Usually that is one."""
+
+    def __init__(self, fleet: Fleet, outbox: Outbox) -> None:
+        self.lanes = Lanes(self._open_reader)
+        self._fleet, self._outbox = fleet, outbox
+        topic = fleet.config.dead_letter_topic
+        self._dead_letters = DeadLetters(fleet.config.kafka, topic) if topic else None
         self._shards: Sequence[Shard] = ()
         self._truncations: set[LogTruncation] = set()
-        self._gaps: dict[str, Positions] = {}  # by model; a reader that starts there measures them
+        self._wanted: dict[str, Positions] = {}  # by model: where a shard asked to go back to
+        self._rewind_at = 0.0
+        self._rewinds = 0
         self._paused_until = 0.0
         self._stored: dict[Partition, int] = {}
-        self._past = [Sample("monitor_rewinds_total", {}, 0)]
 
     def follow(self, shards: Sequence[Shard]) -> None:
         """Read these shards' partitions, from as far as each has counted.
 
         Another shard that has counted further skips the repeats, and one that is behind asks.
         """
-        starts: dict[str, Positions] = {model.name: {} for model in self._config.models}
-        for model, positions in starts.items():
-            for shard in shards:
-                positions |= shard.positions(model)
-        self._stored, self._shards = {}, shards
-        shares = [share for shard in shards for share in shard.shares.values()]
-        self._truncations |= {truncation for share in shares for _, truncation in share.truncations}
-        self._gaps = {
-            model: {key: positions.get(key, UNREAD) for s in shards for key in s.gaps(model)}
-            for model, positions in starts.items()
-        }
-        self._start(frozenset(shard.number for shard in shards), starts)
+        self.lanes.arrange({})
+        self._stored, self._wanted, self._shards = {}, {}, shards
+        if shards:
+            stored = {n: (s.counting.watermark, s.progress) for n, s in shards[0].shares.items()}
+            self.lanes.arrange(self._fleet.models, trailing(stored))
+
+    def reload(self) -> None:
+        """Follow the fleet's models, after they have changed."""
+        self.lanes.arrange(self._fleet.models if self._shards else {})
 
     def hear(self, envelope: Envelope) -> None:
-        head, reader = envelope.head, self._reader
+        head = envelope.head
         if head.get("swamped"):
             self._paused_until = time.monotonic() + _PAUSE_SECONDS
-        if head.get("kind") == "rewind" and reader and head["reader"] == reader.id:
-            if not self._rewind:
-                starts = {model: dict(positions) for model, positions in reader.sent.items()}
-                self._rewind = time.monotonic() + _REQUESTS_GATHER_SECONDS, starts
-            for model, stream, partition, wanted in head["wanted"]:
-                positions, key = self._rewind[1][model], (stream, Partition(*partition))
-                positions[key] = earlier(positions.get(key, UNREAD), Position(*wanted))
+        if head.get("kind") == "rewind" and head["reader"] in (r.id for r in self.lanes.all):
+            if not self._wanted:
+                self._rewind_at = time.monotonic() + _REQUESTS_GATHER_SECONDS
+            for model, stream, partition, fields in head["wanted"]:
+                wanted, key = self._wanted.setdefault(model, {}), (stream, Partition(*partition))
+                wanted[key] = earlier(wanted.get(key, Position(*fields)), Position(*fields))
 
     def step(self, seconds: float, congested: bool, swamped: bool) -> None:
-        if not self._reader:
-            time.sleep(seconds)
-        elif self._rewind and time.monotonic() >= self._rewind[0]:
+        if not self._wanted:
+            self.lanes.merge_caught_up()
+        elif time.monotonic() >= self._rewind_at:
             log.info("reading again from earlier offsets, for a shard that lacks events")
-            self._past.append(Sample("monitor_rewinds_total", {}, 1))
-            self._start(self._reader.shards, self._rewind[1])
-        else:
-            waiting = bool(self._rewind) or time.monotonic() < self._paused_until
-            self._reader.step(seconds, waiting or congested or swamped, swamped, self._elsewhere())
+            self._rewinds += 1
+            self.lanes.arrange(self._fleet.models, set(self._wanted))
+            self._wanted = {}
+        crowded = swamped or time.monotonic() < self._paused_until
+        for reader, share in self.lanes.turns(seconds):
+            # Where there are several lanes, those with a backlog are what swamps the shards.
+            waits = crowded and (reader.in_backlog or len(self.lanes.all) == 1)
+            rewinding = not self._wanted.keys().isdisjoint(reader.sent)
+            reader.step(share, waits or rewinding or congested, swamped, self._elsewhere(reader))
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         self._stored |= offsets
-        if self._reader:
-            self._reader.source.commit(self._stored)
+        for reader in self.lanes.all[:1]:
+            reader.source.commit(self._stored)
 
     def health(self) -> list[Sample]:
-        parts = filter(None, [self._reader.source if self._reader else None, self._dead_letters])
-        return [*self._past, *(sample for part in parts for sample in part.health())]
-
-    def problems(self) -> list[str | None]:
-        reader = self._reader
-        return [*reader.source.problems(), reader.intake.problem] if reader else []
+        samples = [*self.lanes.health(), Sample("monitor_rewinds_total", {}, self._rewinds)]
+        return samples + (self._dead_letters.health() if self._dead_letters else [])
 
     def close(self) -> None:
-        self._start(frozenset(), {})
+        self.lanes.arrange({})
         if self._dead_letters:
             self._dead_letters.close()
 
-    def _elsewhere(self) -> dict[str, int]:
+    def _elsewhere(self, reader: SourceReader) -> dict[str, int]:
         """Each model's time in the slowest partition that another worker is getting through."""
-        assert self._reader is not None
-        own, now = self._reader.source.partitions(), wall_clock()
+        own, now, shares = reader.intake.latest.partitions, wall_clock(), self._shards[0].shares
+        behind = {model: shares[model].watermark.behind(now) for model in reader.sent}
         return {
-            model: min(times)
-            for model, share in self._shards[0].shares.items()
-            if (times := [time for p, time in share.watermark.behind(now).items() if p not in own])
+            model: min(others)
+            for model, times in behind.items()
+            if (others := [time for partition, time in times.items() if partition not in own])
         }
 
-    def _start(self, shards: frozenset[int], starts: Mapping[str, Positions]) -> None:
-        if self._reader:
-            self._past = worker_health.counters([*self._past, *self._reader.source.health()])
-            self._reader.source.close()
-        self._reader = self._rewind = None
-        if not shards:
-            return
+    def _open_reader(
+        self, models: list[ModelConfig], closed: Sequence[SourceReader]
+    ) -> SourceReader:
+        last = {id(model): reader for reader in closed for model in reader.intake.models}
+        starts, gaps = {}, {}
+        for model in models:
+            starts[model.name], gaps[model.name] = self._start_of(model.name, last.get(id(model)))
         reader = SourceReader(
-            self._config, shards, starts, self._truncations, self._outbox, self._dead_letters
+            self._fleet.config.with_models(models),
+            frozenset(shard.number for shard in self._shards),
+            starts,
+            self._truncations,
+            self._outbox,
+            self._dead_letters,
+            [reader.intake for reader in closed],
         )
-        for model, gaps in self._gaps.items():
-            for key, at in gaps.items():
-                if starts[model].get(key, UNREAD).offset <= at.offset:
-                    reader.intake.progress[model].gaps.add(key)
-        self._reader = reader
+        for name, keys in gaps.items():
+            reader.intake.progress[name].gaps |= keys
+        return reader
+
+    def _start_of(self, model: str, last: SourceReader | None) -> tuple[Positions, set[Key]]:
+        """Where to read from, and where the next record will mark the end of deleted ones.
+
+        That is after what the model's last reader sent, or else after what the shards counted.
+        """
+        counted: Positions = {}
+        for shard in self._shards:
+            counted |= shard.positions(model)
+            self._truncations |= {each for _, each in shard.shares[model].truncations}
+        start = dict(last.sent[model] if last else counted)
+        for key, wanted in self._wanted.get(model, {}).items():
+            start[key] = earlier(start.get(key, UNREAD), wanted)
+        gaps = {
+            key
+            for shard in self._shards
+            for key in shard.gaps(model)
+            if start.get(key, UNREAD).offset <= counted.get(key, UNREAD).offset
+        }
+        return start, gaps | (last.intake.progress[model].gaps if last else set())

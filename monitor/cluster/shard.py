@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from monitor.cluster.envelopes import Envelope
 from monitor.cluster.layout import Layout
@@ -12,15 +11,16 @@ from monitor.cluster.model_share import ALERT_INPUTS, ModelShare
 from monitor.cluster.shuffle_batch import ShuffleBatch
 from monitor.cluster.summaries import SummarySender
 from monitor.cluster.transport import Outbox
-from monitor.config import Config
+from monitor.config import Config, ModelConfig
 from monitor.core.messages import Partition
-from monitor.core.parts import Parts, Record, nest
+from monitor.core.parts import Parts, Record, SavedParts, nest
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import wall_clock
-from monitor.join import Run
+from monitor.engine import Counting
 from monitor.live import storage
 from monitor.live.offsets import Key, Positions, lowest_offsets
 from monitor.live.pace import Pace, Pause
+from monitor.live.roster import Roster
 from monitor.state import model_folder
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,6 @@ class Shard:
     def __init__(
         self,
         config: Config,
-        config_path: Path,
         lease: ShardLease,
         outbox: Outbox,
         rejects: RejectLog,
@@ -42,9 +41,8 @@ class Shard:
     ) -> None:
         self.lease, self.checkpoints = lease, lease.checkpoints
         self.number = lease.inbox.number
-        self.shares = {model.name: ModelShare(model) for model in config.models}
         self._offsets_being_saved: dict[Partition, int] = {}
-        self._layout = Layout(config)
+        self._config, self._layout = config, Layout(config)
         self._outbox, self._rejects, self._commit = outbox, rejects, commit
         self._summaries = SummarySender(self.number)
         self._pace = Pace(live=Pause(1, 10, share=0.02), backlog=Pause(30, 30, share=0.02))
@@ -52,14 +50,13 @@ class Shard:
         self._gathered = 0  # bytes of events
         self._asked_at: dict[str, float] = {}  # by reader
         self._disputed: set[str] = set()
+        self.roster = Roster(self._build, lease.load())
+        self.shares = self.roster.running
 
-        saved, inherited = lease.load()
-        for name, parts in storage.saved_models(saved, config.models, config_path).items():
-            if inherited:
-                self.shares[name].inherit(parts, self.number, self._layout.shards)
-            else:
-                self.shares[name].restore(parts)
-        self._dormant = {} if inherited else storage.dormant_parts(saved, config.models)
+    def reloaded(self) -> None:
+        """The models have changed, so the reporter must drop what it has of the old ones."""
+        self._summaries.start_over()
+        self._disputed.clear()
 
     def receive(self, envelope: Envelope) -> None:
         head = envelope.head
@@ -100,19 +97,26 @@ class Shard:
         gaps = self.shares[model].progress.gaps
         return {key for key in gaps if self._layout.home(key[1]) == self.number}
 
-    def runs(self) -> list[Run]:
-        return [run for share in self.shares.values() for run in share.counting.runs()]
+    def countings(self) -> list[Counting]:
+        return [share.counting for share in self.shares.values()]
 
     def parts(self) -> Parts:
         self.count(at_once=True)
-        parts = {**self._dormant, **self.lease.parts()}
-        for model, share in self.shares.items():
-            parts |= nest(model_folder(model), share.parts())
         self._offsets_being_saved = lowest_offsets(map(self.positions, self.shares))
-        return parts
+        return {**self.roster.parts(), **self.lease.parts()}
 
     def saved(self) -> None:
         self._commit(self._offsets_being_saved)
+
+    def _build(self, model: ModelConfig, saved: SavedParts) -> ModelShare:
+        share = ModelShare(model)
+        if saved:
+            storage.require_fit(self._config, model, saved)
+            if "counts" in saved:
+                share.restore(saved)
+            else:  # a single process stored these
+                share.inherit(saved, self.number, self._layout.shards)
+        return share
 
     def _send(self, folders: Mapping[str, Parts]) -> None:
         parts = {n: p for folder, own in folders.items() for n, p in nest(folder, own).items()}

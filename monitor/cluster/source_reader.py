@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from monitor.cluster.envelopes import Envelope
@@ -43,11 +43,12 @@ class SourceReader:
         truncations: set[LogTruncation],
         outbox: Outbox,
         dead_letters: DeadLetters | None,
+        earlier_intakes: Iterable[Intake] = (),
     ) -> None:
         self.id = secrets.token_hex(8)
         self.shards = shards
         self.sent = {model: dict(positions) for model, positions in starts.items()}
-        self.intake = Intake(config)
+        self.intake = Intake(config, earlier_intakes)
         for model, positions in starts.items():
             self.intake.progress[model].positions.update(positions)
         self._layout = layout = Layout(config)
@@ -64,21 +65,27 @@ class SourceReader:
         self._truncations = truncations
         self._sent_at = 0.0
 
+    @property
+    def in_backlog(self) -> bool:
+        lags = (state.lag or 0 for state in self.intake.latest.partitions.values())
+        return sum(lags) > ENOUGH_RECORDS
+
+    def close(self) -> None:
+        self.source.close()
+
     def step(
         self, seconds: float, paused: bool, swamped: bool, elsewhere: Mapping[str, int]
     ) -> None:
         """Read for this long, or longer in a backlog. `swamped` asks every reader to pause."""
-        lag = sum(state.lag or 0 for state in self.source.partitions().values())
-        in_backlog = lag > ENOUGH_RECORDS and not paused
+        in_backlog = self.in_backlog and not paused
         deadline = time.monotonic() + (_BACKLOG_SECONDS if in_backlog else seconds)
         records = size = 0
         while records < _EVENTS_A_SHARD * self._layout.shards and size < _MOST_BYTES:
             left = min(max(deadline - time.monotonic(), 0), seconds)
             fetch = self.intake.poll(self.source, left, paused, elsewhere)
-            if not self.intake.problem:  # or else it is the last fetch again
-                self._note_restarts(fetch)
-                records += sum(map(len, fetch.messages))
-                size += sum(len(messages.buffer) for messages in fetch.messages)
+            self._note_restarts(fetch)
+            records += sum(map(len, fetch.messages))
+            size += sum(len(messages.buffer) for messages in fetch.messages)
             self._take(fetch)
             if time.monotonic() >= deadline or (in_backlog and self._drained()):
                 break

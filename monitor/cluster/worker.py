@@ -5,9 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from monitor.cluster import worker_health
 from monitor.cluster.layout import REPORTING_SHARD, Layout
 from monitor.cluster.lease import ShardLease
 from monitor.cluster.membership import Membership
@@ -15,16 +13,21 @@ from monitor.cluster.reader_supervisor import ReaderSupervisor
 from monitor.cluster.reporter import Reporter
 from monitor.cluster.shard import Shard
 from monitor.cluster.transport import Inbox, Outbox
-from monitor.config import Config
+from monitor.config import Config, ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.reject_log import RejectLog
 from monitor.core.snapshot import Sample, Snapshot
 from monitor.core.times import SECOND, wall_clock
+from monitor.engine import Reporting
 from monitor.export.server import serve
+from monitor.live import combined_health
 from monitor.live.checkpoint_loop import CheckpointLoop
+from monitor.live.config_watch import ConfigWatch
+from monitor.live.fleet import Fleet
 from monitor.live.publisher import Publisher
 from monitor.live.signals import stop_on_signals
-from monitor.state import REPORTER, Replaced
+from monitor.replay.reference import learn_reference
+from monitor.state import REPORTER, Replaced, meaning, require_compatible
 from monitor.state.store import own_cache
 
 log = logging.getLogger(__name__)
@@ -39,11 +42,12 @@ _HEARTBEATS_TO_HEAR = 3
 class Worker:
     """Other threads may only call `latest`."""
 
-    def __init__(self, config: Config, config_path: Path) -> None:
-        self._config, self._config_path = config, config_path
+    def __init__(self, config: Config, watch: ConfigWatch) -> None:
+        self._config, self._watch = config, watch
+        self._fleet = Fleet(config, self._vet)
         self._layout = Layout(config)
         self._outbox = Outbox(config.kafka)
-        self._readers = ReaderSupervisor(config, self._outbox)
+        self._readers = ReaderSupervisor(self._fleet, self._outbox)
         self._publisher = Publisher()
         self._rejects = RejectLog()
         self._owned: dict[Partition, Shard | Reporter] = {}  # by inbox
@@ -59,11 +63,16 @@ class Worker:
         """A worker that was frozen may have been replaced, so it exports no old numbers."""
         snapshot = self._publisher.latest
         current = wall_clock() - self._published_at < max(self._layout.session_timeout, _SLOW_STEP)
-        return snapshot if current else replace(snapshot, models=())
+        if current:
+            return snapshot
+        own = [sample for sample in snapshot.health if "model" not in sample.labels]
+        return replace(snapshot, models=(), health=own)
 
     def run(self, stopped: Callable[[], bool]) -> None:
         """Work until `stopped`, then write last checkpoints."""
         while not stopped():
+            if config := self._watch.take():
+                self._reload(config)
             self._follow(self._membership.shards())
             self._step()
         self._rejects.summarise(final=True)
@@ -86,6 +95,23 @@ class Worker:
     def _reporter(self) -> Reporter | None:
         return next((o for o in self._owned.values() if isinstance(o, Reporter)), None)
 
+    def _reload(self, config: Config) -> None:
+        before = self._fleet.models
+        for shard in self._shards:  # what a model has received must be in its parts
+            shard.count(at_once=True)
+        self._fleet.reload(config)
+        if list(map(id, self._fleet.config.models)) != list(map(id, before.values())):
+            for shard in self._shards:
+                shard.reloaded()
+        self._readers.reload()
+
+    def _vet(self, model: ModelConfig, before: ModelConfig | None) -> None:
+        """Refuse what the shards or the reporter would, so that all workers decide alike."""
+        if before:
+            require_compatible(model, meaning(before), self._config.origin.path)
+        if not self._reporter:
+            learn_reference(self._config, model.for_live(), Reporting(model.for_live()).evaluator)
+
     def _follow(self, assigned: frozenset[int]) -> None:
         """Own these shards and no others."""
         numbers = sorted(filter(self._may_own, assigned))
@@ -101,6 +127,7 @@ class Worker:
         for inbox in inboxes:
             if inbox not in self._owned:
                 self._owned[inbox] = self._take_over(inbox)
+                self._fleet.attach(self._owned[inbox].roster)
                 self._replaying.add(inbox)
         positions = {inbox: owned.lease.position for inbox, owned in self._owned.items()}
         self._inbox = Inbox(self._config.kafka, positions) if positions else None
@@ -116,13 +143,14 @@ class Worker:
         if inbox == self._layout.summaries:
             return Reporter(self._config, ShardLease(self._config, REPORTER, inbox), self._outbox)
         lease, commit = ShardLease(self._config, inbox.number, inbox), self._readers.commit
-        return Shard(self._config, self._config_path, lease, self._outbox, self._rejects, commit)
+        return Shard(self._config, lease, self._outbox, self._rejects, commit)
 
     def _release(self, inbox: Partition) -> None:
         """The next owner has fenced this one, or is about to, and replays what was not stored."""
-        lease = self._owned.pop(inbox).lease
-        self._past = worker_health.counters([*self._past, *lease.checkpoints.health()])
-        lease.close()
+        owned = self._owned.pop(inbox)
+        self._fleet.detach(owned.roster)
+        self._past = combined_health.counters([*self._past, *owned.checkpoints.health()])
+        owned.lease.close()
 
     @contextlib.contextmanager
     def _unless_replaced(self, owned: Shard | Reporter) -> Iterator[None]:
@@ -179,8 +207,11 @@ class Worker:
         models, caught_up = reporter.shown() if reporter else ({}, {})
         self._rejects.summarise()
         samples = [Sample("monitor_shards_owned", {}, len(self._shards)), *self._past]
-        samples += self._readers.health()
-        problems = [self._membership.problem, self._outbox.problem, *self._readers.problems()]
+        samples += [*self._readers.health(), *self._watch.health()]
+        topics = self._readers.lanes.topic_problems()
+        problems = [self._membership.problem, self._outbox.problem, *self._readers.lanes.problems()]
+        problems += self._fleet.why_idle(topics)
+        model_problems = {}
         for owned in self._owned.values():
             samples += owned.checkpoints.health()
             problems += owned.checkpoints.problems()
@@ -190,16 +221,25 @@ class Worker:
         if reporter:
             samples.append(Sample("monitor_shards_missing", {}, len(reporter.missing)))
             problems += reporter.problems()
+            model_problems = reporter.model_problems() | self._fleet.problems(topics)
         distinct = list(dict.fromkeys(filter(None, problems)))
-        self._publisher.publish(models, caught_up, worker_health.combine(samples), distinct)
+        self._publisher.publish(
+            models,
+            caught_up,
+            combined_health.combine(samples),
+            distinct,
+            model_problems,
+            self._watch.problem,
+        )
         self._published_at = wall_clock()
 
 
-def run(config: Config, config_path: Path) -> None:
-    stopped = stop_on_signals()
+def run(config: Config) -> None:
+    stopped, watch = stop_on_signals(), ConfigWatch(config)
+    watch.start()
     with (
         own_cache(config) as config,
-        contextlib.closing(Worker(config, config_path)) as worker,
+        contextlib.closing(Worker(config, watch)) as worker,
         serve(config.listen, config.http, worker.latest) as address,
     ):
         log.info("serving on %s", address)

@@ -1,133 +1,61 @@
-"""From a YAML file to validated settings, with errors that give the location and no values."""
+"""Reads a config file, with its models' files, into validated settings."""
 
-import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import yaml
-from pydantic import ValidationError
-
-from monitor.config.base import PaddedNumber, Section
+from monitor.config.documents import expand, read_yaml, validate
 from monitor.config.model import ModelConfig
+from monitor.config.model_files import collect_models
+from monitor.config.origin import Origin, stamps_of
 from monitor.config.service import Config
 from monitor.core.errors import ConfigError
 
-_Section = TypeVar("_Section", bound=Section)
-_REFERENCE = re.compile(r"\$(\$?)\{(?:file:([^}]+)|(\w+)(?::-([^}]*))?)\}")
-_YAML_1_2 = {
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9]*)",
-    "padded": r"\d+\.\d*[1-9]0+",
-    "float": r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)",
-    "null": r"~|null|Null|NULL|",
-    "merge": r"<<",
-}
 
-
-class _Loader(yaml.SafeLoader):
-    """Leaves `no`, `007` and dates as the text they are, and refuses a key given twice."""
-
-    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                line = key.start_mark.line + 1
-                raise ConfigError(f"line {line}: the key {key.value!r} is given twice")
-            seen.add(str(key.value))
-        return node
-
-
-def _padded(loader: _Loader, node: yaml.ScalarNode) -> PaddedNumber:
-    number = PaddedNumber(node.value)
-    number.text = node.value
-    return number
-
-
-_Loader.add_constructor("tag:yaml.org,2002:padded", _padded)
-for _tag, _pattern in _YAML_1_2.items():
-    _Loader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None
-    )
-
-
-def load_config(path: Path) -> Config:
+def load_config(path: Path, lenient: bool = False) -> Config:
+    """Raises ConfigError. If `lenient`, a bad model is only left out, and noted in `origin`."""
+    origin = Origin(path, stamps=stamps_of([path]))
     document = read_document(path)
     try:
-        return parse_config(document, path.parent)
+        config = _parse(document, origin)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
+    if not lenient:
+        config.require_none_refused()
+    return config
 
 
 def read_document(path: Path) -> object:
     """The file's YAML with its `${...}` references filled in, not yet validated."""
+    document = read_yaml(path)
     try:
-        return _expand(yaml.load(path.read_bytes(), _Loader), path.parent)
-    except OSError as error:
-        raise ConfigError(f"cannot read {error.filename}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = re.sub(r" '[^'<]{3,}'", "", error.problem or "")
-        raise ConfigError(f"{path}: line {line}: {problem}") from None
-    except RecursionError:
-        raise ConfigError(f"{path}: an alias contains itself, or the nesting is too deep") from None
-    except (yaml.YAMLError, UnicodeError, ConfigError) as error:
+        return expand(document, path.parent)
+    except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 
 
-def parse_value(text: str) -> Any:
-    """One setting from the command line, written as it would be in the file."""
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError:
-        raise ConfigError(f"{text!r} is not a YAML value; put quotes around text") from None
-
-
 def parse_config(document: object, folder: Path = Path()) -> Config:
-    if not isinstance(document, dict):
-        raise ConfigError("expected a map of settings with a `models` list")
-    return _validate(Config, document, folder)
+    """As `load_config`, for settings that are not in a file."""
+    config = _parse(document, origin := Origin(folder / "monitor.yaml"))
+    try:
+        config.require_none_refused()
+    except ConfigError as error:
+        raise ConfigError(str(error).replace(f"{origin.path}: ", "")) from None
+    return config
 
 
 def parse_model(settings: Mapping[str, Any]) -> ModelConfig:
-    return _validate(ModelConfig, dict(settings), Path())
+    return validate(ModelConfig, dict(settings), Path())
 
 
-def _validate(section: type[_Section], document: object, folder: Path) -> _Section:
-    try:
-        return section.model_validate(document, context={"folder": folder})
-    except ValidationError as error:
-        problems = (_describe(item["loc"], item["msg"]) for item in error.errors())
-        raise ConfigError("; ".join(problems)) from None
-
-
-def _describe(location: tuple[int | str, ...], message: str) -> str:
-    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
-    message = message.removeprefix("Value error, ")
-    message = re.sub(r"a valid dictionary( or instance of \w+)?", "a map of settings", message)
-    return f"{place.lstrip('.')}: {message}" if place else message
-
-
-def _expand(node: Any, folder: Path) -> Any:
-    """Replace `${VAR}`, `${VAR:-default}` and `${file:PATH}` after parsing, so they stay text."""
-
-    def resolve(match: re.Match[str]) -> str:
-        escaped, file, variable, default = match.groups()
-        if escaped:
-            return match[0][1:]
-        if file:
-            return (folder / file).read_text("utf-8-sig").rstrip("\r\n")
-        value = os.environ.get(variable) if default is None else os.environ.get(variable) or default
-        if value is None:
-            raise ConfigError(f"the environment variable {variable} is not set")
-        return value
-
-    if isinstance(node, dict):
-        return {_expand(key, folder): _expand(value, folder) for key, value in node.items()}
-    if isinstance(node, list):
-        return [_expand(item, folder) for item in node]
-    return _REFERENCE.sub(resolve, node) if isinstance(node, str) else node
+def _parse(document: object, origin: Origin) -> Config:
+    if not isinstance(document, dict):
+        raise ConfigError("expected a map of settings with a `models` list")
+    entries = document.get("models")
+    listed = isinstance(entries, list)
+    config = validate(Config, document | {"models": []} if listed else document, origin.path.parent)
+    models = collect_models(document["models"], config.defaults, origin)
+    if not models and not origin.refused:
+        found = f", and none is in {', '.join(origin.patterns)}" if origin.patterns else ""
+        raise ConfigError(f"models: at least one is needed{found}")
+    return config.with_models(models, origin)

@@ -1,6 +1,7 @@
 """One monitored model."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
@@ -15,6 +16,7 @@ from pydantic import (
 from monitor.catalogue.tasks import load_tasks, task_names
 from monitor.config.alerts import AlertsConfig, ReferenceConfig
 from monitor.config.base import Duration, Name, Section, Size, as_list, unknown
+from monitor.config.labels import ModelLabels
 from monitor.config.metrics import MetricsConfig
 from monitor.config.segments import Segments, fields_of
 from monitor.config.streams import OutcomeConfig, StreamConfig, Where
@@ -108,10 +110,19 @@ class Limits(Section):
     """Events of one stream that are held for one id. More are rejected."""
 
 
+def foreign_keys(task: object) -> set[str]:
+    """The keys that only other tasks have."""
+    tasks = load_tasks().items()
+    own = {key for name, spec in tasks if name == task for key in spec.keys}
+    return {key for _, spec in tasks for key in spec.keys} - own
+
+
 class ModelConfig(Section):
     name: Name = Field(min_length=1)
     """The `model` label."""
     task: Task
+    labels: ModelLabels = Field(default_factory=dict)
+    """Labels for `monitor_model_info` and the model's alerts, such as `team`."""
     predictions: Streams = Field(default_factory=lambda: [StreamConfig()], min_length=1)
     """One stream of predictions, or several."""
     feedback: Streams = Field(default_factory=list)
@@ -203,6 +214,12 @@ class ModelConfig(Section):
     def measures_elapsed(self) -> bool:
         return any(stream.fields.get("label") == "$elapsed" for stream in self.feedback)
 
+    @property
+    def named_files(self) -> list[Path]:
+        """The files that it reads when it starts."""
+        schemas = [stream.schema_file for _, stream in self.streams if stream.schema_file]
+        return [*schemas, *(self.reference.paths if self.reference else ())]
+
     def for_live(self) -> Self:
         """With no feedback `wait` may be left out, but ids cannot be remembered for ever."""
         return self if self.wait is not None else self.model_copy(update={"wait": HOUR})
@@ -222,8 +239,7 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        foreign = {key for task in load_tasks().values() for key in task.keys} - {*self.spec.keys}
-        if given := foreign & self.model_fields_set:
+        if given := foreign_keys(self.task) & self.model_fields_set:
             raise ValueError(f"`{min(given)}` does not apply to a {self.task} model")
         for key in ("classes", "segments", "k"):
             values = getattr(self, key) or ()

@@ -9,6 +9,13 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{.+\}"}
 
 def config_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
+    # A model may be in a file of its own, and may take all but its name from `defaults`.
+    settings, model = schema["properties"], schema["$defs"]["ModelConfig"]
+    del model["required"]
+    reference = settings["models"]["items"]
+    one = {"anyOf": [{**reference, "required": ["name"]}, {"type": "string"}]}
+    settings["models"] |= {"items": one, "minItems": 1}
+    settings["defaults"] = {"description": settings["defaults"]["description"], **reference}
     for section in (schema, *schema["$defs"].values()):
         section.pop("title", None)
         for key, setting in section.get("properties", {}).items():

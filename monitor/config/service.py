@@ -1,15 +1,18 @@
 """The whole config file."""
 
-from typing import Annotated, NamedTuple, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr
 
 from monitor.config.base import Section, unknown
 from monitor.config.cluster import ClusterConfig
+from monitor.config.defaults import check_defaults
 from monitor.config.http import HttpConfig
 from monitor.config.kafka import KafkaSettings
 from monitor.config.model import ModelConfig
+from monitor.config.origin import Origin
 from monitor.config.state import CheckpointConfig
 from monitor.config.streams import RegistryConfig
 from monitor.core.errors import ConfigError
@@ -31,7 +34,12 @@ def parse_address(given: object) -> Address:
 
 
 class Config(Section):
-    models: list[ModelConfig] = Field(min_length=1)
+    models: list[ModelConfig]
+    """Models, and patterns of files that each hold one model or a list, as in `teams/*.yaml`."""
+    defaults: Annotated[dict[str, Any], AfterValidator(check_defaults)] = Field(
+        default_factory=dict, repr=False
+    )
+    """Settings for every model that does not give its own."""
     kafka: KafkaSettings = Field(default_factory=dict, repr=False)
     """Any kafka-python consumer setting."""
     listen: Annotated[Address, PlainValidator(parse_address, json_schema_input_type=str)] = Address(
@@ -47,6 +55,17 @@ class Config(Section):
     """A topic that gets each rejected message with its reason."""
     cluster: ClusterConfig | None = None
 
+    _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    def with_models(self, models: Iterable[ModelConfig], origin: Origin | None = None) -> Self:
+        copy = self.model_copy(update={"models": list(models)})
+        copy._origin = origin or self._origin
+        return copy
+
     @property
     def topics(self) -> list[str]:
         return sorted({s.topic for model in self.models for _, s in model.streams if s.topic})
@@ -54,7 +73,10 @@ class Config(Section):
     def model(self, name: str | None) -> ModelConfig:
         """The model of that name, or the only one."""
         by_name = {model.name: model for model in self.models}
+        if name in self.origin.refused:
+            raise ConfigError(self.origin.refused[name].cause)
         if name is None:
+            self.require_none_refused()
             if len(by_name) > 1:
                 raise ConfigError(f"choose a model with --model: {', '.join(by_name)}")
             return self.models[0]
@@ -62,28 +84,33 @@ class Config(Section):
             raise ConfigError(str(unknown("model", name, by_name)))
         return by_name[name]
 
-    def require_live(self) -> None:
-        """Refuse a config that lacks what reading from Kafka needs."""
+    def require_none_refused(self) -> None:
+        if causes := dict.fromkeys(refusal.cause for refusal in self.origin.refused.values()):
+            raise ConfigError("; ".join(causes))
+
+    def require_kafka(self) -> None:
         if not self.kafka.get("bootstrap_servers"):
             raise ConfigError("`kafka.bootstrap_servers` is required to read from Kafka")
-        for model in self.models:
-            for label, stream in model.streams:
-                if stream.topic is None:
-                    raise ConfigError(f"model {model.name!r}: {label} needs a `topic`")
-            if model.wait is None and (
-                model.feedback or any(outcome.wait is None for outcome in model.outcomes)
-            ):
-                raise ConfigError(
-                    f"model {model.name!r} needs `wait`: how long after a prediction its "
-                    "feedback can come, such as 7d"
-                )
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        names = [model.name for model in self.models]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"two models are named {name!r}")
-        if self.dead_letter_topic in self.topics:
-            raise ValueError("`dead_letter_topic` is also read as a stream, which would loop")
-        return self
+    def require_live(self) -> None:
+        """Refuse a config that lacks what `monitor run` needs, for any of its models."""
+        self.require_kafka()
+        for model in self.models:
+            self.require_runnable(model)
+
+    def require_runnable(self, model: ModelConfig) -> None:
+        """Refuse a model that lacks what `monitor run` needs."""
+        for label, stream in model.streams:
+            if stream.topic is None:
+                raise ConfigError(f"model {model.name!r}: {label} needs a `topic`")
+            if stream.topic == self.dead_letter_topic:
+                raise ConfigError(
+                    f"model {model.name!r} reads the `dead_letter_topic`, which would loop"
+                )
+        if model.wait is None and (
+            model.feedback or any(outcome.wait is None for outcome in model.outcomes)
+        ):
+            raise ConfigError(
+                f"model {model.name!r} needs `wait`: how long after a prediction its "
+                "feedback can come, such as 7d"
+            )

@@ -1,8 +1,8 @@
 """Finished results. They never change, so any thread may read them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from monitor.core.incidents import Incident
 from monitor.core.views import Views
@@ -36,9 +36,19 @@ class ModelSnapshot:
     incidents: Sequence[Incident] = ()  # open and past ones, the oldest first
 
 
+class ModelProblem(NamedTuple):
+    """Why a model does not run as it is configured. After a refused `change` it still runs."""
+
+    cause: Literal["start", "change", "topic", "workers"]
+    text: str
+    labels: Mapping[str, str]  # the model's own
+
+
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     taken_at: int  # wall clock
     models: Sequence[ModelSnapshot] = ()
     health: Sequence[Sample] = ()  # of the process and its sources
     problems: Sequence[str] = ()  # why the service is not ready; empty when it is
+    model_problems: Mapping[str, ModelProblem] = field(default_factory=dict)  # by model
+    config_problem: str | None = None  # why the config file is not all in force

@@ -47,11 +47,12 @@ def run_locally(script: Script, listen: str | None) -> None:
     except ValueError as error:
         raise ConfigError(f"--listen: {error}") from None
     stopped = stop_on_signals()
-    service, source = Service(config), ScriptSource(script, config.topics)
+    service = Service(config, ScriptSource(script, config.topics))
+    service.start()
     with (
         serve(address, config.http, service.latest) as bound,
         display(f"http://{bound}", script) as show,
     ):
         while not (script.over or stopped()):
-            service.step(source)
+            service.step()
             show(service.latest())

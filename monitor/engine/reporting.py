@@ -66,7 +66,7 @@ class Reporting:
 
     def _settings(self, watermark: int) -> Iterator[Sample]:
         model, labels = self._model, {"model": self._model.name}
-        yield Sample("monitor_model_info", labels | {"task": model.task}, 1)
+        yield Sample("monitor_model_info", labels | {"task": model.task} | model.labels, 1)
         if watermark > NEVER:
             yield Sample("monitor_clock_timestamp_seconds", labels, watermark / SECOND)
         for stream in model.answer_streams:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Generic, Protocol, TypeVar
 
 from monitor.core.parts import Parts
+from monitor.engine import Counting
 from monitor.join import Run, spill, spilling
 from monitor.state import Checkpoints
 
@@ -12,8 +13,8 @@ from monitor.state import Checkpoints
 class StateOwner(Protocol):
     checkpoints: Checkpoints
 
-    def runs(self) -> list[Run]:
-        """Its held events, which count against the memory budget."""
+    def countings(self) -> list[Counting]:
+        """Of its running models. Their held events count against the memory budget."""
 
     def parts(self) -> Parts:
         """Everything to store, as of now."""
@@ -34,11 +35,11 @@ class CheckpointLoop(Generic[_Owner]):
 
     def step(self, owners: Sequence[_Owner]) -> None:
         """Collect finished writes and begin due ones. Blocks only when far over the budget."""
-        overfull = spill((run for owner in owners for run in owner.runs()), self._budget)
+        overfull = spill((run for owner in owners for run in _runs(owner)), self._budget)
         for owner in owners:
             with self._guard(owner):
                 _collect(owner, wait=overfull)
-                if owner.checkpoints.due(hurry=bool(spilling(owner.runs()))):
+                if owner.checkpoints.due(hurry=bool(spilling(_runs(owner)))):
                     owner.checkpoints.begin(owner.parts())
         self.memory_full = overfull and any(owner.checkpoints.problems() for owner in owners)
 
@@ -51,6 +52,10 @@ class CheckpointLoop(Generic[_Owner]):
                 _collect(owner, wait=True)
         for owner in owners:
             owner.checkpoints.require_saved()
+
+
+def _runs(owner: StateOwner) -> list[Run]:
+    return [run for counting in owner.countings() for run in counting.runs()]
 
 
 def _collect(owner: StateOwner, wait: bool) -> None:

@@ -1,10 +1,10 @@
 """From a source to decoded batches and watermarks, for every model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from monitor.config import Config, ModelConfig, StreamConfig
-from monitor.core.columns import run_bounds
+from monitor.core.columns import run_offsets
 from monitor.core.events import Decoded
 from monitor.core.messages import Messages, Partition
 from monitor.core.times import HOUR, NEVER, wall_clock
@@ -40,7 +40,9 @@ class RetentionGap(NamedTuple):
 class Intake:
     """Decodes what a source returns, and keeps each model's positions and watermark."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, earlier: Iterable["Intake"] = ()) -> None:
+        """It keeps the schemas that `earlier` looked up, in case the registry is down now."""
+        self.models = config.models
         self.progress = {model.name: Progress(model) for model in config.models}
         self.watermarks = {model.name: Watermark(model) for model in config.models}
         self.latest = Fetch((), {})  # without its messages
@@ -48,18 +50,16 @@ class Intake:
         self._config = config
         self._readers = [ModelStream(m, *stream) for m in config.models for stream in m.streams]
         self._lookups = schema_lookups(config, [reader.settings for reader in self._readers])
+        for intake in earlier:
+            self._lookups |= {t: own for t, own in intake._lookups.items() if t in self._lookups}
         self._gate = SchemaGate(self._lookups)
         self._decoders: dict[tuple[int, ...], Decoder] = {}
-        for topic in config.topics:  # a bad mapping is refused before anything is read
-            self._decoder(self._readers_of(topic))
+        self._readers_of: dict[str | None, list[int]] = {}  # by topic
+        for index, reader in enumerate(self._readers):
+            self._readers_of.setdefault(reader.settings.topic, []).append(index)
         self._states: Mapping[Partition, PartitionState] = {}
         self._listed: Mapping[Partition, PartitionState] = {}  # with those that the gate holds
         self._topic_ids: dict[str, str] = {}
-
-    @property
-    def problem(self) -> str | None:
-        """Why a topic is waiting for the schema registry."""
-        return next(iter(self._gate.problems.values()), None)
 
     def start_positions(self) -> tuple[dict[Partition, Position], set[Partition]]:
         """Where the source resumes, and the partitions that some stream has never read."""
@@ -88,7 +88,9 @@ class Intake:
 
     def take(self, fetch: Fetch, now: int) -> list[Delivery | RetentionGap]:
         """Decode a fetch and move the positions on. The caller must apply the whole result."""
-        self.latest = fetch._replace(messages=())
+        self.latest = fetch._replace(
+            messages=(), topic_problems={**fetch.topic_problems, **self._gate.problems}
+        )
         states = fetch.partitions
         before = {p: state.position for p, state in self._states.items()}
         moved = {p: state for p, state in states.items() if state.position != before.get(p)}
@@ -136,9 +138,6 @@ class Intake:
             needed |= {p for p in watermark.caught_up_at if watermark.time_of(p) <= limit}
         return {p for p, state in self._states.items() if state.caught_up_at is None} - needed
 
-    def _readers_of(self, topic: str) -> tuple[int, ...]:
-        return tuple(i for i, reader in enumerate(self._readers) if reader.settings.topic == topic)
-
     def _decoder(self, readers: tuple[int, ...]) -> Decoder:
         if readers not in self._decoders:
             streams = [self._readers[i] for i in readers]
@@ -152,13 +151,13 @@ class Intake:
         """Streams that have got equally far share one parse. Usually that is all of them."""
         if not len(messages):
             return
-        firsts = run_bounds(messages.partitions)[:-1]
+        firsts = run_offsets(messages.partitions)[:-1]
         numbers, offsets = messages.partitions[firsts].tolist(), messages.offsets[firsts].tolist()
         starts = [
             (Partition(messages.topic, n), at) for n, at in zip(numbers, offsets, strict=True)
         ]
         cohorts: dict[tuple[tuple[int, int], ...], list[int]] = {}
-        for index in self._readers_of(messages.topic):
+        for index in self._readers_of.get(messages.topic, ()):
             model, stream, _ = self._readers[index]
             cohorts.setdefault(self.progress[model.name].skips(stream, starts), []).append(index)
         for skips, indexes in cohorts.items():

@@ -20,6 +20,10 @@ class Progress:
         # Topics that left the config. Their events stay counted, so they resume if they return.
         self._unlisted: Positions = {}
 
+    @property
+    def has_unread_stream(self) -> bool:
+        return bool(self._streams - {(label, p.topic) for label, p in self.positions})
+
     def keys_of(self, partition: Partition) -> list[Key]:
         return [(label, partition) for label, topic in self._streams if topic == partition.topic]
 

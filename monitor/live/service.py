@@ -1,124 +1,153 @@
 """The loop of `monitor run`."""
 
 import contextlib
+import functools
 import logging
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from monitor.config import Config
+from monitor.config import Config, ModelConfig
 from monitor.core.messages import Partition
-from monitor.core.parts import Parts, nest
+from monitor.core.parts import Parts
 from monitor.core.reject_log import RejectLog
 from monitor.core.snapshot import Snapshot
 from monitor.core.times import wall_clock
-from monitor.engine import Engine
+from monitor.engine import Counting
 from monitor.export.server import serve
-from monitor.join import Run
 from monitor.live import storage
 from monitor.live.checkpoint_loop import CheckpointLoop
+from monitor.live.config_watch import ConfigWatch
+from monitor.live.fleet import Fleet
 from monitor.live.intake import Delivery, Intake, RetentionGap
+from monitor.live.lanes import Lanes, trailing
+from monitor.live.live_model import LiveModel
 from monitor.live.offsets import lowest_offsets
 from monitor.live.publisher import Publisher
+from monitor.live.roster import Roster
 from monitor.live.signals import stop_on_signals
-from monitor.replay.reference import learn_reference
 from monitor.sources.kafka import DeadLetters, KafkaSource
 from monitor.sources.protocol import Source
-from monitor.state import Checkpoints, model_folder
+from monitor.state import Checkpoints
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.4
 
 
+class _Lane(NamedTuple):
+    intake: Intake
+    source: Source
+    close: Callable[[], None]
+
+
 class Service:
-    """Reads a source into the engines. Other threads may only call `latest`."""
+    """Call `start`, and then `run` or `step`. Other threads may only call `latest`.
 
-    checkpoints: Checkpoints  # set by `resume`
+    It opens the sources that the config names, unless it is given one to read in their place.
+    """
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._engines = {model.name: Engine(model.for_live()) for model in config.models}
-        self._intake = Intake(config)
+    checkpoints: Checkpoints  # set by `start`
+    _roster: Roster[LiveModel]
+
+    def __init__(self, config: Config, source: Source | None = None) -> None:
+        """Raises ConfigError if no model can start."""
+        self.watch = ConfigWatch(config)
+        self._fleet = Fleet(config)
+        self._given_source = source
+        self._lanes = Lanes(self._open_lane)
         self._publisher = Publisher()
         self._rejects = RejectLog()
         self._dead_letters: DeadLetters | None = None
-        self._stored: list[Service] = []  # itself, once it has checkpoints
+        self._stored: list[Service] = []  # itself, if it has checkpoints
         self._loop = CheckpointLoop[Service](config.checkpoint.memory, contextlib.nullcontext)
-        self._dormant: Parts = {}
         self._offsets_being_saved: dict[Partition, int] = {}
-        self._source: Source | None = None
+        self._connected = False
 
     def latest(self) -> Snapshot:
         return self._publisher.latest
 
-    def resume(self, checkpoints: Checkpoints, config_path: Path) -> None:
-        """Continue from stored state, and keep storing it."""
-        saved = checkpoints.load()
-        for name, parts in storage.saved_models(saved, self._config.models, config_path).items():
-            self._engines[name].restore(parts)
-            self._intake.progress[name].restore(parts["progress"].record)
-        self._dormant = storage.dormant_parts(saved, self._config.models)
-        self.checkpoints, self._stored = checkpoints, [self]
+    def start(self, checkpoints: Checkpoints | None = None) -> None:
+        """Continue from stored state and keep storing it, or else start afresh and store none."""
+        config = self._fleet.config
+        build = functools.partial(LiveModel, config)
+        self._roster = Roster(build, checkpoints.load() if checkpoints else {})
+        self._fleet.attach(self._roster)
+        if checkpoints:
+            self.checkpoints, self._stored = checkpoints, [self]
+        if config.dead_letter_topic:
+            self._dead_letters = DeadLetters(config.kafka, config.dead_letter_topic)
+        stored = {n: (m.engine.watermark, m.progress) for n, m in self._roster.running.items()}
+        self._lanes.arrange(self._fleet.models, set() if self._given_source else trailing(stored))
+        self._publish(dict.fromkeys(stored, False))
 
-    @contextlib.contextmanager
-    def kafka(self) -> Iterator[Source]:
-        config = self._config
-        with contextlib.ExitStack() as stack:
-            source = KafkaSource(config.kafka, config.topics, *self._intake.start_positions())
-            stack.callback(source.close)
-            if config.dead_letter_topic:
-                self._dead_letters = DeadLetters(config.kafka, config.dead_letter_topic)
-                stack.callback(self._dead_letters.close)
-            yield source
-
-    def run(self, source: Source, stopped: Callable[[], bool]) -> None:
+    def run(self, stopped: Callable[[], bool]) -> None:
         """Work until `stopped`, then write a last checkpoint."""
-        for engine in self._engines.values():
-            learn_reference(self._config, engine.model, engine.reporting.evaluator)
-        self._publish(dict.fromkeys(self._engines, False))
         while not stopped():
-            self.step(source)
+            self.step()
         self._rejects.summarise(final=True)
         self._loop.finish(self._stored)
 
-    def step(self, source: Source) -> None:
-        """Read one fetch, move the watermarks, and checkpoint and publish if it is time to."""
-        self._source = source
-        fetch = self._intake.poll(source, _POLL_SECONDS, self._loop.memory_full, {})
-        now = wall_clock()
-        for item in self._intake.take(fetch, now):
-            self._apply(item)
-        readings = {name: mark.read(now) for name, mark in self._intake.watermarks.items()}
+    def close(self) -> None:
+        self._lanes.arrange({})
+        if self._dead_letters:
+            self._dead_letters.close()
+
+    def reload(self, config: Config) -> None:
+        """Take this config's models. Its other settings need a restart, and are ignored."""
+        self._fleet.reload(config)
+        self._lanes.arrange(self._fleet.models)
+
+    def step(self) -> None:
+        """Read each lane once, move the watermarks, and checkpoint and publish if it is time to."""
+        if config := self.watch.take():
+            self.reload(config)
+        self._lanes.merge_caught_up()
+        for lane, seconds in self._lanes.turns(_POLL_SECONDS):
+            fetch = lane.intake.poll(lane.source, seconds, self._loop.memory_full, {})
+            self._connected |= any(state.lag is not None for state in fetch.partitions.values())
+            for item in lane.intake.take(fetch, wall_clock()):
+                self._apply(item)
+        models, now = self._roster.running, wall_clock()
+        readings = {name: model.watermark.read(now) for name, model in models.items()}
         caught_up = {name: is_caught_up for name, (_, is_caught_up) in readings.items()}
         publishing = self._publisher.due(caught_up)
-        for name, engine in self._engines.items():
-            if publishing or caught_up[name] or engine.worth_advancing:
-                engine.advance(readings[name][0])
+        for name, model in models.items():
+            if publishing or caught_up[name] or model.engine.worth_advancing:
+                model.engine.advance(readings[name][0])
         if self._stored:
-            storage.accept_requests(self.checkpoints, self._engines)
+            storage.accept_requests(self.checkpoints, {n: m.engine for n, m in models.items()})
         self._loop.step(self._stored)
         self._publish(caught_up)
 
-    def runs(self) -> list[Run]:
-        return [run for engine in self._engines.values() for run in engine.runs()]
+    def countings(self) -> list[Counting]:
+        return [model.engine for model in self._roster.running.values()]
 
     def parts(self) -> Parts:
         if self._dead_letters:  # a restart will not read their events again
             self._dead_letters.flush()
-        parts, progress = dict(self._dormant), self._intake.progress
-        for name, engine in self._engines.items():
-            engine.advance(self._intake.watermarks[name].read(wall_clock())[0])
-            own = storage.reading_parts(engine, progress[name])
-            parts |= nest(model_folder(name), {**own, **engine.parts()})
-        self._offsets_being_saved = lowest_offsets(own.positions for own in progress.values())
-        return parts
+        models = self._roster.running.values()
+        for model in models:
+            model.engine.advance(model.watermark.read(wall_clock())[0])
+        self._offsets_being_saved = lowest_offsets(model.progress.positions for model in models)
+        return self._roster.parts()
 
     def saved(self) -> None:
-        if self._source:
-            self._source.commit(self._offsets_being_saved)
+        for lane in self._lanes.all[:1]:
+            lane.source.commit(self._offsets_being_saved)
+
+    def _open_lane(self, models: list[ModelConfig], closed: Sequence[_Lane]) -> _Lane:
+        config = self._fleet.config.with_models(models)
+        intake = Intake(config, [lane.intake for lane in closed])
+        for name in intake.progress:
+            model = self._roster.running[name]
+            intake.progress[name], intake.watermarks[name] = model.progress, model.watermark
+        if self._given_source:
+            return _Lane(intake, self._given_source, lambda: None)
+        source = KafkaSource(config.kafka, config.topics, *intake.start_positions())
+        return _Lane(intake, source, source.close)
 
     def _apply(self, item: Delivery | RetentionGap) -> None:
-        engine = self._engines[item.model]
+        engine = self._roster.running[item.model].engine
         if isinstance(item, RetentionGap):
             engine.lose_history(item.stream, item.until)
             return
@@ -129,28 +158,31 @@ class Service:
 
     def _publish(self, caught_up: dict[str, bool]) -> None:
         self._rejects.summarise()
-        fetch = self._intake.latest
-        health, problems = list(fetch.health), list(fetch.problems)
+        topics = self._lanes.topic_problems()
+        health = [*self._lanes.health(), *self.watch.health()]
+        problems = [*self._lanes.problems(), *self._fleet.why_idle(topics)]
         if self._stored:
             health += self.checkpoints.health()
             problems += self.checkpoints.problems()
         if self._dead_letters:
             health += self._dead_letters.health()
-        if self._intake.problem:
-            problems.append(self._intake.problem)
-        if not problems and all(state.lag is None for state in fetch.partitions.values()):
+        if not problems and not self._connected:
             problems = ["connecting to Kafka"]
-        self._publisher.publish(self._engines, caught_up, health, problems)
+        engines = {name: model.engine for name, model in self._roster.running.items()}
+        self._publisher.publish(
+            engines, caught_up, health, problems, self._fleet.problems(topics), self.watch.problem
+        )
 
 
-def run(config: Config, config_path: Path) -> None:
+def run(config: Config) -> None:
     stopped = stop_on_signals()
     service = Service(config)
+    service.watch.start()
     with (
         Checkpoints.open(config) as checkpoints,
         serve(config.listen, config.http, service.latest) as address,
+        contextlib.closing(service),
     ):
-        service.resume(checkpoints, config_path)
+        service.start(checkpoints)
         log.info("serving on %s", address)
-        with service.kafka() as source:
-            service.run(source, stopped)
+        service.run(stopped)

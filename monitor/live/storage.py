@@ -1,16 +1,15 @@
 """What a service keeps in its checkpoints."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Protocol
 
-from monitor.config import ModelConfig
-from monitor.core.parts import Part, Parts, SavedParts, unnest
+from monitor.config import Config, ModelConfig
+from monitor.core.parts import Part, Parts, SavedParts
 from monitor.core.times import NEVER
 from monitor.engine import Counting, Reporting
 from monitor.live.offsets import Progress, lowest_offsets
-from monitor.state import Checkpoints, meaning, model_folder, model_of, require_compatible
+from monitor.state import Checkpoints, meaning, require_compatible
 
 log = logging.getLogger(__name__)
 
@@ -42,22 +41,6 @@ def reading_parts(counting: Counting, progress: Progress) -> Parts:
     return {"about": Part(None, record.copy), "progress": Part(None, progress.record)}
 
 
-def saved_models(
-    saved: SavedParts, models: Iterable[ModelConfig], config_path: Path
-) -> Mapping[str, SavedParts]:
-    """The parts of each model that has any. Refuses a config that they no longer fit."""
-    found = {}
-    for model in models:
-        if parts := unnest(model_folder(model.name), saved):
-            require_compatible(model, parts["about"].record["meaning"], config_path)
-            found[model.name] = parts
-    return found
-
-
-def dormant_parts(saved: SavedParts, models: Iterable[ModelConfig]) -> Parts:
-    """The state of models that left the config. It is kept, in case that was a mistake."""
-    names = {model.name for model in models}
-    dormant = {name: part for name, part in saved.items() if model_of(name) not in names}
-    for model in sorted({model for name in dormant if (model := model_of(name))}):
-        log.warning("model %r is not in the config; its state stays until it is reset", model)
-    return {name: Part(revision, dict(record).copy) for name, (revision, record) in dormant.items()}
+def require_fit(config: Config, model: ModelConfig, saved: SavedParts) -> None:
+    """Raise ConfigError if the model's settings change the meaning of its stored parts."""
+    require_compatible(model, saved["about"].record["meaning"], config.origin.path)

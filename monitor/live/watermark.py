@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, offsets_of, run_bounds, spans
+from monitor.core.columns import Array, offsets_of, run_offsets, spans
 from monitor.core.messages import Partition
 from monitor.core.times import NEVER, SECOND
 
@@ -21,7 +21,7 @@ def reached(topic: str, partitions: Array, times: Array) -> dict[Partition, int]
     """
     if not len(times):
         return {}
-    bounds = run_bounds(partitions)
+    bounds = run_offsets(partitions)
     ends, lengths = bounds[1:], np.minimum(np.diff(bounds), _RECENT_EVENTS)
     earliest = np.minimum.reduceat(times[spans(ends - lengths, lengths)], offsets_of(lengths)[:-1])
     numbers = partitions[ends - 1].tolist()

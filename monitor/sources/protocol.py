@@ -37,8 +37,9 @@ class Fetch(NamedTuple):
     messages: Sequence[Messages]
     partitions: Mapping[Partition, PartitionState]  # every known one, as of after these messages
     losses: Sequence[Loss] = ()
-    problems: Sequence[str] = ()  # why it cannot read; they make the service unready
+    problems: Sequence[str] = ()  # why it can read nothing; they make the service unready
     health: Sequence[Sample] = ()
+    topic_problems: Mapping[str, str] = {}  # why single topics cannot be read
 
 
 class Source(Protocol):

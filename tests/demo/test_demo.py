@@ -43,14 +43,15 @@ def test_only_the_model_that_goes_bad_raises_alerts():
     now, config = wall_clock(), load_config(CONFIG_PATH)
     start, trouble_at = now - HOUR, now - MINUTE
     script = Script(Traffic(start, trouble_at, 0), trouble_at, now + HOUR, played_until=start)
-    service, source = Service(config), ScriptSource(script, config.topics)
+    service = Service(config, ScriptSource(script, config.topics))
+    service.start()
 
     def found(name):
         every = (sample for model in service.latest().models for sample in model.samples)
         return [sample.labels for sample in every if sample.name == name and sample.value]
 
     while len(found("monitor_caught_up")) < len(config.models):
-        service.step(source)
+        service.step()
     assert {labels["model"] for labels in found("model_degraded")} == {"card-fraud"}
     drifted = {(labels["model"], labels["field"]) for labels in found("model_drifted")}
     assert ("card-fraud", "amount") in drifted

@@ -56,9 +56,10 @@ class MemorySource:
 def run_on(model, topics, dice):
     """The series once a service has read everything. Each topic is named for its stream."""
     streams = {name: {"topic": name} for name in topics}
-    service = Service(parse_config({"models": [{"name": "m", **model, **streams}]}))
     source = MemorySource(topics, dice)
-    service.run(source, source.drained)
-    service.step(source)
+    service = Service(parse_config({"models": [{"name": "m", **model, **streams}]}), source)
+    service.start()
+    service.run(source.drained)
+    service.step()
     [snapshot] = service.latest().models
     return Series.of([*snapshot.samples, *snapshot.sliced])

@@ -125,10 +125,10 @@ def play(folder, start, end):
     """Go on from the state in `folder` with these seconds, and give the series it then holds."""
     config = config_of(folder)
     for source in _Source(start, end), _Source(end, end):
-        service = Service(config)
+        service = Service(config, source)
         with Checkpoints.open(config) as checkpoints:
-            service.resume(checkpoints, Path())
-            service.run(source, lambda source=source: source.offset == end)
+            service.start(checkpoints)
+            service.run(lambda source=source: source.offset == end)
     samples = [s for model in service.latest().models for s in (*model.samples, *model.sliced)]
     return Series.of(s for s in samples if s.name.startswith(("model_", "monitor_waiting")))
 

@@ -93,12 +93,12 @@ def test_a_recipe_runs_through_replay_a_checkpoint_and_a_scrape(
         topics | {"feedback": feedback[:2]},
         {"predictions": [], "feedback": feedback[2:]},
     ):
-        service, source = Service(config), MemorySource(part, random.Random(0))
+        service = Service(config, source := MemorySource(part, random.Random(0)))
         source.commit = lambda offsets: None
         with Checkpoints.open(config) as checkpoints:
-            service.resume(checkpoints, path)
-            service.run(source, source.drained)
-            service.step(source)
+            service.start(checkpoints)
+            service.run(source.drained)
+            service.step()
     with serving(service.latest()) as address:
         _, text = get(address, "/metrics")
     assert exported(text)(gauge) == exported(text)(gauge, window="1h") == expected

@@ -70,6 +70,7 @@ class KafkaSource:
         self._outage = ""
         self._restarts = 0
         self._problems: list[str] = []
+        self._topic_problems: dict[str, str] = {}
 
     def poll(
         self,
@@ -93,7 +94,10 @@ class KafkaSource:
                 wait = 0
         self._review()
         losses = self._tracker.take_losses()
-        return Fetch(gathered, self.partitions(), losses, self._problems, self.health())
+        general = [] if self._topic_problems else self._problems
+        return Fetch(
+            gathered, self.partitions(), losses, general, self.health(), self._topic_problems
+        )
 
     def partitions(self) -> Mapping[Partition, PartitionState]:
         until = self._metadata.as_of + _LISTING_LASTS
@@ -271,11 +275,13 @@ class KafkaSource:
         if overdue or (stalled and time.monotonic() - self._linked_at > STALL_SECONDS):
             self._replace(MonitorError("the Kafka consumer stopped moving and is being replaced"))
 
+        self._topic_problems = {}
         if self._outage or self._silent():
             problems = [self._outage or explain(TimeoutError("it does not answer"), self._settings)]
         else:
-            problems = [why for why in self._tracker.absent.values() if why]
-            problems += sorted({problem_of(cursor) for cursor in self._stuck()})
+            self._topic_problems = {c.partition.topic: problem_of(c) for c in self._stuck()}
+            self._topic_problems |= {name: why for name, why in self._tracker.absent.items() if why}
+            problems = sorted(self._topic_problems.values())
         for problem in problems:
             if problem not in self._problems and not self._quiet:
                 log.error("%s", problem)
