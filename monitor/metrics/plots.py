@@ -1,5 +1,6 @@
 """The data behind the status page's plots."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -15,6 +16,7 @@ from monitor.core.views import Trend, Views
 from monitor.metrics.pooling import headlines, pooled
 from monitor.stats import ModelStats
 from monitor.stats.grid import DROPPED, PANES_PER_WINDOW
+from monitor.stats.history import BY_AGE
 from monitor.stats.kind import COUNT_PANE
 from monitor.stats.plan import BY_COUNT, BY_TIME, VERSIONS
 from monitor.stats.tables import Resolution
@@ -45,7 +47,12 @@ def views(model: ModelConfig, stats: ModelStats, watermark: int) -> Callable[[],
     for window, start in zip(windows, starts, strict=True):
         if window.pairs:
             spans.append(_Span(pairs.blocks(BY_COUNT, now), began, start, None))
-        elif grid.edges:  # `all` has no panes older than the longest window's
+        elif grid.edges and not window.length and (past := pairs.blocks(BY_AGE, now)):
+            ages = pairs.grid(BY_AGE, now)
+            tier = max(bisect_right(ages.edges, int(past[0].starts[0])) - 1, 0)
+            blocks = [*past, *pairs.blocks(BY_TIME, now)]
+            spans.append(_Span(blocks, began, ages.edges[tier], ages.sizes[tier]))
+        elif grid.edges:
             lengths = sorted({w.length for w in model.windows if w.length}, reverse=True)
             at = lengths.index(window.length) if window.length else 0
             spans.append(_Span(pairs.blocks(BY_TIME, now), began, grid.edges[at], grid.sizes[at]))

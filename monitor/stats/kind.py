@@ -9,11 +9,12 @@ import numpy as np
 
 from monitor.config import ModelConfig, Window
 from monitor.core.columns import Array, Categories, factorize
-from monitor.core.events import VERSION, Changes
+from monitor.core.events import PAIRS, VERSION, Changes
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
 from monitor.stats.accumulators import COUNT, ChangeBatch
 from monitor.stats.grid import DROPPED, Grid, window_grid
+from monitor.stats.history import BY_AGE, AgingTimeline, history_grid
 from monitor.stats.plan import (
     BY_COUNT,
     BY_HOUR,
@@ -41,6 +42,7 @@ _SHADOW_ROOM = 32
 _MOST_DEFERRED = 4
 _FULL_BINS = 3072
 _FEW_CLASSES = 32
+_PLOTTED, _PAST = f"{BY_TIME}.{VERSIONS}", f"{BY_AGE}.{VERSIONS}"
 
 _Prepared = dict[str, list[tuple[list[str], Update]]]  # by accumulator
 
@@ -52,6 +54,12 @@ class KindStats:
         self.accumulators = {accumulator.name: accumulator for accumulator in needed}
         self._plan = plan_for(model, kind)
         self._timelines = {n: Timeline(partial(self._resolution, n)) for n in self._plan.tracks}
+        self._tracks = dict(self._plan.tracks)
+        if kind == PAIRS and self._plan.lengths:
+            # Last, so that a pass over the timelines settles it after the one that feeds it.
+            past = self._timelines[_PAST] = Timeline(partial(self._resolution, _PAST))
+            self._timelines[_PLOTTED] = AgingTimeline(partial(self._resolution, _PLOTTED), past)
+            self._tracks[_PAST] = self._tracks[_PLOTTED]
         self._epochs: list[ConfigEpoch] = []
         self._kept = max((window.pairs or 0 for window in model.windows), default=0) + _SPARE
         self._floor = NEVER + 1  # count windows have nothing older
@@ -128,7 +136,7 @@ class KindStats:
             return Grid((self._floor,), (COUNT_PANE,), DROPPED)
         if scale == BY_HOUR:
             return Grid((max((now - HISTORY) // HOUR * HOUR, NEVER + 1),), (HOUR,), DROPPED)
-        return window_grid(self._plan.lengths, now)
+        return (history_grid if scale == BY_AGE else window_grid)(self._plan.lengths, now)
 
     def regroup(self, groups: Array, now: int) -> None:
         for name in self._timelines:
@@ -158,7 +166,7 @@ class KindStats:
         # A negative and a positive class stay in their places, whatever they are called now.
         named = () if self._model.spec.has_positive_class else self.accumulators.values()
         class_fields = {own.field(field) for own in named for field in own.by_class}
-        for name, track in self._plan.tracks.items():
+        for name, track in self._tracks.items():
             # In order of time, so that all the pieces of a pane meet in one merge.
             records = [part.record for saved in others for part in unnest(name, saved).values()]
             for _, alike in groupby(sorted(records, key=_start_of), _start_of):
@@ -180,8 +188,10 @@ class KindStats:
         tracks = {name: track for name, track in plan.tracks.items() if name.startswith(scale)}
         if not tracks:
             return
-        slots, starts = self.grid(scale, now).panes(times)
+        panes = self.grid(scale, now).panes(times)
         for name, track in tracks.items():
+            old = name == _PLOTTED and _PAST in self._tracks and panes[1][0] == NEVER
+            slots, starts = self.grid(BY_AGE, now).panes(times) if old else panes
             for own in track.accumulators:
                 if own not in prepared:
                     prepared[own] = self.accumulators[own].updates(batch)
@@ -260,7 +270,7 @@ class KindStats:
             return Resolution(256, by_magnitude=True)
         classes = 1 if spec.has_positive_class else len(self._vocabulary.classes.names)
         by_version = track.endswith(VERSIONS)
-        if by_version and classes <= _FEW_CLASSES and not track.startswith(BY_HOUR):
+        if by_version and classes <= _FEW_CLASSES and not track.startswith((BY_HOUR, BY_AGE)):
             return Resolution(_FULL_BINS)
         if classes > _FEW_CLASSES:  # only the mean over classes is shown, which evens out errors
             return Resolution(256 if by_version else 128)

@@ -7,8 +7,10 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from monitor.core.events import PAIRS
+from monitor.core.parts import freeze
 from monitor.core.times import DAY, HOUR, NEVER, SECOND
 from monitor.metrics import views
+from monitor.stats import ModelStats
 from tests.stats.support import (
     START,
     TASKS,
@@ -16,6 +18,7 @@ from tests.stats.support import (
     close,
     model_of,
     regression,
+    retracted,
     simulated,
     stats_of,
 )
@@ -67,3 +70,23 @@ def test_trends_and_residuals_are_of_served_pairs_and_frozen():
     assert sum(view.residuals.counts) == 3
     assert [view.residuals.edges[0], view.residuals.edges[-1]] == close([-6, 3], 0.01)
     assert draw()["1h"].trends == {}
+
+
+@pytest.mark.parametrize("order", ["by day", "newest first", "restarted"])
+def test_the_trend_of_all_reaches_back_to_the_first_pair(order):
+    model, days = model_of("regression"), np.arange(200)
+    times = START - (199 - days) * DAY
+    daily = [regression([0], [day], times=time) for day, time in zip(days, times, strict=True)]
+    mistaken = regression([0], [1e6], times=times[3])
+    stats = stats_of(model, mistaken)
+    for day, pairs in enumerate(daily[::-1] if order == "newest first" else daily):
+        stats.add(PAIRS, pairs)
+        if day % 40 == 0:
+            saved = freeze(stats.parts())
+            if order == "restarted":
+                (stats := ModelStats(model)).restore(saved)
+    stats.add(PAIRS, retracted(mistaken))
+    trend = views(model, stats, START)()["all"].trends["model_mae"]
+    periods = np.searchsorted(trend.times, times / SECOND, "right").clip(max=len(trend.times) - 1)
+    assert 8 <= len(trend.times) <= 31
+    assert trend.values == close([days[periods == n].mean() for n in range(len(trend.times))])

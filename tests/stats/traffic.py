@@ -79,7 +79,7 @@ def _pool(task):
     join = Join(model, lambda kind, changes: emitted[kind].append(changes), lambda *_: None)
     for label, stream in model.streams:
         join.add(label, _events(task, label, stream, rng))
-    join.advance(START + DAY)
+    join.advance(START + DAY, keep=0)
     emitted.pop(FEEDBACK, None)
     return {kind: max(gather_changes(batches), key=len) for kind, batches in emitted.items()}
 
