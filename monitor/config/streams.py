@@ -24,7 +24,9 @@ def _as_written(given: object) -> object:
 Scalar = bool | int | float | str | None
 Choice = Scalar | Annotated[list[Scalar], Field(min_length=1)]
 Where = dict[Name, Annotated[Choice, BeforeValidator(_either_spelling)]]
-Preset = Literal["kserve_v1", "open_inference", "seldon", "sagemaker", "ubi", "metarank"]
+Preset = Literal[
+    "kserve_v1", "open_inference", "seldon", "sagemaker", "ubi", "metarank", "connect", "debezium"
+]
 
 SCHEMA_TYPES = {
     ".avsc": "AVRO",
@@ -40,12 +42,14 @@ class StreamConfig(Section):
     """The Kafka topic. `replay` needs none."""
     preset: Preset | None = None
     """Ready settings for a known logger. The keys beside it override them."""
+    root: str | None = None
+    """The path of the event inside an envelope. Paths without a `$` start there."""
     where: Where = Field(default_factory=dict)
     """Keeps only events whose fields have these values, or one from a list of them."""
-    fields: dict[Name, Name | Annotated[list[Name], Field(min_length=1)]] = Field(
+    fields: dict[Name, Name | Annotated[list[Name], Field(min_length=1)] | None] = Field(
         default_factory=dict
     )
-    """Where each field is, when not under its own name."""
+    """Where each field is, when not under its own name. With `null` it is not read."""
     constants: dict[Name, Annotated[JsonValue, BeforeValidator(_as_written)]] = Field(
         default_factory=dict
     )
@@ -62,7 +66,10 @@ class StreamConfig(Section):
     @property
     def has_own_time(self) -> bool:
         """Whether an event's time may be other than that of its Kafka record."""
-        return bool(self.preset) or "timestamp" in (*self.fields, *self.constants)
+        return self.preset not in (None, "connect") or "timestamp" in (
+            *self.fields,
+            *self.constants,
+        )
 
     @model_validator(mode="after")
     def _check_schema(self) -> Self:

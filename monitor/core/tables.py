@@ -18,6 +18,7 @@ class Wanted(NamedTuple):
 
     roles: Mapping[str, Role]  # by column name; a file need not have them all
     required: Sequence[Sequence[str]] = ()  # a file needs at least one name of each group
+    lists: bool = False  # whether a JSON array is one message, and not a sequence of them
 
 
 class RowDecoder(Protocol):

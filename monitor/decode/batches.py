@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.config import Limits
 from monitor.core.columns import Array, rows_by_code, spans
+from monitor.core.notation import TimeNotation
 from monitor.decode.names import categories
 from monitor.decode.paths import INDEX, ROW, Alternatives, Path, Step
 from monitor.decode.rejects import Rejection
@@ -23,8 +24,8 @@ class Batch(ABC):
 
     times: Array | None = None  # the timestamps of the Kafka records
 
-    def __init__(self, count: int, depth: int) -> None:
-        self.count = count
+    def __init__(self, count: int, depth: int, dates: TimeNotation) -> None:
+        self.count, self.dates = count, dates
         self.depth = depth  # the deepest JSON to read out of a string
         self._values: dict[Path, Values] = {}
         self._groups: dict[Alternatives, dict[str, Array]] = {}

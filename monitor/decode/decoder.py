@@ -1,5 +1,6 @@
 """Decodes a batch for all the streams that share its topic or file."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,16 +10,18 @@ import polars as pl
 from monitor.config import Config, Limits, ModelConfig, StreamConfig
 from monitor.core.events import Decoded, Events
 from monitor.core.messages import Messages
+from monitor.core.notation import TimeNotation
 from monitor.core.tables import Role, Wanted
 from monitor.decode.batches import Batch
 from monitor.decode.events import read_events
 from monitor.decode.fields import Fields
 from monitor.decode.frames import FrameBatch
-from monitor.decode.json_text import JsonParser
-from monitor.decode.mapping import StreamMapping
+from monitor.decode.json_text import WHOLE_JSON, JsonParser
+from monitor.decode.mapping import StreamMapping, root_of
 from monitor.decode.names import categories
-from monitor.decode.paths import PAYLOAD, Alternatives, project
-from monitor.decode.payloads import MessageBatch, documents_of
+from monitor.decode.objects import to_objects
+from monitor.decode.paths import PAYLOAD, Alternatives, Path, project
+from monitor.decode.payloads import MessageBatch
 from monitor.decode.schemas import Schemas
 from monitor.decode.selection import select_events
 
@@ -46,6 +49,8 @@ class Decoder:
     ) -> None:
         self._mappings = [StreamMapping(*stream) for stream in streams]
         self._from_files, self._originals = from_files, originals
+        # Each file has its own order of day and month.
+        self._dates: dict[str, TimeNotation] = defaultdict(lambda: TimeNotation(from_files))
         self._no_events: dict[StreamMapping, Events] = {}
         self._tightest, self._loosest = (
             Limits(**{key: pick(getattr(s[0].limits, key) for s in streams) for key in _LIMITS})
@@ -106,13 +111,16 @@ class Decoder:
                 fields = [mapping.fields[name] for name in group]
                 if mapping.rows is None and all(field.constant is None for field in fields):
                     required.append(_roots(sum((field.parts[0] for field in fields), ())))
-        return Wanted(roles, [group for group in dict.fromkeys(required) if group])
+        paths = [path for mapping in self._mappings for path in mapping.paths()]
+        lists = any(path.reads_list for path in paths)
+        return Wanted(roles, [group for group in dict.fromkeys(required) if group], lists)
 
     def _batches(self, rows: Messages | pl.DataFrame) -> list[Batch]:
         if not isinstance(rows, Messages):
-            return [FrameBatch(rows, self._loosest.depth)] * len(self._mappings)
+            return [FrameBatch(rows, self._loosest.depth, self._dates[""])] * len(self._mappings)
+        limits, dates = (self._tightest, self._loosest), self._dates[rows.topic]
         batches = {
-            schemas: MessageBatch(rows, self._json, schemas, (self._tightest, self._loosest))
+            schemas: MessageBatch(rows, self._json, schemas, limits, dates)
             for schemas in set(self._schemas)
         }
         return [batches[schemas] for schemas in self._schemas]
@@ -142,6 +150,11 @@ def _roots(choice: Alternatives) -> tuple[str, ...]:
 def read_documents(
     messages: Messages, config: Config | None = None, stream: StreamConfig | None = None
 ) -> list[Any]:
-    """Messages of any format as Python objects, for a look at a sample. None is unreadable."""
-    registry = config.schema_registry if config else None
-    return documents_of(messages, Schemas(registry, stream or StreamConfig(), None), Limits())
+    """Messages of any format as Python objects, for a look at a sample. None is unreadable.
+
+    If the stream or its preset has a `root`, they are what is there.
+    """
+    registry, stream = config.schema_registry if config else None, stream or StreamConfig()
+    schemas, limits = Schemas(registry, stream, None), (Limits(), Limits())
+    batch = MessageBatch(messages, WHOLE_JSON, schemas, limits, TimeNotation())
+    return to_objects(batch.choose(root_of(stream) or (Path(PAYLOAD),)))

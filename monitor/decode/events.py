@@ -5,17 +5,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from monitor.config.segments import crossed_name, fields_of
-from monitor.core.columns import LARGEST, MISSING, Array, Categories, factorize
-from monitor.core.events import NUMBER, PREDICTIONS, SEGMENT, TEXT, VERSION, Events
+from monitor.core.columns import LARGEST, Array, Categories, factorize
+from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, Events
 from monitor.core.times import FUTURE_LIMIT, NEVER
-from monitor.decode import values as kinds
+from monitor.decode.features import feature_columns, segment_column
 from monitor.decode.fields import Fields
 from monitor.decode.names import categories, rename, shorten, spell
-from monitor.decode.numbers import numbers
 from monitor.decode.originals import read_originals
 from monitor.decode.selection import matches
 from monitor.decode.timestamps import timestamps
-from monitor.decode.values import CELL, NULL, NUMERIC, Values
+from monitor.decode.values import NULL
 
 ColumnDraft: TypeAlias = dict[str, Any]
 
@@ -55,11 +54,11 @@ def _times(fields: Fields, now: int | None, from_files: bool) -> Array:
     times = np.full(len(view), NEVER) if recorded is None else view.pick(recorded)
     if recorded is None or stream.has_own_time:
         values = fields.get("timestamp")
-        if "timestamp" in stream.fields or view.batch.has_column("timestamp"):
+        if stream.fields.get("timestamp", view.batch.has_column("timestamp")):
             fields.require(timestamp=values)
         if values.seen != NULL:
-            given, absent = timestamps(values), values.are(NULL)
-            rule = "is not ISO 8601 or an epoch time from 1970 to 2199"
+            given, absent = timestamps(values, view.batch.dates), values.are(NULL)
+            rule = "is not a time from 1970 to 2199 that can be read in one way; write ISO 8601"
             fields.reject((given == NEVER) & ~absent, "timestamp", "bad_timestamp", rule)
             times = np.where(absent, times, given)
     if recorded is not None:
@@ -81,17 +80,17 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
     _optional_number(fields, columns, "weight", absent=1, low=0)
     model.spec.read_prediction(fields, columns)
     slices = {
-        name: _label_values(
+        name: segment_column(
             columns[name]
             if name == VERSION and name in columns
-            else fields.names(name, fields.get(name), trim=False)
+            else fields.names(name, fields.get(name))
         )
         for name in model.segment_fields
     }
     for name in model.segments:
         columns[SEGMENT + name] = _crossed([slices[field] for field in fields_of(name)])
     for name, kind in model.features.items():
-        _read_feature(fields.get(name), name, kind, columns)
+        columns |= feature_columns(fields.get(name), name, kind)
     if fields.mapping.default_where:
         columns["defaultable"] = _defaultable(fields, columns)
 
@@ -101,10 +100,6 @@ def _optional_number(
 ) -> None:
     if (values := fields.get(name)).seen != NULL:
         columns[name] = np.where(values.are(NULL), absent, fields.numbers(name, values, low))
-
-
-def _label_values(found: Categories) -> Categories:
-    return rename(found.codes, [shorten(name) or MISSING for name in found.names])
 
 
 def _crossed(parts: list[Categories]) -> Categories:
@@ -119,26 +114,6 @@ def _crossed(parts: list[Categories]) -> Categories:
     values = ([part.names[code] for code in part.codes[examples].tolist()] for part in parts)
     names = [shorten(crossed_name(each)) for each in zip(*values, strict=True)]
     return rename(codes.astype(np.int32), names)
-
-
-def _read_feature(values: Values, name: str, kind: str, columns: ColumnDraft) -> None:
-    """An odd feature is no reason to lose a prediction: what is not usable counts as missing."""
-    if kind != "categorical":
-        if kind == "auto" and values.seen & kinds.TEXT:  # quoted digits are a code, not an amount
-            floats, readable = numbers(values.keep(values.are(NUMERIC | CELL)))
-        else:
-            floats, readable = numbers(values)
-        usable = np.abs(floats) <= LARGEST
-        count = np.count_nonzero(usable)
-        if count:
-            columns[NUMBER + name] = (
-                floats if count == len(floats) else np.where(usable, floats, np.nan)
-            )
-        if kind == "numeric" or count == len(floats):
-            return
-        values = values.keep(~readable) if readable.any() else values
-    if values.seen & ~(NULL | kinds.NESTED):
-        columns[TEXT + name] = _label_values(categories(values, trim=False))
 
 
 def _defaultable(fields: Fields, columns: ColumnDraft) -> Array:

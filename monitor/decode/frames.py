@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from monitor.core.columns import Array, offsets_of
+from monitor.core.notation import TimeNotation
 from monitor.decode.batches import Batch
 from monitor.decode.objects import from_objects
 from monitor.decode.paths import PAYLOAD, Path
@@ -11,8 +12,8 @@ from monitor.decode.values import BOOL, CELL, FLOAT, INT, LIST, MAP, TEXT, Value
 
 
 class FrameBatch(Batch):
-    def __init__(self, frame: pl.DataFrame, depth: int) -> None:
-        super().__init__(frame.height, depth)
+    def __init__(self, frame: pl.DataFrame, depth: int, dates: TimeNotation) -> None:
+        super().__init__(frame.height, depth, dates)
         self._columns = {column.name: column for column in frame.get_columns()}
 
     def has_column(self, name: str) -> bool:
@@ -73,8 +74,7 @@ def _convert(series: pl.Series) -> Values:
     if isinstance(dtype, pl.Map):
         entries = series.map.entries()
         keys, contents = (from_series(part) for part in _flat(entries).struct.unnest())
-        order = np.arange(2 * len(keys)).reshape(2, -1).T.ravel()
-        return Values.nested(MAP, _lengths(entries), concat([keys, contents])[order])
+        return Values.maps(_lengths(entries), keys, contents)
     if dtype == pl.Object:
         return _strings(CELL, pl.Series([None if item is None else str(item) for item in series]))
     return _strings(CELL, series if dtype == pl.Binary else series.cast(pl.String))

@@ -3,26 +3,41 @@
 It is stored in checkpoints, so it must never change.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.decode.names import spelled
+from monitor.decode.names import SCIENTIFIC, exact_digits, spelled
+from monitor.decode.numbers import ascii_series
 from monitor.decode.objects import from_objects
 from monitor.decode.values import INT, STRING, TEXT, Values
 from monitor.native.compiled import kernel
 from monitor.native.intrinsics import bytes_at
 
-_ZERO, _NINE, _POINT, _MINUS = b"09.-"
+_ZERO, _NINE, _POINT, _MINUS, _PLUS = b"09.-+"
 _POINT_ZERO, _TWO_ZEROS = (np.uint64(int.from_bytes(two, "little")) for two in (b".0", b"00"))
 _U = np.uint64
 _C1, _C2 = _U(0x87C37B91114253D5), _U(0x4CF5AD432745937F)
 
 
-def hashes(values: Values) -> Array:
-    """The (n, 2) hash of each value's spelling; 0 where it has none."""
-    return _hashes(spelled(values), trim=True)
+def hashes(values: Values, on_inexact: Callable[[Array], None] = lambda mask: None) -> Array:
+    """The (n, 2) hash of each value's spelling; 0 where it has none.
+
+    `on_inexact` gets a mask of the numbers in scientific notation that may have lost digits.
+    """
+    found, suspects = _hashes(spelled(values), trim=True)
+    if suspects:
+        rows = np.flatnonzero(values.are(STRING))
+        texts = ascii_series(values[rows])
+        scientific = texts.str.contains(f"^{SCIENTIFIC}$")
+        rows = rows[scientific.to_numpy()]
+        digits = list(map(exact_digits, texts.filter(scientific)))
+        found[rows], _ = _hashes(from_objects(digits), trim=False)
+        inexact = np.zeros(len(values), np.bool_)
+        inexact[rows] = [each is None for each in digits]
+        on_inexact(inexact)
+    return found
 
 
 def combine(parts: Sequence[Array]) -> Array:
@@ -31,7 +46,7 @@ def combine(parts: Sequence[Array]) -> Array:
     for place, part in enumerate(parts[1:], 2):
         pairs = np.hstack([combined, part]).astype("<u8").view(np.uint8).ravel()
         starts = np.arange(0, len(pairs), 32)
-        both = _hashes(Values.strings(TEXT, pairs, starts, np.full(len(part), 32)), trim=False)
+        both, _ = _hashes(Values.strings(TEXT, pairs, starts, np.full(len(part), 32)), trim=False)
         if place == len(parts):
             zero = (part == hashes(from_objects([0]))).all(axis=1)
             both[zero] = combined[zero]
@@ -39,21 +54,26 @@ def combine(parts: Sequence[Array]) -> Array:
     return combined
 
 
-def _hashes(values: Values, trim: bool) -> Array:
+def _hashes(values: Values, trim: bool) -> tuple[Array, int]:
     out = np.empty((len(values), 2), _U)
     digits = np.empty(20, np.uint8)
-    _hash_all(values.kinds, values.data, values.sizes, values.heap.text, trim, digits, out)
-    return out
+    columns = values.kinds, values.data, values.sizes, values.heap.text
+    return out, _hash_all(*columns, trim, digits, out)
 
 
 @kernel
 def _hash_all(
     kinds: Array, data: Array, sizes: Array, text: Array, trim: bool, digits: Array, out: Array
-) -> None:
+) -> int:
+    """Returns how many texts start as scientific notation does: `1.` or `1e+`."""
+    suspects = 0
     for row in range(len(kinds)):
         if kinds[row] & STRING:
             start, size = data[row], sizes[row]
-            first, ending = text[_U(start)], bytes_at(text, start + max(size - 2, 0), min(size, 2))
+            head = bytes_at(text, start, size)
+            ending = bytes_at(text, start + max(size - 2, 0), min(size, 2))
+            first, second, third = head & _U(255), head >> _U(8) & _U(255), head >> _U(16) & _U(255)
+            suspects += (first <= _NINE) & ((second == _POINT) | (third == _PLUS))
             # One test that seldom holds, since a branch on the last digit could not be predicted.
             if trim & (first <= _NINE) & ((ending == _POINT_ZERO) | (ending == _TWO_ZEROS)):
                 size = _without_zero_fraction(text, start, size)
@@ -72,6 +92,7 @@ def _hash_all(
             out[row, 0], out[row, 1] = _murmur(digits, start, len(digits) - start)
         else:
             out[row, 0] = out[row, 1] = 0
+    return suspects
 
 
 @kernel

@@ -17,6 +17,7 @@ from monitor.native.compiled import kernel
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
 _REFUSALS = (ValueError, RecursionError)
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
+_MOST_OBJECTS = 200_000  # lists and maps in a text that yyjson does not parse
 _TO_BRACE = 0x20  # this bit turns a square bracket into a brace
 
 
@@ -53,13 +54,21 @@ class JsonParser:
 
     def documents(self, texts: Values) -> list[Any]:
         """The same as Python objects: None where there is no text, or it is not JSON."""
-        return map_or(self._strict.decode, to_bytes(texts), _REFUSALS, _lenient)
+        pieces = to_bytes(texts)
+        if texts.lengths(STRING).max(initial=0) > _MOST_OBJECTS:
+            pieces = [text if _affordable(text) else b"" for text in pieces]
+        return map_or(self._strict.decode, pieces, _REFUSALS, parse_text)
 
 
-def _lenient(text: bytes) -> Any:
-    """Python's json writes NaN and lone surrogates. They spoil only the field they are in."""
+def _affordable(text: bytes) -> bool:
+    """As Python objects, millions of lists would take seconds and gigabytes."""
+    return len(text) <= _MOST_OBJECTS or text.count(b"[") + text.count(b"{") <= _MOST_OBJECTS
+
+
+def parse_text(text: bytes) -> Any:
+    """One text as Python objects, or None. NaN and lone surrogates spoil only their own field."""
     try:
-        return json.loads(text.decode("utf-8-sig"))
+        return json.loads(text.decode("utf-8-sig")) if _affordable(text) else None
     except _REFUSALS:
         return None
 

@@ -26,6 +26,7 @@ class Field(NamedTuple):
     constant: Values | None
     role: Role
     title: str  # how a reject names it
+    verbatim: bool  # any text is a value, even NA
 
 
 class Condition(NamedTuple):
@@ -77,26 +78,38 @@ class StreamMapping:
 
         preset = preset_of(stream, model.task, self.label)
         own = {*stream.fields, *stream.constants}
+        preset_rows = preset.get("task_rows", preset.get("rows"))
         if own & model.spec.outputs.keys() and self.label == PREDICTIONS:
+            preset_rows = preset.get("rows")
             own |= model.spec.outputs.keys()  # a preset's outputs go together or not at all
-        self._sources: dict[str, str | list[str]] = {
+        self._sources: dict[str, str | list[str] | None] = {
             **{name: path for name, path in preset["fields"].items() if name not in own},
             **stream.fields,
         }
         if self.elapsed:
             del roles["label"]
+        spec, described = model.spec, {*model.segment_fields, *model.features}
+        self._verbatim = {"id", "event_id", "version", *described}
+        self._verbatim -= {*spec.outputs, *spec.label_fields(self.label)}
+        self._root = root_of(stream)
+        self.hint: str = preset.get("hint", "")  # the fix for an event that lacks a field
+        self.expects_tombstones = bool(preset.get("tombstones"))
         self.fields = {name: self._field(name, role) for name, role in roles.items()}
         # After `score: prediction`, that column is the score and not the prediction as well.
-        described = {*model.segment_fields, *model.features}
         for name, source in stream.fields.items():
             taken = isinstance(source, str) and source in roles and source not in self._sources
             if taken and not described & {name, source}:
                 self.fields[str(source)] = self.fields[str(source)]._replace(parts=((),))
-        rows = stream.rows if "rows" in stream.model_fields_set else preset.get("rows")
-        self.rows = parse_alternatives(rows) if rows else None
+        rows = stream.rows if "rows" in stream.model_fields_set else preset_rows
+        self.rows = parse_alternatives(rows, self._root) if rows else None
         self.rows_title = f"`rows` (at `{rows}`)"
         where = {**preset.get("where", {}), **stream.where}
         self.where = [self._condition(name, wanted) for name, wanted in where.items()]
+        if preset.get("skips_unlabelled") and not self.elapsed:
+            labels = [self.fields[name] for name in spec.label_alternatives(self.label)]
+            if all(field.constant is None for field in labels):
+                paths = sum((field.parts[0] for field in labels), ())
+                self.where.append(Condition("label", paths, frozenset([ANY])))
         defaults = model.default_label_where if self.label == PREDICTIONS else {}
         self.default_where = [self._condition(name, wanted) for name, wanted in defaults.items()]
 
@@ -122,15 +135,16 @@ class StreamMapping:
 
     def _field(self, name: str, role: Role) -> Field:
         source = self._sources.get(name, name)
-        texts = [source] if isinstance(source, str) else source
+        texts = [source] if isinstance(source, str) else source or []
         if len(texts) > 1 and name not in _MANY_PATHS:
             raise ConfigError(f"`fields.{name}` takes one path; for alternatives write `a | b`")
         constant = self.stream.constants.get(name)
         return Field(
-            tuple(map(parse_alternatives, texts)),
+            tuple(parse_alternatives(text, self._root) for text in texts) or ((),),
             None if constant is None else from_objects([constant]),
             role,
-            f"`{name}`" if source == name else f"`{name}` (at `{', '.join(texts[:4])}`)",
+            f"`{name}`" if source in (name, None) else f"`{name}` (at `{', '.join(texts[:4])}`)",
+            name in self._verbatim,
         )
 
     def _condition(self, name: str, wanted: Any) -> Condition:
@@ -139,7 +153,7 @@ class StreamMapping:
         for value in wanted if isinstance(wanted, list) else [wanted]:
             text = "" if value is None else spell(value)
             spellings |= {text, text.title(), text.upper()} if isinstance(value, bool) else {text}
-        choice = parse_alternatives(source if isinstance(source, str) else name)
+        choice = parse_alternatives(source if isinstance(source, str) else name, self._root)
         return Condition(name, choice, frozenset(spellings))
 
 
@@ -151,8 +165,18 @@ def preset_of(stream: StreamConfig, task: str, label: str) -> Mapping[str, Any]:
     side = label if label in (PREDICTIONS, FEEDBACK) else "outcome"
     if side not in sides:
         raise ConfigError(f"the preset {stream.preset} is for {' and '.join(sides)} only")
-    settings = sides[side]
-    return {**settings, "fields": {**settings["fields"], **settings.get(task, {})}}
+    settings = {**sides[side]}
+    fields = settings["fields"] = {**settings.get("fields", {}), **settings.get(task, {})}
+    if "rows" in fields:
+        settings["task_rows"] = fields.pop("rows")
+    return settings
+
+
+def root_of(stream: StreamConfig) -> Alternatives:
+    """Where the event is in a message. Empty if it is the message itself."""
+    preset = load_presets()[stream.preset][PREDICTIONS] if stream.preset else {}
+    root = stream.root or preset.get("root")
+    return parse_alternatives(root) if root else ()
 
 
 @functools.cache

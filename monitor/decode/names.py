@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from monitor.native.intrinsics import bytes_at
 LONGEST_NAME = 200
 EXACT_FLOATS = 2.0**53  # from here on, neighbouring whole numbers share a float
 
+# As tools print large numbers. Without a point or a plus sign, 12e3 is likelier to be hexadecimal.
+SCIENTIFIC = r"[1-9](?:\.[0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}"
+
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _FEW = 500
 _U = np.uint64
@@ -24,7 +28,27 @@ _U = np.uint64
 def spell(value: object) -> str:
     """The spelling of one id or class. Tools that hold integers as floats write 7 as "7.0"."""
     text = as_text(value)
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    if text[:1] > "9":
+        return text
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else exact_digits(text) or text
+
+
+def exact_digits(text: str) -> str | None:
+    """The digits of a whole number in scientific notation, unless some may have been lost.
+
+    >>> [exact_digits(text) for text in ("1e+05", "1.2345E7", "1.23457E+11", "1.23457e+06")]
+    ['100000', '12345000', None, None]
+    """
+    if not re.fullmatch(SCIENTIFIC, text) or not (number := Decimal(text)) < int(EXACT_FLOATS):
+        return None
+    digits, written = str(int(number)), len(number.as_tuple().digits)
+    # Spreadsheets and printf round to six digits. R shortens only what ends in zeros, and only to
+    # save space. Java writes no plus sign, and every digit that is not a trailing zero.
+    like_r = written < 6 and len(text) < len(digits)
+    if "E" in text:  # a spreadsheet rounds from 12 digits on, or wherever its user asks
+        like_r = like_r and written == 1 and len(digits) < 12
+    exact = written >= len(digits) or like_r or "+" not in text
+    return digits if exact and number == int(number) else None
 
 
 def shorten(name: str) -> str:
@@ -42,7 +66,7 @@ def categories(values: Values, *, trim: bool = True) -> Categories:
     found = spelled(values[firsts])
     names = [text.decode(errors="backslashreplace") for text in to_bytes(found)]
     if trim:
-        names = [spell(name) if name.endswith("0") else name for name in names]
+        names = [spell(name) if "." in name or "+" in name else name for name in names]
     if found.seen & INT:
         for code in np.flatnonzero(found.are(INT)).tolist():
             names[code] = str(found.data[code].view(_U) if found.sizes[code] else found.data[code])

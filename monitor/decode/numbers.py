@@ -1,11 +1,18 @@
 """Numbers, from values that hold them as numbers or as text."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from monitor.core.columns import Array, offsets_of
+from monitor.core.notation import unambiguous_numbers
+from monitor.decode.names import categories
 from monitor.decode.objects import to_lines
 from monitor.decode.values import FLOAT, INT, NUMERIC, STRING, Values
+
+
+_DECORATED = re.compile(r"[^\w.+-]|-$", re.ASCII)
 
 
 def ascii_series(values: Values) -> pl.Series:
@@ -27,4 +34,16 @@ def numbers(values: Values) -> tuple[Array, Array]:
         rows = np.flatnonzero(values.are(STRING))
         parsed = ascii_series(values[rows]).cast(pl.Float64, strict=False)
         floats[rows], readable[rows] = parsed.to_numpy(), parsed.is_not_null().to_numpy()
+        if parsed.has_nulls():
+            rows = rows[~readable[rows]]
+            floats[rows] = _from_notation(values[rows])
+            readable[rows] = ~np.isnan(floats[rows])
     return floats, readable
+
+
+def _from_notation(texts: Values) -> Array:
+    """Numbers such as $1,234.50 or 25%, and NaN for other text."""
+    found = categories(texts, trim=False)
+    if not any(map(_DECORATED.search, found.names)):  # spares Polars' fixed cost
+        return np.full(len(texts), np.nan)
+    return unambiguous_numbers(pl.Series(found.names)).to_numpy().take(found.codes)

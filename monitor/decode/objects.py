@@ -4,7 +4,10 @@ msgspec writes or reads a whole list in one call, and its bytes are simple enoug
 walk. That costs less than touching each object from Python, and keeps every value's type.
 """
 
+import csv
+import io
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -107,6 +110,39 @@ def _packable(node: Any) -> Any:
     if isinstance(node, dict):
         return {_packable(key): _packable(value) for key, value in node.items()}
     return [_packable(item) for item in node] if isinstance(node, list) else node
+
+
+def to_objects(values: Values) -> list[Any]:
+    """The column as Python objects. All text becomes `str`."""
+    found: list[Any] = [None] * len(values)
+    for kind in (BOOL, INT, FLOAT, TEXT, CELL, LIST, MAP):
+        if values.seen & kind:
+            rows = np.flatnonzero(values.are(kind))
+            for row, each in zip(rows.tolist(), _objects_of_kind(values[rows]), strict=True):
+                found[row] = each
+    return found
+
+
+def _objects_of_kind(values: Values) -> list[Any]:
+    kind, sizes = values.seen, values.sizes.tolist()
+    if kind == INT:
+        pairs = zip(values.data.tolist(), sizes, strict=True)
+        return [number + 2**64 * unsigned for number, unsigned in pairs]
+    if kind == LIST:
+        items = iter(to_objects(values.items()))
+        return [list(islice(items, size)) for size in sizes]
+    if kind == MAP:
+        entries = zip(*map(to_objects, values.entries()), strict=True)
+        return [{"" if k is None else k: v for k, v in islice(entries, size)} for size in sizes]
+    if kind & (TEXT | CELL):
+        return [text.decode(errors="backslashreplace") for text in to_bytes(values)]
+    return list((values.data != 0 if kind == BOOL else values.data.view(np.float64)).tolist())
+
+
+def csv_cells(text: bytes) -> list[list[bytes]]:
+    """The lines of a small CSV text. Raises `ValueError` or `csv.Error`."""
+    lines = csv.reader(io.StringIO(text.decode(), newline=""), skipinitialspace=True, strict=True)
+    return [[cell.strip().encode() for cell in line] for line in lines if line]
 
 
 def to_bytes(values: Values) -> list[bytes]:

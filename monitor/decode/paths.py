@@ -10,7 +10,10 @@ from monitor.core.errors import ConfigError
 ELAPSED = "$elapsed"
 ANY = "$any"  # in `where`: any value at all
 PAYLOAD, KEY, HEADER, ROW, INDEX = "$", "$key", "$header", "$row", "$index"
-FUNCTIONS = ("json", "csv", "base64", "tensor", "only", "class", "score")
+FUNCTIONS = (
+    *("json", "csv", "base64", "tensor", "only", "class", "score", "positive"),
+    *("connect", "sagemaker"),
+)
 
 _ORIGIN = re.compile(r"\$header\.[^\[]+?(?=$|\[|\.\w+\(\))|\$\w*")
 _STEP = re.compile(
@@ -27,6 +30,9 @@ class Step(NamedTuple):
     argument: str
 
 
+_CONNECT = Step("call", "connect")
+
+
 class Path(NamedTuple):
     origin: str
     steps: tuple[Step, ...] = ()
@@ -35,6 +41,11 @@ class Path(NamedTuple):
     def per_row(self) -> bool:
         """Whether the value differs between the rows of one message."""
         return self.origin in (ROW, INDEX) or any(step.action == "own" for step in self.steps)
+
+    @property
+    def reads_list(self) -> bool:
+        """Whether it takes the message itself for a list."""
+        return self.origin == PAYLOAD and not self.members and _CONNECT not in self.steps[:1]
 
     @property
     def members(self) -> list[str]:
@@ -53,12 +64,18 @@ Alternatives: TypeAlias = tuple[Path, ...]
 Projection: TypeAlias = dict[str, Any] | None
 
 
-def parse_alternatives(text: str) -> Alternatives:
-    """
+def parse_alternatives(text: str, root: Alternatives = ()) -> Alternatives:
+    """Paths that do not start with `$` start at `root`, if there is one.
+
     >>> [path.members for path in parse_alternatives("a.b | c[0]")]
     [['a.b'], ['a', 'b'], ['c[0]'], ['c']]
     """
-    paths = (path for part in text.split(" | ") for path in _parse(part.strip()))
+    paths = (
+        Path(start.origin, start.steps + path.steps)
+        for part in map(str.strip, text.split(" | "))
+        for path in _parse(part)
+        for start in (root if root and not _ORIGIN.match(part) else [Path(path.origin)])
+    )
     return tuple(dict.fromkeys(paths))
 
 

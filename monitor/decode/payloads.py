@@ -9,16 +9,17 @@ import numpy as np
 from monitor.config import Limits
 from monitor.core.columns import Array, Rows
 from monitor.core.messages import Messages
+from monitor.core.notation import TimeNotation
 from monitor.decode.batches import Batch
 from monitor.decode.headers import header
 from monitor.decode.json_text import WHOLE_JSON, JsonParser, depth_and_length
 from monitor.decode.objects import from_object_chunks
 from monitor.decode.paths import HEADER, KEY, PAYLOAD, Path, Step
-from monitor.decode.rejects import Rejection
+from monitor.decode.rejects import TOMBSTONE, Rejection
 from monitor.decode.schemas import BodyReader, Schemas, first_bytes
-from monitor.decode.values import CELL, LIST, MAP, NESTED, NULL, Values, concat
+from monitor.decode.values import CELL, LIST, MAP, NESTED, NULL, STRING, Values, concat
 
-_EMPTY = Rejection("empty", "the message has no value, or is a tombstone")
+_MOST_REENCODINGS = 2
 _NOT_JSON = Rejection("unreadable", "the message is not a JSON object or list in UTF-8")
 _NOT_BINARY = Rejection("unreadable", "the message does not match its schema")
 _NO_REGISTRY = Rejection(
@@ -30,10 +31,11 @@ class MessageBatch(Batch):
     """`limits` are the lowest and the highest limits of the models that read it."""
 
     def __init__(
-        self, messages: Messages, json: JsonParser, schemas: Schemas, limits: tuple[Limits, Limits]
-    ) -> None:
+        self, messages: Messages, json: JsonParser, schemas: Schemas,
+        limits: tuple[Limits, Limits], dates: TimeNotation,
+    ) -> None:  # fmt: skip
         self._tightest, self._loosest = _, loosest = limits
-        super().__init__(len(messages), loosest.depth)
+        super().__init__(len(messages), loosest.depth, dates)
         self.times = messages.times
         self._messages = messages
         self._extents = np.zeros((2, self.count), np.int64)  # the deepest and the longest
@@ -42,7 +44,7 @@ class MessageBatch(Batch):
         payloads = _cells(messages, messages.values)
         self._sizes = payloads.sizes
         if payloads.seen & NULL:
-            self._faults.append((_EMPTY, payloads.are(NULL)))
+            self._faults.append((TOMBSTONE, payloads.are(NULL)))
         if self._sizes.max(initial=0) > loosest.message_bytes:
             payloads = payloads.keep(self._sizes <= loosest.message_bytes)
 
@@ -61,12 +63,12 @@ class MessageBatch(Batch):
         if isinstance(reader, Rejection):
             documents, fault = Values.nulls(len(bodies)), reader
         elif reader is None:
-            tight, loose = self._tightest, self._loosest
-            extents = depth_and_length(bodies, tight.depth, tight.list_items)
-            if extents.any():
-                self._extents[:, rows] = extents
-                bodies = bodies.keep((extents[0] <= loose.depth) & (extents[1] <= loose.list_items))
-            documents, *members = json.columns(bodies)
+            documents, *members = self._parse(rows, bodies, json)
+            for _ in range(_MOST_REENCODINGS):
+                if documents.seen & STRING:  # JSON that was encoded as JSON again
+                    quoted = np.flatnonzero(documents.are(STRING))
+                    bodies = bodies.put(quoted, documents[quoted])
+                    documents, *members = self._parse(rows, bodies, json)
             for name, values in zip(json.names, members, strict=True):
                 self._values[Path(PAYLOAD, (Step("member", name),))] = values
             fault = _NOT_JSON
@@ -79,6 +81,14 @@ class MessageBatch(Batch):
             self._blame(fault, rows, ~documents.are(NESTED))
             return documents.keep(documents.are(NESTED))
         return documents
+
+    def _parse(self, rows: Rows, bodies: Values, json: JsonParser) -> list[Values]:
+        tight, loose = self._tightest, self._loosest
+        extents = depth_and_length(bodies, tight.depth, tight.list_items)
+        if extents.any():
+            self._extents[:, rows] = np.maximum(self._extents[:, rows], extents)
+            bodies = bodies.keep((extents[0] <= loose.depth) & (extents[1] <= loose.list_items))
+        return json.columns(bodies)
 
     def start(self, path: Path) -> Values | None:
         if path.steps:
@@ -109,17 +119,6 @@ class MessageBatch(Batch):
         mask = np.zeros(self.count, np.bool_)
         mask[rows] = faulty
         self._faults.append((fault, mask))
-
-
-def documents_of(messages: Messages, schemas: Schemas, limits: Limits) -> list[Any]:
-    """Each message as Python objects; None for one that cannot be read."""
-    payloads = _cells(messages, messages.values)
-    payloads = payloads.keep(payloads.sizes <= limits.message_bytes)
-    documents = np.full(len(messages), None, object)
-    for rows, reader, bodies in schemas.split(messages, payloads):
-        if not isinstance(reader, Rejection):
-            documents[rows] = np.fromiter((reader or WHOLE_JSON.documents)(bodies), object)
-    return [msgspec.to_builtins(each, builtin_types=[bytes]) for each in documents]
 
 
 def _cells(messages: Messages, spans: Array) -> Values:

@@ -1,6 +1,7 @@
 # Stream settings for known loggers. Each preset has a section for `predictions` and, where the
-# format has them, for `feedback` and `outcome`. A section holds `where`, `rows` and `fields`,
-# and under a task's name the fields that only that task reads.
+# format has them, for `feedback` and `outcome`. A section holds `root`, `where`, `rows` and
+# `fields`, and under a task's name the fields that only that task reads. A task's own `rows` go
+# with its outputs, and give way when those are mapped. `hint` ends the message of a reject.
 #
 # A CloudEvent in binary mode has its attributes in ce_ headers and the payload as the message. In
 # structured mode the message holds the attributes, and the payload under `data` or `data_base64`.
@@ -14,20 +15,24 @@ kserve_v1:
     fields:
       id: ["$header.ce_id | id", $index]
       timestamp: $header.ce_time | time
+    # A model with several named outputs gives a map for each row, as TensorFlow Serving does.
+    hint: 'name the output under `fields`, as in `score: $row.NAME` or `probabilities: $row.NAME`'
     binary:
-      score: $row[1] | $row.only().score()
-      prediction: $row.only().class()
+      score: $row[1] | $row.only().score() | $row.probabilities.positive() | $row.scores.positive()
+      prediction: $row.only().class() | $row.prediction.only().class() | $row.class_ids.only()
     multiclass:
-      probabilities: $row.only()[*]
-      prediction: $row.only().class() | $row.only().score()
+      probabilities: $row.only()[*] | $row.probabilities | $row.scores
+      prediction: >-
+        $row.only().class() | $row.only().score() | $row.prediction.only() | $row.class_ids.only()
     regression:
-      prediction: $row.only()
+      prediction: $row.prediction.only() | $row.predictions.only() | $row.only()
     ranking:
       items: $row
 
 open_inference:
   predictions:
     <<: *kserve
+    hint: 'choose the output with `rows: outputs[name=NAME].tensor()`, and map `$row` under `fields`'
     where:
       $header.ce_type | $header.type | type:
         [org.kubeflow.serving.inference.response, io.seldon.serving.inference.response, null]
@@ -43,6 +48,7 @@ open_inference:
 seldon:
   predictions:
     <<: *kserve
+    hint: 'say which column it is under `fields`, as in `score: "$row[2]"`'
     where:
       $header.ce_type | $header.type | type: [io.seldon.serving.inference.response, null]
     rows: data.ndarray | data.tensor.tensor() | data.data.ndarray | data.data.tensor.tensor()
@@ -80,14 +86,22 @@ sagemaker:
     fields:
       id: [eventMetadata.inferenceId | eventMetadata.eventId, $index]
       timestamp: eventMetadata.inferenceTime
+    hint: >-
+      if a response is one row, map its cell, as in `fields: {score: "$row[1]"}`; if each cell is a
+      row, set `rows: "captureData.endpointOutput.data.csv()[0]"`
     binary:
-      score: $row.score | $row.only().score()
+      rows: &batch captureData.sagemaker().rows | captureData.sagemaker().batch
+      score: $row.score | $row.probabilities.positive() | $row.positive() | $row.only().score()
       prediction: $row.predicted_label | $row.only().class()
     multiclass:
-      probabilities: $row.score[*] | $row.only()[*]
-      prediction: $row.predicted_label | $row.only().class() | $row.only().score()
+      rows: captureData.sagemaker().rows | captureData.sagemaker().line
+      probabilities: $row.score[*] | $row.probabilities | $row.only()[*]
+      prediction: >-
+        $row.predicted_label | $row.score.class() | $row.score.score() |
+        $row.only().class() | $row.only().score()
     regression:
-      prediction: $row.score | $row.only()
+      rows: *batch
+      prediction: $row.score | $row.predicted_score | $row.only()
   feedback:
     rows: groundTruthData.data.csv()
     fields:
@@ -98,8 +112,9 @@ ubi:
   predictions:
     where: {action_name: null}
     fields:
-      id: query_id
-      items: query_response_hit_ids
+      # The plugin sends camel case to Data Prepper, and its early versions wrote `object_ids`.
+      id: query_id | queryId
+      items: query_response_hit_ids | queryResponse.queryResponseHitIds | query_response_object_ids
       timestamp: timestamp
   feedback:
     where: {action_name: click, query_id: $any}
@@ -130,3 +145,26 @@ metarank:
       id: ranking
       event_id: id
       timestamp: timestamp
+
+# Kafka Connect's JSON converter. `__deleted` marks a delete that Debezium has flattened.
+connect:
+  predictions: &connect
+    root: $.connect() | $
+    where: {__deleted: [null, false]}
+  feedback: *connect
+  outcome: *connect
+
+# Debezium's change events, with or without Connect's envelope. `op` is c for an insert, r for a
+# row of a snapshot, u for an update and d for a delete, which a tombstone follows.
+debezium:
+  predictions: &inserts
+    root: $.connect().after | after
+    tombstones: true
+    where: {$.connect().op | $.op: [c, r]}
+    fields:
+      timestamp: $.connect().source.ts_ms | $.connect().ts_ms | $.source.ts_ms | $.ts_ms
+  feedback:
+    <<: *inserts
+    skips_unlabelled: true  # a table's row often comes first, and gets its label later
+    where: {$.connect().op | $.op: [c, r, u]}
+  outcome: *inserts

@@ -34,6 +34,9 @@ class Rejection(NamedTuple):
     detail: str
 
 
+TOMBSTONE = Rejection("empty", "the message has no value, or is a tombstone")
+
+
 class Screen:
     """Sorts events into kept, filtered and rejected. An event is rejected at most once."""
 

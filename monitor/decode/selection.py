@@ -9,7 +9,7 @@ from monitor.decode.batches import Batch, EventView
 from monitor.decode.mapping import Condition, StreamMapping
 from monitor.decode.names import categories, spell
 from monitor.decode.paths import ANY, PAYLOAD
-from monitor.decode.rejects import Screen
+from monitor.decode.rejects import TOMBSTONE, Rejection, Screen
 from monitor.decode.steps import parse_embedded
 from monitor.decode.values import LIST, NULL
 
@@ -24,6 +24,8 @@ def matches(found: Categories, condition: Condition) -> Array:
 def select_events(batch: Batch, mapping: StreamMapping) -> tuple[EventView, Screen]:
     """The stream's events, and a screen that has counted those filtered or rejected so far."""
     faults = batch.faults(mapping.model.limits)
+    if mapping.expects_tombstones:  # the preset's `where` then filters them
+        faults = _without_tombstones(faults)
     by_row = [c for c in mapping.where if any(path.per_row for path in c.choice)]
     by_message = [c for c in mapping.where if c not in by_row]
     view = _where(batch, by_message, [mask for _, mask in faults])
@@ -35,7 +37,8 @@ def select_events(batch: Batch, mapping: StreamMapping) -> tuple[EventView, Scre
 
     lists = parse_embedded(view.get(mapping.rows), batch.depth)
     most = mapping.model.limits.list_items
-    screen.reject(lists.are(NULL), "missing_field", f"{mapping.rows_title} is missing")
+    missing = "; ".join(filter(None, [f"{mapping.rows_title} is missing", mapping.hint]))
+    screen.reject(lists.are(NULL), "missing_field", missing)
     screen.reject(~lists.are(LIST), "wrong_type", f"{mapping.rows_title} is not a list")
     rule = f"has more than {most:,} items; raise `limits.list_items`"
     screen.reject(lists.sizes > most, "too_large", f"{mapping.rows_title} {rule}")
@@ -45,6 +48,11 @@ def select_events(batch: Batch, mapping: StreamMapping) -> tuple[EventView, Scre
     for condition in by_row:
         screen.filter(matches(categories(view.get(condition.choice)), condition))
     return view, screen
+
+
+def _without_tombstones(faults: Sequence[tuple[Rejection, Array]]) -> list[tuple[Rejection, Array]]:
+    empty = next((mask for fault, mask in faults if fault == TOMBSTONE), np.False_)
+    return [(fault, mask & ~empty) for fault, mask in faults]
 
 
 def _where(batch: Batch, conditions: Sequence[Condition], faults: Sequence[Array]) -> EventView:

@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import Array, offsets_of
+from monitor.decode.connect import unwrap
+from monitor.decode.sagemaker import split_responses
 from monitor.decode.json_text import WHOLE_JSON, depth_and_length
+from monitor.decode.literals import parse_literal
+from monitor.decode.marks import byte_set
 from monitor.decode.names import categories, spell
-from monitor.decode.numbers import ascii_series
-from monitor.decode.objects import from_objects, to_bytes
+from monitor.decode.numbers import ascii_series, numbers
+from monitor.decode.objects import csv_cells, from_objects, to_bytes, to_objects
 from monitor.decode.paths import Step
 from monitor.decode.values import CELL, FLOAT, INT, LIST, NESTED, NULL, STRING, Values
 
-_MAY_OPEN = np.isin(np.arange(256), list(b"{[ \t\r\n"))
+_JSON_OPENERS, _JSON_CLOSERS = byte_set(b"{[ \t\r\n"), byte_set(b"}] \t\r\n")
+_LITERAL_OPENERS, _LITERAL_CLOSERS = byte_set(b"{[(at"), byte_set(b"}])")  # array( and tensor(
 _DECIMAL = r"^[-+]?(\d*\.\d+|\d+\.\d*|\d+(\.\d*)?[eE][-+]?\d+|\.\d+[eE][-+]?\d+)$"
 
 
@@ -38,21 +43,35 @@ READ_TEXT = {Step("call", name) for name in ("json", "base64", "class", "score")
 
 
 def parse_embedded(values: Values, depth: int) -> Values:
-    """Text that holds a JSON list or map becomes that list or map."""
-    if not values.seen & STRING:
-        return values
-    rows = np.flatnonzero(values.are(STRING))
-    rows = rows[_MAY_OPEN[values.heap.text[values.data[rows]]]]
-    if not len(rows):
-        return values
-    parsed = _parse_json(values[rows], depth)
-    nested = np.flatnonzero(parsed.are(NESTED))
-    return values.put(rows[nested], parsed[nested])
+    """Text that holds a list or a map, in JSON or as Python prints it, becomes that list or map."""
+    for parse, openers, closers in (
+        (_parse_json, _JSON_OPENERS, _JSON_CLOSERS),
+        (_parse_literals, _LITERAL_OPENERS, _LITERAL_CLOSERS),
+    ):
+        if not values.seen & STRING:
+            break
+        rows, text = np.flatnonzero(values.are(STRING)), values.heap.text
+        rows = rows[openers[text[values.data[rows]]]]
+        rows = rows[closers[text[values.data[rows] + values.sizes[rows] - 1]]]
+        if len(rows):
+            parsed = parse(values[rows], depth)
+            nested = np.flatnonzero(parsed.are(NESTED))
+            values = values.put(rows[nested], parsed[nested])
+    return values
+
+
+def _parse_literals(values: Values, depth: int) -> Values:
+    texts = to_objects(_within_depth(values, depth))
+    return from_objects([text and parse_literal(text) for text in texts])
 
 
 def _parse_json(values: Values, depth: int) -> Values:
-    deepest, _ = depth_and_length(values, depth, 2**40)  # lengths are checked where lists are read
-    return WHOLE_JSON.columns(values.keep(deepest <= depth))[0]
+    return WHOLE_JSON.columns(_within_depth(values, depth))[0]
+
+
+def _within_depth(texts: Values, depth: int) -> Values:
+    deepest, _ = depth_and_length(texts, depth, 2**40)  # lengths are checked where lists are read
+    return texts.keep(deepest <= depth)
 
 
 def _find(values: Values, key: str, wanted: str) -> Values:
@@ -75,6 +94,14 @@ def _only(values: Values) -> Values:
     return values.put(rows, values[rows].item(0))
 
 
+def _positive(values: Values) -> Values:
+    """The second of two probabilities that add up to 1."""
+    first, second = values.item(0), values.item(1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = numbers(first)[0] + numbers(second)[0]
+    return second.keep((values.lengths(LIST) == 2) & (np.abs(total - 1) <= 0.011))
+
+
 def _on_text(convert: Callable[[bytes], Any]) -> Callable[[Values], Values]:
     def convert_or_null(text: bytes) -> Any:
         try:
@@ -83,11 +110,6 @@ def _on_text(convert: Callable[[bytes], Any]) -> Callable[[Values], Values]:
             return None
 
     return lambda values: from_objects([convert_or_null(text) for text in to_bytes(values)])
-
-
-def _csv(text: bytes) -> list[list[bytes]]:
-    lines = csv.reader(io.StringIO(text.decode(), newline=""), skipinitialspace=True, strict=True)
-    return [[cell.strip().encode() for cell in line] for line in lines if line]
 
 
 def _base64(text: bytes) -> bytes:
@@ -125,10 +147,13 @@ def _decimals(values: Values) -> Array:
 
 
 _FUNCTIONS: dict[str, Callable[[Values], Values]] = {
-    "csv": _on_text(_csv),
+    "csv": _on_text(csv_cells),
     "base64": _on_text(_base64),
     "tensor": _tensor,
     "only": _only,
+    "positive": _positive,
+    "connect": unwrap,
+    "sagemaker": split_responses,
     "score": lambda values: values.keep(_decimals(values)),
     "class": lambda values: values.keep(~_decimals(values) & ~values.are(NESTED)),
 }

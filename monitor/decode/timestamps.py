@@ -1,4 +1,4 @@
-"""Timestamps, from epoch numbers in any unit or from ISO 8601."""
+"""Timestamps, from epoch numbers in any unit, from ISO 8601, or from any `TimeNotation`."""
 
 from typing import Any
 
@@ -6,8 +6,11 @@ import numpy as np
 import polars as pl
 
 from monitor.core.columns import Array
+from monitor.core.notation import TimeNotation
 from monitor.core.times import DAY, HOUR, MILLISECOND, MINUTE, NEVER, SECOND
+from monitor.decode.names import categories
 from monitor.decode.numbers import ascii_series
+from monitor.decode.objects import from_objects
 from monitor.decode.values import FLOAT, INT, STRING, Values
 from monitor.native.compiled import kernel
 
@@ -17,11 +20,12 @@ _UNIT_SCALES = np.array([SECOND, MILLISECOND, 1, 1])
 # The start of each month from December 1969, whose last hours can be 1970 in UTC.
 _MONTHS = np.arange("1969-12", "2200-02", dtype="M8[M]").astype("M8[us]").astype(np.int64)
 _LATEST = _MONTHS[-2]
+_COMPACT_DAYS = 19700101 * SECOND, 20991231 * SECOND
 _ZERO, _DASH, _PLUS, _COLON, _POINT, _COMMA, _SPACE, _T, _Z = b"0-+:., tz"
 _LOWER = 0x20  # the bit that makes a letter lower case
 
 
-def timestamps(values: Values) -> Array:
+def timestamps(values: Values, notation: TimeNotation) -> Array:
     """Microseconds since the epoch, or NEVER for what is not a time from 1970 to 2199."""
     if values.seen == INT:
         times = _from_whole(values.data)
@@ -33,7 +37,26 @@ def timestamps(values: Values) -> Array:
     if values.seen & STRING:
         rows = np.flatnonzero(values.are(STRING))
         times[rows] = _from_text(values if len(rows) == len(values) else values[rows])
-    return np.where((times >= 0) & (times < _LATEST), times, NEVER)
+    latest = times.max(initial=0)
+    if _COMPACT_DAYS[0] <= latest <= _COMPACT_DAYS[1]:
+        days = _from_notation(values, notation)
+        if (days > NEVER)[times > NEVER].all():  # 20240213, and not some seconds in August 1970
+            times = days
+    if times.min(initial=0) < 0 or latest >= _LATEST:
+        rows = np.flatnonzero(((times < 0) | (times >= _LATEST)) & values.are(STRING | INT))
+        times[rows] = _from_notation(values[rows], notation)
+        times[(times < 0) | (times >= _LATEST)] = NEVER
+    return times
+
+
+def _from_notation(values: Values, notation: TimeNotation) -> Array:
+    if not len(values):
+        return np.empty(0, np.int64)
+    found = categories(values)
+    iso = from_objects(notation.to_iso(pl.Series(found.names)).to_list())
+    times = np.full(len(iso), NEVER)
+    _from_iso(iso.heap.text, iso.data, iso.lengths(STRING), times)
+    return times.take(found.codes)
 
 
 def _from_whole(stamps: Array) -> Array:

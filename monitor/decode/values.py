@@ -75,6 +75,12 @@ class Values:
         starts = offsets_of(sizes)[:-1] * (2 if kind == MAP else 1) + first
         return cls(np.full(len(sizes), kind, np.uint8), starts, sizes, heap)
 
+    @classmethod
+    def maps(cls, sizes: Array, keys: "Values", contents: "Values") -> "Values":
+        """Maps of these sizes, from what `entries` gives."""
+        in_turn = np.arange(2 * len(keys)).reshape(2, -1).T.ravel()
+        return cls.nested(MAP, sizes, concat([keys, contents])[in_turn])
+
     def __len__(self) -> int:
         return len(self.kinds)
 

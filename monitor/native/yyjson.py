@@ -23,7 +23,7 @@ from monitor.native.intrinsics import bytes_at, copy_bytes
 NULL, BOOL, INT, FLOAT, TEXT, CELL, LIST, MAP = (1 << bit for bit in range(8))
 
 _U = np.uint64
-_FLAGS = 1 | 1 << 7  # parse in place, and leave huge numbers as text
+_FLAGS = 1 | 1 << 4 | 1 << 7  # parse in place, allow NaN, and leave huge numbers as text
 _PADDING = 4  # zeros that must follow a text
 _POOL_PER_BYTE, _POOL_SPARE = 12, 1024  # the most that parsing takes
 _RAW, _TRUE, _UNSIGNED = 1, 3 | 1 << 3, 4
@@ -58,7 +58,7 @@ def is_usable() -> bool:
 
 def _check_layout(reset_pool: Any, parse: Any) -> None:
     """Parses a value of each type, and reads the tape with NumPy, which checks bounds."""
-    sample, word = b'{"a":[-1,0.5,7,"\\n",1e999,null,true,false]}', ctypes.c_int64
+    sample, word = b'{"a":[-1,NaN,7,"\\n",1e999,null,true,false]}', ctypes.c_int64
     text = np.frombuffer(bytearray(sample + bytes(_PADDING)), np.uint8)
     allocator, pool = np.zeros((2, 256), np.int64)
     at, allocator_at, pool_at = (array.ctypes.data for array in (text, allocator, pool))
@@ -70,7 +70,8 @@ def _check_layout(reset_pool: Any, parse: Any) -> None:
         _KINDS[tags & 255].tolist() != [MAP, TEXT, LIST, INT, FLOAT, INT, TEXT, 0, NULL, BOOL, BOOL]
         or (tags >> _TAG_BITS).tolist() != [1, 1, 8, 0, 0, 0, 1, 5, 0, 0, 0]
         or (tags[[5, 7, 9]] & 255).tolist() != [_UNSIGNED, _RAW, _TRUE]
-        or words[:7].tolist() != [11 * 16, at + 2, 9 * 16, -1, 0x3FE << 52, 7, at + 16]
+        or words[[0, 1, 2, 3, 5, 6]].tolist() != [11 * 16, at + 2, 9 * 16, -1, 7, at + 16]
+        or not np.isnan(words.view(np.float64)[4])
         or allocator[_ALLOCATOR_WORDS:].any()
     ):
         raise ValueError("its values are not laid out as expected")
@@ -95,7 +96,7 @@ class TapeReader:
         """Returns the nodes' kinds, data and sizes, their text, and the rows that were refused.
 
         The first nodes are the columns, end to end; a null's data and size are not set. A refused
-        row is null: it is not strict JSON, repeats a key, or has a number that is too large.
+        row is null: it is not JSON, repeats a key, or has a number that is too large.
         """
         count, fixed = len(lengths), len(lengths) * self._columns
         text = np.empty(int(lengths.sum()) + 2 * _PADDING, np.uint8)

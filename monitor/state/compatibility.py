@@ -52,6 +52,7 @@ def require_compatible(model: ModelConfig, stored: Mapping[str, Any], config_pat
 
 def _ids_moved(before: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, Any]]) -> bool:
     """Whether an id path changed. Adding or removing a stream, or a new `where`, does not count."""
+    before = [next((new for new in now if _extends(new, old)), old) for old in before]
     gone, come = [s for s in before if s not in now], [s for s in now if s not in before]
     old, new = ({tuple(stream["id"]) for stream in streams} for streams in (before, now))
     return bool(old - new and new - old) or any(
@@ -59,8 +60,15 @@ def _ids_moved(before: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, A
     )
 
 
+def _extends(new: Mapping[str, Any], old: Mapping[str, Any]) -> bool:
+    """Going from `a` to `a | b` leaves every id that was read before as it is."""
+    kept = [f"{n} | ".startswith(f"{o} | ") for n, o in zip(new["id"], old["id"], strict=False)]
+    return new["where"] == old["where"] and len(new["id"]) == len(old["id"]) and all(kept)
+
+
 def _id_paths(model: ModelConfig, label: str, stream: StreamConfig) -> list[object]:
     from monitor.decode.mapping import preset_of  # slow to load, for commands that read no event
 
     fields = {**preset_of(stream, model.task, label)["fields"], **stream.fields}
-    return list(as_list(fields.get("id", "id")))
+    paths = as_list(fields.get("id", "id"))
+    return [f"{stream.root}: {path}" if stream.root else path for path in paths]

@@ -128,7 +128,7 @@ def _prediction(get, task, model):
         event["version"] = version
     if (weight := _number(get("weight"), 1, low=0)) != 1:
         event["weight"] = weight
-    served = get("prediction")
+    served = None if task == "ranking" else get("prediction")
     if task == "binary":
         _check(get("score") is not None or served is not None, "missing_field")
         if (score := _number(get("score"), None, 0, 1)) is not None:
@@ -152,11 +152,11 @@ def _prediction(get, task, model):
         _check(get("items") is not None, "missing_field")
         _check(isinstance(items := _opened(get("items")), list), "wrong_type")
         event["items"] = [item_hash(key) for key in _keys(items)]
-    event["segment.place"] = _name(get("place"), trim=False) or "__missing__"
+    event["segment.place"] = _name(None if get("place") == "nan" else get("place")) or "__missing__"
     feature = get("feature")
-    if type(feature) in (int, float):
-        event |= {"number.feature": float(feature)} if abs(feature) <= 1e30 else {}
-    elif text := _spelling(feature, trim=False):
+    if (number := _float(feature)) is not None:
+        event |= {"number.feature": number} if abs(number) <= 1e30 else {}
+    elif text := _spelling(feature):
         event["text.feature"] = text
     return event
 
@@ -190,6 +190,13 @@ def _read(message, task, stream, model):
         for step in settings.get("fields", {}).get(name, name).split("."):
             node = _opened(node)
             node = node.get(step) if isinstance(node, dict) else None
+        classes = ("label", "prediction") if task != "regression" else ()
+        if name in ("label", "item", "items", "timestamp", *classes) and str(node) == "nan":
+            return None
+        if name in ("item", *classes) and isinstance(node, str):
+            _check(isinstance(_opened(node), str), "wrong_type")
+        if name == "label" and "classes" in model and node in ([1, 0, 0], [0, 1, 0], [0, 0, 1]):
+            return model["classes"][node.index(1)]
         return node
 
     for name, wanted in settings.get("where", {}).items():

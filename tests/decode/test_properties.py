@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.core.notation import TimeNotation
 from monitor.core.times import NEVER
 from monitor.decode import values
 from monitor.decode.hashing import hashes
@@ -125,7 +126,7 @@ def test_iso_times_agree_with_the_standard_library(moment, data):
     place = data.draw(st.integers(0, len(text) - 1))
     spoilt = text[:place] + data.draw(st.sampled_from(["x", "\0", "é"])) + text[place + 1 :]
     since = datetime.fromisoformat(text) - datetime.fromtimestamp(0, UTC)
-    assert timestamps(from_objects([text, spoilt])).tolist() == [
+    assert timestamps(from_objects([text, spoilt]), TimeNotation()).tolist() == [
         since // timedelta(microseconds=1),
         NEVER,
     ]

@@ -23,11 +23,17 @@ class Chunk(NamedTuple):
     last: bool
 
 
-def read_chunks(name: str, stream: BinaryIO, longest: int) -> Iterator[Chunk]:
-    """Yields at least one chunk. A line over `longest` bytes is cut short, to bound memory."""
-    data = stream.read(CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
-    if b"\0" in data[:8]:
+def read_head(name: str, stream: BinaryIO) -> bytes:
+    """The start of the text, from which its format is told."""
+    head = stream.read(CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
+    if b"\0" in head[:8]:
         raise not_utf8(name, 1)
+    return head
+
+
+def read_chunks(name: str, head: bytes, stream: BinaryIO, longest: int) -> Iterator[Chunk]:
+    """Yields at least one chunk. A line over `longest` bytes is cut short, to bound memory."""
+    data = head
     if b"\n" not in data and b"\r" in data[:-1].rstrip(b"\r"):
         if stream.read(1):
             raise MonitorError(f"{name} has lines that end in CR alone; save it with LF or CRLF")

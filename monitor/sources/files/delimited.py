@@ -14,8 +14,9 @@ import polars as pl
 from monitor.core.columns import Array
 from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.chunks import Chunk, line_lengths, locate_rows, not_utf8
-from monitor.sources.files.header import Header, find_header, match_columns
+from monitor.sources.files.header import INDEX_COLUMN, Header, find_header, match_columns
 from monitor.sources.files.notation import Notation
+from monitor.sources.files.totals import Totals
 
 _HEADER_LINES = 100  # the header is among these
 _ROW_LINES = 200  # a quote that is still open after these is taken to be a stray one
@@ -23,12 +24,12 @@ _ROW_LINES = 200  # a quote that is still open after these is taken to be a stra
 # The rows of a chunk, the line of each, and the lines that are not rows.
 _Rows = tuple[pl.DataFrame, Array, Array]
 
-csv.field_size_limit(2**31 - 1)  # lines have a limit of their own
-
 
 def read_delimited(
     name: str, chunks: Iterable[Chunk], wanted: Wanted | None
 ) -> Iterator[FileBatch]:
+    # Lines have a limit of their own. This one is the whole process's, so it is not set on import.
+    csv.field_size_limit(2**31 - 1)
     reader = None
     for chunk in chunks:
         data, line = chunk.data, chunk.first_line
@@ -57,12 +58,15 @@ class _Reader:
         self._header_line = header_line.strip()
         self._places = match_columns(name, header.names, wanted)
         self._notation = Notation(wanted, point_is_decimal=header.separator != ";")
+        self._totals = Totals(name, header.separator)
         self._unfinished: list[str] = []  # the lines of a row that goes on in the next chunk
 
     def read(self, chunk: Chunk) -> FileBatch:
         frame, lines, ragged = self._read_quickly(chunk) or self._read_slowly(chunk)
-        position, rejects = locate_rows(self._name, lines, chunk.too_long, ragged)
-        return FileBatch(self._notation.standardise(frame, position), position, rejects)
+        position, _ = locate_rows(self._name, lines, chunk.too_long, ragged)
+        frame = self._notation.standardise(frame, position)
+        rows = self._totals.rows_before(frame, lines, chunk)
+        return FileBatch(frame[:rows], *locate_rows(self._name, lines[:rows], chunk.too_long, ragged))
 
     def _read_quickly(self, chunk: Chunk) -> _Rows | None:
         """Reads with Polars. Returns None if a row may span lines, or needs the `csv` module."""
@@ -168,4 +172,7 @@ class _Reader:
 
 def _repeats(row: list[str], header: list[str]) -> bool:
     """Whether this is the header again, as in files that were joined end to end."""
-    return row[-1].strip() == header[-1] and [c.strip("\ufeff ") for c in row] == header
+    if row[-1].strip() != header[-1]:
+        return False
+    first, *rest = (cell.strip("\ufeff ") for cell in row)
+    return rest == header[1:] and header[0] in (first, first or INDEX_COLUMN)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from monitor.core.errors import MonitorError
 from monitor.core.tables import Wanted
 
+INDEX_COLUMN = "Unnamed: 0"
 _SEPARATORS = ",;\t|"
 _MOST_LISTED = 40
 
@@ -25,7 +26,7 @@ def find_header(lines: Sequence[str], wanted: Wanted | None) -> Header:
     best: tuple[int, ...] = ()
     header = Header(0, ",", [])
     for separator in _SEPARATORS:
-        rows = [_cells(line, separator) for line in lines]
+        rows = [_with_index(_cells(line, separator)) for line in lines]
         widths = Counter(len(row) for row in rows if any(row))
         for index, row in enumerate(rows):
             mostly_filled = len(row) > 1 and 2 * sum(map(bool, row)) > len(row)
@@ -65,6 +66,12 @@ def _cells(line: str, separator: str) -> list[str]:
     except csv.Error:
         return []
     return [cell.strip() for cell in row]
+
+
+def _with_index(row: list[str]) -> list[str]:
+    """pandas and R leave the column of row names unnamed. It gets the name that pandas gives it."""
+    unnamed = len(row) > 1 and not row[0] and all(row[1:]) and INDEX_COLUMN not in row
+    return [INDEX_COLUMN, *row[1:]] if unnamed else row
 
 
 def _key(name: str) -> str:
