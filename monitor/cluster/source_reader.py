@@ -21,7 +21,8 @@ from monitor.config import Config
 from monitor.core.times import wall_clock
 from monitor.live.intake import Delivery, Intake, RetentionGap
 from monitor.live.offsets import Positions
-from monitor.sources.kafka import DeadLetters, KafkaSource
+from monitor.live.sources import Sources
+from monitor.sources.kafka import DeadLetters
 from monitor.sources.kafka.source import ENOUGH_RECORDS
 from monitor.sources.protocol import Fetch, Position
 
@@ -52,9 +53,8 @@ class SourceReader:
         for model, positions in starts.items():
             self.intake.progress[model].positions.update(positions)
         self._layout = layout = Layout(config)
-        self.source = KafkaSource(
-            config.kafka,
-            config.topics,
+        self.source = Sources(
+            config,
             *self.intake.start_positions(),
             keep=lambda partition: layout.home(partition) in shards,
         )

@@ -16,6 +16,7 @@ from monitor.config.origin import Origin
 from monitor.config.state import CheckpointConfig
 from monitor.config.streams import RegistryConfig
 from monitor.core.errors import ConfigError
+from monitor.core.messages import FILES
 
 
 class Address(NamedTuple):
@@ -89,7 +90,9 @@ class Config(Section):
             raise ConfigError("; ".join(causes))
 
     def require_kafka(self) -> None:
-        if not self.kafka.get("bootstrap_servers"):
+        only_files = bool(self.topics) and all(t.startswith(FILES) for t in self.topics)
+        needed = not only_files or self.cluster or self.dead_letter_topic
+        if needed and not self.kafka.get("bootstrap_servers"):
             raise ConfigError("`kafka.bootstrap_servers` is required to read from Kafka")
 
     def require_live(self) -> None:
@@ -102,7 +105,7 @@ class Config(Section):
         """Refuse a model that lacks what `monitor run` needs."""
         for label, stream in model.streams:
             if stream.topic is None:
-                raise ConfigError(f"model {model.name!r}: {label} needs a `topic`")
+                raise ConfigError(f"model {model.name!r}: {label} needs a `topic` or `files`")
             if stream.topic == self.dead_letter_topic:
                 raise ConfigError(
                     f"model {model.name!r} reads the `dead_letter_topic`, which would loop"

@@ -7,6 +7,9 @@ import numpy as np
 
 from monitor.core.columns import Array, Rows
 
+# Files that `monitor run` watches stand in for a topic, named by this and their pattern.
+FILES = "files:"
+
 
 class Partition(NamedTuple):
     topic: str

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from monitor.config import Config, ModelConfig, StreamConfig
 from monitor.core.columns import run_offsets
 from monitor.core.events import Decoded
-from monitor.core.messages import Messages, Partition
+from monitor.core.messages import FILES, Messages, Partition
 from monitor.core.times import HOUR, NEVER, wall_clock
 from monitor.decode import Decoder
 from monitor.live.offsets import Progress
 from monitor.live.schema_gate import SchemaGate, schema_lookups
 from monitor.live.watermark import Watermark, reached
 from monitor.sources.protocol import Fetch, PartitionState, Position, Source
+from monitor.sources.watched.rows import FileRows
 
 
 class ModelStream(NamedTuple):
@@ -141,8 +142,11 @@ class Intake:
     def _decoder(self, readers: tuple[int, ...]) -> Decoder:
         if readers not in self._decoders:
             streams = [self._readers[i] for i in readers]
-            lookups = self._lookups.get(streams[0].settings.topic or "")
-            self._decoders[readers] = Decoder(self._config, streams, lookups=lookups)
+            topic = streams[0].settings.topic or ""
+            files, lookups = topic.startswith(FILES), self._lookups.get(topic)
+            self._decoders[readers] = Decoder(
+                self._config, streams, from_files=files, lookups=lookups
+            )
         return self._decoders[readers]
 
     def _decode(
@@ -165,14 +169,18 @@ class Intake:
             for number, offset in skips:
                 unread = unread[(unread.partitions != number) | (unread.offsets >= offset)]
             if len(unread):
-                batches = self._decoder(tuple(indexes)).decode(unread, now)
+                decoder = self._decoder(tuple(indexes))
+                if isinstance(unread, FileRows):
+                    batches = unread.decode(decoder, now)
+                else:
+                    batches = decoder.decode(unread, now)
                 for index, batch in zip(indexes, batches, strict=True):
                     yield self._readers[index], batch, unread
 
     def _observe(
         self, reader: ModelStream, batch: Decoded, messages: Messages, now: int
     ) -> Iterator[RetentionGap]:
-        if reader.settings.has_own_time:
+        if reader.settings.has_own_time or isinstance(messages, FileRows):
             partitions, times = messages.partitions[batch.events.rows], batch.events.times
         else:  # records that `where` leaves out still show how far a partition has come
             partitions, times = messages.partitions, messages.times

@@ -25,7 +25,8 @@ from monitor.live.offsets import lowest_offsets
 from monitor.live.publisher import Publisher
 from monitor.live.roster import Roster
 from monitor.live.signals import stop_on_signals
-from monitor.sources.kafka import DeadLetters, KafkaSource
+from monitor.live.sources import Sources
+from monitor.sources.kafka import DeadLetters
 from monitor.sources.protocol import Source
 from monitor.state import Checkpoints
 
@@ -143,7 +144,7 @@ class Service:
             intake.progress[name], intake.watermarks[name] = model.progress, model.watermark
         if self._given_source:
             return _Lane(intake, self._given_source, lambda: None)
-        source = KafkaSource(config.kafka, config.topics, *intake.start_positions())
+        source = Sources(config, *intake.start_positions())
         return _Lane(intake, source, source.close)
 
     def _apply(self, item: Delivery | RetentionGap) -> None:

@@ -13,7 +13,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 
 from monitor.core.errors import MonitorError
 from monitor.core.events import Rejects
-from monitor.core.messages import Messages
+from monitor.core.messages import FILES, Messages
 from monitor.core.snapshot import Sample
 from monitor.sources.kafka import clients
 from monitor.sources.kafka.wire import headers_of
@@ -61,7 +61,7 @@ class DeadLetters:
 
         A full queue blocks briefly, or drops the letters while writes are failing.
         """
-        if not rejects:
+        if not rejects or messages.topic.startswith(FILES):
             return
         causes = np.repeat(np.arange(len(rejects)), [len(reject.rows) for reject in rejects])
         every_row = np.concatenate([reject.rows for reject in rejects])
