@@ -5,14 +5,25 @@ route:
   group_interval: 10m
   repeat_interval: 24h
   routes:
+    # One of these for each team, to match `labels: {team: risk}` on its models.
+    - matchers: [team="risk"]
+      receiver: risk-tickets
+      routes:
+        - matchers: [severity="critical"]
+          receiver: risk-pager
+          group_wait: 10s
+          routes:
+            # Models that share a pipeline or a monitor stop together.
+            - &stopped-together
+              matchers: [alertname=~"ModelPredictionsStopped|ModelLabelsStopped|ModelMonitorGone"]
+              group_by: [alertname]
+              group_wait: 2m
+    # Models of no listed team, and the monitor itself.
     - matchers: [severity="critical"]
       receiver: pager
       group_wait: 10s
       routes:
-        # Models that share a pipeline stop together.
-        - matchers: [alertname=~"ModelPredictionsStopped|ModelLabelsStopped"]
-          group_by: [alertname]
-          group_wait: 2m
+        - *stopped-together
 
 inhibit_rules:
   # A page about a model covers the warnings about it.
@@ -37,3 +48,5 @@ inhibit_rules:
 receivers:
   - name: pager
   - name: tickets
+  - name: risk-pager
+  - name: risk-tickets

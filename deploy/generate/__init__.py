@@ -1,13 +1,16 @@
-"""The files in `deploy/` that are made from others. `python -m deploy.generate` writes them."""
+"""The files that are made from others. `python -m deploy.generate` writes them."""
 
 import json
 from pathlib import Path
 from textwrap import indent
 
+from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 from deploy.generate.dashboards import dashboards
+from deploy.generate.runbooks import runbooks_page
 from monitor.demo import CONFIG_PATH
+from monitor.export import shipped
 
 DEPLOY = Path(__file__).parents[1]
 
@@ -28,17 +31,31 @@ def _body(path: Path) -> str:
     return "".join(lines[start:])
 
 
+def _json(board: Dashboard) -> str:
+    """A line for each panel, so that a change shows as the panels that it touches."""
+    plain = json.loads(json.dumps(board.build(), cls=JSONEncoder), object_hook=_without_placement)
+    panels = ",\n".join(map(json.dumps, plain.pop("panels")))
+    return f'{json.dumps(plain)[:-1]}, "panels": [\n{panels}\n]}}\n'
+
+
+def _without_placement(fields: dict[str, object]) -> dict[str, object]:
+    """The SDK puts every link in the controls menu, where Grafana does not draw dashboard links."""
+    return {key: value for key, value in fields.items() if value != "inControlsMenu"}
+
+
 def generated() -> dict[Path, str]:
     files = {
-        DEPLOY / f"grafana/dashboards/{name}.json": (
-            json.dumps(board.build(), cls=JSONEncoder, indent=1) + "\n"
-        )
+        shipped.FOLDER / f"dashboards/{name}.json": _json(board)
         for name, board in dashboards().items()
     }
+    routing = (DEPLOY / "alertmanager/alertmanager.yml").read_text("utf-8")
+    runbooks = (DEPLOY.parent / "docs/runbooks.md").read_text("utf-8")
+    notice, rules = _NOTICE.format("monitor/export/shipped/rules.yml"), shipped.rules()
+    files[shipped.FOLDER / "alertmanager.yml"] = routing
+    files[shipped.FOLDER / "runbooks.html"] = runbooks_page(runbooks)
+    files[DEPLOY / "prometheus/rules.yml"] = notice + rules
     files[DEPLOY / "kubernetes/prometheus-operator/prometheusrule.yaml"] = (
-        _NOTICE.format("deploy/prometheus/rules.yml")
-        + _PROMETHEUS_RULE
-        + indent(_body(DEPLOY / "prometheus/rules.yml"), "  ")
+        notice + _PROMETHEUS_RULE + indent(rules, "  ")
     )
     files[DEPLOY / "compose/cluster.yaml"] = (
         _NOTICE.format("the demo's config")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from deploy.generate.frame import choice, dashboard, model_variables
+from deploy.generate.frame import choice, dashboard, linked, model_choice, model_variables
 from deploy.generate.panels import Panel, lights, lines, matrix, numbers, rows, timeline
 from deploy.generate.queries import (
     CHOSEN,
@@ -14,6 +14,7 @@ from deploy.generate.queries import (
     WINDOW,
     current,
     in_best_window,
+    of_team,
     per_second,
 )
 from monitor.catalogue import CATALOGUE, HEALTH, Entry
@@ -29,10 +30,12 @@ _STATES = {
     1: ("drifted", "orange"),
     2: ("degraded", "red"),
     3: ("catching up", "blue"),
+    9: ("not running", "purple"),
 }
 # These appear with their first count, or only in a cluster. An empty panel would look broken.
 _OFTEN_ABSENT = (
     "monitor_rejected_total",
+    "monitor_model_problem",
     "monitor_lost_records_total",
     "monitor_topic_recreations_total",
     "monitor_dead_letter_failures_total",
@@ -157,17 +160,18 @@ def _drift() -> Dashboard:
             rows(about, {entry: pooled(entry.name, "metric") for entry in limits}, 8).height(8),
         ],
     }
-    return dashboard("drift", [choice("model", "monitor_model_info")], sections)
+    return dashboard("drift", [model_choice("monitor_model_info")], sections)
 
 
 def _fleet() -> Dashboard:
     signals = (
+        '9 * max by (model) (monitor_model_problem{cause!="change"})',
         "3 * (1 - max by (model) (monitor_caught_up))",
         "2 * " + current("model_degraded", "model"),
         current("model_drifted", "model"),
     )
     otherwise = "0 * max by (model) (monitor_model_info)"
-    state = " or ".join([*(f"({signal} > 0)" for signal in signals), otherwise])
+    state = of_team(" or ".join([*(f"({signal} > 0)" for signal in signals), otherwise]))
     about = Entry("", "State", "Whether any of the model's alerts is on.", "flag")
     accepted = 'monitor_events_total{stream="%s", outcome="accepted"}'
 
@@ -176,7 +180,8 @@ def _fleet() -> Dashboard:
         series = in_best_window(name, 'k=~"all|"')
         of_task = f'({series} and on (model) monitor_model_info{{task="{task}"}})'
         title = f"{task.capitalize()}: {entry.title}"
-        return lines(replace(entry, title=title), {"{{model}}": current(of_task, "model")}, 6)
+        query = of_team(current(of_task, "model"))
+        return lines(replace(entry, title=title), {"{{model}}": query}, 6)
 
     events = CATALOGUE["monitor_events_total"]
     sections: dict[str, list[Panel]] = {
@@ -190,13 +195,13 @@ def _fleet() -> Dashboard:
         "Traffic": [
             lines(
                 replace(events, title=stream.capitalize(), definition="Events accepted."),
-                {"{{model}}": per_second(accepted % stream, "model")},
+                {"{{model}}": of_team(per_second(accepted % stream, "model"))},
                 span=12,
             )
             for stream in ("predictions", "feedback")
         ],
     }
-    return dashboard("fleet", [], sections)
+    return dashboard("fleet", [], {row: list(map(linked, own)) for row, own in sections.items()})
 
 
 def _health_panel(entry: Entry) -> Panel:

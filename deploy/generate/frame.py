@@ -6,7 +6,7 @@ from grafana_foundation_sdk.builders import dashboard as build
 from grafana_foundation_sdk.models import dashboard as model
 
 from deploy.generate.panels import SOURCE, Panel
-from deploy.generate.queries import MODEL, window_rank
+from deploy.generate.queries import MODEL, TEAM, window_rank
 
 _TAG = "model-monitor"
 
@@ -21,12 +21,26 @@ def choice(label: str, series: str) -> build.QueryVariable:
     return variable.sort(model.VariableSort.NATURAL_ASC)
 
 
+def model_choice(models: str) -> build.QueryVariable:
+    """Among the chosen team's models that have the series `models`."""
+    own = f"max by (model) ({models} and on (model) monitor_model_info{{{TEAM}}})"
+    variable = _variable("model", f"query_result({own})").regex('/model="([^"]+)"/')
+    return variable.sort(model.VariableSort.NATURAL_ASC)
+
+
+def linked(panel: Panel) -> Panel:
+    """A click on a model opens it on its task's dashboard. See `of_team`."""
+    target = "${__field.labels.task}?var-model=${__field.labels.model:percentencode}"
+    link = build.DashboardLink("Open ${__field.labels.model}").type(model.DashboardLinkType.LINK)
+    return panel.data_links([link.url(f"/d/{_TAG}-{target}&${{__url_time_range}}")])
+
+
 def model_variables(models: str) -> list[build.QueryVariable]:
     """The model among those of the series `models`, and its window, version and segment."""
     pairs = f"model_samples{{{MODEL}}}"
     window = _variable("window", f"query_result(sort({window_rank(MODEL)}))")
     return [
-        choice("model", models),
+        model_choice(models),
         window.regex('/window="([^"]+)"/').sort(model.VariableSort.DISABLED),
         # The pooled series have no version, which the empty group matches.
         choice("version", pairs)
@@ -62,13 +76,14 @@ def dashboard(
         .time("now-6h", "now")
         .refresh("30s")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .link(others.tags([_TAG]).keep_time(True))
+        .link(others.tags([_TAG]).keep_time(True).include_vars(True))
         .annotation(alerts)
         .with_variable(
             build.DatasourceVariable("datasource").label("Data source").type("prometheus")
         )
     )
-    for variable in variables:
+    team = choice("team", "monitor_model_info").include_all(True).all_value(".*")
+    for variable in (team.current(model.VariableOption(text="All", value="$__all")), *variables):
         board.with_variable(variable)
     number = 0
     for title, panels in sections.items():

@@ -1,6 +1,7 @@
 """PromQL that gives the same answer however many replicas run."""
 
 MODEL = 'model="$model"'
+TEAM = 'team=~"$team"'
 WINDOW = f'{MODEL}, window="$window"'
 POOLED = f'{WINDOW}, version="", segment=""'
 CHOSEN = f'{WINDOW}, version=~"$version", segment=""'
@@ -13,6 +14,16 @@ def current(series: str, *by: str) -> str:
     """One value for each of `by`. A replica that trails another is left out."""
     trailing = f"{_CLOCK} < on (model) group_left max by (model) ({_CLOCK}) - 60"
     return f"max by ({', '.join(by)}) ({series} unless on (model, job, instance) {trailing})"
+
+
+def of_team(query: str) -> str:
+    """The chosen team's models only, each with the `task` that names its dashboard."""
+    running = f'max by (model, task) (monitor_model_info{{{TEAM}, task!=""}})'
+    latest = f"topk by (model) (1, {running})"
+    aside = (
+        f'label_replace(max by (model) (monitor_model_info{{{TEAM}}}), "task", "health", "", "")'
+    )
+    return f"({query}) * on (model) group_left (task) ({latest} or on (model) {aside})"
 
 
 def per_second(counter: str, *by: str) -> str:

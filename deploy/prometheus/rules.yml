@@ -1,302 +1,371 @@
-# Each alert has a section in docs/runbooks.md. `critical` pages someone; `warning` does not.
-#
-# Replicas are combined with max, never added, so that any number of them raises one alert.
-# Alerts about a model listen only to replicas that have caught up, and outlast a restart.
+# Written by `python -m deploy.generate` from monitor/export/shipped/rules.yml. Do not edit.
 groups:
-  - name: model-quality
-    rules:
-      - record: model:degraded:current
-        expr: |
-          max by (model, metric, version, segment, slice) (
-            model_degraded == 1 and on (model, job, instance) monitor_caught_up == 1
+- name: model-quality
+  rules:
+  - record: model:degraded:current
+    expr: |
+      max by (model, metric, version, segment, slice) (
+        label_replace(
+          model_degraded == 1 and on (model, job, instance, version) monitor_caught_up == 1,
+          "version", "$1", "exported_version", "(.*)"
+        )
+        or (
+          model_degraded == 1 and on (model, job, instance) monitor_caught_up{version=""} == 1
+        )
+      )
+  - alert: ModelDegraded
+    expr: max by (model) (model:degraded:current{version="", segment=""})
+    keep_firing_for: 15m
+    labels:
+      severity: critical
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $labels.model }} has got worse.'
+      description: Degraded:{{ range printf `model:degraded:current{model=%q, version="", segment=""}` $labels.model | query }} {{ .Labels.metric }}{{ end }}
+      runbook: docs/runbooks.md#modeldegraded
+      runbook_url: http://127.0.0.1:9797/runbooks#modeldegraded
+  - alert: ModelVersionDegraded
+    expr: max by (model, version) (model:degraded:current{version!="", segment=""})
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: Version {{ $labels.version }} of {{ $labels.model }} is worse than the reference.
+      runbook: docs/runbooks.md#modelversiondegraded
+      runbook_url: http://127.0.0.1:9797/runbooks#modelversiondegraded
+  - alert: ModelSliceDegraded
+    expr: max by (model, segment) (model:degraded:current{segment!=""})
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $labels.model }} has got worse for some values of {{ $labels.segment }}.'
+      runbook: docs/runbooks.md#modelslicedegraded
+      runbook_url: http://127.0.0.1:9797/runbooks#modelslicedegraded
+  - alert: ModelDrifted
+    expr: |
+      count by (model) (max by (model, field) (
+        model_drifted == 1 and on (model, job, instance) monitor_caught_up == 1
+      ))
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $value }} of the fields of {{ $labels.model }} have drifted.'
+      runbook: docs/runbooks.md#modeldrifted
+      runbook_url: http://127.0.0.1:9797/runbooks#modeldrifted
+  - record: model_window:samples:enough
+    expr: |
+      bottomk by (model) (1, max by (model, window) (
+        (
+          model_samples{exported_version="", segment=""} >= 500
+          unless model_samples * (1 - model_baseline_accuracy) < 20
+        )
+        and on (model, job, instance, version) monitor_caught_up == 1
+      ))
+  - alert: ModelNoBetterThanBaseline
+    expr: |
+      group by (model) (
+        (
+          model_log_loss{exported_version="", segment=""} >= model_baseline_log_loss
+          or (
+            model_accuracy{exported_version="", segment=""} <= model_baseline_accuracy
+            unless model_log_loss{exported_version="", segment=""}
           )
-
-      - alert: ModelDegraded
-        expr: max by (model) (model:degraded:current{version="", segment=""})
-        keep_firing_for: 15m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.model }} has got worse."
-          description: >-
-            Degraded:{{ range printf `model:degraded:current{model=%q, version="", segment=""}`
-            $labels.model | query }} {{ .Labels.metric }}{{ end }}
-          runbook: docs/runbooks.md#modeldegraded
-
-      # A version may be a shadow, which serves nobody, so this does not page.
-      - alert: ModelVersionDegraded
-        expr: max by (model, version) (model:degraded:current{version!="", segment=""})
-        for: 5m
-        keep_firing_for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "Version {{ $labels.version }} of {{ $labels.model }} is worse than the reference."
-          runbook: docs/runbooks.md#modelversiondegraded
-
-      - alert: ModelSliceDegraded
-        expr: max by (model, segment) (model:degraded:current{segment!=""})
-        for: 5m
-        keep_firing_for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.model }} has got worse for some values of {{ $labels.segment }}."
-          runbook: docs/runbooks.md#modelslicedegraded
-
-      - alert: ModelDrifted
-        expr: |
-          count by (model) (max by (model, field) (
-            model_drifted == 1 and on (model, job, instance) monitor_caught_up == 1
-          ))
-        for: 5m
-        keep_firing_for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $value }} of the fields of {{ $labels.model }} have drifted."
-          runbook: docs/runbooks.md#modeldrifted
-
-      # The smallest window with 500 pairs, of which 20 are outside the commonest class.
-      - record: model_window:samples:enough
-        expr: |
-          bottomk by (model) (1, max by (model, window) (
-            (
-              model_samples{version="", segment=""} >= 500
-              unless model_samples{version="", segment=""} * (1 - model_baseline_accuracy) < 20
-            )
-            and on (model, job, instance) monitor_caught_up == 1
-          ))
-
-      - alert: ModelNoBetterThanBaseline
-        expr: |
-          group by (model) (
-            (
-              model_log_loss{version="", segment=""} >= model_baseline_log_loss
-              or (
-                model_accuracy{version="", segment=""} <= model_baseline_accuracy
-                unless model_log_loss{version="", segment=""}
-              )
-              or (
-                model_mae{version="", segment=""} >= model_baseline_mae
-                and model_rmse{version="", segment=""} >= model_baseline_rmse
-              )
-            )
-            and on (model, window) model_window:samples:enough
-            and on (model, job, instance) monitor_caught_up == 1
+          or (
+            model_mae{exported_version="", segment=""} >= model_baseline_mae
+            and model_rmse{exported_version="", segment=""} >= model_baseline_rmse
           )
-        for: 30m
-        keep_firing_for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.model }} does no better than a constant prediction."
-          runbook: docs/runbooks.md#modelnobetterthanbaseline
-
-  # The rules below divide by five to turn these samples, one a minute, back into counts.
-  - name: model-streams
-    interval: 1m
-    rules:
-      # Events that were read live. What a backlog held is left out.
-      - record: model_stream_outcome:monitor_events:live5m
-        expr: |
-          max by (model, stream, outcome) (
-            increase(monitor_events_total{outcome=~"accepted|rejected"}[5m])
-            and on (model, job, instance) min_over_time(monitor_caught_up[5m]) == 1
-          )
-      - record: model_stream:monitor_matched:live5m
-        expr: |
-          max by (model, stream) (
-            increase(monitor_matched_total{stream!="predictions"}[5m])
-            and on (model, job, instance) min_over_time(monitor_caught_up[5m]) == 1
-          )
-
-      # A busy stream is judged on 15 minutes and a quiet one on 6 hours.
-      - record: model_stream_outcome:monitor_events:recent
-        expr: |
-          sum_over_time(model_stream_outcome:monitor_events:live5m[15m]) / 5
-          and on (model, stream) (
-            sum by (model, stream) (sum_over_time(model_stream_outcome:monitor_events:live5m[15m]))
-            / 5 >= 200
-          )
-          or sum_over_time(model_stream_outcome:monitor_events:live5m[6h]) / 5
-      - record: model_stream:monitor_matched:recent
-        expr: |
-          sum_over_time(model_stream:monitor_matched:live5m[15m]) / 5
-          and on (model, stream) (
-            sum by (model, stream) (sum_over_time(model_stream_outcome:monitor_events:live5m[15m]))
-            / 5 >= 200
-          )
-          or sum_over_time(model_stream:monitor_matched:live5m[6h]) / 5
-
-      # Three times the longest silence of late, and at least 5 minutes. A pause in predictions
-      # explains an equal one in what answers them. Under 30 events say too little about gaps.
-      - record: model_stream:monitor_silence_seconds:allowed
-        expr: |
-          clamp_min(3 * max by (model, stream) (
-            monitor_event_gap_seconds
-            > ignoring (stream) group_left monitor_event_gap_seconds{stream="predictions"}
-            or monitor_event_gap_seconds{stream="predictions"}
-            + ignoring (stream) group_right 0 * monitor_event_gap_seconds
-          ), 300)
-          and on (model, stream) max_over_time(monitor_events_total{outcome="accepted"}[3d]) >= 30
-
-      - alert: ModelPredictionsStopped
-        expr: |
-          min by (model) (
-            (
-              monitor_clock_timestamp_seconds
-              - ignoring (stream) monitor_last_event_timestamp_seconds{stream="predictions"}
-            )
-            and on (model, job, instance) monitor_caught_up == 1
-          )
-          > on (model) model_stream:monitor_silence_seconds:allowed{stream="predictions"}
-        for: 2m
-        keep_firing_for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.model }} has made no prediction for {{ $value | humanizeDuration }}."
-          runbook: docs/runbooks.md#modelpredictionsstopped
-
-      # Measured up to the last prediction, so that it is silent when predictions stop too.
-      - record: model_stream:monitor_silence_seconds:excessive
-        expr: |
-          min by (model, stream) (
-            (
-              monitor_last_event_timestamp_seconds{stream="predictions"}
-              - ignoring (stream) group_right monitor_last_event_timestamp_seconds
-            )
-            and on (model, job, instance) monitor_caught_up == 1
-          )
-          > model_stream:monitor_silence_seconds:allowed
-
-      - alert: ModelLabelsStopped
-        expr: max by (model) (model_stream:monitor_silence_seconds:excessive{stream="feedback"})
-        for: 2m
-        keep_firing_for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.model }} has had no feedback for {{ $value | humanizeDuration }}."
-          runbook: docs/runbooks.md#modellabelsstopped
-
-      - alert: ModelOutcomeStopped
-        expr: model_stream:monitor_silence_seconds:excessive{stream!="feedback"}
-        for: 2m
-        keep_firing_for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: >-
-            {{ $labels.model }} has had no {{ $labels.stream }} event
-            for {{ $value | humanizeDuration }}.
-          runbook: docs/runbooks.md#modeloutcomestopped
-
-      - alert: ModelIdsNotMeeting
-        expr: |
-          model_stream:monitor_matched:recent
-          / on (model, stream) (model_stream_outcome:monitor_events:recent{outcome="accepted"} >= 20)
-          < 0.1
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: >-
-            Only {{ $value | humanizePercentage }} of the {{ $labels.stream }} events
-            of {{ $labels.model }} meet a prediction.
-          runbook: docs/runbooks.md#modelidsnotmeeting
-
-      - alert: ModelEventsRejected
-        expr: |
-          (model_stream_outcome:monitor_events:recent{outcome="rejected"} >= 5)
-          / on (model, stream) sum by (model, stream) (model_stream_outcome:monitor_events:recent)
-          > 0.01
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: >-
-            {{ $value | humanizePercentage }} of the {{ $labels.stream }} events
-            of {{ $labels.model }} are rejected.
-          runbook: docs/runbooks.md#modeleventsrejected
-
-  - name: model-monitor
-    rules:
-      - alert: MonitorDown
-        expr: absent(up{job="model-monitor"} == 1)
-        for: 5m
-        labels: {severity: critical, job: model-monitor}
-        annotations:
-          summary: No monitor answers, so no model is being watched.
-          runbook: docs/runbooks.md#monitordown
-
-      - alert: MonitorReplicaDown
-        expr: count by (job) (up{job="model-monitor"} == 0) and on (job) up == 1
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $value }} of the monitor's replicas do not answer."
-          runbook: docs/runbooks.md#monitorreplicadown
-
-      - alert: MonitorShardsMissing
-        expr: max by (job) (monitor_shards_missing) > 0
-        for: 5m
-        keep_firing_for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $value }} of the cluster's shards are silent, so its numbers stand still."
-          runbook: docs/runbooks.md#monitorshardsmissing
-
-      - record: job_model:monitor_behind_seconds:min
-        expr: time() - max by (job, model) (monitor_clock_timestamp_seconds)
-
-      - alert: MonitorFallingBehind
-        expr: |
-          max by (job) (
-            job_model:monitor_behind_seconds:min > 600
-            and job_model:monitor_behind_seconds:min >= job_model:monitor_behind_seconds:min offset 10m
-          )
-        for: 5m
-        keep_firing_for: 15m
-        labels: {severity: critical}
-        annotations:
-          summary: The monitor is {{ $value | humanizeDuration }} behind and is not gaining.
-          runbook: docs/runbooks.md#monitorfallingbehind
-
-      - alert: MonitorCatchingUpSlowly
-        expr: max by (job) (job_model:monitor_behind_seconds:min) > 600
-        for: 1h
-        labels: {severity: warning}
-        annotations:
-          summary: After an hour the monitor is still {{ $value | humanizeDuration }} behind.
-          runbook: docs/runbooks.md#monitorcatchingupslowly
-
-      - alert: MonitorNotReady
-        expr: count by (job) (monitor_ready == 0)
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: A monitor is not ready. Its /readyz gives the cause.
-          runbook: docs/runbooks.md#monitornotready
-
-      - alert: MonitorCheckpointFailing
-        expr: count by (job) (monitor_checkpoint_failing == 1)
-        for: 5m
-        keep_firing_for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: A monitor cannot save its state.
-          runbook: docs/runbooks.md#monitorcheckpointfailing
-
-      # Most losses are found at start-up, before the first scrape, where increase() is blind.
-      - alert: MonitorDataLost
-        expr: |
-          group by (job) (
-            (
-              monitor_lost_records_total > 0
-              unless monitor_lost_records_total == monitor_lost_records_total offset 1h
-            )
-            or (
-              monitor_topic_recreations_total > 0
-              unless monitor_topic_recreations_total == monitor_topic_recreations_total offset 1h
-            )
-            or (
-              monitor_damaged_checkpoints_total > 0
-              unless monitor_damaged_checkpoints_total == monitor_damaged_checkpoints_total offset 1h
-            )
-          )
-        labels: {severity: warning}
-        annotations:
-          summary: Records or a checkpoint were lost in the last hour. The monitor's log has details.
-          runbook: docs/runbooks.md#monitordatalost
+        )
+        and on (model, window) model_window:samples:enough
+        and on (model, job, instance, version) monitor_caught_up == 1
+      )
+    for: 30m
+    keep_firing_for: 15m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $labels.model }} does no better than a constant prediction.'
+      runbook: docs/runbooks.md#modelnobetterthanbaseline
+      runbook_url: http://127.0.0.1:9797/runbooks#modelnobetterthanbaseline
+- name: model-streams
+  interval: 1m
+  rules:
+  - record: model_stream_outcome:monitor_events:live5m
+    expr: |
+      max by (model, stream, outcome) (
+        increase(monitor_events_total{outcome=~"accepted|rejected"}[5m])
+        and on (model, job, instance) min_over_time(monitor_caught_up[5m]) == 1
+      )
+  - record: model_stream:monitor_matched:live5m
+    expr: |
+      max by (model, stream) (
+        increase(monitor_matched_total{stream!="predictions"}[5m])
+        and on (model, job, instance) min_over_time(monitor_caught_up[5m]) == 1
+      )
+  - record: model_stream_outcome:monitor_events:recent
+    expr: |
+      sum_over_time(model_stream_outcome:monitor_events:live5m[15m]) / 5
+      and on (model, stream) (
+        sum by (model, stream) (sum_over_time(model_stream_outcome:monitor_events:live5m[15m]))
+        / 5 >= 200
+      )
+      or sum_over_time(model_stream_outcome:monitor_events:live5m[6h]) / 5
+  - record: model_stream:monitor_matched:recent
+    expr: |
+      sum_over_time(model_stream:monitor_matched:live5m[15m]) / 5
+      and on (model, stream) (
+        sum by (model, stream) (sum_over_time(model_stream_outcome:monitor_events:live5m[15m]))
+        / 5 >= 200
+      )
+      or sum_over_time(model_stream:monitor_matched:live5m[6h]) / 5
+  - record: model_stream:monitor_silence_seconds:allowed
+    expr: |
+      clamp_min(3 * max by (model, stream) (
+        monitor_event_gap_seconds
+        > ignoring (stream) group_left monitor_event_gap_seconds{stream="predictions"}
+        or monitor_event_gap_seconds{stream="predictions"}
+        + ignoring (stream) group_right 0 * monitor_event_gap_seconds
+      ), 300)
+      and on (model, stream) max_over_time(monitor_events_total{outcome="accepted"}[3d]) >= 30
+  - alert: ModelPredictionsStopped
+    expr: |
+      min by (model) (
+        (
+          monitor_clock_timestamp_seconds
+          - ignoring (stream) monitor_last_event_timestamp_seconds{stream="predictions"}
+        )
+        and on (model, job, instance) monitor_caught_up == 1
+      )
+      > on (model) model_stream:monitor_silence_seconds:allowed{stream="predictions"}
+    for: 2m
+    keep_firing_for: 5m
+    labels:
+      severity: critical
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $labels.model }} has made no prediction for {{ $value | humanizeDuration }}.'
+      runbook: docs/runbooks.md#modelpredictionsstopped
+      runbook_url: http://127.0.0.1:9797/runbooks#modelpredictionsstopped
+  - record: model_stream:monitor_silence_seconds:excessive
+    expr: |
+      min by (model, stream) (
+        (
+          monitor_last_event_timestamp_seconds{stream="predictions"}
+          - ignoring (stream) group_right monitor_last_event_timestamp_seconds
+        )
+        and on (model, job, instance) monitor_caught_up == 1
+      )
+      > model_stream:monitor_silence_seconds:allowed
+  - alert: ModelLabelsStopped
+    expr: max by (model) (model_stream:monitor_silence_seconds:excessive{stream="feedback"})
+    for: 2m
+    keep_firing_for: 5m
+    labels:
+      severity: critical
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $labels.model }} has had no feedback for {{ $value | humanizeDuration }}.'
+      runbook: docs/runbooks.md#modellabelsstopped
+      runbook_url: http://127.0.0.1:9797/runbooks#modellabelsstopped
+  - alert: ModelOutcomeStopped
+    expr: model_stream:monitor_silence_seconds:excessive{stream!="feedback"}
+    for: 2m
+    keep_firing_for: 5m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $labels.model }} has had no {{ $labels.stream }} event for {{ $value | humanizeDuration }}.'
+      runbook: docs/runbooks.md#modeloutcomestopped
+      runbook_url: http://127.0.0.1:9797/runbooks#modeloutcomestopped
+  - alert: ModelIdsNotMeeting
+    expr: |
+      model_stream:monitor_matched:recent
+      / on (model, stream) (model_stream_outcome:monitor_events:recent{outcome="accepted"} >= 20)
+      < 0.1
+    for: 10m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: Only {{ $value | humanizePercentage }} of the {{ $labels.stream }} events of {{ $labels.model }} meet a prediction.
+      runbook: docs/runbooks.md#modelidsnotmeeting
+      runbook_url: http://127.0.0.1:9797/runbooks#modelidsnotmeeting
+  - alert: ModelEventsRejected
+    expr: |
+      (model_stream_outcome:monitor_events:recent{outcome="rejected"} >= 5)
+      / on (model, stream) sum by (model, stream) (model_stream_outcome:monitor_events:recent)
+      > 0.01
+    for: 10m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $value | humanizePercentage }} of the {{ $labels.stream }} events of {{ $labels.model }} are rejected.'
+      runbook: docs/runbooks.md#modeleventsrejected
+      runbook_url: http://127.0.0.1:9797/runbooks#modeleventsrejected
+- name: model-monitor
+  rules:
+  - alert: ModelNotRunning
+    expr: |
+      group by (model, cause) (monitor_model_problem{cause!="change"})
+      unless on (model) monitor_model_up == 1
+      unless on (model) monitor_model_problem{cause="change"}
+    for: 5m
+    labels:
+      severity: critical
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $labels.model }} is not being watched. The monitor''s status page says why.'
+      runbook: docs/runbooks.md#modelnotrunning
+      runbook_url: http://127.0.0.1:9797/runbooks#modelnotrunning
+  - alert: ModelChangeRefused
+    expr: group by (model) (monitor_model_problem{cause="change"})
+    for: 5m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: A change to {{ $labels.model }} was refused, so it runs on its earlier settings.
+      runbook: docs/runbooks.md#modelchangerefused
+      runbook_url: http://127.0.0.1:9797/runbooks#modelchangerefused
+  - record: model_instance:monitors_up:last
+    expr: |
+      group by (model, job, instance) (monitor_model_info)
+      * on (job) group_left count by (job) (up == 1)
+      or on (model) (
+        model_instance:monitors_up:last
+        unless on (job, instance) monitor_ready == 1
+        unless (
+          model_instance:monitors_up:last <= on (job) group_left count by (job) (up == 1)
+          unless on (job, instance) up
+        )
+        and on (model) last_over_time(monitor_model_info[1d])
+      )
+  - alert: ModelMonitorGone
+    expr: |
+      group by (model) (model_instance:monitors_up:last)
+      unless on (model) monitor_model_info
+      and on () up{job="model-monitor"} == 1
+    for: 5m
+    labels:
+      severity: critical
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: The monitor of {{ $labels.model }} does not answer, and no other watches it.
+      runbook: docs/runbooks.md#modelmonitorgone
+      runbook_url: http://127.0.0.1:9797/runbooks#modelmonitorgone
+  - alert: MonitorConfigNotApplied
+    expr: count by (job) (monitor_config_applied == 0)
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The monitor's main config is invalid, or has a change that needs a restart.
+      runbook: docs/runbooks.md#monitorconfignotapplied
+      runbook_url: http://127.0.0.1:9797/runbooks#monitorconfignotapplied
+  - alert: MonitorDown
+    expr: absent(up{job="model-monitor"} == 1)
+    for: 5m
+    labels:
+      severity: critical
+      job: model-monitor
+    annotations:
+      summary: No monitor answers, so no model is being watched.
+      runbook: docs/runbooks.md#monitordown
+      runbook_url: http://127.0.0.1:9797/runbooks#monitordown
+  - alert: MonitorReplicaDown
+    expr: count by (job) (up{job="model-monitor"} == 0) and on (job) up == 1
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $value }} of the monitor''s replicas do not answer.'
+      runbook: docs/runbooks.md#monitorreplicadown
+      runbook_url: http://127.0.0.1:9797/runbooks#monitorreplicadown
+  - alert: MonitorShardsMissing
+    expr: max by (job) (monitor_shards_missing) > 0
+    for: 5m
+    keep_firing_for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $value }} of the cluster''s shards are silent, so its numbers stand still.'
+      runbook: docs/runbooks.md#monitorshardsmissing
+      runbook_url: http://127.0.0.1:9797/runbooks#monitorshardsmissing
+  - record: job_model:monitor_behind_seconds:min
+    expr: |
+      time() - max by (job, model) (monitor_clock_timestamp_seconds)
+      unless on (model) monitor_model_problem{cause="topic"}
+  - alert: MonitorFallingBehind
+    expr: |
+      max by (job) (
+        job_model:monitor_behind_seconds:min > 600
+        and job_model:monitor_behind_seconds:min >= job_model:monitor_behind_seconds:min offset 10m
+      )
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: critical
+    annotations:
+      summary: The monitor is {{ $value | humanizeDuration }} behind and is not gaining.
+      runbook: docs/runbooks.md#monitorfallingbehind
+      runbook_url: http://127.0.0.1:9797/runbooks#monitorfallingbehind
+  - alert: MonitorCatchingUpSlowly
+    expr: max by (job) (job_model:monitor_behind_seconds:min) > 600
+    for: 1h
+    labels:
+      severity: warning
+    annotations:
+      summary: After an hour the monitor is still {{ $value | humanizeDuration }} behind.
+      runbook: docs/runbooks.md#monitorcatchingupslowly
+      runbook_url: http://127.0.0.1:9797/runbooks#monitorcatchingupslowly
+  - alert: MonitorNotReady
+    expr: count by (job) (monitor_ready == 0)
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: A monitor is not ready. Its /readyz gives the cause.
+      runbook: docs/runbooks.md#monitornotready
+      runbook_url: http://127.0.0.1:9797/runbooks#monitornotready
+  - alert: MonitorCheckpointFailing
+    expr: count by (job) (monitor_checkpoint_failing == 1)
+    for: 5m
+    keep_firing_for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A monitor cannot save its state.
+      runbook: docs/runbooks.md#monitorcheckpointfailing
+      runbook_url: http://127.0.0.1:9797/runbooks#monitorcheckpointfailing
+  - alert: MonitorDataLost
+    expr: |
+      group by (job) (
+        (
+          monitor_lost_records_total > 0
+          unless monitor_lost_records_total == monitor_lost_records_total offset 1h
+        )
+        or (
+          monitor_topic_recreations_total > 0
+          unless monitor_topic_recreations_total == monitor_topic_recreations_total offset 1h
+        )
+        or (
+          monitor_damaged_checkpoints_total > 0
+          unless monitor_damaged_checkpoints_total == monitor_damaged_checkpoints_total offset 1h
+        )
+      )
+    labels:
+      severity: warning
+    annotations:
+      summary: Records or a checkpoint were lost in the last hour. The monitor's log has details.
+      runbook: docs/runbooks.md#monitordatalost
+      runbook_url: http://127.0.0.1:9797/runbooks#monitordatalost

@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from monitor.core.snapshot import Snapshot
 from monitor.core.times import MINUTE, SECOND, wall_clock
-from monitor.export import page
+from monitor.export import page, shipped
 from monitor.export.prometheus import CONTENT_TYPE, Exposition
 from monitor.export.text import printable
 
@@ -31,6 +31,7 @@ def application(latest: Callable[[], Snapshot], token: str | None) -> web.Applic
     app = web.Application(middlewares=[_require(token)] if token else [])
     app.router.add_get("/", routes.page)
     app.router.add_get("/status.json", routes.status)
+    app.router.add_get("/runbooks", routes.runbooks)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/healthz", routes.health)
     app.router.add_get("/readyz", routes.readiness)
@@ -112,6 +113,9 @@ class _Routes:
         # `frame-ancestors` works only as a header. The rest of the policy is in the page.
         headers = {**_HEADERS, "Content-Security-Policy": "frame-ancestors 'none'"}
         return web.Response(text=page.document(), content_type="text/html", headers=headers)
+
+    async def runbooks(self, _: web.Request) -> web.FileResponse:
+        return web.FileResponse(shipped.FOLDER / "runbooks.html", headers=_HEADERS)
 
     async def status(self, request: web.Request) -> web.StreamResponse:
         work = self._pages.submit(self._status, request.query.get("model"))

@@ -13,6 +13,7 @@ import yaml
 from deploy.generate import DEPLOY, generated
 from monitor.catalogue import CATALOGUE
 from monitor.config.load import load_config
+from tests.live.support import MONITOR
 from tests.services import conda_program, require, wait_until
 
 ROOT = DEPLOY.parent
@@ -29,7 +30,7 @@ def test_generated_files_are_current():
     files = generated()
     stale = [path.name for path, text in files.items() if path.read_text("utf-8") != text]
     assert not stale, "run `python -m deploy.generate`"
-    assert set(DASHBOARDS) <= set(files)
+    assert {path.resolve() for path in DASHBOARDS} <= {path.resolve() for path in files}
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,34 @@ def test_panels_are_described_and_do_not_overlap(path):
         cells = {(x + i, y + j) for i in range(w) for j in range(h)}
         assert x + w <= 24 and not cells & taken, panel["title"]
         taken |= cells
+
+
+def test_dashboard_links_are_drawn_and_the_fleet_links_to_its_models():
+    boards = {path.stem: json.loads(path.read_text("utf-8")) for path in DASHBOARDS}
+    assert all("placement" not in link for board in boards.values() for link in board["links"])
+    for panel in boards["fleet"]["panels"]:
+        if panel["type"] != "row":
+            [link] = panel["fieldConfig"]["defaults"]["links"]
+            target = link["url"].replace("${__field.labels.task}", "binary")
+            assert target.startswith(f"/d/{boards['binary']['uid']}?var-model=")
+            assert all('team=~"$team"' in query["expr"] for query in panel["targets"])
+
+
+def test_the_bundle_has_working_rules_with_every_label_and_a_runbook_for_each(promtool, tmp_path):
+    config, folder, url = tmp_path / "monitor.yaml", tmp_path / "out", "https://wiki.test/runbooks"
+    config.write_text("models: [{name: m, task: binary, labels: {tier: 1}}]")
+    command = [*MONITOR, "bundle", folder, "-c", config, "--runbook-url", url]
+    output(*command)
+    output(promtool, "check", "rules", folder / "rules.yml")
+    assert {path.name for path in folder.glob("dashboards/*")} == {p.name for p in DASHBOARDS}
+    page = (folder / "runbooks.html").read_text("utf-8")
+    groups = yaml.safe_load((folder / "rules.yml").read_text())["groups"]
+    for rule in (rule for group in groups for rule in group["rules"] if "alert" in rule):
+        base, anchor = rule["annotations"]["runbook_url"].split("#")
+        assert base == url and f'id="{anchor}"' in page
+        assert ({"team", "tier"} <= rule["labels"].keys()) == rule["alert"].startswith("Model")
+    again = subprocess.run(command, capture_output=True, text=True)
+    assert again.returncode == 1 and "--force" in again.stderr
 
 
 def test_prometheus_accepts_its_config(promtool):
@@ -110,6 +139,8 @@ def test_alertmanager_pages_once_for_an_incident(alertmanager):
         {"alertname": "ModelLabelsStopped", "severity": "critical", "model": "c"},
         {"alertname": "ModelDegraded", "severity": "critical", "model": "c"},
         {"alertname": "ModelLabelsStopped", "severity": "critical", "model": "d"},
+        {"alertname": "ModelDegraded", "severity": "critical", "model": "e", "team": "risk"},
+        {"alertname": "ModelDrifted", "severity": "warning", "model": "f", "team": "risk"},
         {"alertname": "MonitorFallingBehind", "severity": "critical", "job": "j"},
         {"alertname": "MonitorNotReady", "severity": "warning", "job": "j"},
     ]
@@ -120,6 +151,8 @@ def test_alertmanager_pages_once_for_an_incident(alertmanager):
         ("pager", "ModelDegraded", "a"),
         ("pager", "ModelLabelsStopped"),
         ("pager", "MonitorFallingBehind"),
+        ("risk-pager", "ModelDegraded", "e"),
+        ("risk-tickets", "ModelDrifted", "f"),
         ("tickets", "ModelDrifted", "b"),
     ]
 

@@ -1,6 +1,7 @@
 """`promtool test rules` on two healthy replicas with a few series changed.
 
-Each case names every alert that fires, so it also shows that the others stay silent.
+Each case names every alert that fires, so it also shows that the others stay silent. Models
+belong to a team, and one replica has the `version` and `team` labels that a service mesh adds.
 """
 
 import json
@@ -52,6 +53,9 @@ def last_event(stream):
 
 
 STREAMS = ("predictions", "feedback", "sale")
+INFO = series("monitor_model_info", model="m", task="binary", team="risk")
+OTHER = series("monitor_model_info", model="other", task="binary", team="risk")
+MODEL_UP = series("monitor_model_up", model="m")
 UP, READY = series("up"), series("monitor_ready")
 CLOCK = series("monitor_clock_timestamp_seconds", model="m")
 CAUGHT_UP = series("monitor_caught_up", model="m")
@@ -72,7 +76,7 @@ def traffic(per_minute, gap):
 HEALTHY = {
     **traffic(200_000 * 60, gap=0.01),
     **{last_event(stream): growing(60) for stream in STREAMS},
-    **{key: steady(1) for key in (UP, READY, CAUGHT_UP)},
+    **{key: steady(1) for key in (UP, READY, CAUGHT_UP, INFO, MODEL_UP)},
     **{key: steady(0) for key in (degraded(), DRIFTED, LOST)},
     CLOCK: growing(60),
     series("monitor_checkpoint_failing"): steady(0),
@@ -97,6 +101,11 @@ ERRORS = {
 
 def stopped(*streams, at=20):
     return {last_event(stream): growing(60, until=at) for stream in streams}
+
+
+def problem(cause):
+    flag = series("monitor_model_problem", model="m", cause=cause)
+    return {MODEL_UP: switch(1, 0), flag: switch(None, 1)}
 
 
 def case(name, minute, *firing, both=None, second=None):
@@ -205,6 +214,48 @@ CASES = [
     case("every replica is down", 40, "MonitorDown", both={UP: switch(1, 0)}),
     case("the target is gone", 40, "MonitorDown", both={UP: switch(1, None)}),
     case("one replica is down", 40, "MonitorReplicaDown", second={UP: switch(1, 0)}),
+    case(
+        "the only monitor of a model is down",
+        30,
+        "ModelMonitorGone",
+        second={OTHER: switch(1, None), UP: switch(1, 0), READY: switch(1, None)},
+    ),
+    case(
+        "the only monitor of a model is gone",
+        90,
+        "ModelMonitorGone",
+        second={key: switch(1, None) for key in (OTHER, UP, READY)},
+    ),
+    case("a model is removed", 30, second={OTHER: switch(1, None)}),
+    case(
+        "a model is removed, and later its monitor is down",
+        30,
+        second={OTHER: switch(1, None, at=10), UP: switch(1, 0), READY: switch(1, None)},
+    ),
+    case(
+        "a model is removed in a rollout",
+        40,
+        second={key: switch(1, None) for key in (OTHER, UP, READY)}
+        | {series("up", instance="new"): switch(None, 1, at=22)},
+    ),
+    case("a model is set aside", 30, "ModelNotRunning", both=problem("start")),
+    case("a model is set aside on one replica", 30, second=problem("start")),
+    case(
+        "a model's topic is missing",
+        50,
+        "ModelNotRunning",
+        both={**problem("topic"), CLOCK: growing(60, until=20), CAUGHT_UP: switch(1, 0)},
+    ),
+    case("a change is refused", 30, "ModelChangeRefused", both=problem("change")),
+    case(
+        "a change needs a restart",
+        40,
+        "MonitorConfigNotApplied",
+        both={series("monitor_config_applied"): switch(1, 0)},
+    ),
+    case("a pod's version does not hide a page", 30, "ModelDegraded", second={degraded(): BAD}),
+    case("nor a warning", 35, "ModelNoBetterThanBaseline", second=BAD_LOSS),
+    case("nor a version", 30, "ModelVersionDegraded", second={degraded(version="v1"): BAD}),
     case("not ready", 40, "MonitorNotReady", second={READY: switch(1, 0)}),
     case("shards", 30, "MonitorShardsMissing", second={series("monitor_shards_missing"): BAD}),
     case(
@@ -219,10 +270,15 @@ CASES = [
 
 
 def _input(key, values, replica):
-    name, labels = key
-    pairs = ",".join(f'{k}="{v}"' for k, v in (*labels, ("job", "model-monitor")))
+    name, own = key
+    labels = {"job": "model-monitor", "instance": replica, **dict(own)}
+    for label, value in {"version": "v1", "team": "platform"}.items() if replica == "b" else ():
+        if label in labels:  # as Prometheus does when it scrapes
+            labels[f"exported_{label}"] = labels[label]
+        labels[label] = value
+    pairs = ",".join(f'{label}="{value}"' for label, value in labels.items())
     return {
-        "series": f'{name}{{{pairs},instance="{replica}"}}',
+        "series": f"{name}{{{pairs}}}",
         "values": " ".join("stale" if value is None else f"{value:f}" for value in values),
     }
 
@@ -231,9 +287,16 @@ def _input(key, values, replica):
 def test_alerts(promtool, tmp_path, minute, firing, both, second):
     replicas = {"a": HEALTHY | both, "b": HEALTHY | both | second}
     check = {
-        "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+        "expr": 'count by (alertname, team) (ALERTS{alertstate="firing"})',
         "eval_time": f"{minute}m",
-        "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing],
+        "exp_samples": [
+            {
+                "labels": f'{{alertname="{name}", team="{team}"}}'.replace(', team=""', ""),
+                "value": 1,
+            }
+            for name in firing
+            for team in ["risk" if name.startswith("Model") else ""]
+        ],
     }
     inputs = [_input(*item, name) for name, values in replicas.items() for item in values.items()]
     test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}

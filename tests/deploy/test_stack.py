@@ -55,7 +55,9 @@ def opening_values(prometheus, board):
     values = {"__rate_interval": "20s"}
     for variable in board["templating"]["list"][1:]:
         name, query = variable["name"], fill(variable["query"], values)
-        if ranked := re.fullmatch(r"query_result\((.*)\)", query):
+        if name == "team":
+            choices = ["All"]
+        elif ranked := re.fullmatch(r"query_result\((.*)\)", query):
             choices = [labels[name] for labels, _ in prometheus.query(ranked[1])]
         else:
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", query).groups()
