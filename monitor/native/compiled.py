@@ -1,33 +1,43 @@
 """Numba, for the few loops that NumPy cannot express."""
 
 import contextlib
+import functools
+import threading
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_LOCK = threading.Lock()
+_WAITING: list[dict[str, Any]] = []  # the globals of modules whose kernels are still `Deferred`
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing the whole compiler and SciPy, as Numba would.
 
-    That is a third of the time to start. It rests on internals, so Numba's version is pinned.
-    """
+class Deferred:
+    """Stands for a Numba object until a kernel runs, since Numba is slow to import."""
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with contextlib.suppress(OSError):
-            return self._load_overload(signature, context)
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs only a compilation next time
-            super().save_overload(signature, compiled)
+    @functools.cached_property
+    def target(self) -> Any:
+        return self._make()
+
+    def __call__(self, *arguments: Any) -> Any:
+        with _LOCK:
+            # Numba finds what a kernel calls among its module's names, so it needs the real ones.
+            waiting = [(names, _targets(names)) for names in _WAITING]
+            for names, targets in waiting:
+                names.update(targets)
+            del _WAITING[: len(waiting)]
+        return self.target(*arguments)
+
+
+def _targets(names: dict[str, Any]) -> dict[str, Any]:
+    return {name: each.target for name, each in names.copy().items() if isinstance(each, Deferred)}
 
 
 def kernel(function: Function) -> Function:
@@ -36,10 +46,19 @@ def kernel(function: Function) -> Function:
     Kernels do not check bounds. They cannot make arrays, which spares them counting references.
     The cache follows the kernel's own file only, so a kernel calls no kernel from another file.
     """
+    _WAITING.append(function.__globals__)
+    return cast(Function, Deferred(lambda: _dispatcher(function)))
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    import numba
+
+    from monitor.native.cache import QuickCache
+
     dispatcher = numba.njit(nogil=True, error_model="numpy", forceinline=True, _nrt=False)(function)
     with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable
-        dispatcher._cache = _QuickCache(function)
-    return cast(Function, dispatcher)
+        dispatcher._cache = QuickCache(function)
+    return dispatcher
 
 
 def read_only(array: Array) -> Array:

@@ -13,10 +13,8 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import add_symbol
-from numba import types
 
-from monitor.native.compiled import Array, kernel, read_only
+from monitor.native.compiled import Array, Deferred, kernel, read_only
 from monitor.native.intrinsics import bytes_at, copy_bytes
 
 # The kinds of node that are written. `monitor.decode.values` says what each one holds.
@@ -35,13 +33,23 @@ _SPARE = 1.25
 _KEY_SLOTS = 1 << 11  # a map with half as many keys is left to the other parser
 _FUNCTIONS = "yyjson_alc_pool_init", "yyjson_read_opts"
 _ALLOCATOR_WORDS = 4
-_reset_pool = types.ExternalFunction(_FUNCTIONS[0], types.uint8(*[types.int64] * 3))
-_parse = types.ExternalFunction(_FUNCTIONS[1], types.int64(*[types.int64] * 5))
+
+
+def _external(name: str, result: str, arguments: int) -> Any:
+    from numba import types
+
+    return types.ExternalFunction(name, getattr(types, result)(*[types.int64] * arguments))
+
+
+_reset_pool = Deferred(lambda: _external(_FUNCTIONS[0], "uint8", 3))
+_parse = Deferred(lambda: _external(_FUNCTIONS[1], "int64", 5))
 
 
 @functools.cache
 def is_usable() -> bool:
     """Whether yyjson is installed and works as the kernel expects. If so, links it for Numba."""
+    from llvmlite.binding import add_symbol
+
     if not (found := find_spec("cyyjson")):
         return False
     try:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from kafka.codec import snappy_encode
 
 from monitor.core.times import FOREVER
+from monitor.native.compiled import Deferred
 from monitor.sources.kafka import reader, wire
 from monitor.sources.kafka.reader import Chunk, read
 from tests.sources_kafka.batches import (
@@ -196,6 +197,8 @@ def test_one_reading_stops_at_its_budget(codec):
 def checked_kernels(monkeypatch):
     """The kernels compiled again so that an index out of bounds raises."""
     for name, value in vars(wire).copy().items():
+        if isinstance(value, Deferred):
+            monkeypatch.setattr(wire, name, value := value.target)
         if hasattr(value, "py_func"):
             monkeypatch.setattr(wire, name, numba.njit(boundscheck=True)(value.py_func))
 
