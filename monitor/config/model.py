@@ -20,6 +20,7 @@ from monitor.config.labels import ModelLabels
 from monitor.config.metrics import MetricsConfig
 from monitor.config.segments import Segments, fields_of
 from monitor.config.streams import OutcomeConfig, StreamConfig, Where
+from monitor.core.columns import LARGEST
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
 from monitor.core.times import DAY, FOREVER, HOUR, SECOND, parse_duration
 
@@ -209,6 +210,11 @@ class ModelConfig(Section):
     def counts_silence(self) -> bool:
         """Whether pairs count when their wait ends, because no feedback is an answer too."""
         return bool(self.feedback) and (bool(self.spec.gathered) or self.default_label is not None)
+
+    @property
+    def lowest_score(self) -> float:
+        """The score of a class that a map leaves out."""
+        return -LARGEST if self.score_type == "raw" else 0.0
 
     @property
     def measures_elapsed(self) -> bool:

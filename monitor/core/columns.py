@@ -1,4 +1,4 @@
-"""Columns: a NumPy array, or `Categories`, `Lists` or `Probabilities`.
+"""Columns: a NumPy array, or one of the few shapes here that an array cannot hold alone.
 
 Each has a length and can be indexed by an array of row numbers, a mask or a slice. A column is
 never modified after it has been passed to another stage.
@@ -80,9 +80,104 @@ class Probabilities:
     def __getitem__(self, rows: Rows) -> "Probabilities":
         return Probabilities(take(self.matrix, rows), self.names)
 
+    @property
+    def known(self) -> Array:
+        """Which rows have scores."""
+        return ~np.isnan(self.matrix[:, 0]) if len(self.names) else np.zeros(len(self), np.bool_)
+
+    def dense(self, fill: float = 0.0) -> Array:
+        return self.matrix
+
+    def of(self, codes: Array, fill: float = 0.0) -> Array:
+        """Each row's score for a class, by its place in `names` or -1. NaN if it has none."""
+        scores = self.matrix[np.arange(len(codes)), codes]
+        return np.where((codes < 0) & self.known, fill, scores)
+
+    def sparse(self) -> "SparseProbabilities":
+        known, width = self.known, len(self.names)
+        codes = np.tile(np.arange(width, dtype=np.int32), np.count_nonzero(known))
+        classes = ClassLists(Lists.from_lengths(known * width, codes), self.names)
+        return SparseProbabilities(classes, self.matrix[known].reshape(-1))
+
+
+@dataclass(frozen=True, slots=True)
+class ClassLists:
+    """Some classes in each row, none twice, as codes into `names`."""
+
+    codes: Lists
+    names: Sequence[str]
+
+    @property
+    def flat(self) -> Categories:
+        """All the rows' classes, end to end."""
+        return Categories(self.codes.values, self.names)
+
+    @property
+    def owners(self) -> Array:
+        """The row of each class in `flat`."""
+        return np.arange(len(self)).repeat(self.codes.lengths)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Rows) -> "ClassLists":
+        return ClassLists(self.codes[rows], self.names)
+
+
+@dataclass(frozen=True, slots=True)
+class SparseProbabilities:
+    """Scores for only some classes in each row. It has the methods of `Probabilities`.
+
+    There `fill` is the score of a class that a row leaves out. A row that names none has no scores.
+    """
+
+    classes: ClassLists
+    scores: Array  # float64, one for each class in `classes.flat`
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.classes.names
+
+    @property
+    def known(self) -> Array:
+        return self.classes.codes.lengths > 0
+
+    @property
+    def matrix(self) -> Array:
+        return self.dense()
+
+    def dense(self, fill: float = 0.0) -> Array:
+        """Takes rows times `names` of memory, so it is for few classes."""
+        matrix = np.where(self.known, fill, np.nan)[:, None].repeat(len(self.names), axis=1)
+        matrix[self.classes.owners, self.classes.codes.values] = self.scores
+        return matrix
+
+    def of(self, codes: Array, fill: float = 0.0) -> Array:
+        scores, owners = np.where(self.known, fill, np.nan), self.classes.owners
+        found = np.flatnonzero(self.classes.codes.values == codes[owners])
+        scores[owners[found]] = self.scores[found]
+        return scores
+
+    def sparse(self) -> "SparseProbabilities":
+        return self
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getitem__(self, rows: Rows) -> "SparseProbabilities":
+        scores = Lists(self.classes.codes.offsets, self.scores)[rows]
+        return SparseProbabilities(self.classes[rows], scores.values)
+
 
 # A column's name fixes its shape: see `monitor.core.events`.
 Columns: TypeAlias = Mapping[str, Any]
+_CONTENTS = {
+    Categories: "codes",
+    Lists: "values",
+    Probabilities: "matrix",
+    ClassLists: "codes",
+    SparseProbabilities: "scores",
+}
 
 
 def select(columns: Columns, rows: Rows) -> dict[str, Any]:
@@ -113,6 +208,13 @@ def concatenate(pieces: Sequence[Any]) -> Any:
         return Lists.from_lengths(lengths, np.concatenate([piece.values for piece in pieces]))
     if isinstance(first, Probabilities):
         return Probabilities(np.concatenate([piece.matrix for piece in pieces]), first.names)
+    if isinstance(first, ClassLists):
+        flat = concatenate([piece.flat for piece in pieces])
+        lengths = np.concatenate([piece.codes.lengths for piece in pieces])
+        return ClassLists(Lists.from_lengths(lengths, flat.codes), flat.names)
+    if isinstance(first, SparseProbabilities):
+        classes = concatenate([piece.classes for piece in pieces])
+        return SparseProbabilities(classes, np.concatenate([piece.scores for piece in pieces]))
     return np.concatenate(pieces)
 
 
@@ -123,13 +225,20 @@ def stack(pieces: Sequence[Columns]) -> dict[str, Any]:
 
 def size_of(columns: Columns) -> int:
     """The bytes that the values take. Names and offsets are not counted."""
-    contents = {Categories: "codes", Lists: "values", Probabilities: "matrix"}
-    arrays = (getattr(c, contents[type(c)]) if type(c) in contents else c for c in columns.values())
-    return sum(array.nbytes for array in arrays)
+    return sum(map(_size, columns.values()))
+
+
+def _size(column: Any) -> int:
+    if isinstance(column, np.ndarray):
+        return column.nbytes
+    return _size(getattr(column, _CONTENTS[type(column)]))
 
 
 def layout(columns: Columns) -> object:
-    return {n: list(c.names) if isinstance(c, Probabilities) else [] for n, c in columns.items()}
+    """Equal for sets of columns that `stack` can join."""
+    return {
+        n: list(c.names) if isinstance(c, Probabilities) else type(c) for n, c in columns.items()
+    }
 
 
 def narrowed(integers: Array) -> Array:

@@ -49,6 +49,7 @@ PAIRS = "pairs"
 WAITS = "waits"
 
 VERSION = "version"
+CLASSES = "classes"  # stands for a column where a class is retired
 SEGMENT = "segment."
 NUMBER = "number."
 TEXT = "text."

@@ -7,7 +7,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from monitor.core.columns import Array, Categories, Columns, Lists, Probabilities, narrowed
+from monitor.core.columns import (
+    Array,
+    Categories,
+    ClassLists,
+    Columns,
+    Lists,
+    Probabilities,
+    SparseProbabilities,
+    narrowed,
+)
 from monitor.core.parts import Record
 
 Chunk: TypeAlias = bytes | memoryview
@@ -16,6 +25,7 @@ ALIGNMENT = 64  # a cache line
 _LENGTH_BYTES = 8
 OFFSETS = "offsets:"
 _VALUES, _CODES, _MATRIX, _NAMES = "values:", "codes:", "matrix:", "names:"
+_SCORES = "scores:"
 
 
 def flatten(columns: Columns) -> dict[str, Any]:
@@ -25,6 +35,10 @@ def flatten(columns: Columns) -> dict[str, Any]:
             record |= {OFFSETS + name: column.offsets, _VALUES + name: column.values}
         elif isinstance(column, Probabilities):
             record |= {_MATRIX + name: column.matrix, _NAMES + name: list(column.names)}
+        elif isinstance(column, SparseProbabilities):
+            record |= {**flatten({name: column.classes}), _SCORES + name: column.scores}
+        elif isinstance(column, ClassLists):
+            record |= {**flatten({name: column.flat}), OFFSETS + name: column.codes.offsets}
         elif isinstance(column, Categories):
             codes, names = column.codes, list(column.names)
             if len(names) > len(codes):  # drop the names that no row uses
@@ -40,13 +54,18 @@ def unflatten(record: Record) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     for key, value in record.items():
         name = key.partition(":")[2]
-        if key.startswith(OFFSETS):
+        if key.startswith(OFFSETS) and _CODES + name in record:
+            codes = Lists(value, record[_CODES + name].astype(np.int32))
+            columns[name] = ClassLists(codes, record[_NAMES + name])
+            if _SCORES + name in record:
+                columns[name] = SparseProbabilities(columns[name], record[_SCORES + name])
+        elif key.startswith(OFFSETS):
             columns[name] = Lists(value, record[_VALUES + name])
         elif key.startswith(_MATRIX):
             columns[name] = Probabilities(value, record[_NAMES + name])
-        elif key.startswith(_CODES):
+        elif key.startswith(_CODES) and OFFSETS + name not in record:
             columns[name] = Categories(value.astype(np.int32), record[_NAMES + name])
-        elif not key.startswith((_VALUES, _NAMES)):
+        elif not key.startswith((_VALUES, _NAMES, _CODES, _SCORES)):
             columns[key] = value
     return columns
 

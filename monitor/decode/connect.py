@@ -12,7 +12,7 @@ from monitor.core.times import DAY, SECOND
 from monitor.decode.names import categories
 from monitor.decode.numbers import numbers
 from monitor.decode.objects import from_objects, to_objects
-from monitor.decode.values import INT, LIST, MAP, NULL, STRING, Values, concat
+from monitor.decode.values import INT, LIST, MAP, STRING, Values, concat
 
 _MOST_DIGITS = 400
 

@@ -9,9 +9,9 @@ from monitor.decode.batches import EventView
 from monitor.decode.hashing import combine, hashes
 from monitor.decode.mapping import StreamMapping
 from monitor.decode.marks import no_value_marks, printed_lists
-from monitor.decode.objects import from_objects
 from monitor.decode.names import EXACT_FLOATS, categories
 from monitor.decode.numbers import numbers
+from monitor.decode.objects import from_objects
 from monitor.decode.rejects import Reason, Screen
 from monitor.decode.steps import parse_embedded
 from monitor.decode.values import FLOAT, LIST, NESTED, NULL, STRING, Values

@@ -11,7 +11,6 @@ from monitor.decode.names import categories
 from monitor.decode.objects import to_lines
 from monitor.decode.values import FLOAT, INT, NUMERIC, STRING, Values
 
-
 _DECORATED = re.compile(r"[^\w.+-]|-$", re.ASCII)
 
 

@@ -1,9 +1,7 @@
 """Kafka messages as a batch: each payload is read as JSON, or with the schema that it names."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import msgspec
 import numpy as np
 
 from monitor.config import Limits

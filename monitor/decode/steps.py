@@ -2,7 +2,6 @@
 
 import binascii
 import csv
-import io
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 
 from monitor.core.columns import Array, offsets_of
 from monitor.decode.connect import unwrap
-from monitor.decode.sagemaker import split_responses
 from monitor.decode.json_text import WHOLE_JSON, depth_and_length
 from monitor.decode.literals import parse_literal
 from monitor.decode.marks import byte_set
@@ -18,6 +16,7 @@ from monitor.decode.names import categories, spell
 from monitor.decode.numbers import ascii_series, numbers
 from monitor.decode.objects import csv_cells, from_objects, to_bytes, to_objects
 from monitor.decode.paths import Step
+from monitor.decode.sagemaker import split_responses
 from monitor.decode.values import CELL, FLOAT, INT, LIST, NESTED, NULL, STRING, Values
 
 _JSON_OPENERS, _JSON_CLOSERS = byte_set(b"{[ \t\r\n"), byte_set(b"}] \t\r\n")

@@ -24,19 +24,18 @@ class BoundedNames:
     def full(self) -> bool:
         return len(self.names) >= self._size
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._codes
-
     def encode(
         self,
         column: Categories,
         newest: int = NEVER,
         idle_until: int = NEVER,
         retire: Callable[[str], None] = lambda name: None,
+        spare: int = 0,
     ) -> Array:
         """The code of each row, or FULL. New names get codes in the order they appear.
 
         When there is no room, a name last seen before `idle_until` is retired to make some.
+        The last `spare` codes that were never used are left for other callers.
         """
         used = np.zeros(len(column.names), np.bool_)
         used[column.codes] = True
@@ -44,7 +43,7 @@ class BoundedNames:
         known = codes[used & (codes != FULL)]
         self._last_seen[known] = np.maximum(self._last_seen[known], newest)
         if len(known) < used.sum():
-            free = self._free_codes(idle_until, in_use=known)
+            free = self._free_codes(idle_until, known, spare)
             if free:
                 new, first_rows = np.unique(column.codes[codes[column.codes] == FULL], True)
                 for local, code in zip(new[np.argsort(first_rows)], free, strict=False):
@@ -74,11 +73,11 @@ class BoundedNames:
         self._retired_until = np.full(len(self._last_seen), _NOT_RETIRED)
         self._retired_until[: len(record["retired_until"])] = record["retired_until"]
 
-    def _free_codes(self, idle_until: int, in_use: Array) -> list[int]:
+    def _free_codes(self, idle_until: int, in_use: Array, spare: int) -> list[int]:
         idle = self._last_seen[: len(self.names)] < idle_until
         idle[[self._codes[name] for name in self._pinned]] = idle[in_use] = False
         longest_idle_first = sorted(np.flatnonzero(idle).tolist(), key=self._last_seen.item)
-        return [*range(len(self.names), self._size), *longest_idle_first]
+        return [*range(len(self.names), self._size - spare), *longest_idle_first]
 
     def _assign(self, code: int, name: str, retire: Callable[[str], None]) -> None:
         if code < len(self.names):

@@ -10,6 +10,7 @@ from monitor.core.columns import Array, Columns, Lists, run_bounds, select
 from monitor.core.events import AHEAD, FEEDBACK, PAIRS, PREDICTIONS, WAITS, Changes
 from monitor.core.times import SECOND
 from monitor.join.buffer import HeldRows
+from monitor.join.classes import SCORED
 from monitor.join.codes import Packer, without_features
 from monitor.join.feedback import FeedbackBuffer
 from monitor.join.growing import stack_filled
@@ -38,7 +39,7 @@ class ChangeWriter:
         spec = self._spec = model.spec
         self._feedback_columns = {*spec.label_columns, *_FLAGS}
         self.prediction_columns = {"time", AHEAD, *packer.group_columns, *spec.outputs}
-        self.prediction_columns |= self._feedback_columns
+        self.prediction_columns |= {SCORED, *spec.derived_columns, *self._feedback_columns}
 
     def predictions(self, packed: Columns, sign: int) -> None:
         columns = {n: c for n, c in packed.items() if n not in self._feedback_columns}
@@ -136,7 +137,7 @@ class ChangeWriter:
     def _or_default(self, labels: Array | None, given: Array) -> Array:
         default = self._model.default_value()
         if isinstance(default, str):
-            filled = np.full(len(given), self._packer.class_code(default), np.uint16)
+            filled = np.full(len(given), self._packer.classes.code(default), np.uint16)
         else:
             filled = np.full(len(given), default, np.int8 if isinstance(default, int) else float)
         return filled if labels is None else np.where(given, labels, filled)

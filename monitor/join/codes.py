@@ -14,13 +14,11 @@ from monitor.core.columns import (
     Array,
     Categories,
     Columns,
-    Lists,
-    Probabilities,
-    spans,
 )
-from monitor.core.events import NUMBER, SEGMENT, TEXT, Events
+from monitor.core.events import CLASSES, NUMBER, SEGMENT, TEXT, Events
 from monitor.core.parts import Parts, SavedParts
 from monitor.join.bounded_names import FULL, BoundedNames
+from monitor.join.classes import SCORED, ClassCodes
 
 # Tells apart the versions that share the code of OTHER, when looking for duplicates.
 VERSION_HASH = "version_hash"
@@ -36,22 +34,23 @@ class Packer:
     def __init__(self, model: ModelConfig, retire: Callable[[str, str], None]) -> None:
         limits = model.limits
         self._retire = retire
-        self._class_columns = model.spec.class_columns
-        declared = [*(model.classes or ()), *filter(None, [model.default_label])]
-        self._classes = BoundedNames(limits.classes, declared if self._class_columns else ())
+        self.classes = ClassCodes(model, retire)
         self._groups = {"version": BoundedNames(limits.versions, ("", OTHER, *model.shadow))}
         for segment in model.segments:
             self._groups[SEGMENT + segment] = BoundedNames(limits.slices, (MISSING, OTHER))
-        self._vocabularies = {"classes": self._classes, **self._groups}
+        self._vocabularies = {
+            CLASSES: self.classes.codes,
+            "decided": self.classes.decided,
+            **self._groups,
+        }
         self.group_columns = [*self._groups, "weight", "unit"]
-
-    def class_code(self, name: str) -> int:
-        return int(self._classes.encode(Categories.constant(name, 1))[0])
 
     def full_names(self) -> dict[str, tuple[str, ...]]:
         return {column: group.names for column, group in self._groups.items() if group.full}
 
-    def pack(self, events: Events, watermark: int, idle_after: int) -> tuple[dict[str, Any], Array]:
+    def pack(
+        self, events: Events, watermark: int, idle_after: int, oldest_held: int
+    ) -> tuple[dict[str, Any], Array]:
         """The events' columns, and which rows name a class that there is no room for."""
         packed: dict[str, Any] = {"id": events.ids, "time": events.times}
         refused = np.zeros(len(events), np.bool_)
@@ -61,16 +60,10 @@ class Packer:
         for name, column in events.columns.items():
             if name in self._groups:
                 packed |= self._pack_group(name, column, events.times, newest, idle_until)
-            elif name.startswith(_FEATURES):
-                packed[name] = column
-            elif isinstance(column, Categories):
-                codes = self._classes.encode(column)
-                refused |= codes == FULL
-                packed[name] = codes.astype(np.uint16)
-            elif isinstance(column, Probabilities):
-                packed[name] = self._pack_probabilities(column, refused)
             else:
                 packed[name] = column
+        # A held row must keep its classes, since a correction emits it again.
+        packed |= self.classes.pack(events.columns, newest, min(idle_until, oldest_held), refused)
         return packed, refused
 
     def unpack(self, packed: Columns, rows: int) -> dict[str, Any]:
@@ -81,11 +74,8 @@ class Packer:
             pooled = 0 if name == "version" else _OTHER_CODE
             codes[vocabulary.was_retired(codes, packed["time"])] = pooled
             columns[name] = Categories(codes, vocabulary.names)
-        for name in columns.keys() & self._class_columns:
-            columns[name] = Categories(packed[name].astype(np.int32), self._classes.names)
-        if "probabilities" in columns:
-            columns["probabilities"] = self._unpack_probabilities(packed["probabilities"])
-        return columns
+        columns.pop(SCORED, None)
+        return columns | self.classes.unpack(packed)
 
     def parts(self) -> Parts:
         return {name: vocabulary.part() for name, vocabulary in self._vocabularies.items()}
@@ -108,32 +98,3 @@ class Packer:
                 hashes = np.array([xxh32_intdigest(n.encode()) for n in column.names], np.uint32)
                 packed[VERSION_HASH] = hashes[column.codes] * pooled
         return packed | {name: codes.astype(np.uint16)}
-
-    def _pack_probabilities(self, column: Probabilities, refused: Array) -> Lists:
-        """Each row as a list in the order of the class codes, which later classes only extend."""
-        matrix, names = column.matrix, column.names
-        given = ~np.isnan(matrix[:, 0]) if len(names) else np.zeros(len(matrix), np.bool_)
-        used = np.array([name in self._classes for name in names], np.bool_)
-        if not used.all():  # a name that only a rejected row had must not take a class's place
-            used |= (matrix > 0).any(axis=0)
-        codes = np.full(len(names), FULL)
-        codes[used] = self._classes.encode(Categories(np.flatnonzero(used), names))
-        known = codes != FULL
-        refused |= (matrix[:, ~known] > 0).any(axis=1)
-        matrix = matrix if given.all() else matrix[given]
-        if not np.array_equal(codes, np.arange(len(codes))):
-            ordered = np.zeros((len(matrix), len(self._classes.names)))
-            ordered[:, codes[known]] = matrix[:, known]
-            matrix = ordered
-        return Lists.from_lengths(given * matrix.shape[1], matrix.reshape(-1))
-
-    def _unpack_probabilities(self, lists: Lists) -> Probabilities:
-        lengths = lists.lengths
-        width = max(int(lengths.max()), 1)
-        if len(lists.values) == len(lists) * width:
-            matrix = lists.values.reshape(-1, width)
-        else:
-            matrix = np.zeros((len(lists), width))
-            matrix.reshape(-1)[spans(np.arange(len(lists)) * width, lengths)] = lists.values
-            matrix[lengths == 0] = np.nan
-        return Probabilities(matrix, self._classes.names[:width])

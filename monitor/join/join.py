@@ -101,8 +101,12 @@ class Join:
             events = events[~late]
         if not len(events):
             return []
-        packed, refused = self.packer.pack(events, held.watermark, self._idle_after)
+        packed, refused = self.packer.pack(
+            events, held.watermark, self._idle_after, held.oldest_held
+        )
         rows = events.rows
+        if refused.all():
+            return [Rejects(*_TOO_MANY_CLASSES, rows)]
         if refused.any():
             packed, rows = select(packed, ~refused), rows[~refused]
         held.ledger.activity[stream].add(packed["time"])

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Array
+from monitor.core.columns import Array, Probabilities
 from monitor.core.views import Curve
 from monitor.metrics import intervals
 from monitor.metrics.decisions import BINARY, CLASS_WEIGHTS, CLASSIFIER, read_matrix
 from monitor.metrics.metric import EPSILON, Measured, shared, where
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, read_only
 from monitor.stats.accumulators import Accumulator, ChangeBatch
 from monitor.stats.totals import Totals
 from monitor.stats.updates import Cells, Sum, Update
@@ -20,26 +20,37 @@ CALIBRATION_BINS = 10
 
 
 class Scores(NamedTuple):
-    values: Array  # the positive's score, or a column for each class; 0 where there is none
-    label_columns: Array | None  # with columns: each label's, or -1 if it has none
+    """A binary model's scores, or each pair's scores for classes, end to end."""
+
+    values: Array  # 0 where there is none
     known: Array | None  # None when every pair has one
     weights: Array  # 0 where there is none
+    offsets: Array | None = None  # for classes: where each pair's scores start
+    at_label: Array = np.empty(0)  # and where its label's is, or -1
 
 
 @shared
 def scores_of(batch: ChangeBatch) -> Scores | None:
-    values, columns = batch.columns.get("score"), None
-    if (given := batch.columns.get("probabilities")) is not None:
+    if (values := batch.columns.get("score")) is not None:
+        if (known := ~np.isnan(values)).all():
+            return Scores(values, None, batch.weights)
+        return Scores(np.nan_to_num(values), known, batch.weights * known)
+    given = batch.columns.get("probabilities")
+    if given is None or not (known := given.known).any():
+        return None
+    if isinstance(given, Probabilities):
         numbers, labels = batch.classes.number_all(given.names), batch.labels
         places = np.full(len(batch.classes.names), -1)
         places[numbers] = np.arange(len(numbers))
-        values, columns = given.matrix, places.take(labels)
-    if values is None or not values.size:
-        return None
-    known = ~np.isnan(values if columns is None else values[:, 0])
-    if known.all():
-        return Scores(values, columns, None, batch.weights)
-    return Scores(np.nan_to_num(values), columns, known, batch.weights * known)
+        offsets, columns = np.arange(len(given) + 1) * len(numbers), places.take(labels)
+        at_label = np.where(columns < 0, -1, offsets[:-1] + columns)
+        values = (given.matrix if known.all() else np.nan_to_num(given.matrix)).reshape(-1)
+    else:
+        values, offsets, owners = given.scores, given.classes.codes.offsets, given.classes.owners
+        found = np.flatnonzero(batch.numbers_of(given.classes.flat) == batch.labels[owners])
+        at_label = np.full(len(given), -1)
+        at_label[owners[found]] = found
+    return Scores(values, known, batch.weights * known, offsets, at_label)
 
 
 def _are_probabilities(model: ModelConfig) -> bool:
@@ -52,10 +63,10 @@ def _scores(batch: ChangeBatch) -> Iterator[Update]:
     yield from batch.weigh(batch.class_cells(batch.labels, batch.labels), scores.known)
     if not _are_probabilities(batch.model):
         return
-    if (columns := scores.label_columns) is None:
+    if scores.offsets is None:
         of_label = np.abs(1 - batch.labels - scores.values)
     else:
-        of_label = scores.values[np.arange(len(columns)), columns] * (columns >= 0)
+        of_label = scores.values[scores.at_label] * (scores.at_label >= 0)
     losses = -np.log(of_label.clip(EPSILON, 1 - EPSILON))
     yield from batch.moments("loss", losses if scores.known is None else losses * scores.known)
 
@@ -63,12 +74,13 @@ def _scores(batch: ChangeBatch) -> Iterator[Update]:
 def _calibration(batch: ChangeBatch) -> Iterator[Update]:
     if (scores := scores_of(batch)) is None:
         return
-    if scores.label_columns is None:
+    if scores.offsets is None:
         claimed, right = scores.values, batch.labels
         squared_errors = (claimed - right) ** 2
     else:
-        claimed, right, squared_errors = found = np.empty((3, len(scores.values)))
-        _score_top(np.require(scores.values, requirements=["C", "W"]), scores.label_columns, found)
+        claimed, right, squared_errors = found = np.empty((3, len(scores.weights)))
+        values, offsets = read_only(scores.values), read_only(scores.offsets)
+        _score_top(values, offsets, scores.at_label, found)
     bins = (claimed * CALIBRATION_BINS).clip(0, CALIBRATION_BINS - 1).astype(np.int64)
     cells = Cells(bins, np.arange(CALIBRATION_BINS))
     yield Sum("weight", scores.weights, cells)
@@ -83,17 +95,17 @@ CALIBRATION = Accumulator("calibration", _calibration)
 
 
 @kernel
-def _score_top(matrix: Array, labels: Array, out: Array) -> None:
+def _score_top(scores: Array, offsets: Array, at_label: Array, out: Array) -> None:
     """For each pair: its top probability, the credit for it, which ties share, and Brier's loss."""
-    for pair, label in enumerate(labels):
-        top, ties, loss = -np.inf, 0, 1.0 if label < 0 else 0.0
-        for column in range(matrix.shape[1]):
-            top = max(top, matrix[pair, column])
-            loss += (matrix[pair, column] - (column == label)) ** 2
-        for column in range(matrix.shape[1]):
-            ties += matrix[pair, column] == top
-        right = (label >= 0) & (matrix[pair, label] == top)
-        out[0, pair], out[1, pair], out[2, pair] = top, right / ties, loss
+    for pair, label in enumerate(at_label):
+        top, ties, loss = 0.0, 0, 1.0 if label < 0 else 0.0
+        for at in range(offsets[pair], offsets[pair + 1]):
+            top = max(top, scores[at])
+            loss += (scores[at] - (at == label)) ** 2
+        for at in range(offsets[pair], offsets[pair + 1]):
+            ties += scores[at] == top
+        right = label >= 0 and scores[label] == top
+        out[0, pair], out[1, pair], out[2, pair] = top, right / max(ties, 1), loss
 
 
 @shared

@@ -1,11 +1,12 @@
 """Classification metrics of the order of the scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array
+from monitor.config.model import Costs
+from monitor.core.columns import OTHER, Array, SparseProbabilities
 from monitor.core.views import Curve
 from monitor.metrics import intervals
 from monitor.metrics.decisions import AVERAGES, BINARY, CLASSIFIER, MULTICLASS, read_matrix
@@ -16,7 +17,7 @@ from monitor.stats import tables
 from monitor.stats.accumulators import Accumulator, ChangeBatch
 from monitor.stats.tables import UNPOOLED, Table
 from monitor.stats.totals import Totals
-from monitor.stats.updates import Histogram, Update
+from monitor.stats.updates import Histogram, SparseHistogram, Update
 
 _CURVE_POINTS = 200
 _CURVES = 10  # the commonest classes get one
@@ -25,15 +26,21 @@ _CURVES = 10  # the commonest classes get one
 def _order(batch: ChangeBatch) -> Iterator[Update]:
     if (scores := scores_of(batch)) is None:
         return
-    if scores.label_columns is None:
+    given = batch.columns.get("probabilities")
+    # The lowest score need not be stored, since `with_lowest` puts it back.
+    if scores.offsets is None:
         yield Histogram(["score"], scores.values, scores.weights, batch.labels - 1)
-        return
-    # Zeros are left out, as are classes that a batch does not name. `histograms` puts both back.
-    names = batch.columns["probabilities"].names
-    yield Histogram(names, scores.values.T, scores.weights, scores.label_columns, keep_zeros=False)
+    elif isinstance(given, SparseProbabilities):
+        positive = np.zeros(len(scores.values), np.int8)
+        positive[scores.at_label[scores.at_label >= 0]] = 1
+        yield SparseHistogram(given, scores.weights, positive)
+    elif given is not None:
+        matrix, raw = scores.values.reshape(len(given), -1), batch.model.score_type == "raw"
+        columns = (scores.at_label - scores.offsets[:-1]).clip(-1)
+        yield Histogram(given.names, matrix.T, scores.weights, columns, keep_zeros=raw)
 
 
-ORDER = Accumulator("order", _order)
+ORDER = Accumulator("order", _order, class_prefix="")
 
 
 class Sweep(NamedTuple):
@@ -54,13 +61,22 @@ class Sides(NamedTuple):
     positive_size: Array
     negative_size: Array
 
+    @classmethod
+    def of(cls, weights: Array, squares: Array, whole: Array, whole_squares: Array) -> "Sides":
+        """From the weights and squared weights of each class's pairs, and of all pairs."""
+        rest, rest_squares = whole - weights, whole_squares - squares
+        rest *= rest > 1e-13 * whole
+        return cls(weights, rest, weights * (weights / squares), rest * (rest / rest_squares))
+
 
 @shared
 def sides(scores: Totals) -> Sides:
     weights, squares = by_label(scores), read_matrix(scores, "weight_squared").by_actual
-    rest, rest_squares = (own.sum(axis=1, keepdims=True) - own for own in (weights, squares))
-    columns = (weights, rest, weights * (weights / squares), rest * (rest / rest_squares))
-    return Sides(*(c[:, 1:] if scores.model.spec.has_positive_class else c for c in columns))
+    whole = [own.sum(axis=1, keepdims=True) for own in (weights, squares)]
+    if scores.model.spec.has_positive_class:
+        return Sides.of(weights[:, 1:], squares[:, 1:], *whole)
+    kept = [name != OTHER for name in scores.classes or [""]]  # retired classes have no sketch
+    return Sides.of(weights * kept, squares, *whole)
 
 
 @shared
@@ -68,24 +84,30 @@ def histograms(order: Totals, scores: Totals) -> Table:
     """Keyed by place in a `Sweep`'s arrays."""
     if scores.model.spec.has_positive_class:
         return order.histograms(["score"])
-    positives, negatives, _, _ = sides(scores)
     table = order.histograms(scores.classes or [""])
-    # Zero scores are not stored, so any weight that is missing belongs at zero.
-    weights = np.column_stack((negatives.ravel(), positives.ravel()))
-    at_zero = weights.copy()
-    at_zero[table.keys] -= np.add.reduceat(table.rows[:, 1:], table.offsets[:-1])
-    at_zero[np.abs(at_zero) < 1e-12 * weights] = 0
-    keys = np.flatnonzero(at_zero.any(axis=1))
+    return with_lowest(table, sides(scores), scores.model.lowest_score)
+
+
+def with_lowest(table: Table, side: Sides, lowest: float) -> Table:
+    """Put the weight that each class's histogram lacks at the lowest score."""
+    weights = np.column_stack((side.negatives.ravel(), side.positives.ravel()))
+    lacking = weights.copy()
+    lacking[table.keys] -= np.add.reduceat(table.rows[:, 1:], table.offsets[:-1])
+    lacking[np.abs(lacking) < 1e-12 * weights] = 0
+    keys = np.flatnonzero(lacking.any(axis=1))
     if not len(keys):
         return table
-    rows = np.column_stack((np.zeros(len(keys)), at_zero[keys]))
+    rows = np.column_stack((np.full(len(keys), lowest), lacking[keys]))
     return tables.merge([table, Table(keys, np.arange(len(keys) + 1), rows)], UNPOOLED)
 
 
 @shared
 def _sweep(order: Totals, scores: Totals) -> Sweep:
-    table, costs = histograms(order, scores), scores.model.costs
-    positives, negatives, _, _ = sides(scores)
+    return sweep(histograms(order, scores), sides(scores), scores.model.costs)
+
+
+def sweep(table: Table, side: Sides, costs: Costs | None = None) -> Sweep:
+    positives, negatives, _, _ = side
     found = np.full((positives.size, len(Sweep._fields)), np.nan)
     prices = (costs.false_positive, costs.false_negative) if costs else (np.nan, np.nan)
     _sweep_each(table.keys, table.offsets, table.rows, float(prices[0]), float(prices[1]), found)
@@ -97,23 +119,25 @@ def _sweep(order: Totals, scores: Totals) -> Sweep:
     return Sweep(auc, positive, negative, precision, where(both, threshold))
 
 
-def _variances(order: Totals, scores: Totals) -> tuple[Array, Array]:
+def _variances(swept: Sweep, side: Sides) -> tuple[Array, Array]:
     """DeLong's two terms."""
-    sweep, side = _sweep(order, scores), sides(scores)
     return (
-        sweep.positive_spread / (side.positive_size - 1),
-        sweep.negative_spread / (side.negative_size - 1),
+        swept.positive_spread / (side.positive_size - 1),
+        swept.negative_spread / (side.negative_size - 1),
     )
 
 
 @BINARY.add("roc_auc", ORDER, SCORES)
 def roc_auc(order: Totals, scores: Totals) -> Measured:
-    (positive, negative), (_, _, positives, negatives) = _variances(order, scores), sides(scores)
+    return area(_sweep(order, scores), sides(scores))
+
+
+def area(swept: Sweep, side: Sides) -> Measured:
+    """The AUC of each class, with its interval."""
+    (positive, negative), (_, _, positives, negatives) = _variances(swept, side), side
     variance = positive + negative
     freedom = variance**2 / (positive**2 / (positives - 1) + negative**2 / (negatives - 1))
-    return intervals.area(
-        _sweep(order, scores).auc, variance, freedom, np.minimum(positives, negatives)
-    )
+    return intervals.area(swept.auc, variance, freedom, np.minimum(positives, negatives))
 
 
 @MULTICLASS.add("roc_auc", ORDER, SCORES)
@@ -128,7 +152,9 @@ def averaged_roc_auc(order: Totals, scores: Totals) -> Measured:
 
     # A pair is a positive of one class and a negative of the others. Histograms do not tell how
     # those two parts vary together, so they are taken to vary as one, as they do for two classes.
-    positive, negative = (over_classes(parts**2, term) for term in _variances(order, scores))
+    positive, negative = (
+        over_classes(parts**2, term) for term in _variances(_sweep(order, scores), side)
+    )
     variance = (np.sqrt(positive) + np.sqrt(negative)) ** 2
     size = 1 / over_classes(parts**2, 1 / side.positive_size)
     value = over_classes(parts, auc).clip(0, 1)
@@ -147,8 +173,14 @@ def best_threshold(order: Totals, scores: Totals) -> Array:
 
 
 def curves(order: Totals, scores: Totals) -> tuple[dict[str, Curve], dict[str, Curve]]:
-    table, side = histograms(order, scores), sides(scores)
     names = scores.classes[1:] if scores.model.spec.has_positive_class else scores.classes
+    return curves_of(histograms(order, scores), sides(scores), names)
+
+
+def curves_of(
+    table: Table, side: Sides, names: Sequence[str]
+) -> tuple[dict[str, Curve], dict[str, Curve]]:
+    """The ROC and precision-recall curves of the first row."""
     roc, precision_recall = {}, {}
     for key in sorted(np.argsort(-side.positives[0], kind="stable")[:_CURVES].tolist()):
         rows = table.between(key, key + 1).rows

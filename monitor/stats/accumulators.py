@@ -46,9 +46,12 @@ class ChangeBatch:
         return [Sum(field, terms), Sum(f"{field}_squared", terms * values)]
 
     def class_numbers(self, column: str) -> Array:
-        values = self.columns[column]
-        if not isinstance(values, Categories):
-            return np.asarray(values, np.int64)
+        values: Categories | Array = self.columns[column]
+        return (
+            self.numbers_of(values) if isinstance(values, Categories) else values.astype(np.int64)
+        )
+
+    def numbers_of(self, values: Categories) -> Array:
         used = np.flatnonzero(np.bincount(values.codes))
         numbers = np.zeros(len(values.names), np.int64)
         numbers[used] = self.classes.number_all(values.names[code] for code in used.tolist())
@@ -69,6 +72,7 @@ class Accumulator:
     name: str  # has no dot. State keeps it, so other fields or meanings need another name.
     prepare: Callable[[ChangeBatch], Iterable[Update]]
     by_class: Sequence[str] = ()  # its fields whose cells come from `class_cells`
+    class_prefix: str | None = None  # it has a field for each class, named this and the class
     reads: Sequence[str] = ()  # for predictions: the columns it needs, which are otherwise dropped
 
     def field(self, name: str) -> str:

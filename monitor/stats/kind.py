@@ -1,6 +1,6 @@
 """The timelines of one kind of change: pairs, predictions, ended waits or an outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
 from weakref import WeakKeyDictionary
@@ -142,6 +142,10 @@ class KindStats:
         for name in self._timelines:
             self._settled(name, now).regroup(groups)
 
+    def rewrite(self, change: Callable[[Summary], Summary], now: int) -> None:
+        for name in self._timelines:
+            self._settled(name, now).rewrite(change)
+
     def parts(self, now: int) -> Parts:
         parts = {
             f"{name}/{block.starts[0]}": Part(
@@ -268,7 +272,7 @@ class KindStats:
         spec = self._model.spec
         if spec.by_magnitude:
             return Resolution(256, by_magnitude=True)
-        classes = 1 if spec.has_positive_class else len(self._vocabulary.classes.names)
+        classes = 1 if spec.has_positive_class else len(self._vocabulary.classes.numbers)
         by_version = track.endswith(VERSIONS)
         if by_version and classes <= _FEW_CLASSES and not track.startswith((BY_HOUR, BY_AGE)):
             return Resolution(_FULL_BINS)

@@ -10,6 +10,7 @@ from monitor.config.model import ALL
 from monitor.core.columns import MISSING, OTHER, size_of
 from monitor.core.events import (
     AHEAD,
+    CLASSES,
     PAIRS,
     PREDICTIONS,
     SEGMENT,
@@ -20,7 +21,9 @@ from monitor.core.events import (
 )
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
 from monitor.core.times import FUTURE_LIMIT, NEVER
+from monitor.stats.accumulators import Accumulator
 from monitor.stats.kind import KindStats
+from monitor.stats.retired_classes import RetiredClasses
 from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 
 # Bytes summarised at once: enough to hide the cost of a call, and few enough to stay in cache.
@@ -42,6 +45,7 @@ class ModelStats:
         self._queued: dict[str, list[Changes]] = {kind: [] for kind in kinds}
         self._queued_size = dict.fromkeys(kinds, 0)
         self._watermark, self._untimed = NEVER, False
+        self._retired_classes = RetiredClasses(self.vocabulary)
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
 
     @property
@@ -76,10 +80,12 @@ class ModelStats:
         self._watermark = max(self._watermark, watermark)
 
     def retire(self, column: str, name: str) -> None:
-        """Free the name of an idle version or slice. Its counts stay in the pooled series."""
+        """Free the name of an idle version, slice or class. Pooled series keep its counts."""
         self.catch_up()
         groups = self.vocabulary.groups
-        if (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
+        if column == CLASSES:
+            self._retired_classes.add(name, self._accumulators())
+        elif (group := Group(column, name)) in groups.numbers and group != _UNNAMED:
             number = groups.numbers.pop(group)
             if column != VERSION:  # where the join puts a correction to one of its rows
                 self._retired[number] = groups.number(Group(column, OTHER))
@@ -141,8 +147,14 @@ class ModelStats:
                 first, end = (len(changes) * index // chunks for index in (chunk, chunk + 1))
                 self._kinds[kind].add(changes if chunks == 1 else changes[first:end], self.now)
 
+    def _accumulators(self) -> list[Accumulator]:
+        return [own for kept in self._kinds.values() for own in kept.accumulators.values()]
+
     def _purge(self) -> None:
         """Rewrite the panes once for all the groups that were retired since the last read."""
+        if fold := self._retired_classes.take(self._accumulators):
+            for kept in self._kinds.values():
+                kept.rewrite(fold, self.now)
         if not self._retired:
             return
         groups = np.arange(len(self.vocabulary.groups.names))

@@ -9,6 +9,7 @@ FORM.rows        float64: see `monitor.stats.summary`
 """
 
 from collections.abc import Container
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,8 @@ def from_record(
     )
     kept = np.array([name.partition(".")[0] in track.accumulators for name in record["fields"]])
     fields = np.where(kept, vocabulary.fields.number_all(record["fields"]), -1)
-    classes = vocabulary.classes.number_all(record["classes"] if class_fields else ())
     by_class = np.array([name in class_fields for name in record["fields"]])
+    classes = _class_numbers(record, by_class, vocabulary) if class_fields else np.arange(0)
     summary = {}
     for form in (SUMS, HISTOGRAMS, LATEST):
         if f"{form}.index" in record:
@@ -66,15 +67,39 @@ def from_record(
             rows = np.require(record[f"{form}.rows"], np.float64, ["C", "W"])
             keys = pack(pane, groups[group], fields[field]).clip(-1)
             table = Table(keys, record[f"{form}.offsets"], rows)
-            if form == SUMS and (classes != np.arange(len(classes))).any():
-                table = _renumber_classes(table, by_class[field], classes)
+            if form == SUMS and ((classes >= 0) & (classes != np.arange(len(classes)))).any():
+                table = renumber_classes(table, by_class[field], classes)
             summary[form] = table
     return Block(np.array(record["starts"]), summary)
 
 
-def _renumber_classes(table: Table, by_class: Array, classes: Array) -> Table:
+def _class_numbers(record: Record, by_class: Array, vocabulary: Vocabulary) -> Array:
+    """The number of each class that the block has, and -1 for the rest, which may have retired."""
+    named = {field.partition(".")[2] for field in record["fields"]}
+    used = np.array([name in named for name in record["classes"]], np.bool_)
+    if f"{SUMS}.index" in record:
+        chosen = by_class[record[f"{SUMS}.index"][:, 2]].repeat(np.diff(record[f"{SUMS}.offsets"]))
+        for own in _classes_of(record[f"{SUMS}.rows"][chosen]):
+            used[own] = True
+    numbers = np.full(len(used), -1)
+    numbers[used] = vocabulary.classes.number_all(compress(record["classes"], used))
+    return numbers
+
+
+def _classes_of(rows: Array) -> tuple[Array, Array]:
+    return np.divmod(rows[:, 0].astype(np.int64) >> LIMB_BITS, 1 << CLASS_BITS)
+
+
+def renumber_classes(table: Table, by_class: Array, classes: Array, apart: int = -1) -> Table:
+    """Class i becomes `classes[i]` in the chosen segments of a table of sums.
+
+    Where that would turn a mistake into a hit, the prediction becomes `apart`.
+    """
     rows, chosen = table.rows.copy(), by_class.repeat(table.lengths)
-    cells, limbs = np.divmod(rows[chosen, 0].astype(np.int64), LIMBS)
-    actual, predicted = np.divmod(cells, 1 << CLASS_BITS)
-    rows[chosen, 0] = (classes[actual] << CLASS_BITS | classes[predicted]) << LIMB_BITS | limbs
+    old_actual, old_predicted = _classes_of(rows[chosen])
+    actual, predicted = classes[old_actual], classes[old_predicted]
+    predicted[(actual == predicted) & (old_actual != old_predicted)] = apart
+    rows[chosen, 0] = (actual << CLASS_BITS | predicted) << LIMB_BITS | (
+        rows[chosen, 0] % LIMBS
+    ).astype(np.int64)
     return tables.from_rows(table.keys.repeat(table.lengths), rows)

@@ -119,9 +119,16 @@ class Timeline:
             slots, old, fields = summaries.unpack(keys)
             return summaries.pack(slots, groups[old], fields).clip(-1)
 
+        def regrouped(summary: Summary) -> Summary:
+            moves = any((change(table.keys) != table.keys).any() for table in summary.values())
+            return summaries.rekey(summary, change) if moves else summary
+
+        self.rewrite(regrouped)
+
+    def rewrite(self, change: Callable[[Summary], Summary]) -> None:
+        """Replace each block's summary, unless `change` gives the same object. Settle first."""
         for index, block in enumerate(self.blocks):
-            if any((change(table.keys) != table.keys).any() for table in block.summary.values()):
-                changed = summaries.rekey(block.summary, change)
+            if (changed := change(block.summary)) is not block.summary:
                 self.blocks[index] = self._gather([Block(block.starts, changed)])
                 self._windows = {}
         self.blocks = [block for block in self.blocks if block.summary]

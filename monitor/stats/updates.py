@@ -5,11 +5,11 @@ batch: `owners` gives each row a code, and `keys` gives each code its slot and g
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from monitor.core.columns import Array, factorize, offsets_of
+from monitor.core.columns import Array, SparseProbabilities, factorize, offsets_of
 from monitor.native.compiled import kernel
 from monitor.stats import sums, tables
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
@@ -44,7 +44,7 @@ def bucket_middles(cells: Array) -> Array:
 
 
 class Update(Protocol):
-    form: ClassVar[str]
+    form: str
     fields: Sequence[str]
 
     def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]: ...
@@ -53,7 +53,7 @@ class Update(Protocol):
 class Sum:
     """The exact sum of one or more terms of each change, stored under each of `fields`."""
 
-    form: ClassVar[str] = SUMS
+    form = SUMS
 
     def __init__(self, fields: str | Sequence[str], terms: Array, cells: Cells | None = None):
         self.fields: Sequence[str] = [fields] if isinstance(fields, str) else fields
@@ -99,7 +99,7 @@ class Histogram:
     Change i is a positive of the field `positive_in[i]`, and a negative of the others.
     """
 
-    form: ClassVar[str] = HISTOGRAMS
+    form = HISTOGRAMS
 
     def __init__(
         self,
@@ -124,10 +124,42 @@ class Histogram:
         return [Table((fields[:, None] | keys).take(used), offsets, rows[: offsets[-1]])]
 
 
+class Itemised:
+    """An update made of any number of items for each row. Item i belongs to `rows[i]`."""
+
+    def __init__(self, rows: Array, update: Update) -> None:
+        self.form, self.fields, self._rows, self._update = update.form, update.fields, rows, update
+
+    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+        return self._update.summarise(owners.take(self._rows), keys, fields)
+
+
+class SparseHistogram:
+    """A `Histogram` for each class, of only the scores that are given. `positive` is by score."""
+
+    form = HISTOGRAMS
+
+    def __init__(
+        self, given: SparseProbabilities, weights: Array, positive: Array, prefix: str = ""
+    ) -> None:
+        self._rows, codes = given.classes.owners, given.classes.codes.values
+        self._codes, used = factorize(codes.astype(np.int64)) if len(codes) else (codes, codes)
+        self.fields: Sequence[str] = [prefix + given.names[code] for code in used.tolist()]
+        self._whole = Histogram([""], given.scores, weights.take(self._rows), positive - 1)
+
+    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+        if not len(fields):
+            return []
+        # Each owner and class together is one owner of a single histogram.
+        codes, pairs = factorize(owners.take(self._rows) * len(fields) + self._codes)
+        own = keys[pairs // len(fields)] | fields[pairs % len(fields)]
+        return self._whole.summarise(codes, own, np.zeros(1, np.int64))
+
+
 class Latest:
     """The highest of some times: each owner's own, and a few more in case it is retracted."""
 
-    form: ClassVar[str] = LATEST
+    form = LATEST
 
     def __init__(self, field: str, times: Array, signs: Array) -> None:
         self.fields: Sequence[str] = [field]
@@ -151,7 +183,7 @@ def summarise(
     for names, update in updates:
         parts = update.summarise(owners, keys, fields.number_all(names))
         by_form.setdefault(update.form, []).extend(parts)
-    return {form: tables.concatenate(parts) for form, parts in by_form.items()}
+    return {form: tables.concatenate(parts) for form, parts in by_form.items() if parts}
 
 
 @kernel

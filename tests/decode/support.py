@@ -7,7 +7,7 @@ import mmh3
 import numpy as np
 
 from monitor.config import parse_config
-from monitor.core.columns import Categories, Lists, Probabilities
+from monitor.core.columns import Categories, ClassLists, Lists, Probabilities, SparseProbabilities
 from monitor.core.messages import Messages
 from monitor.decode import Decoder
 
@@ -110,8 +110,10 @@ def _cell(values, row):
         return values.names[values.codes[row]]
     if isinstance(values, Lists):
         return values.values[values.offsets[row] : values.offsets[row + 1]].tolist()
-    if isinstance(values, Probabilities):
-        pairs = zip(values.names, values.matrix[row].tolist(), strict=True)
+    if isinstance(values, ClassLists):
+        return [values.names[code] for code in _cell(values.codes, row)]
+    if isinstance(values, Probabilities | SparseProbabilities):
+        pairs = zip(values.names, values[row : row + 1].dense()[0].tolist(), strict=True)
         return {name: chance for name, chance in pairs if chance and not math.isnan(chance)}
     return values[row].item()
 

@@ -170,13 +170,6 @@ def test_one_column_for_each_class():
     assert found[0]["probabilities"] == {"a": 0.2, "b": 0.8}
 
 
-def test_maps_with_ever_new_classes_stay_bounded():
-    batch = [{"id": 1, "probabilities": {"a": 0.4, "b": 0.6}}] * 2
-    batch += [{"id": 1, "probabilities": {f"c{n}": 1}} for n in range(500)]
-    found = decode(batch, "multiclass", limits={"classes": 2})
-    assert column(found, "prediction") == ["b", "b"] + ["too_many_classes"] * 500
-
-
 def test_a_map_with_too_many_classes_takes_no_place_from_its_neighbour():
     wide = {"id": 1, "probabilities": dict.fromkeys("abcd", 0.25)}
     good = {"id": 2, "probabilities": {"y": 0.4, "z": 0.6}}

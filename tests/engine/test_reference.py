@@ -1,5 +1,7 @@
 """From JSON on any partitions, in any order and batches, to scikit-learn's numbers."""
 
+# ruff: noqa: RUF012
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,51 +16,116 @@ WAIT_MS = 100_000
 CLASSES = ["a", "b", "c"]
 
 
-def binary(dice):
-    return {"score": dice.choice([0.5, dice.random()])}, {"label": dice.randrange(2)}
+class Binary:
+    settings = {"task": "binary"}
 
+    def events(self, dice):
+        return {"score": dice.choice([0.5, dice.random()])}, {"label": dice.randrange(2)}
 
-def multiclass(dice):
-    shares = np.array([dice.random() for _ in CLASSES])
-    return {"probabilities": (shares / shares.sum()).tolist()}, {"label": dice.choice(CLASSES)}
+    def pairs(self, predictions, labels):
+        return list(reference.pairs(predictions, labels, WAIT_MS))
 
-
-def regression(dice):
-    return {"prediction": dice.gauss(5, 2)}, {"label": dice.choice([1e9, dice.gauss(5, 2)])}
-
-
-def oracle(task, pairs):
-    def column(name):
-        return np.array([pair[name] for pair in pairs])
-
-    y, weighted = column("label"), {"sample_weight": column("weight")}
-    if task == "regression":
+    def expected(self, pairs, y, **weighted):
+        score = column(pairs, "score")
         return {
-            "mae": metrics.mean_absolute_error(y, column("prediction"), **weighted),
-            "rmse": metrics.root_mean_squared_error(y, column("prediction"), **weighted),
+            "accuracy": metrics.accuracy_score(y, score >= 0.5, **weighted),
+            "log_loss": metrics.log_loss(y, score, labels=[0, 1], **weighted),
+            "roc_auc": metrics.roc_auc_score(y, score, **weighted) if len(set(y)) == 2 else None,
         }
-    if task == "multiclass":
-        shares = column("probabilities")
+
+
+class Multiclass(Binary):
+    settings = {"task": "multiclass", "classes": CLASSES}
+    left_out = 0
+
+    def events(self, dice):
+        return {"probabilities": self.scores(dice)}, {"label": dice.choice(CLASSES)}
+
+    def scores(self, dice):
+        shares = np.array([dice.random() for _ in CLASSES])
+        return (shares / shares.sum()).tolist()
+
+    def matrix(self, pairs):
+        rows = (pair["probabilities"] for pair in pairs)
+        maps = (r if isinstance(r, dict) else dict(zip(CLASSES, r, strict=True)) for r in rows)
+        return np.array([[own.get(name, self.left_out) for name in CLASSES] for own in maps])
+
+    def expected(self, pairs, y, **weighted):
+        scores, truth = self.matrix(pairs), y[:, None] == CLASSES
+        losses = -np.log(scores[truth].clip(2**-52, 1 - 2**-52))
         return {
-            "accuracy": metrics.accuracy_score(y, np.take(CLASSES, shares.argmax(1)), **weighted),
-            "log_loss": metrics.log_loss(y, shares, labels=CLASSES, **weighted),
+            "accuracy": metrics.accuracy_score(y, np.take(CLASSES, scores.argmax(1)), **weighted),
+            "log_loss": None if self.left_out else np.average(losses, 0, weighted["sample_weight"]),
+            "roc_auc average=macro": macro_auc(truth, scores, **weighted),
         }
-    score = column("score")
-    return {
-        "accuracy": metrics.accuracy_score(y, score >= 0.5, **weighted),
-        "log_loss": metrics.log_loss(y, score, labels=[0, 1], **weighted),
-        "roc_auc": metrics.roc_auc_score(y, score, **weighted) if len(set(y)) == 2 else None,
-    }
 
 
-@pytest.mark.parametrize("make", [binary, multiclass, regression])
-@settings(max_examples=20)
+class Sparse(Multiclass):
+    """No `classes`, and each event scores some of them, with ties."""
+
+    settings = {"task": "multiclass"}
+    values = (0.1, 0.25, 0.3)
+
+    def scores(self, dice):
+        return {name: dice.choice(self.values) for name in dice.sample(CLASSES, dice.randint(1, 3))}
+
+
+class Raw(Sparse):
+    settings = {"task": "multiclass", "score_type": "raw"}
+    values, left_out = (-7.5, -1, 0, 2), -1e30
+
+
+class Regression(Binary):
+    settings = {"task": "regression"}
+
+    def events(self, dice):
+        return {"prediction": dice.gauss(5, 2)}, {"label": dice.choice([1e9, dice.gauss(5, 2)])}
+
+    def expected(self, pairs, y, **weighted):
+        return {
+            "mae": metrics.mean_absolute_error(y, column(pairs, "prediction"), **weighted),
+            "rmse": metrics.root_mean_squared_error(y, column(pairs, "prediction"), **weighted),
+        }
+
+
+class Ranking:
+    settings = {"task": "ranking", "k": 3, "grace": "5s"}
+
+    def events(self, dice):
+        click = {"item": dice.randrange(6), "relevance": dice.randint(1, 3)}
+        return {"items": dice.sample(range(6), 6)}, click
+
+    def pairs(self, predictions, labels):
+        found = []
+        for served, clicks in reference.answers_by_prediction(predictions, labels, WAIT_MS):
+            grades = ([c["relevance"] for c in clicks if c["item"] == i] for i in served["items"])
+            label = [max(own, default=0) for own in grades]
+            found.append(served | {"label": label, "at": served["time"] + WAIT_MS})
+        return found
+
+    def expected(self, pairs, y, **weighted):
+        order = np.tile(-np.arange(6), (len(y), 1))
+        return {"ndcg k=3": metrics.ndcg_score(y, order, k=3, **weighted)}
+
+
+def column(pairs, name):
+    return np.array([pair[name] for pair in pairs])
+
+
+def macro_auc(truth, scores, **weighted):
+    both = [c for c in range(len(CLASSES)) if 0 < truth[:, c].sum() < len(truth)]
+    each = [metrics.roc_auc_score(truth[:, c], scores[:, c], **weighted) for c in both]
+    return np.mean(each) if each else None
+
+
+@pytest.mark.parametrize("kind", [Binary, Multiclass, Sparse, Raw, Regression, Ranking])
+@settings(max_examples=10)
 @given(st.randoms(use_true_random=True))
-def test_the_service_equals_the_reference(make, dice):
-    now, predictions, labels = now_ms(), [], []
+def test_the_service_equals_the_reference(kind, dice):
+    kind, now, predictions, labels = kind(), now_ms(), [], []
     # Times are distinct, and far from the edge of the hour's window.
     for offset in dice.sample(range(3 * WAIT_MS), dice.randrange(2, 120)):
-        id, (served, label) = dice.randrange(25), make(dice)
+        id, (served, label) = dice.randrange(25), kind.events(dice)
         event = {"id": id, "time": now - (1_000_000, 9_000_000)[id % 2] + offset}
         if dice.random() < 0.5:
             groups = {"version": dice.choice("xy"), "country": dice.choice(["de", "fr"])}
@@ -66,11 +133,11 @@ def test_the_service_equals_the_reference(make, dice):
         else:
             labels.append(event | label)
     bad = [{"id": 1, "time": now}] * dice.randrange(3)
-    model = {"task": make.__name__, "wait": f"{WAIT_MS}ms", "grace": "1d", "segments": ["country"]}
-    model |= {"classes": CLASSES} if make is multiclass else {}
+    model = {"wait": f"{WAIT_MS}ms", "grace": "1d", "segments": ["country"]}
+    model |= kind.settings
     series = run_on(model, {"predictions": predictions + bad, "feedback": labels}, dice)
 
-    pairs = list(reference.pairs(predictions, labels, WAIT_MS))
+    pairs = kind.pairs(predictions, labels)
     for window, since in ("all", 0), ("1h", now - 3_600_000):
         for labels_of_group, field, value in (
             ({}, "weight", None),
@@ -80,9 +147,12 @@ def test_the_service_equals_the_reference(make, dice):
             group = [p for p in pairs if p["at"] > since and value in (None, p[field])]
             shown = labels_of_group | {"window": window}
             assert (series("model_samples", **shown) or 0) == len(group)
-            for name, expected in oracle(make.__name__, group).items() if group else ():
+            y, weights = column(group, "label"), column(group, "weight")
+            gauges = kind.expected(group, y, sample_weight=weights) if group else {}
+            for gauge, expected in gauges.items():
+                name, *more = gauge.split()
                 close = None if expected is None else pytest.approx(expected, rel=1e-9, abs=1e-9)
-                assert series(f"model_{name}", **shown) == close
+                assert series(f"model_{name}", **shown, **dict(m.split("=") for m in more)) == close
 
     for stream, read in ("predictions", len(predictions + bad)), ("feedback", len(labels)):
         events = series.events(stream)

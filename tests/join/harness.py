@@ -6,7 +6,7 @@ import numpy as np
 import xxhash
 
 from monitor.config import parse_model
-from monitor.core.columns import Categories, Lists, Probabilities
+from monitor.core.columns import Categories, Lists, Probabilities, SparseProbabilities
 from monitor.core.events import Events
 from monitor.core.parts import freeze
 from monitor.core.times import SECOND
@@ -49,8 +49,10 @@ def _cell(column, row):
         return column.names[column.codes[row]]
     if isinstance(column, Lists):
         return tuple(column.values[column.offsets[row] : column.offsets[row + 1]].tolist())
-    if isinstance(column, Probabilities):
-        return tuple((n, p) for n, p in zip(column.names, column.matrix[row], strict=True) if p > 0)
+    if isinstance(column, Probabilities | SparseProbabilities):
+        return tuple(
+            (n, p) for n, p in zip(column.names, column.dense()[row], strict=True) if p > 0
+        )
     return column[row].item()
 
 

@@ -66,7 +66,9 @@ class _Reader:
         position, _ = locate_rows(self._name, lines, chunk.too_long, ragged)
         frame = self._notation.standardise(frame, position)
         rows = self._totals.rows_before(frame, lines, chunk)
-        return FileBatch(frame[:rows], *locate_rows(self._name, lines[:rows], chunk.too_long, ragged))
+        return FileBatch(
+            frame[:rows], *locate_rows(self._name, lines[:rows], chunk.too_long, ragged)
+        )
 
     def _read_quickly(self, chunk: Chunk) -> _Rows | None:
         """Reads with Polars. Returns None if a row may span lines, or needs the `csv` module."""

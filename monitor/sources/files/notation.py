@@ -121,5 +121,3 @@ def _find_mark(columns: list[pl.Series]) -> str | None:
         if votes:
             return "." if votes > 0 else ","
     return None
-
-

@@ -24,6 +24,7 @@ class TaskSpec:
 
     # Decoding and the join.
     outputs: Mapping[str, Role]  # a prediction needs one of these fields; each becomes a column
+    derived_columns: ClassVar[Sequence[str]] = ()  # others that `read_prediction` adds
     label_role: ClassVar[Role] = "text"
     label_columns: ClassVar[Sequence[str]] = ("label",)
     class_columns: ClassVar[Sequence[str]] = ()  # those that hold names of classes
