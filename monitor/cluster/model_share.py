@@ -19,6 +19,7 @@ from monitor.core.reject_log import RejectLog
 from monitor.core.times import NEVER, SECOND, wall_clock
 from monitor.engine import Counting
 from monitor.live import storage
+from monitor.live.holdback import Holdback
 from monitor.live.offsets import Positions, Progress
 from monitor.live.watermark import Watermark
 from monitor.sources.protocol import Position
@@ -35,6 +36,7 @@ class ModelShare:
         self.progress = Progress(model)
         self.watermark = Watermark(model)
         self.caught_up = False
+        self._holdback = Holdback()
         self._listed_at: dict[Partition, int] = {}
         self._emptied: list[DeletedRecords] = []  # gaps in empty partitions, until they are settled
         self._arrived: dict[str, list[ShuffleBatch]] = {}
@@ -93,7 +95,7 @@ class ModelShare:
                 known[partition] = max(caught_up_at, known.get(partition, NEVER))
         return wanted
 
-    def count(self, rejects: RejectLog, now: int, at_once: bool = True) -> None:
+    def count(self, rejects: RejectLog, now: int, at_once: bool = True, engines: int = 1) -> None:
         """Count what was received, then move the watermark. A backlog waits for `at_once`."""
         time, caught_up = self.watermark.read(now)
         if not (at_once or caught_up):
@@ -101,12 +103,12 @@ class ModelShare:
             return
         for stream, batches in self._arrived.items():
             for decoded in map(ShuffleBatch.decoded, gather(batches)):
+                self._holdback.see(self.counting, stream, decoded.events)
                 refused = self.counting.add(stream, decoded)
                 rejects.write(self.counting.model.name, stream, refused, decoded.position)
         self._arrived.clear()
         self._emptied = [lost for lost in self._emptied if not self._settle(lost)]
-        self.caught_up = caught_up
-        self.counting.advance(time)
+        self.caught_up = self._holdback.advance(self.counting, (time, caught_up), now, engines)
 
     def alert_inputs(self) -> Parts:
         """The part of the summary that alerts are evaluated on."""

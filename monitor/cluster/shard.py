@@ -71,8 +71,9 @@ class Shard:
     def count(self, at_once: bool) -> None:
         """Unless `at_once`, a backlog gathers enough to be worth the fixed cost of counting."""
         at_once |= self._gathered >= _BYTES_A_MODEL * min(len(self.shares), _MOST_MODELS)
+        engines = len(self.shares) * self._layout.shards
         for share in self.shares.values():
-            share.count(self._rejects, wall_clock(), at_once)
+            share.count(self._rejects, wall_clock(), at_once, engines)
         if at_once:
             self._gathered = 0
 

@@ -55,7 +55,7 @@ class Worker:
         self._replaying: set[Partition] = set()
         self._left_alone_until: dict[int, float] = {}
         self._past: list[Sample] = []  # the counters of what this worker no longer owns
-        self._loop = CheckpointLoop(config.checkpoint.memory, self._unless_replaced)
+        self._loop = CheckpointLoop(config.checkpoint, self._unless_replaced)
         self._published_at = wall_clock()
         self._membership = Membership(config.kafka, self._layout)
 

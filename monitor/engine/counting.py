@@ -8,8 +8,6 @@ from monitor.core.snapshot import RejectNote
 from monitor.engine.aggregates import Aggregates
 from monitor.join import Join, Run
 
-_EVENTS_PER_ADVANCE = 50_000
-
 
 class Counting:
     """Joins one model's events and adds the changes to its aggregates."""
@@ -22,22 +20,15 @@ class Counting:
         self.aggregates = Aggregates(model, self.ledger)
         self._alert_inputs = AlertInputs(model) if model.alerts.enabled else None
         self._retired: list[tuple[str, str]] = []
-        self._added = 0  # events since the watermark last moved
 
     @property
     def watermark(self) -> int:
         """The event time up to which the streams are taken to be complete."""
         return self.join.held.watermark
 
-    @property
-    def worth_advancing(self) -> bool:
-        """`advance` has a fixed cost, so in a backlog it may wait until this is true."""
-        return self._added >= _EVENTS_PER_ADVANCE
-
     def add(self, stream: str, decoded: Decoded) -> list[Rejects]:
         """Count a batch, and return all its rejects: the decoder's and the join's."""
         rejects = [*decoded.rejects, *self.join.add(stream, decoded.events)]
-        self._added += len(decoded.events)
         self.ledger.count(stream, "filtered", decoded.filtered)
         for reason, detail, rows in rejects:
             self.ledger.reject(stream, reason, len(rows))
@@ -53,7 +44,6 @@ class Counting:
         if watermark > self.watermark:
             self.aggregates.stats.advance(watermark)
             self.join.advance(watermark, self.model.allowed_lateness if keep is None else keep)
-            self._added = 0
 
     def skip_panes_to(self, end: int) -> None:
         """Promise that no numbers are read before `end`, so that no finer panes are made."""

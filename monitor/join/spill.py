@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
+from monitor.core.times import FOREVER
 from monitor.join.run import Run
+
+_WORTH_A_FILE = 1 << 20
 
 
 def spilling(runs: Iterable[Run]) -> list[Run]:
@@ -10,15 +13,17 @@ def spilling(runs: Iterable[Run]) -> list[Run]:
     return [run for run in runs if run.spilled and not run.mapped]
 
 
-def spill(held: Iterable[Run], budget: int) -> bool:
-    """Mark the largest runs as spilled. They free their memory once their parts are adopted.
+def spill(held: Iterable[Run], budget: int) -> int:
+    """Mark runs as spilled: those that no longer wait, and then the largest.
 
-    Returns whether memory is so far over the budget that reading should wait for that.
+    They free their memory once their parts are adopted. Returns the bytes in memory until then.
     """
     runs = [run for run in held if not run.mapped]
+    for run in runs:
+        run.spilled |= run.closed and run.ended_at < FOREVER and run.size_bytes >= _WORTH_A_FILE
     staying = sum(run.size_bytes for run in runs if not run.spilled)
     for run in sorted(runs, key=lambda run: -run.size_bytes):
         if staying > budget and not run.spilled:
             run.spilled = True
             staying -= run.size_bytes
-    return sum(run.size_bytes for run in runs) > 2 * budget
+    return sum(run.size_bytes for run in runs)

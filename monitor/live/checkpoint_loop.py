@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Generic, Protocol, TypeVar
 
+from monitor.config.state import CheckpointConfig
 from monitor.core.parts import Parts
 from monitor.engine import Counting
-from monitor.join import Run, spill, spilling
+from monitor.join import Run, evict, spill, spilling
 from monitor.state import Checkpoints
 
 
@@ -27,19 +28,25 @@ _Owner = TypeVar("_Owner", bound=StateOwner)
 
 
 class CheckpointLoop(Generic[_Owner]):
-    """All owners share one memory budget. Each owner's turn runs inside `guard`."""
+    """All owners share the memory and disk budgets. Each owner's turn runs inside `guard`."""
 
-    def __init__(self, budget: int, guard: Callable[[_Owner], AbstractContextManager[Any]]) -> None:
+    def __init__(
+        self, budgets: CheckpointConfig, guard: Callable[[_Owner], AbstractContextManager[Any]]
+    ) -> None:
         self.memory_full = False  # and checkpoints fail, so reading must pause
-        self._budget, self._guard = budget, guard
+        self._budgets, self._guard = budgets, guard
 
     def step(self, owners: Sequence[_Owner]) -> None:
         """Collect finished writes and begin due ones. Blocks only when far over the budget."""
-        overfull = spill((run for owner in owners for run in _runs(owner)), self._budget)
+        runs, budget = [run for owner in owners for run in _runs(owner)], self._budgets.memory
+        evict(runs, self._budgets.disk)
+        in_memory = spill(runs, budget)
+        # A little over the budget, spilled runs wait for the next regular checkpoint.
+        overfull, pressed = in_memory > 2 * budget, in_memory > 1.125 * budget
         for owner in owners:
             with self._guard(owner):
                 _collect(owner, wait=overfull)
-                if owner.checkpoints.due(hurry=bool(spilling(_runs(owner)))):
+                if owner.checkpoints.due(hurry=pressed and bool(spilling(_runs(owner)))):
                     owner.checkpoints.begin(owner.parts())
         self.memory_full = overfull and any(owner.checkpoints.problems() for owner in owners)
 

@@ -118,6 +118,7 @@ class Intake:
         results: list[Delivery | RetentionGap] = []
         for reader, batch, messages in decoded:
             results += self._observe(reader, batch, messages, now)
+            batch = self.watermarks[reader.model.name].mark_ahead(batch, messages.topic, now)
             results.append(Delivery(reader.model.name, reader.stream, batch, messages))
         return results + list(self._empty_gaps())
 

@@ -4,6 +4,7 @@ from monitor.config import Config, ModelConfig
 from monitor.core.parts import Parts, SavedParts
 from monitor.engine import Engine
 from monitor.live import storage
+from monitor.live.holdback import Holdback
 from monitor.live.offsets import Progress
 from monitor.live.watermark import Watermark
 from monitor.replay.reference import learn_reference
@@ -15,6 +16,7 @@ class LiveModel:
         self.engine = Engine(model.for_live())
         self.engine.reporting.custom.isolate()
         self.progress = Progress(model)
+        self.holdback = Holdback()
         self.watermark = Watermark(model)
         if saved:
             storage.require_fit(config, model, saved)

@@ -60,7 +60,7 @@ class Service:
         self._rejects = RejectLog()
         self._dead_letters: DeadLetters | None = None
         self._stored: list[Service] = []  # itself, if it has checkpoints
-        self._loop = CheckpointLoop[Service](config.checkpoint.memory, contextlib.nullcontext)
+        self._loop = CheckpointLoop[Service](config.checkpoint, contextlib.nullcontext)
         self._offsets_being_saved: dict[Partition, int] = {}
         self._connected = False
 
@@ -109,12 +109,10 @@ class Service:
             for item in lane.intake.take(fetch, wall_clock()):
                 self._apply(item)
         models, now = self._roster.running, wall_clock()
-        readings = {name: model.watermark.read(now) for name, model in models.items()}
-        caught_up = {name: is_caught_up for name, (_, is_caught_up) in readings.items()}
-        publishing = self._publisher.due(caught_up)
-        for name, model in models.items():
-            if publishing or caught_up[name] or model.engine.worth_advancing:
-                model.engine.advance(readings[name][0])
+        caught_up = {
+            name: model.holdback.advance(model.engine, model.watermark.read(now), now, len(models))
+            for name, model in models.items()
+        }
         if self._stored:
             storage.accept_requests(self.checkpoints, {n: m.engine for n, m in models.items()})
         self._loop.step(self._stored)
@@ -127,8 +125,6 @@ class Service:
         if self._dead_letters:  # a restart will not read their events again
             self._dead_letters.flush()
         models = self._roster.running.values()
-        for model in models:
-            model.engine.advance(model.watermark.read(wall_clock())[0])
         self._offsets_being_saved = lowest_offsets(model.progress.positions for model in models)
         return self._roster.parts()
 
@@ -152,6 +148,7 @@ class Service:
         if isinstance(item, RetentionGap):
             engine.lose_history(item.stream, item.until)
             return
+        self._roster.running[item.model].holdback.see(engine, item.stream, item.decoded.events)
         rejects = engine.add(item.stream, item.decoded)
         self._rejects.write(item.model, item.stream, rejects, item.decoded.position)
         if self._dead_letters:

@@ -1,15 +1,18 @@
 """A model's watermark: the event time that its slowest partition has reached."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, offsets_of, run_offsets, spans
+from monitor.core.events import AHEAD, Decoded
 from monitor.core.messages import Partition
-from monitor.core.times import NEVER, SECOND
+from monitor.core.times import FUTURE_LIMIT, NEVER, SECOND
 
 _RECENT_EVENTS = 64
+_CLOCK_SKEW = 2 * SECOND
 _CAUGHT_UP_WITHIN = 10 * SECOND
 _STALLED_AFTER = 5 * SECOND  # a partition that stands still for this long holds no other back
 
@@ -53,6 +56,19 @@ class Watermark:
             return NEVER, False
         caught_up = now - min(self.caught_up_at.values()) < _CAUGHT_UP_WITHIN
         return min(*map(self.time_of, self.caught_up_at), now), caught_up
+
+    def mark_ahead(self, batch: Decoded, topic: str, now: int) -> Decoded:
+        """Give events dated in the future a place in count windows: where the topic has got to.
+
+        At their own times they would stay the newest, and keep every other event out.
+        """
+        events = batch.events
+        if (newest := events.times.max(initial=NEVER)) <= now + _CLOCK_SKEW:
+            return batch
+        times = (self.time_of(p) for p in self.caught_up_at if p.topic == topic)
+        place = max(min(times, default=NEVER), now - FUTURE_LIMIT)
+        ahead = (events.times > now + _CLOCK_SKEW) * (newest - place)
+        return replace(batch, events=replace(events, columns={**events.columns, AHEAD: ahead}))
 
     def behind(self, now: int) -> dict[Partition, int]:
         """The time of each partition whose backlog is being read. Others wait for these."""

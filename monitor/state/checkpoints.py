@@ -66,7 +66,9 @@ class Checkpoints:
             role: Role = (
                 "process" if shard is None else "reporter" if shard == REPORTER else "shard"
             )
-            yield cls(history, writer, config, role)
+            checkpoints = cls(history, writer, config, role)
+            stack.callback(checkpoints._mark_damage)
+            yield checkpoints
 
     @classmethod
     def inherit(cls, config: Config) -> SavedParts:
@@ -229,6 +231,11 @@ class Checkpoints:
             return self._read(manifest, refetch=False)
         self._checking = checking
         return saved
+
+    def _mark_damage(self) -> None:
+        """Damage may end the process before the check reports it. The next start must know."""
+        with contextlib.suppress(MonitorError):
+            self._report_check(wait=True)
 
     def _report_check(self, wait: bool) -> None:
         if not self._checking or not (wait or self._checking.done()):

@@ -19,7 +19,7 @@ from monitor.config import load_config, parse_model
 from monitor.core.messages import Partition
 from monitor.core.parts import Part, freeze
 from monitor.core.reject_log import RejectLog
-from monitor.core.times import DAY, FOREVER, MINUTE, NEVER, SECOND, wall_clock
+from monitor.core.times import DAY, MINUTE, NEVER, SECOND, wall_clock
 from monitor.decode import Decoder
 from monitor.demo import CONFIG_PATH
 from monitor.engine import Engine
@@ -49,7 +49,7 @@ def series(snapshot):
 class Shards:
     def __init__(self, model, count):
         self.model, self.shares = model, [ModelShare(model) for _ in range(count)]
-        self.merged = MergedModel(model)
+        self.merged, self._now = MergedModel(model), START
         self._decoders = [(n, s.topic, Decoder(None, [(model, n, s)])) for n, s in model.streams]
 
     def decode(self, batch):
@@ -59,6 +59,7 @@ class Shards:
 
     def send(self, batches=(), watermark=None, to=None, lost=()):
         """One envelope. Returns what each shard wants first."""
+        self._now = watermark or self._now
         spans, records = [], [[] for _ in self.shares]
         for batch in filter(len, batches):
             first, last = batch.offsets[[0, -1]].tolist()
@@ -82,7 +83,7 @@ class Shards:
 
     def count(self):
         for share in self.shares:
-            share.count(RejectLog(), FOREVER)
+            share.count(RejectLog(), self._now)
 
     def merge(self):
         self.count()

@@ -8,6 +8,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import xxhash
@@ -121,6 +122,7 @@ class _Source:
         pass
 
 
+@mock.patch("monitor.live.holdback._BACKLOG_PAUSE", 0)
 def play(folder, start, end):
     """Go on from the state in `folder` with these seconds, and give the series it then holds."""
     config = config_of(folder)
