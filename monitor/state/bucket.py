@@ -55,6 +55,14 @@ class Bucket:
         with as_os_errors():
             self._client.put(name, data, mode="create", use_multipart=False)
 
+    def replace(self, name: str, data: bytes) -> None:
+        with as_os_errors():
+            self._client.put(name, data, use_multipart=False)
+
+    def walk(self, folder: str) -> list[str]:
+        with as_os_errors():
+            return [entry["path"] for page in self._client.list(folder or None) for entry in page]
+
     def delete(self, names: Iterable[str]) -> None:
         if doomed := list(names):
             self._copies.delete(doomed)

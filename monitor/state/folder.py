@@ -6,7 +6,7 @@ import mmap
 import os
 import resource
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -46,25 +46,27 @@ class Folder:
             return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
     def write(self, name: str, chunks: Iterable[Chunk]) -> None:
-        self._make(self.path)
-        temporary = self.path / f"{name}.{secrets.token_hex(4)}.tmp"
-        try:
-            with temporary.open("xb") as file:
-                file.writelines(chunks)
-                file.flush()
-                os.fsync(file.fileno())
-            os.link(temporary, self.path / name)  # unlike a rename, it never replaces a file
-        finally:
-            with contextlib.suppress(OSError):
-                temporary.unlink()
-        _sync(self.path)
+        self._put(self.path / name, chunks, os.link)  # unlike a rename, it never replaces a file
 
     def create(self, name: str, data: bytes) -> None:
         self.write(name, [data])
 
+    def replace(self, name: str, data: bytes) -> None:
+        target = self.path / name
+        self._put(target, [data], os.replace)
+        self.delete(left.name for left in self.path.glob(f"{target.name}.*.tmp"))  # by a crash
+
+    def walk(self, folder: str) -> list[str]:
+        inner, prefix = self.child(folder), f"{folder}/" if folder else ""
+        below = (path for name in inner.children() for path in self.walk(prefix + name))
+        return [*(prefix + name for name in inner.names()), *below]
+
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
             (self.path / name).unlink(missing_ok=True)
+            if "/" in name:
+                with contextlib.suppress(OSError):  # unless it was its folder's last file
+                    (self.path / name).parent.rmdir()
 
     def drop_copies(self, keep: Iterable[str] = ()) -> bool:
         return False
@@ -84,6 +86,22 @@ class Folder:
                     "stop that one first, or give each its own `state`"
                 ) from None
             yield
+
+    def _put(
+        self, target: Path, chunks: Iterable[Chunk], publish: Callable[[Path, Path], None]
+    ) -> None:
+        self._make(target.parent)
+        temporary = self.path / f"{target.name}.{secrets.token_hex(4)}.tmp"
+        try:
+            with temporary.open("xb") as file:
+                file.writelines(chunks)
+                file.flush()
+                os.fsync(file.fileno())
+            publish(temporary, target)
+        finally:
+            with contextlib.suppress(OSError):
+                temporary.unlink()
+        _sync(target.parent)
 
     def _entries(self) -> list[os.DirEntry[str]]:
         try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from monitor.config import Config
+from monitor.config.state import BucketConfig
 from monitor.core.columns import Array
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.records import Chunk
@@ -41,6 +42,12 @@ class Store(Protocol):
     def create(self, name: str, data: bytes) -> None:
         """Durably write a small file, whole or not at all, or raise FileExistsError."""
 
+    def replace(self, name: str, data: bytes) -> None:
+        """For the archive: write a file over any earlier one, in one step. `name` may be a path."""
+
+    def walk(self, folder: str) -> list[str]:
+        """The paths of all files below a folder, from the top of the store."""
+
     def delete(self, names: Iterable[str]) -> None: ...
 
     def drop_copies(self, keep: Iterable[str] = ()) -> bool:
@@ -50,15 +57,20 @@ class Store(Protocol):
 
 
 def open_store(config: Config) -> Store:
-    if "://" not in config.state:
-        return Folder(Path(config.state).expanduser())
-    if not config.state.startswith("s3://"):
-        raise ConfigError("`state` is a folder or an address like s3://bucket/prefix")
+    return store_at(config.state, config.checkpoint.s3, "state")
+
+
+def store_at(address: str, settings: BucketConfig, key: str) -> Store:
+    """`key` is the setting that gave the address."""
+    if "://" not in address:
+        return Folder(Path(address).expanduser())
+    if not address.startswith("s3://"):
+        raise ConfigError(f"`{key}` is a folder or an address like s3://bucket/prefix")
     try:
         from monitor.state.bucket import Bucket
     except ModuleNotFoundError:
-        raise ConfigError("state in S3 needs an extra: in a clone, pip install '.[s3]'") from None
-    return Bucket(config.state, config.checkpoint.s3)
+        raise ConfigError(f"{key} in S3 needs an extra: in a clone, pip install '.[s3]'") from None
+    return Bucket(address, settings)
 
 
 @contextlib.contextmanager
