@@ -36,6 +36,11 @@ class Categories:
     def __getitem__(self, rows: Rows) -> "Categories":
         return Categories(take(self.codes, rows), self.names)
 
+    def places(self, names: Sequence[str]) -> Array:
+        """Where each row's name is in `names`, or -1."""
+        index = {name: place for place, name in enumerate(names)}
+        return np.array([index.get(name, -1) for name in self.names], np.int64)[self.codes]
+
 
 @dataclass(frozen=True, slots=True)
 class Lists:

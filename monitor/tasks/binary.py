@@ -10,6 +10,7 @@ import numpy as np
 
 from monitor.config.model import BINARY_WORDS, DEFAULT_THRESHOLD, USUAL_CLASSES
 from monitor.core.columns import Array, Categories, Columns
+from monitor.core.losses import Decisions, Field, Watched
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
 from monitor.decode.mapping import Condition
@@ -81,11 +82,19 @@ class Binary(Classifier):
         wanted = [i for name, i in self.spellings.items() if spell(name) in condition.spellings]
         return np.isin(columns["prediction"], wanted)
 
+    def watched(self) -> Watched:
+        fields = Field.column("score"), Field.column("prediction"), Field.column("label", True)
+        return Watched((Decisions(),), fields, _as_binary)
+
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:
         if wants_labels:
             return bool(pair["label"]), bool(pair["prediction"])
         score = pair.get("score")
         return bool(pair["label"]), None if score is None else {False: 1 - score, True: score}
+
+
+def _as_binary(columns: Columns) -> tuple[Array | None, Array, Array | None]:
+    return columns.get("score"), columns["prediction"], columns.get("label")
 
 
 def _thresholds(fields: Fields, columns: ColumnDraft) -> Array | float:

@@ -16,6 +16,7 @@ from monitor.core.columns import (
     Probabilities,
     SparseProbabilities,
 )
+from monitor.core.losses import Field, Scores, Watched
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
 from monitor.decode.mapping import Condition
@@ -64,8 +65,32 @@ class Multiclass(Classifier):
     def predicts(self, columns: Columns, condition: Condition) -> Array:
         return matches(columns["prediction"], condition)
 
+    def watched(self) -> Watched:
+        accuracy = Scores("accuracy", _right, 0.1, of_errors=True, classes="label")
+        score = Field("score", self._confidence)
+        fields = score, Field.column("prediction"), Field.column("label", True)
+        return Watched((accuracy,), fields, self._as_binary)
+
+    def _confidence(self, columns: Columns) -> Array | None:
+        """The score of the class that was predicted."""
+        if (given := columns.get("probabilities")) is None or not given.names:
+            return None
+        scores: Array = given.of(columns["prediction"].places(given.names), np.nan)
+        return scores
+
+    def _as_binary(self, columns: Columns) -> tuple[Array | None, Array, Array | None]:
+        """Every prediction claims to be right."""
+        right = _right(columns).astype(np.int8) if "label" in columns else None
+        return self._confidence(columns), np.ones(len(columns["prediction"]), np.int8), right
+
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:
         return pair["label"], pair["prediction"] if wants_labels else pair.get("probabilities")
+
+
+def _right(columns: Columns) -> Array:
+    predicted = columns["prediction"]
+    right: Array = (columns["label"].places(predicted.names) == predicted.codes) * 1.0
+    return right
 
 
 def _likeliest(given: Probabilities | SparseProbabilities) -> Array:

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from monitor.core.columns import Array, Lists, offsets_of, spans
+from monitor.core.columns import Array, Columns, Lists, offsets_of, spans
 from monitor.core.events import FEEDBACK
+from monitor.core.losses import Field, Scores, Watched
 from monitor.core.tables import Role
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
 from monitor.decode.values import LIST, MAP, NESTED, NULL, Values
 from monitor.metrics import ranking
+from monitor.stats.ranks import RANK_METRICS, score_lists
 from monitor.tasks.base import TaskSpec
 
 
@@ -73,9 +75,22 @@ class Ranking(TaskSpec):
         labelled: Array = single | many.are(NESTED)
         return labelled
 
+    def watched(self) -> Watched:
+        return Watched((Scores("ndcg", self._ndcg),), (Field("items", _list_lengths),))
+
+    def _ndcg(self, columns: Columns) -> Array:
+        ndcg: Array = score_lists(columns, self.model.k[:1])[0, RANK_METRICS.index("ndcg")]
+        return ndcg
+
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:
         judged = sorted(zip(pair["judged"], pair["relevance"], strict=True))
         return dict(judged), pair["items"]  # the highest relevance comes last
+
+
+def _list_lengths(columns: Columns) -> Array:
+    """An empty list counts as a missing output."""
+    lengths = columns["items"].lengths
+    return np.where(lengths > 0, lengths, np.nan)
 
 
 def _judged(stream: str) -> str:

@@ -5,7 +5,8 @@ Columns: `prediction` and `label` are float64. The label is NaN for `$elapsed`.
 
 from typing import Any
 
-from monitor.core.columns import LARGEST
+from monitor.core.columns import LARGEST, Array, Columns
+from monitor.core.losses import Errors, Field, Watched
 from monitor.core.views import WindowViews
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
@@ -36,8 +37,16 @@ class Regression(TaskSpec):
         fields.require(prediction=(values := fields.get("prediction")))
         columns["prediction"] = fields.numbers("prediction", values)
 
+    def watched(self) -> Watched:
+        fields = Field.column("prediction"), Field.column("label", True)
+        return Watched((Errors("mae", _errors),), fields)
+
     def views(self, totals: Totals) -> WindowViews:
         return WindowViews(residuals=regression.residuals(totals.of(regression.SPREAD)))
+
+
+def _errors(columns: Columns) -> tuple[Array, Array]:
+    return columns["prediction"] - columns["label"], columns["prediction"]
 
 
 TASK = Regression

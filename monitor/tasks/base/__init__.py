@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns
+from monitor.core.losses import Loss, Scores, Watched
 from monitor.core.tables import Role
 from monitor.core.views import WindowViews
 from monitor.decode.events import ColumnDraft
@@ -105,6 +106,14 @@ class TaskSpec:
     def gauges(cls) -> set[str]:
         shared = (own.names for own in (*common.SETS, outcomes.METRICS))
         return cls.own_gauges().union(*shared, [outcomes.CORRELATION])
+
+    def watched(self) -> Watched:
+        """What the alerts judge: losses of pairs, and fields other than features."""
+        return Watched()
+
+    def outcome_losses(self, name: str) -> Sequence[Loss]:
+        """What the alerts judge of one outcome."""
+        return [Scores("outcome_rate", lambda columns: (columns["count"] > 0) * 1.0, 0.1)]
 
     def views(self, totals: Totals) -> WindowViews:
         """The status page's plots of one window's pairs, other than trends."""
