@@ -347,6 +347,15 @@ groups:
       summary: A monitor cannot save its state.
       runbook: docs/runbooks.md#monitorcheckpointfailing
       runbook_url: http://127.0.0.1:9797/runbooks#monitorcheckpointfailing
+  - alert: MonitorFileSetAside
+    expr: max by (job, topic) (monitor_files_set_aside) > 0
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A file of {{ $labels.topic }} cannot be read. The monitor's log says which and why.
+      runbook: docs/runbooks.md#monitorfilesetaside
+      runbook_url: http://127.0.0.1:9797/runbooks#monitorfilesetaside
   - alert: MonitorDataLost
     expr: |
       group by (job) (

@@ -69,7 +69,7 @@ def as_list(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
+def beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / path.expanduser()
 
@@ -78,4 +78,4 @@ Duration = Annotated[int, BeforeValidator(parse_duration, json_schema_input_type
 Size = ByteSize
 Name = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
 # A file that the config refers to. A relative path starts at the config's folder.
-File = Annotated[Path, AfterValidator(_beside_config)]
+File = Annotated[Path, AfterValidator(beside_config)]

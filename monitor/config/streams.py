@@ -1,12 +1,23 @@
 """Where a stream's events are and how their fields are named."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, JsonValue, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    SecretStr,
+    ValidationInfo,
+    model_validator,
+)
 
-from monitor.config.base import Duration, File, Name, PaddedNumber, Section, as_list
+from monitor.config.base import Duration, File, Name, PaddedNumber, Section, as_list, beside_config
+from monitor.core.messages import FILES
 from monitor.core.times import SECOND
 
 
@@ -19,6 +30,16 @@ def _either_spelling(given: object) -> object:
 
 def _as_written(given: object) -> object:
     return given.text if isinstance(given, PaddedNumber) else given
+
+
+def _anchored(pattern: str, info: ValidationInfo) -> str:
+    if re.search(r"[^/]\*\*|\*\*(?!/)|/$", pattern):
+        raise ValueError("expected a pattern of file names, such as labels/*.csv or labels/**/*")
+    if re.match(r"s3://[^/*?]+/.", pattern):
+        return pattern
+    if "://" in pattern:
+        raise ValueError("expected a path, or an address like s3://bucket/labels/*.csv")
+    return os.path.normpath(beside_config(Path(pattern), info).absolute())
 
 
 Scalar = bool | int | float | str | None
@@ -40,6 +61,8 @@ SCHEMA_TYPES = {
 class StreamConfig(Section):
     topic: str | None = Field(default=None, pattern=r"^[A-Za-z0-9._-]{1,249}$")
     """The Kafka topic. `replay` needs none."""
+    files: Annotated[str, Field(min_length=1), AfterValidator(_anchored)] | None = None
+    """In place of `topic`: files to watch, as in `labels/*.parquet` or `s3://bucket/a/*.csv`."""
     preset: Preset | None = None
     """Ready settings for a known logger. The keys beside it override them."""
     root: str | None = None
@@ -70,6 +93,14 @@ class StreamConfig(Section):
             *self.fields,
             *self.constants,
         )
+
+    @model_validator(mode="after")
+    def _name_files_as_a_topic(self) -> Self:
+        if self.files:
+            if self.topic not in (None, FILES + self.files):
+                raise ValueError("give either `topic` or `files`")
+            self.__dict__["topic"] = FILES + self.files
+        return self
 
     @model_validator(mode="after")
     def _check_schema(self) -> Self:

@@ -7,7 +7,6 @@ import xxhash
 
 from monitor.config import Config
 from monitor.core.messages import FILES, Partition
-from monitor.core.tables import Wanted
 from monitor.decode import Decoder
 from monitor.sources.kafka import KafkaSource
 from monitor.sources.protocol import EARLIEST, Fetch, PartitionState, Position
@@ -94,8 +93,8 @@ def _open_files(config: Config, partition: Partition, start: Position) -> FileSo
     topic = partition.topic
     streams = [(m, *each) for m in config.models for each in m.streams if each[1].topic == topic]
     needs = [Decoder(config, [stream], from_files=True).columns.required for stream in streams]
-    roles = Decoder(config, streams, from_files=True).columns.roles
-    wanted = Wanted(roles, [group for group in needs[0] if all(group in own for own in needs)])
+    required = [group for group in needs[0] if all(group in own for own in needs)]
+    wanted = Decoder(config, streams, from_files=True).columns._replace(required=required)
     longest = max(model.limits.message_bytes for model, _, _ in streams)
     journal = open_store(config).child("files").child(xxhash.xxh3_64_hexdigest(topic.encode()))
     return FileSource(topic, start, journal, config.checkpoint.s3, wanted, longest)

@@ -264,6 +264,12 @@ CASES = [
         "MonitorCheckpointFailing",
         both={series("monitor_checkpoint_failing"): BAD},
     ),
+    case(
+        "a bad file",
+        15,
+        "MonitorFileSetAside",
+        both={series("monitor_files_set_aside", topic="files:/labels/*"): steady(1)},
+    ),
     case("a loss at start-up", 10, "MonitorDataLost", both={LOST: steady(5)}),
     case("a loss long ago", 90, both={LOST: switch(0, 5)}),
 ]

@@ -348,6 +348,14 @@ groups:
           summary: A monitor cannot save its state.
           runbook: docs/runbooks.md#monitorcheckpointfailing
 
+      - alert: MonitorFileSetAside
+        expr: max by (job, topic) (monitor_files_set_aside) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A file of {{ $labels.topic }} cannot be read. The monitor's log says which and why.
+          runbook: docs/runbooks.md#monitorfilesetaside
+
       # Most losses are found at start-up, before the first scrape, where increase() is blind.
       - alert: MonitorDataLost
         expr: |

@@ -7,6 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from monitor.core.errors import ConfigError
+from monitor.core.tables import Wanted
+from monitor.sources.files.header import match_columns
 
 STANDARD_INPUT = "-"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -30,14 +32,21 @@ def find_files(paths: Sequence[str | Path]) -> list[str]:
     return found
 
 
-def partitions_of(file: str) -> dict[str, str | None]:
-    """The columns that Hive keeps in the names of folders.
+def partitions_of(file: str, wanted: Wanted | None = None) -> dict[str, str | None]:
+    """The columns that Hive keeps in the names of folders: all, or those that are `wanted`.
 
     >>> partitions_of("out/version=1.10/city=New%20York/part-0.parquet")
     {'version': '1.10', 'city': 'New York'}
     """
     pairs = (folder.split("=", 1) for folder in Path(file).parent.parts if "=" in folder)
-    return {unquote(k): None if text == _NULL_PARTITION else unquote(text) for k, text in pairs}
+    found = {unquote(k): None if text == _NULL_PARTITION else unquote(text) for k, text in pairs}
+    if not (found and wanted):
+        return found
+    texts, places = (
+        list(found.values()),
+        match_columns(file, list(found), wanted._replace(required=())),
+    )
+    return {column: texts[at] for column, at in places.items() if column in wanted.roles}
 
 
 def _files_in(path: str) -> Iterator[str]:

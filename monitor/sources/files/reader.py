@@ -16,7 +16,6 @@ from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.chunks import read_chunks, read_head
 from monitor.sources.files.delimited import read_delimited
-from monitor.sources.files.header import match_columns
 from monitor.sources.files.json_lines import read_json
 from monitor.sources.files.listing import STANDARD_INPUT as STANDARD_INPUT
 from monitor.sources.files.listing import find_files, partitions_of
@@ -63,11 +62,8 @@ def _read_partition(
     path: str, name: str, wanted: Wanted | None, longest: int
 ) -> Iterator[FileBatch]:
     """A file's rows, with the wanted columns that are in the names of its folders."""
-    partitions = partitions_of(path)
+    partitions = partitions_of(path, wanted)
     if partitions and wanted:
-        texts = list(partitions.values())
-        places = match_columns(name, list(partitions), wanted._replace(required=()))
-        partitions = {column: texts[at] for column, at in places.items() if column in wanted.roles}
         required = [group for group in wanted.required if not partitions.keys() & group]
         wanted = wanted._replace(required=required)
     for table in _read_file(path, name, wanted, longest, partitions):

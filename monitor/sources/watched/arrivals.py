@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from monitor.core.errors import MonitorError
 from monitor.core.tables import Wanted
 from monitor.core.times import DAY, MINUTE, SECOND, wall_clock
-from monitor.sources.watched.copies import Copy
+from monitor.sources.watched.copies import Copy, alike
 from monitor.sources.watched.journal import Entry, Journal
 from monitor.sources.watched.places import Listed, Place, files_in
 from monitor.sources.watched.rows import unreadable_lines
@@ -87,7 +87,7 @@ class Arrivals:
 
     def _entry(self, file: Listed, copy: Copy, earlier: Sequence[Entry]) -> Entry:
         digest = copy.digest(file.size)
-        if same := next((entry for entry in earlier if entry.digest == digest), None):
+        if same := next(alike(file.name, digest, earlier, self._wanted), None):
             log.info("%s/%s repeats %s, so it adds nothing", self._place.root, file.name, same.name)
             counts = known = same.counts
         else:

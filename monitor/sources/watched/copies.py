@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +12,18 @@ import xxhash
 from monitor.core.errors import MonitorError
 from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files import read_rows
+from monitor.sources.files.listing import partitions_of
+from monitor.sources.watched.journal import Entry
 from monitor.sources.watched.places import Place
 
 _SELF_CHECKING = (b"PAR1", b"\x1f\x8b")  # Parquet and gzip cannot be read if they are cut short
 _TAIL_BYTES = 1 << 20
+
+
+def alike(name: str, digest: str, entries: Iterable[Entry], wanted: Wanted) -> Iterator[Entry]:
+    """The entries with the same rows: the same bytes, and the same columns in folder names."""
+    columns = partitions_of(name, wanted)
+    return (e for e in entries if e.digest == digest and partitions_of(e.name, wanted) == columns)
 
 
 class Copy:
@@ -28,10 +36,14 @@ class Copy:
     def of(cls, place: Place, name: str, size: int) -> Iterator["Copy"]:
         """Of at most the file's first `size` bytes."""
         with tempfile.TemporaryDirectory(prefix="monitor-") as folder:
-            with (path := Path(folder, Path(name).name)).open("wb") as file:
+            original = f"{place.root}/{name}"
+            partitions = (part for part in Path(original).parent.parts if "=" in part)
+            path = Path(folder, *partitions, Path(name).name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:
                 for chunk in place.chunks(name):
                     file.write(chunk[: size - file.tell()])
-            yield cls(path, f"{place.root}/{name}")
+            yield cls(path, original)
 
     def digest(self, size: int) -> str:
         """Of the first `size` bytes."""

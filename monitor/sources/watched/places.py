@@ -9,7 +9,7 @@ from monitor.config.state import BucketConfig
 from monitor.core.errors import ConfigError
 from monitor.core.times import SECOND
 
-_UNFINISHED = re.compile(r"(^|/)[._]|\.(tmp|part|partial|inprogress)$")  # as writers name them
+_UNFINISHED = re.compile(r"(^|/)(\.|_[^/=]*(/|$))|\.(tmp|part|partial|inprogress)$")
 _WILDCARDS = {"**/": "(.*/)?", "*": "[^/]*", "?": "[^/]"}
 
 

@@ -16,7 +16,7 @@ from monitor.core.tables import Wanted
 from monitor.core.times import SECOND, wall_clock
 from monitor.sources.protocol import EARLIEST, Cause, Fetch, Loss, PartitionState, Position
 from monitor.sources.watched.arrivals import Arrivals
-from monitor.sources.watched.copies import Copy
+from monitor.sources.watched.copies import Copy, alike
 from monitor.sources.watched.journal import Entry, Journal, JournalStore
 from monitor.sources.watched.places import open_place
 from monitor.sources.watched.rows import FileRows, unreadable_lines
@@ -135,8 +135,8 @@ class FileSource:
 
     def _read(self, entry: Entry) -> Iterator[FileRows]:
         """The entry's unread rows, from any file that still holds them."""
-        same = (other.name for other in self._journal.entries if other.digest == entry.digest)
-        for name in dict.fromkeys([entry.name, *same]):
+        same = alike(entry.name, entry.digest, self._journal.entries, self._wanted)
+        for name in dict.fromkeys([entry.name, *(other.name for other in same)]):
             with (
                 contextlib.suppress(FileNotFoundError),
                 Copy.of(self._place, name, entry.size) as copy,
