@@ -101,6 +101,8 @@ class Limits(Section):
     """Classes of one model. An event that would add another is rejected."""
     confusion_classes: PositiveInt = 30
     """Past this many classes, only the commonest confusions are exported."""
+    series: PositiveInt = 50_000
+    """Series of one model in a scrape. Past that, the most detailed are left out."""
     message_bytes: Size = Size(16 * 2**20)
     """The largest message."""
     depth: PositiveInt = 64

@@ -34,6 +34,7 @@ class ModelSnapshot:
     views: Callable[[], Views]  # computed on demand from immutable aggregates
     rejects: Sequence[RejectNote]
     incidents: Sequence[Incident] = ()  # open and past ones, the oldest first
+    series_limit: int | None = None  # for scrapes; reports and the page show everything
 
 
 class ModelProblem(NamedTuple):

@@ -53,9 +53,9 @@ class Reporting:
         ]
         plots = views(model, aggregates.stats, watermark)
         rejects = tuple(aggregates.rejects)
-        return ModelSnapshot(
-            model.name, model.task, watermark, samples, self._sliced, plots, rejects
-        )
+        contents = samples, self._sliced, plots, rejects
+        limit = model.limits.series
+        return ModelSnapshot(model.name, model.task, watermark, *contents, series_limit=limit)
 
     def parts(self) -> Parts:
         return nest("judge", self.evaluator.parts()) if self.evaluator else {}

@@ -28,6 +28,12 @@ def describe(config: Config) -> str:
     return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, width=100)
 
 
+def stored_meanings(config: Config) -> list[tuple[str, Mapping[str, Any]]]:
+    """Each model with the settings that its state depends on, once for each store that has it."""
+    models = (pair for store in every_store(config) for pair in _document(store)["models"].items())
+    return [(name, about["meaning"]) for name, about in models if "meaning" in about]
+
+
 def _document(store: Store) -> dict[str, Any]:
     """Takes no lock, so it looks again when the service deletes a file meanwhile."""
     with explained(store):

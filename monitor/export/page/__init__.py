@@ -40,7 +40,11 @@ def live_status(snapshot: Snapshot, chosen: str | None) -> str:
     """A summary of every model, and full details of the chosen one (by default the first)."""
     chosen = chosen or next((model.name for model in snapshot.models), None)
     models = [describe(model, in_full=model.name == chosen) for model in snapshot.models]
-    status = {"time": snapshot.taken_at / SECOND, "problems": snapshot.problems, "models": models}
+    problems = [*snapshot.problems, *filter(None, [snapshot.config_problem])]
+    for name, problem in snapshot.model_problems.items():
+        fate = "keeps its last good settings" if problem.cause == "change" else "is not watched"
+        problems.append(f"{name} {fate}: {problem.text}")
+    status = {"time": snapshot.taken_at / SECOND, "problems": problems, "models": models}
     return json.dumps(status, allow_nan=False)
 
 
