@@ -1,16 +1,13 @@
 """Arrays or data frames in, results out."""
 
-import json
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from monitor.api.results import Results
+from monitor.api.tables import plain, to_frame
 from monitor.config import Task, parse_model
 from monitor.core.errors import MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded
@@ -19,6 +16,7 @@ from monitor.core.times import NEVER, wall_clock
 from monitor.decode import Decoder
 from monitor.engine import Counting, Engine
 from monitor.replay.inputs import has_times, timed_alike, without_time
+from monitor.replay.left_out import LeftOut
 from monitor.replay.player import Player
 
 _ROWS_AT_ONCE = 1 << 17  # few enough to stay in the CPU's cache
@@ -39,6 +37,7 @@ class Monitor:
     def __init__(self, task: Task, *, name: str = "model", **settings: Any) -> None:
         if isinstance(feedback := settings.get("feedback"), bool):
             settings["feedback"] = [{}] * feedback
+        settings = plain(settings)
         model = parse_model({"name": name, "task": task, **settings, "alerts": {"enabled": False}})
         self._model = model
         self._decoders = {
@@ -53,6 +52,7 @@ class Monitor:
         self._counted = Counting(model)
         self._batches: list[tuple[str, Decoded]] = []
         self._newest = NEVER
+        self._left_out = LeftOut(model)
         self._timed: dict[str, bool] = {}  # by stream, once it has rows
 
     def add_predictions(self, data: Any = None, /, **columns: Any) -> None:
@@ -83,12 +83,14 @@ class Monitor:
         self._batches += other._batches
         self._newest = max(self._newest, other._newest)
         self._timed |= other._timed
+        self._left_out.merge(other._left_out)
 
     def results(self, complete: bool = False) -> Results:
         """The metrics as of the newest row. `complete` ends the waits that are still open.
 
         Each call joins the rows that have ids again. More can be added afterwards.
         """
+        self._left_out.require_both_classes()
         model = without_time(self._model, [s for s, timed in self._timed.items() if not timed])
         player = Player(engine := Engine(model), memory=sys.maxsize)
         player.add(self._batches)
@@ -103,7 +105,8 @@ class Monitor:
                 "feedback=True" if stream == FEEDBACK else f"outcomes=[{{'name': {stream!r}}}]"
             )
             raise MonitorError(f"this monitor has no {stream}; create it with {setting}")
-        frame, log, read, details = _frame(data, columns), RejectLog(), 0, []
+        frame = to_frame(data, columns, self._decoders[stream].scalar_columns)
+        log, read, details = RejectLog(), 0, []
         for first in range(0, frame.height, _ROWS_AT_ONCE):
             rows, position = frame.slice(first, _ROWS_AT_ONCE), partial(_position, first)
             for batch in self._decoders[stream].decode_frame(rows, wall_clock(), position):
@@ -113,6 +116,7 @@ class Monitor:
                 log.write(self._model.name, stream, batch.rejects, position)
                 read += len(batch.events) + batch.filtered
                 details += [reject.detail for reject in batch.rejects]
+                self._left_out.add(stream, batch)
                 self._keep(stream, batch)
         log.summarise(final=True)
         if details and not read:
@@ -129,27 +133,3 @@ class Monitor:
 
 def _position(first: int, row: int) -> str:
     return f"row {first + row}"
-
-
-def _frame(data: Any, columns: Mapping[str, Any]) -> pl.DataFrame:
-    try:
-        if data is not None:
-            rows = data if isinstance(data, Mapping) else _table(data).to_dict()
-            columns = {**rows, **columns}
-        return _table({name: _column(column) for name, column in columns.items()})
-    except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
-        raise MonitorError(f"the columns do not make a table: {error}") from None
-
-
-def _table(data: Any) -> pl.DataFrame:
-    return pl.DataFrame(data, strict=False, infer_schema_length=None)
-
-
-def _column(column: Any) -> Any:
-    if hasattr(column, "columns"):  # a frame, with a column for each class
-        return _table(column).to_struct()
-    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        return column.astype("M8[us]")
-    if isinstance(column, list) and any(isinstance(cell, Mapping) for cell in column[:100]):
-        return [cell and json.dumps(cell, default=float) for cell in column]  # keys may differ
-    return column

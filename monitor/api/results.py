@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from monitor.api.tables import plain
 from monitor.catalogue import CATALOGUE
 from monitor.catalogue.entry import MODEL_PREFIX, SCOPE_LABELS
 from monitor.config import ModelConfig
-from monitor.config.base import unknown
+from monitor.config.base import as_text, unknown
 from monitor.core.errors import MonitorError
 from monitor.core.snapshot import Sample
 
@@ -36,7 +37,7 @@ class Results:
         `name` may leave out `model_`. `window` is `all` unless it is given.
         """
         name = name.removeprefix(MODEL_PREFIX)
-        wanted = {label: str(value) for label, value in labels.items()}
+        wanted = {label: _as_label(plain(value)) for label, value in labels.items()}
         for kind, given, known in (
             ("metric", [name], self._labels),
             ("label", wanted, self._labels.get(name, ())),
@@ -58,3 +59,8 @@ class Results:
         """A row for each series, and a column for each label."""
         rows = [{"name": name, **labels, "value": float(value)} for name, labels, value in self]
         return pl.DataFrame(rows, infer_schema_length=None).select(pl.exclude("value"), "value")
+
+
+def _as_label(value: object) -> str:
+    """True is "true" and 2.0 is "2", as they are in the rows."""
+    return as_text(value) if isinstance(value, bool | float) else str(value)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from monitor.catalogue import ALERTS, HEALTH, Entry
+from monitor.catalogue import ALERTS, HEALTH, REPLAY, Entry
 from monitor.catalogue.quality import SECTIONS
 from monitor.catalogue.tasks import load_tasks
 
@@ -15,6 +15,7 @@ def reference_page() -> str:
     for title, entries in SECTIONS.items():
         blocks += [f"## {title}", *map(_describe, entries)]
     blocks += ["## Alerts and estimates", _table(ALERTS), "## The monitor's health", _table(HEALTH)]
+    blocks += ["## Only in a replay", _table(REPLAY)]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -9,7 +9,7 @@ from monitor.catalogue.tasks import task_names
 from monitor.cli.options import config_option, duration_option
 from monitor.export.reports import FORMATS
 
-_FILE = click.Path(dir_okay=False, exists=True, allow_dash=True)
+_FILE = click.Path(allow_dash=True)  # or a folder or a pattern
 
 
 def _named_file(context: click.Context, option: click.Parameter, given: str) -> tuple[str, str]:
@@ -31,7 +31,7 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
     type=_FILE,
     multiple=True,
     required=True,
-    help="JSON Lines, CSV or Parquet; - is standard input. Repeat it for more files.",
+    help="JSON, CSV or Parquet: a file, folder or pattern; - is standard input. Repeatable.",
 )
 @click.option("--feedback", type=_FILE, multiple=True, help="The labels, if they are apart.")
 @click.option(
@@ -74,6 +74,7 @@ def command(
         raise click.UsageError("--by prediction-time needs --every, such as --every 1d")
 
     from monitor.config import load_config, parse_config
+    from monitor.export.left_out import left_out_sentences
     from monitor.export.reports import open_report
     from monitor.replay import Files, replay
 
@@ -84,6 +85,10 @@ def command(
     files = Files(predictions, feedback, outcomes)
     report = open_report(format_name, sys.stdout, every)
     steps = replay(config, config.model(model_name), files, every, by != "event-time", complete)
+    left_out: list[str] = []
     for time, snapshot in steps:
         report.add([snapshot], time)
+        left_out = left_out_sentences(snapshot)
     report.close()
+    for sentence in left_out:
+        click.echo(f"warning: {sentence}", err=True)

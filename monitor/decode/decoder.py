@@ -28,6 +28,7 @@ from monitor.decode.selection import select_events
 if TYPE_CHECKING:
     from monitor.decode.lookups import Lookups
 
+_LIST_FIELDS = ("items", "probabilities")
 _LIMITS = ("message_bytes", "depth", "list_items")
 
 
@@ -114,6 +115,18 @@ class Decoder:
         paths = [path for mapping in self._mappings for path in mapping.paths()]
         lists = any(path.reads_list for path in paths)
         return Wanted(roles, [group for group in dict.fromkeys(required) if group], lists)
+
+    @property
+    def scalar_columns(self) -> set[str]:
+        """The columns that are read whole, for a field that is never a list."""
+        return {
+            path.members[0]
+            for mapping in self._mappings
+            for name, field in mapping.fields.items()
+            for part in field.parts
+            for path in part
+            if len(path.members) == len(path.steps) == 1 and name not in _LIST_FIELDS
+        }
 
     def _batches(self, rows: Messages | pl.DataFrame) -> list[Batch]:
         if not isinstance(rows, Messages):

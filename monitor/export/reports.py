@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TextIO
@@ -11,12 +10,11 @@ from typing import Protocol, TextIO
 from monitor.catalogue.entry import SCOPE_LABELS
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import SECOND
+from monitor.export.text import inert_cell
 
 FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html")
 
 _CSV_LABELS = ("model", *SCOPE_LABELS)
-# Text that a spreadsheet would run as a formula. Signed numbers are harmless.
-_FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
 
 
 class Report(Protocol):
@@ -93,9 +91,8 @@ class _CsvReport:
         for name, labels, value in _samples(models):
             rest = dict(labels)
             cells = [rest.pop(label, "") for label in _CSV_LABELS]
-            inert = [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
             others = json.dumps(rest, ensure_ascii=False) if rest else ""
-            self._writer.writerow([*step, name, *inert, others, value])
+            self._writer.writerow([*step, name, *map(inert_cell, [*cells, others]), value])
 
     def close(self) -> None:
         self._out.flush()

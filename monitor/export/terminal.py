@@ -12,6 +12,7 @@ from rich.text import Text
 from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, format_instant
 from monitor.export import alerts, summary
+from monitor.export.left_out import left_out_sentences
 from monitor.export.readings import SAMPLES, Cell, Gauge, Readings, cell, headlines, window_length
 from monitor.export.summary import TextTable
 from monitor.export.text import printable
@@ -115,7 +116,7 @@ class TableReport:
             model = readings.model
             at = f", at {format_instant(model.watermark)} UTC" if model.watermark > NEVER else ""
             self._console.print(_text(Cell(name, model.task + at), "bold"))
-            for sentence in alerts.sentences(alerts.raised(readings)):
+            for sentence in left_out_sentences(model) + alerts.sentences(alerts.raised(readings)):
                 self._console.print(_text(Cell(sentence), "bold red"))
             self._console.print()
             steps = self._steps.get(name)

@@ -1,10 +1,14 @@
 """Escapes users' text and formats numbers for display."""
 
 import math
+import re
 
 from monitor.catalogue.entry import Unit
 
 _DURATIONS = (("d", 86_400), ("h", 3_600), ("min", 60))
+# Text that a spreadsheet would run as a formula. Signed numbers are harmless.
+_FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r\n])")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # all but tabs and line ends
 
 
 def encodable(text: str) -> str:
@@ -17,6 +21,16 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def inert_cell(text: str) -> str:
+    r"""A CSV cell that neither a spreadsheet nor a terminal acts on. JSON in it stays valid.
+
+    >>> inert_cell("=1+1"), inert_cell("\x1b[2J")
+    ("'=1+1", '\\u001b[2J')
+    """
+    text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def format_value(value: float, unit: Unit = "number") -> str:

@@ -13,6 +13,7 @@ from monitor.replay import sanity_checks
 from monitor.replay.bars import progress_bars
 from monitor.replay.cohorts import Cohorts
 from monitor.replay.inputs import Files, Input, fit_to_files, open_inputs, without_time
+from monitor.replay.left_out import LeftOut
 from monitor.replay.player import Player
 from monitor.replay.reference import learn_reference
 
@@ -39,20 +40,23 @@ def replay(
         if not cohorts:
             learn_reference(config, configured, engine.reporting.evaluator)
         player = Player(engine, config.checkpoint.memory, None if cohorts else every)
-        player.add(itertools.chain(*inputs))
+        left_out = LeftOut(model)
+        player.add(left_out.watch(itertools.chain(*inputs)))
+        left_out.require_both_classes()
         add_bar("counting")
         steps = player.steps() if every and not cohorts else list(player.steps())
 
     for time in steps:
-        yield time, engine.snapshot()
+        yield time, left_out.noted(engine.snapshot(), engine.ledger)
     player.finish(complete)
     sanity_checks.require_results(model, engine.ledger)
     sanity_checks.warn_of_late_starts(model, engine.ledger, player)
     if cohorts:
-        yield from cohorts.snapshots()
+        for start, snapshot in cohorts.snapshots():
+            yield start, left_out.noted(snapshot, engine.ledger)
     else:
         sanity_checks.warn_of_empty_segments(model, snapshot := engine.snapshot())
-        yield player.newest if every else None, snapshot
+        yield player.newest if every else None, left_out.noted(snapshot, engine.ledger)
 
 
 def _explain_untimed(

@@ -196,3 +196,38 @@ def test_standard_input_is_read_from_a_pipe(form):
     content = parquet.getvalue() if form == "parquet" else SAVED["gzip"]
     done = subprocess.run([sys.executable, "-c", program], input=content, capture_output=True)
     assert done.stdout.strip() == b"('007', 'a', '0.25')"
+
+
+def test_an_unnamed_index_does_not_hide_the_header(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(",score\n1,0.25\n,score\n2,0.5\n")
+    [table] = read_rows([path])
+    assert table.rows.to_dict(as_series=False) == {
+        "Unnamed: 0": ["1", "2"],
+        "score": ["0.25", "0.5"],
+    }
+
+
+AMOUNTS = Wanted({"prediction": "number", "label": "number"})
+SHOPS = "shop,prediction,label\n" + "".join(f"s{n},{n}.5,{n}\n" for n in range(1, 7))
+
+
+@pytest.mark.parametrize(
+    "end", ["Total,24,21\n", ",24,21", '\n"Grand Total",24,21\nAverage,4,3.5\n', "Insgesamt,24,21"]
+)
+@pytest.mark.parametrize("chunk_bytes", [64, 2**20])
+def test_a_row_of_totals_is_left_out(tmp_path, monkeypatch, caplog, end, chunk_bytes):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
+    assert read(tmp_path, SHOPS + end, AMOUNTS) == read(tmp_path, SHOPS, AMOUNTS)
+    assert "is a total" in caplog.text
+
+
+@pytest.mark.parametrize("end", ["s7,24,20\n", "Total Wine,3,4\n", "total,1,2\ns,1,1\ntotal,3,4\n"])
+def test_a_row_that_only_resembles_a_total_is_kept(tmp_path, end):
+    assert len(read(tmp_path, SHOPS + end, AMOUNTS)[0]) == 6 + end.count("\n")
+
+
+def test_importing_the_monitor_leaves_the_host_s_csv_module_alone():
+    program = "import csv; a = csv.field_size_limit(); from monitor import Monitor; "
+    subprocess.run(
+        [sys.executable, "-c", program + "assert csv.field_size_limit() == a"], check=True
+    )

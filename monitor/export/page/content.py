@@ -7,6 +7,7 @@ from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, format_instant
 from monitor.core.views import WindowViews
 from monitor.export import alerts, summary
+from monitor.export.left_out import left_out_sentences
 from monitor.export.readings import SAMPLES, Gauge, Readings, Values, cell, headlines
 from monitor.export.summary import TextTable
 
@@ -82,7 +83,7 @@ def describe(model: ModelSnapshot, in_full: bool, whole: bool = False) -> dict[s
     return {
         **glance,
         "clock": format_instant(model.watermark) if model.watermark > NEVER else None,
-        "alerts": alerts.sentences(alerts.raised(readings)),
+        "alerts": left_out_sentences(model) + alerts.sentences(alerts.raised(readings)),
         "windows": [_window(readings, w, views.get(w, WindowViews())) for w in readings.windows],
         "tables": _filled(
             summary.drift(readings),
