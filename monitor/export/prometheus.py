@@ -15,6 +15,7 @@ from monitor.core.errors import MonitorError
 from monitor.core.snapshot import ModelSnapshot, Sample, Snapshot
 from monitor.core.times import NEVER, SECOND, wall_clock
 from monitor.export.readings import Labels
+from monitor.export.series_limit import within_limit
 from monitor.export.text import encodable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -75,8 +76,13 @@ def _interleave(sections: Iterable[_Rendered]) -> bytes:
     return b"".join(chain.from_iterable(lines.values()))
 
 
-def _sections(models: Sequence[ModelSnapshot]) -> list[Sequence[Sample]]:
-    return [section for model in models for section in (model.samples, model.sliced)]
+def _sizes(model: ModelSnapshot, exported: Sequence[Sequence[Sample]]) -> list[Sample]:
+    count, labels = sum(map(len, exported)), {"model": model.name}
+    left_out = len(model.samples) + len(model.sliced) - count
+    return [
+        Sample("monitor_series", labels, count),
+        Sample("monitor_series_left_out", labels, left_out),
+    ]
 
 
 class Exposition:
@@ -89,13 +95,15 @@ class Exposition:
         self._cache: dict[int, tuple[Sequence[Sample], _Rendered]] = {}
 
     def render(self, snapshot: Snapshot) -> bytes:
+        exported = list(map(within_limit, snapshot.models))
         self._cache = {
             id(section): self._cache.get(id(section)) or (section, _render(section))
-            for section in _sections(snapshot.models)
+            for section in chain(*exported)
         }
         age = max(0, wall_clock() - snapshot.taken_at) / SECOND
         health = [
             *snapshot.health,
+            *chain(*map(_sizes, snapshot.models, exported)),
             Sample("monitor_ready", {}, float(not snapshot.problems)),
             Sample("monitor_snapshot_age_seconds", {}, age),
         ]
@@ -105,7 +113,8 @@ class Exposition:
 
 def write_models(models: Sequence[ModelSnapshot], out: TextIO) -> None:
     """Write the models' series, without the process's own."""
-    out.write(_interleave(map(_render, _sections(models))).decode())
+    sections = (section for model in models for section in (model.samples, model.sliced))
+    out.write(_interleave(map(_render, sections)).decode())
 
 
 class HistoryReport:

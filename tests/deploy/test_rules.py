@@ -56,6 +56,7 @@ STREAMS = ("predictions", "feedback", "sale")
 INFO = series("monitor_model_info", model="m", task="binary", team="risk")
 OTHER = series("monitor_model_info", model="other", task="binary", team="risk")
 MODEL_UP = series("monitor_model_up", model="m")
+LEFT_OUT = series("monitor_series_left_out", model="m")
 UP, READY = series("up"), series("monitor_ready")
 CLOCK = series("monitor_clock_timestamp_seconds", model="m")
 CAUGHT_UP = series("monitor_caught_up", model="m")
@@ -246,6 +247,7 @@ CASES = [
         "ModelNotRunning",
         both={**problem("topic"), CLOCK: growing(60, until=20), CAUGHT_UP: switch(1, 0)},
     ),
+    case("series are left out", 40, "ModelSeriesLeftOut", second={LEFT_OUT: switch(0, 900)}),
     case("a change is refused", 30, "ModelChangeRefused", both=problem("change")),
     case(
         "a change needs a restart",

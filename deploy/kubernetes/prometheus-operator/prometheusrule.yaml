@@ -242,6 +242,17 @@ spec:
         summary: A change to {{ $labels.model }} was refused, so it runs on its earlier settings.
         runbook: docs/runbooks.md#modelchangerefused
         runbook_url: http://127.0.0.1:9797/runbooks#modelchangerefused
+    - alert: ModelSeriesLeftOut
+      expr: max by (model) (monitor_series_left_out) > 0
+      for: 15m
+      keep_firing_for: 15m
+      labels:
+        severity: warning
+        team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      annotations:
+        summary: '{{ $value }} series of {{ $labels.model }} are over its limit, and are left out.'
+        runbook: docs/runbooks.md#modelseriesleftout
+        runbook_url: http://127.0.0.1:9797/runbooks#modelseriesleftout
     - record: model_instance:monitors_up:last
       expr: |
         group by (model, job, instance) (monitor_model_info)

@@ -245,6 +245,15 @@ groups:
           summary: "A change to {{ $labels.model }} was refused, so it runs on its earlier settings."
           runbook: docs/runbooks.md#modelchangerefused
 
+      - alert: ModelSeriesLeftOut
+        expr: max by (model) (monitor_series_left_out) > 0
+        for: 15m
+        keep_firing_for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} series of {{ $labels.model }} are over its limit, and are left out."
+          runbook: docs/runbooks.md#modelseriesleftout
+
       # Where each model was last seen, and how many monitors answered then. A model counts as
       # removed on purpose once that monitor is ready without it, or another has taken its place.
       - record: model_instance:monitors_up:last
