@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, Columns, select
+from monitor.core.columns import Array, Columns
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.join.growing import stack_filled
 from monitor.join.index import MOST_ROWS
@@ -78,12 +78,7 @@ class HeldRows:
 
     def columns(self, names: Collection[str]) -> dict[str, Any]:
         """Those of the named columns that any of the rows has."""
-        return stack_filled(
-            [
-                (len(rows), select({n: c for n, c in run.columns.items() if n in names}, rows))
-                for run, rows in self.pieces
-            ]
-        )
+        return stack_filled([(len(rows), run.take(rows, names)) for run, rows in self.pieces])
 
     def mark(self, flag: int) -> None:
         for run, rows in self.pieces:
@@ -154,7 +149,7 @@ class EventBuffer:
             for start in range(0, len(run), run.rows_at_once):
                 ids = run.columns["id"][start : start + run.rows_at_once]
                 rows = start + np.flatnonzero(shard_of(ids, shards) == shard)
-                for copy, copied in self.append(select(run.columns, rows), rows).pieces:
+                for copy, copied in self.append(run.take(rows, run.columns), rows).pieces:
                     copy.mark(copied, run.flags[rows])
                     copy.needed_for = max(copy.needed_for, run.needed_for)
 

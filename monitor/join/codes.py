@@ -14,11 +14,13 @@ from monitor.core.columns import (
     Array,
     Categories,
     Columns,
+    Lists,
 )
 from monitor.core.events import CLASSES, NUMBER, SEGMENT, TEXT, Events
 from monitor.core.parts import Parts, SavedParts
 from monitor.join.bounded_names import FULL, BoundedNames
 from monitor.join.classes import SCORED, ClassCodes
+from monitor.join.run import damaged
 
 # Tells apart the versions that share the code of OTHER, when looking for duplicates.
 VERSION_HASH = "version_hash"
@@ -33,7 +35,7 @@ def without_features(packed: Columns) -> dict[str, Any]:
 class Packer:
     def __init__(self, model: ModelConfig, retire: Callable[[str, str], None]) -> None:
         limits = model.limits
-        self._retire = retire
+        self._model, self._retire = model, retire
         self.classes = ClassCodes(model, retire)
         self._groups = {"version": BoundedNames(limits.versions, ("", OTHER, *model.shadow))}
         for segment in model.segments:
@@ -67,6 +69,8 @@ class Packer:
         return packed, refused
 
     def unpack(self, packed: Columns, rows: int) -> dict[str, Any]:
+        if not self._sound(packed):
+            raise damaged("a held event", self._model.name)
         columns = {n: c for n, c in packed.items() if n not in ("id", "time", VERSION_HASH)}
         for name, vocabulary in self._groups.items():
             codes = packed[name].astype(np.int32) if name in packed else np.zeros(rows, np.int32)
@@ -84,6 +88,17 @@ class Packer:
         for name, (_, record) in saved.items():
             # A segment that left the config keeps its names, since held rows have its codes.
             self._vocabularies.setdefault(name, BoundedNames(0)).restore(record)
+
+    def _sound(self, packed: Columns) -> bool:
+        """Kernels trust codes and lengths, and these may have come from a damaged file."""
+        spec = self._model.spec
+        coded = self._groups | dict.fromkeys([*spec.class_columns, SCORED], self.classes.codes)
+        for name in coded.keys() & packed.keys():
+            codes = packed[name].values if isinstance(packed[name], Lists) else packed[name]
+            if len(codes) and codes.max() >= len(coded[name].names):
+                return False
+        parallel = [packed[name].offsets for name in spec.gathered if name in packed]
+        return all(np.array_equal(parallel[0], offsets) for offsets in parallel[1:])
 
     def _pack_group(
         self, name: str, column: Categories, times: Array, newest: int, idle_until: int

@@ -4,12 +4,13 @@ Rows are only appended, so a checkpoint writes each about once. All that changes
 flags for each row, which is stored in pages.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from monitor.core.columns import Array, Columns, select
+from monitor.core.columns import Array, Columns, Lists, select
 from monitor.core.errors import DamagedState
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision, unnest
 from monitor.core.records import flatten, unflatten
@@ -30,6 +31,13 @@ _CHUNKS = (65536, 4096, 256)
 _INDEX_ARRAYS = ("tags", "newest", "earlier", "earliest", "latest")
 _TIMES = ("opened_at", "read_at", "needed_for")
 _NO_REPEATS = np.empty(0, np.uint32)
+
+
+def damaged(what: str, model: str) -> DamagedState:
+    return DamagedState(
+        f"{what} of model {model!r} is damaged on disk. The next start checks the stored files, "
+        "and resumes from a sound checkpoint or says what to reset"
+    )
 
 
 class Run:
@@ -98,7 +106,17 @@ class Run:
         try:
             return index.lookup(*map(read_only, arrays))
         except index.BrokenIndex:
-            raise DamagedState(f"the join index of model {self.model!r} is damaged") from None
+            raise damaged("the join index", self.model) from None
+
+    def take(self, rows: Array, names: Collection[str]) -> dict[str, Any]:
+        """Those of the named columns that it has. A file's offsets are checked before a copy."""
+        columns = {name: column for name, column in self.columns.items() if name in names}
+        for column in columns.values():
+            if self.mapped and isinstance(column, Lists):
+                starts, ends = column.offsets.take(rows), column.offsets.take(rows + 1)
+                if ((starts < 0) | (starts > ends) | (ends > len(column.values))).any():
+                    raise damaged("a held event", self.model)
+        return select(columns, rows)
 
     def first_after(self, time: int) -> int:
         """A row before which all times are at most `time`."""

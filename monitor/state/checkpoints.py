@@ -67,7 +67,7 @@ class Checkpoints:
                 "process" if shard is None else "reporter" if shard == REPORTER else "shard"
             )
             checkpoints = cls(history, writer, config, role)
-            stack.callback(checkpoints._mark_damage)
+            stack.push(checkpoints._blame_damage)
             yield checkpoints
 
     @classmethod
@@ -232,10 +232,13 @@ class Checkpoints:
         self._checking = checking
         return saved
 
-    def _mark_damage(self) -> None:
-        """Damage may end the process before the check reports it. The next start must know."""
-        with contextlib.suppress(MonitorError):
+    def _blame_damage(self, _: object, failure: BaseException | None, __: object) -> None:
+        """Damage may cause a failure before the check has found it. Report the cause instead."""
+        try:
             self._report_check(wait=True)
+        except MonitorError:
+            if isinstance(failure, Exception):
+                raise
 
     def _report_check(self, wait: bool) -> None:
         if not self._checking or not (wait or self._checking.done()):

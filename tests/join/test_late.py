@@ -184,6 +184,37 @@ def test_a_damaged_index_is_an_error_and_no_crash(array, damage):
         buffer.find(ids)
 
 
+SERVED = {"items": [1, 2], "version": "v1", "segment.c": "a"}
+SCORES = {"probabilities": {"a": 0.6, "b": 0.4}, "prediction": "a"}
+CLICKS = {"judged": [1, 2], "relevance": [1.0, 2.0]}
+
+
+@pytest.mark.parametrize(
+    ("task", "array", "value"),
+    [
+        *(("ranking", f"offsets:{n}", v) for n in ("items", *CLICKS) for v in (-5, 1 << 40)),
+        ("ranking", "offsets:relevance", 1),  # in bounds, but no longer one for each item
+        ("ranking", "version", 300),
+        ("ranking", "segment.c", 300),
+        ("multiclass", "offsets:probabilities", 1 << 40),
+        ("multiclass", "prediction", 300),
+        ("multiclass", "label", 300),
+    ],
+)
+def test_damaged_offsets_and_codes_never_reach_a_kernel(task, array, value):
+    served, given = (SERVED, CLICKS) if task == "ranking" else (SCORES, {"label": "a"})
+    default = {} if task == "ranking" else {"default_label": "b"}
+    join = Harness(task=task, segments=["c"], **default, **TIMING)
+    for stream, columns in ("predictions", served), ("feedback", given):
+        join.add(stream, *({"id": id, "time": 0, **columns} for id in range(3)))
+    join.spill()
+    for part in join.join.parts().values():
+        if part.adopt and array in (record := part.read()):
+            record[array][1] = value
+    with pytest.raises(DamagedState, match="a held event of model 'm' is damaged"):
+        join.advance(30)
+
+
 def test_waits_that_ended_in_format_2_are_final_and_its_gap_is_kept(tmp_path):
     config = parse_config({"state": str(tmp_path), "models": [{"name": "m", "task": "binary"}]})
     stream = "join/streams/feedback"

@@ -95,6 +95,30 @@ def test_damage_found_after_the_start_stops_the_service_and_saves_nothing(
         assert values(checkpoints.load()) == values(generation(1))
 
 
+def test_a_failure_that_comes_before_the_check_is_blamed_on_the_damage(local, folder, monkeypatch):
+    store(local, generation(1), generation(2))
+    flip(folder / files(local, ".sealed")[-1])
+    failed, check = threading.Event(), module.check_sealed
+
+    def slow_check(*arguments):
+        if threading.current_thread() is not threading.main_thread():
+            failed.wait()
+        check(*arguments)
+
+    def serve():
+        with Checkpoints.open(local) as checkpoints:
+            checkpoints.load()
+            failed.set()
+            raise IndexError
+
+    monkeypatch.setattr(module, "CHECK_SECONDS", 0)
+    monkeypatch.setattr(module, "check_sealed", slow_check)
+    with pytest.raises(MonitorError, match="does not match its checksum"):
+        serve()
+    with Checkpoints.open(local) as checkpoints:
+        assert values(checkpoints.load()) == values(generation(1))
+
+
 def test_a_sealed_file_that_decays_in_use_is_reported_when_it_retires(local, folder, caplog):
     with Checkpoints.open(local) as checkpoints:
         checkpoints.load()
