@@ -26,6 +26,7 @@ _ASK_AGAIN_SECONDS = 1.0
 class Reporter:
     def __init__(self, config: Config, lease: ShardLease, outbox: Outbox) -> None:
         self.lease, self.checkpoints = lease, lease.checkpoints
+        self.number = lease.inbox.number
         self._config, self._layout = config, Layout(config)
         self._outbox = outbox
         self.roster = Roster(self._build, lease.load())

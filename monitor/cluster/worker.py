@@ -55,7 +55,7 @@ class Worker:
         self._replaying: set[Partition] = set()
         self._left_alone_until: dict[int, float] = {}
         self._past: list[Sample] = []  # the counters of what this worker no longer owns
-        self._loop = CheckpointLoop(config.checkpoint, self._unless_replaced)
+        self._loop = CheckpointLoop(config, self._unless_replaced)
         self._published_at = wall_clock()
         self._membership = Membership(config.kafka, self._layout)
 
@@ -86,6 +86,7 @@ class Worker:
         for inbox in list(self._owned):
             self._release(inbox)
         self._outbox.close()
+        self._loop.close()
 
     @property
     def _shards(self) -> list[Shard]:
@@ -207,7 +208,7 @@ class Worker:
         models, caught_up = reporter.shown() if reporter else ({}, {})
         self._rejects.summarise()
         samples = [Sample("monitor_shards_owned", {}, len(self._shards)), *self._past]
-        samples += [*self._readers.health(), *self._watch.health()]
+        samples += [*self._readers.health(), *self._watch.health(), *self._loop.health()]
         topics = self._readers.lanes.topic_problems()
         problems = [self._membership.problem, self._outbox.problem, *self._readers.lanes.problems()]
         problems += self._fleet.why_idle(topics)

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr
 
+from monitor.config.archive import Archive
 from monitor.config.base import Section, unknown
 from monitor.config.cluster import ClusterConfig
 from monitor.config.defaults import check_defaults
@@ -51,6 +52,8 @@ class Config(Section):
     state: str = Field(default="./state", min_length=1)
     """A folder, or `s3://bucket/prefix`."""
     checkpoint: CheckpointConfig = Field(default_factory=CheckpointConfig)
+    archive: Archive | None = None
+    """A folder or `s3://bucket/prefix` that gets every accepted event, as Parquet."""
     schema_registry: RegistryConfig | None = None
     dead_letter_topic: str | None = None
     """A topic that gets each rejected message with its reason."""

@@ -13,12 +13,13 @@ named `original.PIECE.FIELD`:
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from monitor.core.columns import Array, Lists, offsets_of
-from monitor.core.events import ORIGINAL
+from monitor.core.columns import MISSING, Array, Categories, Lists, offsets_of
+from monitor.core.events import NUMBER, ORIGINAL, TEXT, Events
 from monitor.decode.fields import Fields
 from monitor.decode.names import categories, spelled
 from monitor.decode.numbers import numbers
@@ -44,11 +45,20 @@ def read_originals(fields: Fields, columns: dict[str, Any]) -> None:
             pieces = {f"part{place}": _texts(part) for place, part in enumerate(parts)}
         elif len(parts) > 1:
             pieces = _numbers_as_list(parts)
+        elif field.role == "any" and not parts[0].seen & NESTED:
+            pieces = _feature(name, columns)
         else:
             pieces = dict(_pieces(parts[0], as_text=field.role == "text"))
         columns |= {f"{ORIGINAL}{piece}.{name}": column for piece, column in pieces.items()}
     if DEFAULTABLE in columns:  # the fields that decide it need not be mapped
         columns[f"{ORIGINAL}number.{DEFAULTABLE}"] = columns[DEFAULTABLE].astype(np.float64)
+
+
+def split_originals(events: Events) -> tuple[Events, dict[str, Any]]:
+    """The events without their originals, and those."""
+    originals = {n: column for n, column in events.columns.items() if n.startswith(ORIGINAL)}
+    rest = {name: column for name, column in events.columns.items() if name not in originals}
+    return replace(events, columns=rest) if originals else events, originals
 
 
 def _pieces(values: Values, as_text: bool) -> Iterator[tuple[str, Any]]:
@@ -72,6 +82,14 @@ def _pieces(values: Values, as_text: bool) -> Iterator[tuple[str, Any]]:
         yield "map", _lengths(values, MAP)
         yield "map_keys", _texts(keys, offsets)
         yield "map_numbers", Lists(offsets, numbers(contents)[0])
+
+
+def _feature(name: str, columns: dict[str, Any]) -> dict[str, Any]:
+    """A feature of no declared kind, which is a number or text as the monitor took it."""
+    pieces = {"number": columns.get(NUMBER + name)}
+    if (texts := columns.get(TEXT + name)) is not None:
+        pieces["text"] = Categories(texts.codes, ["" if n == MISSING else n for n in texts.names])
+    return {piece: column for piece, column in pieces.items() if column is not None}
 
 
 def _lengths(values: Values, kind: int) -> Array:

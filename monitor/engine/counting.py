@@ -1,11 +1,16 @@
 """The half of the engine that sees events. A cluster has one for each shard."""
 
+import numpy as np
+
 from monitor.alerts import AlertInputs, Steps
 from monitor.config import ModelConfig
+from monitor.core.columns import select
 from monitor.core.events import Changes, Decoded, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import RejectNote
+from monitor.decode.originals import split_originals
 from monitor.engine.aggregates import Aggregates
+from monitor.engine.outbox import Outbox
 from monitor.join import Join, Run
 
 
@@ -19,6 +24,7 @@ class Counting:
         self.ledger = self.join.held.ledger
         self.aggregates = Aggregates(model, self.ledger)
         self._alert_inputs = AlertInputs(model) if model.alerts.enabled else None
+        self.outbox = Outbox()
         self._retired: list[tuple[str, str]] = []
 
     @property
@@ -28,7 +34,12 @@ class Counting:
 
     def add(self, stream: str, decoded: Decoded) -> list[Rejects]:
         """Count a batch, and return all its rejects: the decoder's and the join's."""
-        rejects = [*decoded.rejects, *self.join.add(stream, decoded.events)]
+        events, originals = split_originals(decoded.events)
+        accepted = np.ones(len(events), np.bool_) if originals else None
+        rejects = [*decoded.rejects, *self.join.add(stream, events, accepted)]
+        if accepted is not None and accepted.any():
+            rows = slice(None) if accepted.all() else np.flatnonzero(accepted)
+            self.outbox.add(stream, events.times[rows], select(originals, rows))
         self.ledger.count(stream, "filtered", decoded.filtered)
         for reason, detail, rows in rejects:
             self.ledger.reject(stream, reason, len(rows))
@@ -74,11 +85,17 @@ class Counting:
     def parts(self) -> Parts:
         """The state, for a checkpoint. `restore` takes it back."""
         alert_inputs = nest("evidence", self._alert_inputs.parts()) if self._alert_inputs else {}
-        return {**nest("join", self.join.parts()), **self.aggregates.parts(), **alert_inputs}
+        return {
+            **nest("join", self.join.parts()),
+            **self.aggregates.parts(),
+            **nest("archive", self.outbox.parts()),
+            **alert_inputs,
+        }
 
     def restore(self, saved: SavedParts) -> None:
         self.join.restore(unnest("join", saved))
         self.aggregates.restore(saved)
+        self.outbox.restore(unnest("archive", saved))
         if self._alert_inputs and (alert_inputs := unnest("evidence", saved)):
             self._alert_inputs.restore(alert_inputs)
 

@@ -1,5 +1,7 @@
 """What happens when events arrive: duplicates, first matches and corrections."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from monitor.config import ModelConfig
@@ -17,8 +19,13 @@ from monitor.join.matching import Groups, Matches, group, meet
 from monitor.join.run import MATCHED
 
 
+class Admission(NamedTuple):
+    accepted: Array  # a mask: the others were duplicates, late or crowded
+    crowded: Array  # the rows whose id has too many events
+
+
 class Arrivals:
-    """Both methods take packed columns, and return the rows whose id has too many events.
+    """Both methods take packed columns.
 
     Where an event changes a wait that has ended, that wait is taken back and counted again.
     """
@@ -31,8 +38,9 @@ class Arrivals:
         self._wait = wait_of(model, FEEDBACK)
         self._only_first = model.repeats == "first"
 
-    def add_predictions(self, packed: Columns) -> Array:
+    def add_predictions(self, packed: Columns) -> Admission:
         rows = np.arange(len(packed["time"]))
+        accepts = np.ones(len(rows), np.bool_)
         if not self._held.answers:
             nameless = without_id(packed["id"])
             if nameless.any():
@@ -56,10 +64,12 @@ class Arrivals:
             if oldest <= answers.ended:
                 self._settle(answers, answers.correctable(new.displaced), -1)
                 self._settle(answers, answers.correctable(accepted), 1)
-        return rows[refused]
+        accepts[rows[~new.original]] = False
+        return Admission(accepts, rows[refused])
 
-    def add_answers(self, answers: FeedbackBuffer, packed: Columns) -> Array:
+    def add_answers(self, answers: FeedbackBuffer, packed: Columns) -> Admission:
         rows, times = np.arange(len(packed["time"])), packed["time"]
+        accepts = np.ones(len(rows), np.bool_)
         groups = group(packed["id"])
         near = Near(groups.owners, times, answers.wait)
         predictions = self._held.predictions.find(groups.distinct, near).originals()
@@ -68,7 +78,7 @@ class Arrivals:
             predictions = predictions.where(~final)
             late &= ~_meet(predictions, near).used
             self._count(answers.name, "late", late.sum())
-            packed, rows = select(packed, ~late), rows[~late]
+            packed, rows, accepts = select(packed, ~late), rows[~late], ~late
             groups = groups._replace(owners=groups.owners[~late], ranks=groups.ranks[~late])
 
         span = answers.wait if "event_id" in packed else None
@@ -98,7 +108,8 @@ class Arrivals:
         elif answers is self._held.feedback:
             self._write.feedback(new.added.times)
         self._settle(answers, reopened, 1)
-        return rows[new.crowded]
+        accepts[rows[~new.original]] = False
+        return Admission(accepts, rows[new.crowded])
 
     def _meet_early(
         self, answers: FeedbackBuffer, early: HeldRows, accepted: HeldRows, displaced: HeldRows

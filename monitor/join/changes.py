@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, Lists, run_bounds, select
-from monitor.core.events import AHEAD, FEEDBACK, PAIRS, PREDICTIONS, WAITS, Changes
+from monitor.core.events import AHEAD, FEEDBACK, PAIRS, PREDICTIONS, ROW, WAITS, Changes
 from monitor.core.times import SECOND
 from monitor.join.buffer import HeldRows
 from monitor.join.classes import SCORED
@@ -38,7 +38,7 @@ class ChangeWriter:
         self._sink = sink
         spec = self._spec = model.spec
         self._feedback_columns = {*spec.label_columns, *_FLAGS}
-        self.prediction_columns = {"time", AHEAD, *packer.group_columns, *spec.outputs}
+        self.prediction_columns = {"time", AHEAD, ROW, *packer.group_columns, *spec.outputs}
         self.prediction_columns |= {SCORED, *spec.derived_columns, *self._feedback_columns}
 
     def predictions(self, packed: Columns, sign: int) -> None:

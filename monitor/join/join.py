@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Callable
 
+import numpy as np
+
 from monitor.config import ModelConfig
-from monitor.core.columns import select
+from monitor.core.columns import Array, select
 from monitor.core.events import PREDICTIONS, Events, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, format_instant
@@ -47,14 +49,18 @@ class Join:
         longest_window = max((window.length or 0 for window in model.windows), default=0)
         self._idle_after = self.held.horizon + longest_window
 
-    def add(self, stream: str, events: Events) -> list[Rejects]:
-        """Take events in, and return those that a limit refuses."""
+    def add(self, stream: str, events: Events, accepted: Array | None = None) -> list[Rejects]:
+        """Take events in, and return those that a limit refuses.
+
+        `accepted` starts all true, and is cleared for those, for late events and for duplicates.
+        """
         rejects, counts = [], self.held.ledger.counts[stream]
         late_before = counts["late"]
         runs = self.held.predictions.runs.values()  # each event may copy one of their rows
         step = min((run.rows_at_once for run in runs), default=ROWS_AT_ONCE)
         for start in range(0, len(events), step):
-            rejects += self._add(stream, events[start : start + step])
+            rows = slice(start, start + step)
+            rejects += self._add(stream, events[rows], None if accepted is None else accepted[rows])
         if watch := self._too_late.get(stream):
             watch.read += len(events)
             watch.late += counts["late"] - late_before
@@ -93,12 +99,14 @@ class Join:
         self.packer.restore(unnest("names", saved))
         self.held.restore(saved)
 
-    def _add(self, stream: str, events: Events) -> list[Rejects]:
+    def _add(self, stream: str, events: Events, accepted: Array | None) -> list[Rejects]:
         held = self.held
         answers = held.answers.get(stream, held.awaited)
         if answers and (late := events.times <= answers.final).any():
             held.ledger.count(stream, "late", late.sum())
             events = events[~late]
+            if accepted is not None:
+                accepted[late] = False
         if not len(events):
             return []
         packed, refused = self.packer.pack(
@@ -111,9 +119,12 @@ class Join:
             packed, rows = select(packed, ~refused), rows[~refused]
         held.ledger.activity[stream].add(packed["time"])
         if stream == PREDICTIONS:
-            crowded = self._arrivals.add_predictions(packed)
+            taken, crowded = self._arrivals.add_predictions(packed)
         else:
-            crowded = self._arrivals.add_answers(held.answers[stream], packed)
+            taken, crowded = self._arrivals.add_answers(held.answers[stream], packed)
+        if accepted is not None:
+            places = np.flatnonzero(accepted)
+            accepted[places[refused]] = accepted[places[~refused][~taken]] = False
         return [
             Rejects(*_TOO_MANY_CLASSES, events.rows[refused]),
             Rejects(*_TOO_MANY_EVENTS, rows[crowded]),

@@ -145,8 +145,9 @@ class Intake:
             streams = [self._readers[i] for i in readers]
             topic = streams[0].settings.topic or ""
             files, lookups = topic.startswith(FILES), self._lookups.get(topic)
+            archived = self._config.archive is not None
             self._decoders[readers] = Decoder(
-                self._config, streams, from_files=files, lookups=lookups
+                self._config, streams, from_files=files, lookups=lookups, originals=archived
             )
         return self._decoders[readers]
 

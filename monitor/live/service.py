@@ -48,6 +48,7 @@ class Service:
     """
 
     checkpoints: Checkpoints  # set by `start`
+    number = 0
     _roster: Roster[LiveModel]
 
     def __init__(self, config: Config, source: Source | None = None) -> None:
@@ -60,7 +61,7 @@ class Service:
         self._rejects = RejectLog()
         self._dead_letters: DeadLetters | None = None
         self._stored: list[Service] = []  # itself, if it has checkpoints
-        self._loop = CheckpointLoop[Service](config.checkpoint, contextlib.nullcontext)
+        self._loop = CheckpointLoop[Service](config, contextlib.nullcontext)
         self._offsets_being_saved: dict[Partition, int] = {}
         self._connected = False
 
@@ -89,6 +90,7 @@ class Service:
         self._loop.finish(self._stored)
 
     def close(self) -> None:
+        self._loop.close()
         self._lanes.arrange({})
         if self._dead_letters:
             self._dead_letters.close()
@@ -160,7 +162,7 @@ class Service:
         health = [*self._lanes.health(), *self.watch.health()]
         problems = [*self._lanes.problems(), *self._fleet.why_idle(topics)]
         if self._stored:
-            health += self.checkpoints.health()
+            health += [*self.checkpoints.health(), *self._loop.health()]
             problems += self.checkpoints.problems()
         if self._dead_letters:
             health += self._dead_letters.health()
