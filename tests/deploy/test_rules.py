@@ -272,6 +272,12 @@ CASES = [
         "MonitorFileSetAside",
         both={series("monitor_files_set_aside", topic="files:/labels/*"): steady(1)},
     ),
+    case(
+        "a failing archive",
+        30,
+        "MonitorArchiveFailing",
+        both={series("monitor_archive_failing"): BAD},
+    ),
     case("a loss at start-up", 10, "MonitorDataLost", both={LOST: steady(5)}),
     case("a loss long ago", 90, both={LOST: switch(0, 5)}),
 ]

@@ -372,6 +372,16 @@ spec:
         summary: A file of {{ $labels.topic }} cannot be read. The monitor's log says which and why.
         runbook: docs/runbooks.md#monitorfilesetaside
         runbook_url: http://127.0.0.1:9797/runbooks#monitorfilesetaside
+    - alert: MonitorArchiveFailing
+      expr: count by (job) (monitor_archive_failing == 1)
+      for: 5m
+      keep_firing_for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: A monitor cannot write its archive, so its state is growing.
+        runbook: docs/runbooks.md#monitorarchivefailing
+        runbook_url: http://127.0.0.1:9797/runbooks#monitorarchivefailing
     - alert: MonitorDataLost
       expr: |
         group by (job) (

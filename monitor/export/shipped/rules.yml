@@ -365,6 +365,15 @@ groups:
           summary: A file of {{ $labels.topic }} cannot be read. The monitor's log says which and why.
           runbook: docs/runbooks.md#monitorfilesetaside
 
+      - alert: MonitorArchiveFailing
+        expr: count by (job) (monitor_archive_failing == 1)
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A monitor cannot write its archive, so its state is growing.
+          runbook: docs/runbooks.md#monitorarchivefailing
+
       # Most losses are found at start-up, before the first scrape, where increase() is blind.
       - alert: MonitorDataLost
         expr: |
