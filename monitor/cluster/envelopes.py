@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from monitor.core.columns import Array
 from monitor.core.parts import Record
@@ -15,8 +16,12 @@ from monitor.core.records import ALIGNMENT, Chunk, decode_record, encode_record
 
 _FRAGMENT_BYTES = 960_000
 _ABANDONED_AFTER_SECONDS = 60
-_VERSION = b"mon2"
-_KEY = struct.Struct("<4s8sII")  # version, sender, fragment, fragments
+_VERSION = b"mon3"
+_KEY = struct.Struct("<4s8sIIQ")  # version, sender, fragment, fragments, the envelope's checksum
+
+
+class DamagedEnvelope(Exception):
+    """It is not as a worker wrote it. Dropping it is safe: what it held is asked for again."""
 
 
 class Envelope(NamedTuple):
@@ -33,10 +38,11 @@ class Fragmenter:
         """The key and value of each fragment."""
         data = memoryview(_encode(envelope))
         starts = range(0, len(data), _FRAGMENT_BYTES)
+        checksum = xxhash.xxh3_64_intdigest(data)
         self._serial += 1
         for fragment, start in enumerate(starts):
-            key = _KEY.pack(_VERSION, self._sender, fragment, len(starts)) + b"%d" % self._serial
-            yield key, data[start : start + _FRAGMENT_BYTES]
+            key = _KEY.pack(_VERSION, self._sender, fragment, len(starts), checksum)
+            yield key + b"%d" % self._serial, data[start : start + _FRAGMENT_BYTES]
 
 
 @dataclass
@@ -62,10 +68,11 @@ class Assembler:
         return min((p.offset for p in self._partial.values()), default=self._next_offset)
 
     def add(self, offset: int, key: bytes, value: Array) -> Envelope | None:
+        """The envelope that this record completes, if any. Raises DamagedEnvelope."""
         self._next_offset = offset + 1
         if len(key) <= _KEY.size or not key.startswith(_VERSION):
             return None
-        _, sender, fragment, fragments = _KEY.unpack_from(key)
+        _, sender, fragment, fragments, checksum = _KEY.unpack_from(key)
         serial = key[_KEY.size :]
         partial = _Partial(serial, offset) if fragment == 0 else self._partial.get(sender)
         self._partial.pop(sender, None)
@@ -75,7 +82,10 @@ class Assembler:
         if fragment + 1 < fragments:
             self._partial[sender] = partial
             return None
-        return _decode(np.concatenate(partial.fragments))
+        data = np.concatenate(partial.fragments)
+        if xxhash.xxh3_64_intdigest(data.data) != checksum:
+            raise DamagedEnvelope("its checksum does not match")
+        return _decode(data)
 
 
 def _encode(envelope: Envelope) -> bytes:

@@ -11,6 +11,7 @@ from monitor.cluster.offset_ranges import (
     OffsetRange,
     same_topic,
 )
+from monitor.cluster.refetched_letters import Refused
 from monitor.cluster.shuffle_batch import ShuffleBatch, gather
 from monitor.config import ModelConfig
 from monitor.core.messages import Partition
@@ -95,20 +96,32 @@ class ModelShare:
                 known[partition] = max(caught_up_at, known.get(partition, NEVER))
         return wanted
 
-    def count(self, rejects: RejectLog, now: int, at_once: bool = True, engines: int = 1) -> None:
-        """Count what was received, then move the watermark. A backlog waits for `at_once`."""
+    def count(
+        self, rejects: RejectLog, now: int, at_once: bool = True, engines: int = 1
+    ) -> list[Refused]:
+        """Count what was received, then move the watermark. A backlog waits for `at_once`.
+
+        Returns the join's rejects. The reader has already made dead letters of the decoder's.
+        """
         time, caught_up = self.watermark.read(now)
         if not (at_once or caught_up):
             self.caught_up = False
-            return
+            return []
+        name, by_join = self.counting.model.name, []
         for stream, batches in self._arrived.items():
-            for decoded in map(ShuffleBatch.decoded, gather(batches)):
+            for batch in gather(batches):
+                decoded = batch.decoded()
                 self._holdback.see(self.counting, stream, decoded.events)
                 refused = self.counting.add(stream, decoded)
-                rejects.write(self.counting.model.name, stream, refused, decoded.position)
+                rejects.write(name, stream, refused, decoded.position)
+                by_join += [
+                    Refused(name, stream, batch.topic, reason, detail, batch.places(rows))
+                    for reason, detail, rows in refused[len(decoded.rejects) :]
+                ]
         self._arrived.clear()
         self._emptied = [lost for lost in self._emptied if not self._settle(lost)]
         self.caught_up = self._holdback.advance(self.counting, (time, caught_up), now, engines)
+        return by_join
 
     def alert_inputs(self) -> Parts:
         """The part of the summary that alerts are evaluated on."""

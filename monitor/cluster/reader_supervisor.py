@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from monitor.cluster.envelopes import Envelope
 from monitor.cluster.offset_ranges import UNREAD, LogTruncation, earlier
+from monitor.cluster.refetched_letters import RefetchedLetters
 from monitor.cluster.shard import Shard
 from monitor.cluster.source_reader import SourceReader
 from monitor.cluster.transport import Outbox
@@ -31,8 +32,11 @@ class ReaderSupervisor:
     def __init__(self, fleet: Fleet, outbox: Outbox) -> None:
         self.lanes = Lanes(self._open_reader)
         self._fleet, self._outbox = fleet, outbox
-        topic = fleet.config.dead_letter_topic
-        self._dead_letters = DeadLetters(fleet.config.kafka, topic) if topic else None
+        self._dead_letters: DeadLetters | None = None
+        self.refetched_letters: RefetchedLetters | None = None
+        if topic := fleet.config.dead_letter_topic:
+            self._dead_letters = DeadLetters(fleet.config.kafka, topic)
+            self.refetched_letters = RefetchedLetters(fleet.config.kafka, self._dead_letters)
         self._shards: Sequence[Shard] = ()
         self._truncations: set[LogTruncation] = set()
         self._wanted: dict[str, Positions] = {}  # by model: where a shard asked to go back to
@@ -89,7 +93,9 @@ class ReaderSupervisor:
 
     def health(self) -> list[Sample]:
         samples = [*self.lanes.health(), Sample("monitor_rewinds_total", {}, self._rewinds)]
-        return samples + (self._dead_letters.health() if self._dead_letters else [])
+        for letters in filter(None, (self._dead_letters, self.refetched_letters)):
+            samples += letters.health()
+        return samples
 
     def close(self) -> None:
         self.lanes.arrange({})

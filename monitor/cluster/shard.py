@@ -8,9 +8,10 @@ from monitor.cluster.envelopes import Envelope
 from monitor.cluster.layout import Layout
 from monitor.cluster.lease import ShardLease
 from monitor.cluster.model_share import ALERT_INPUTS, ModelShare
+from monitor.cluster.refetched_letters import RefetchedLetters
 from monitor.cluster.shuffle_batch import ShuffleBatch
 from monitor.cluster.summaries import SummarySender
-from monitor.cluster.transport import Outbox
+from monitor.cluster.transport import Outbox, dropping_damage
 from monitor.config import Config, ModelConfig
 from monitor.core.messages import Partition
 from monitor.core.parts import Parts, Record, SavedParts, nest
@@ -38,12 +39,14 @@ class Shard:
         outbox: Outbox,
         rejects: RejectLog,
         commit: Callable[[Mapping[Partition, int]], None],
+        letters: RefetchedLetters | None,
     ) -> None:
         self.lease, self.checkpoints = lease, lease.checkpoints
         self.number = lease.inbox.number
         self._offsets_being_saved: dict[Partition, int] = {}
         self._config, self._layout = config, Layout(config)
         self._outbox, self._rejects, self._commit = outbox, rejects, commit
+        self._letters = letters
         self._summaries = SummarySender(self.number)
         self._pace = Pace(live=Pause(1, 10, share=0.02), backlog=Pause(30, 30, share=0.02))
         self._reported_at = 0.0
@@ -61,7 +64,8 @@ class Shard:
     def receive(self, envelope: Envelope) -> None:
         head = envelope.head
         if head["kind"] == "events":
-            self._receive_events(envelope)
+            with dropping_damage(self.lease.inbox):
+                self._receive_events(envelope)
         elif head["kind"] == "resend":
             self._summaries.start_over()
         elif head["kind"] == "evaluated":
@@ -73,7 +77,9 @@ class Shard:
         at_once |= self._gathered >= _BYTES_A_MODEL * min(len(self.shares), _MOST_MODELS)
         engines = len(self.shares) * self._layout.shards
         for share in self.shares.values():
-            share.count(self._rejects, wall_clock(), at_once, engines)
+            refused = share.count(self._rejects, wall_clock(), at_once, engines)
+            if self._letters:
+                self._letters.send(refused)
         if at_once:
             self._gathered = 0
 
@@ -103,6 +109,8 @@ class Shard:
 
     def parts(self) -> Parts:
         self.count(at_once=True)
+        if self._letters:  # the next owner will not count their events again
+            self._letters.flush()
         self._offsets_being_saved = lowest_offsets(map(self.positions, self.shares))
         return {**self.roster.parts(), **self.lease.parts()}
 

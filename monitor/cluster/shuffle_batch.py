@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from monitor.cluster.envelopes import DamagedEnvelope
+from monitor.core.column_checks import is_well_formed
 from monitor.core.columns import Array, Rows, layout, narrowed, offsets_of, rows_by_code, stack
 from monitor.core.events import Decoded, Events, Rejects, without_id
 from monitor.core.messages import Messages
@@ -72,10 +74,18 @@ class ShuffleBatch:
 
     @classmethod
     def from_record(cls, record: Record) -> "ShuffleBatch":
-        columns = unflatten(unnest("columns", record))
-        events = Events(record["ids"], record["times"], columns, record["offsets"])
-        rejects = [(*why, record[f"rejects/{i}"]) for i, why in enumerate(record["rejects"])]
-        return cls(record["topic"], events, record["partitions"], rejects, record["filtered"])
+        """Raises DamagedEnvelope unless it is safe for kernels, which check no bounds."""
+        try:
+            columns = unflatten(unnest("columns", record))
+            events = Events(record["ids"], record["times"], columns, record["offsets"])
+            rejects = [(*why, record[f"rejects/{i}"]) for i, why in enumerate(record["rejects"])]
+            batch = cls(record["topic"], events, record["partitions"], rejects, record["filtered"])
+            misfits = batch._misfits()
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise DamagedEnvelope(f"it is not a batch of events ({error!r})") from None
+        if misfits:
+            raise DamagedEnvelope(f"its sizes or offsets are wrong in {', '.join(misfits)}")
+        return batch
 
     def since(self, offsets: Mapping[int, int]) -> "ShuffleBatch":
         """What is at or past the offset of its partition. Other partitions are left out."""
@@ -112,6 +122,23 @@ class ShuffleBatch:
         filtered = int((self.filtered[:, 2] - self.filtered[:, 1]).sum())
         numbered = Events(events.ids, events.times, events.columns, np.arange(count))
         return Decoded(numbered, rejects, filtered, position)
+
+    def places(self, rows: Array) -> Array:
+        """The (partition, offset) of each of these events."""
+        return np.stack([self.partitions[rows], self.events.rows[rows]], axis=1).astype(np.int64)
+
+    def _misfits(self) -> list[str]:
+        events, count = self.events, len(self.events)
+        fitting = {
+            "ids": events.ids.shape == (count, 2) and events.ids.dtype == np.uint64,
+            "times": events.times.shape == (count,) and events.times.dtype == np.int64,
+            "offsets": events.rows.shape == (count,),
+            "partitions": self.partitions.shape == (count,),
+            "rejects": all(places.shape[1:] == (2,) for _, _, places in self.rejects),
+            "filtered": self.filtered.shape[1:] == (3,),
+            **{name: is_well_formed(column, count) for name, column in events.columns.items()},
+        }
+        return [name for name, fits in fitting.items() if not fits]
 
 
 def gather(batches: Sequence[ShuffleBatch]) -> Iterator[ShuffleBatch]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from kafka.errors import KafkaError
 
-from monitor.cluster.envelopes import Assembler, Envelope, Fragmenter
+from monitor.cluster.envelopes import Assembler, DamagedEnvelope, Envelope, Fragmenter
 from monitor.core.errors import MonitorError
 from monitor.core.messages import Partition
 from monitor.sources.kafka import KafkaSource, clients
@@ -30,6 +30,19 @@ _PRODUCER = {
     "bootstrap_timeout_ms": 2000,
 }
 _CONSUMER = {"max_partition_fetch_bytes": 4 << 20, "fetch_max_bytes": 16 << 20}
+
+
+@contextlib.contextmanager
+def dropping_damage(inbox: Partition) -> Iterator[None]:
+    try:
+        yield
+    except DamagedEnvelope as damage:
+        log.error(
+            "dropped a damaged record in topic %s partition %d: %s. No event is lost. "
+            "Only the cluster's workers may write to that topic",
+            *inbox,
+            damage,
+        )
 
 
 class Outbox:
@@ -93,8 +106,9 @@ class Inbox:
             for number, offset, *spans in zip(*(c.tolist() for c in columns), strict=True):
                 key, value = (messages.buffer[at : at + max(size, 0)] for at, size in spans)
                 partition = Partition(messages.topic, number)
-                if envelope := self._assemblers[partition].add(offset, key.tobytes(), value):
-                    yield partition, envelope
+                with dropping_damage(partition):
+                    if envelope := self._assemblers[partition].add(offset, key.tobytes(), value):
+                        yield partition, envelope
 
     def position(self, partition: Partition) -> Position:
         """Where another reader would have to start to miss nothing that is still to come."""

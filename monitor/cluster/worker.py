@@ -144,7 +144,8 @@ class Worker:
         if inbox == self._layout.summaries:
             return Reporter(self._config, ShardLease(self._config, REPORTER, inbox), self._outbox)
         lease, commit = ShardLease(self._config, inbox.number, inbox), self._readers.commit
-        return Shard(self._config, lease, self._outbox, self._rejects, commit)
+        letters = self._readers.refetched_letters
+        return Shard(self._config, lease, self._outbox, self._rejects, commit, letters)
 
     def _release(self, inbox: Partition) -> None:
         """The next owner has fenced this one, or is about to, and replays what was not stored."""
