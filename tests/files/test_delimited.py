@@ -231,3 +231,9 @@ def test_importing_the_monitor_leaves_the_host_s_csv_module_alone():
     subprocess.run(
         [sys.executable, "-c", program + "assert csv.field_size_limit() == a"], check=True
     )
+
+
+def test_a_long_cell_is_read_whatever_the_host_s_limit_and_leaves_it_alone(tmp_path):
+    limit = csv.field_size_limit()
+    assert read(tmp_path, f'id,note,score\n007,"a\n{"a" * limit}",0.25\n7,b,0.5\n')[0] == ROWS
+    assert csv.field_size_limit() == limit

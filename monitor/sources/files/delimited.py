@@ -4,9 +4,10 @@ Polars reads the lines that are each one whole row. It pads short rows in silenc
 which line is at fault, so all others go through the slower `csv` module.
 """
 
-import csv
+import importlib.util
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,11 +26,22 @@ _ROW_LINES = 200  # a quote that is still open after these is taken to be a stra
 _Rows = tuple[pl.DataFrame, Array, Array]
 
 
+def _unlimited_csv() -> Any:
+    """Our own instance of the `csv` parser, since its limit on a cell is also the host's."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    parser = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    parser.field_size_limit(2**31 - 1)  # lines have a limit of their own
+    return parser
+
+
+csv = _unlimited_csv()
+
+
 def read_delimited(
     name: str, chunks: Iterable[Chunk], wanted: Wanted | None
 ) -> Iterator[FileBatch]:
-    # Lines have a limit of their own. This one is the whole process's, so it is not set on import.
-    csv.field_size_limit(2**31 - 1)
     reader = None
     for chunk in chunks:
         data, line = chunk.data, chunk.first_line
