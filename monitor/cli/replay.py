@@ -1,12 +1,14 @@
 """`monitor replay`."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
 from monitor.catalogue.tasks import task_names
 from monitor.cli.options import config_option, duration_option
+from monitor.core.snapshot import ModelSnapshot
 from monitor.export.reports import FORMATS
 
 _FILE = click.Path(allow_dash=True)  # or a folder or a pattern
@@ -52,6 +54,7 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
     help="With --every: what was known by each period's end, or how good its predictions were.",
 )
 @click.option("--complete", is_flag=True, help="End the waits still open at the newest event.")
+@click.option("--save-state", is_flag=True, help="Store the result for `run` to carry on from.")
 @click.option("--format", "format_name", type=click.Choice(FORMATS), default="table")
 def command(
     config_path: Path | None,
@@ -63,6 +66,7 @@ def command(
     every: int | None,
     by: str,
     complete: bool,
+    save_state: bool,
     format_name: str,
 ) -> None:
     """Run the engine on files, and print the result."""
@@ -72,6 +76,8 @@ def command(
         raise click.UsageError("--every needs a length above zero, such as 1d")
     if by == "prediction-time" and not every:
         raise click.UsageError("--by prediction-time needs --every, such as --every 1d")
+    if save_state and (task or every or complete):
+        raise click.UsageError("--save-state needs -c FILE, and takes no --every or --complete")
 
     from monitor.config import load_config, parse_config
     from monitor.export.left_out import left_out_sentences
@@ -84,7 +90,14 @@ def command(
         config = parse_config({"models": [{"name": model_name or "model", "task": task}]})
     files = Files(predictions, feedback, outcomes)
     report = open_report(format_name, sys.stdout, every)
-    steps = replay(config, config.model(model_name), files, every, by != "event-time", complete)
+    model = config.model(model_name)
+    steps: Iterable[tuple[int | None, ModelSnapshot]]
+    if save_state:
+        from monitor.live import first_state
+
+        steps = [(None, first_state.save_state(config, model, files))]
+    else:
+        steps = replay(config, model, files, every, by != "event-time", complete)
     left_out: list[str] = []
     for time, snapshot in steps:
         report.add([snapshot], time)

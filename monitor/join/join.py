@@ -87,6 +87,8 @@ class Join:
 
     def lose_history(self, stream: str, until: int) -> None:
         """Events of `stream` before `until` may have been deleted before they were read."""
+        if (replayed := self.held.replayed.get(stream)) and until <= replayed.newest:
+            return
         answers = self.held.answers.get(stream)
         if answers and answers is not self.held.immediate and answers.add_gap(until - 1):
             message = "model %r: %s from before %s UTC is gone, so older predictions do not count"
@@ -101,12 +103,10 @@ class Join:
 
     def _add(self, stream: str, events: Events, accepted: Array | None) -> list[Rejects]:
         held = self.held
-        answers = held.answers.get(stream, held.awaited)
-        if answers and (late := events.times <= answers.final).any():
-            held.ledger.count(stream, "late", late.sum())
-            events = events[~late]
+        if (past := self._count_past(stream, events.times)).any():
+            events = events[~past]
             if accepted is not None:
-                accepted[late] = False
+                accepted[past] = False
         if not len(events):
             return []
         packed, refused = self.packer.pack(
@@ -129,3 +129,16 @@ class Join:
             Rejects(*_TOO_MANY_CLASSES, events.rows[refused]),
             Rejects(*_TOO_MANY_EVENTS, rows[crowded]),
         ]
+
+    def _count_past(self, stream: str, times: Array) -> Array:
+        """Count and return the events that are late, or that a saved replay has counted."""
+        held = self.held
+        answers = held.answers.get(stream, held.awaited)
+        past: Array = times <= answers.final if answers else np.zeros(len(times), np.bool_)
+        repeated = 0
+        if replayed := held.replayed.get(stream):
+            past |= (covered := replayed.covers(times))
+            held.ledger.count(stream, "duplicate", repeated := int(covered.sum()))
+        if late := np.count_nonzero(past) - repeated:
+            held.ledger.count(stream, "late", late)
+        return past

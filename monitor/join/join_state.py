@@ -10,6 +10,7 @@ from monitor.core.times import FOREVER, NEVER
 from monitor.join.buffer import EventBuffer
 from monitor.join.feedback import NOT_ENDED, SETTINGS, FeedbackBuffer, wait_of
 from monitor.join.ledger import Ledger
+from monitor.join.replayed import Replayed
 from monitor.join.run import Run
 
 _AGES_SAMPLED = 2000
@@ -18,6 +19,7 @@ _AGES_SAMPLED = 2000
 class JoinState:
     def __init__(self, model: ModelConfig) -> None:
         self.watermark = NEVER
+        self.replayed: dict[str, Replayed] = {}  # by stream
         self.answers: dict[str, FeedbackBuffer] = {}
         for name in model.answer_streams:
             wait, grace = wait_of(model, name), model.grace_for(name)
@@ -72,12 +74,16 @@ class JoinState:
                 record |= answers.record()
             parts[f"streams/{name}/about"] = Part(None, record.copy)
             parts |= nest(f"streams/{name}/runs", buffer.parts())
+            if replayed := self.replayed.get(name):
+                parts[f"streams/{name}/replayed"] = Part(None, replayed._asdict)
         return parts
 
     def restore(self, saved: SavedParts) -> None:
         self.watermark = saved["about"].record["clock"]
         for name, buffer in self._buffers().items():
             buffer.restore(unnest(f"streams/{name}/runs", saved))
+            if replayed := saved.get(f"streams/{name}/replayed"):
+                self.replayed[name] = Replayed(**replayed.record)
             about, answers = saved.get(f"streams/{name}/about"), self.answers.get(name)
             if about:
                 self.ledger.waiting[name] = about.record["waiting"]

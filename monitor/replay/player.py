@@ -39,22 +39,30 @@ class Player:
                 batch = replace(batch, events=batch.events[:0])
             self._count(stream, batch)
 
-    def steps(self) -> Iterator[int]:
-        """Stops at each multiple of `every`, with the events before it counted."""
+    def steps(self, end: int = FOREVER) -> Iterator[int]:
+        """Stops at each multiple of `every`, with the events before it counted.
+
+        The watermark goes no further than `end`.
+        """
         ordering, self._ordering = self._ordering, None
         if not ordering or not self.oldest:
             return
-        oldest = min(self.oldest.values())
+        oldest, end = min(self.oldest.values()), min(end, self.newest)
         reports = self._report_times(oldest)
         cuts = ordering.steps(self._engine.model.limits, oldest, self.newest)
         if not reports:
-            self._engine.skip_panes_to(self.newest)
+            self._engine.skip_panes_to(end)
         for time in sorted({*reports, *cuts, FOREVER}):
             for stream, batch in ordering.take_before(time):
                 self._count(stream, batch)
-            self._engine.advance(min(time, self.newest), self.keep)
+            self._engine.advance(min(time, end), self.keep)
             if time in reports:
                 yield time
+
+    def pause_at(self, end: int) -> None:
+        """In place of `finish`: count everything, but end only the waits that `end` has passed."""
+        list(self.steps(end))
+        self._rejects.summarise(final=True)
 
     def finish(self, complete: bool, end: int = NEVER) -> None:
         """Count what is left, and stop at the newest event or at `end` if that is later."""

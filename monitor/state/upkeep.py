@@ -47,6 +47,21 @@ def reset_model(config: Config, model: str) -> bool:
     return True
 
 
+def require_unused(config: Config) -> None:
+    """Refuse to add to the state of a cluster, or of a service that may be running."""
+    root, *shards = every_store(config)
+    if shards:
+        raise MonitorError(
+            f"the state in {root} is a cluster's, which takes history only before its first start"
+        )
+    if not root.locks:
+        with explained(root):
+            history = History(root)
+            history.current = newest_sound(list(history.stored()))
+            if history.current:
+                _require_stopped([history], config.checkpoint.every)
+
+
 def _require_stopped(histories: list[History], every: int) -> None:
     """A bucket has no lock, so watch it until a running service would have written."""
     last = max(history.current.written_at for history in histories if history.current)

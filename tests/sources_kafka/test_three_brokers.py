@@ -28,15 +28,20 @@ def test_a_frozen_broker_and_a_rolling_restart_are_no_outage(watch, tmp_path):
         brokers = [first, *(stack.enter_context(joining(first, tmp_path, n)) for n in (2, 3))]
         wait_until(lambda: len(first.admin.list_topics().brokers) == 3)
         topic = first.create_topic("replicated", 3, {"min.insync.replicas": "2"}, replicas=3)
-        written, seen = [], set()
+        written, seen, errors = [], set(), []
+        # One for the whole test: while the only controller restarts, a new one could get no id.
+        producer = first.producer({"enable.idempotence": True, "reconnect.backoff.max.ms": 200})
 
-        def partitions(through):
-            return through.admin.list_topics(topic, timeout=30).topics[topic].partitions.values()
+        def partitions():
+            return first.admin.list_topics(topic, timeout=30).topics[topic].partitions.values()
 
-        def write(through):
+        def write():
             values = numbered(len(written), len(written) + 6)
-            safe = {"enable.idempotence": True}
-            through.produce(topic, values, partitions=[0, 1, 2] * 2, config=safe)
+            for row, value in enumerate(values):
+                producer.produce(
+                    topic, value, partition=row % 3, on_delivery=lambda e, _: errors.append(e)
+                )
+            assert (producer.flush(60), any(errors)) == (0, False)
             written.extend(values)
 
         def while_reading(action, *arguments):
@@ -50,29 +55,29 @@ def test_a_frozen_broker_and_a_rolling_restart_are_no_outage(watch, tmp_path):
             work.result()
 
         def in_sync():
-            wait_until(lambda: all(len(p.isrs) == 3 for p in partitions(first)))
+            wait_until(lambda: all(len(p.isrs) == 3 for p in partitions()))
 
         def write_while_frozen():
             cursors = reading.source._tracker.cursors.values()
             wait_until(lambda: all(cursor.leader in (1, 2) for cursor in cursors))
-            write(first)
+            write()
 
-        def restart(broker, other):
+        def restart(broker):
             broker.stop()
-            write(other)
+            write()
             broker.start()
             in_sync()
 
-        write(first)
+        write()
         reading.read(6)
-        assert {partition.leader for partition in partitions(first)} == {1, 2, 3}
+        assert {partition.leader for partition in partitions()} == {1, 2, 3}
 
         brokers[2].child.send_signal(signal.SIGSTOP)
         while_reading(write_while_frozen)
         brokers[2].child.send_signal(signal.SIGCONT)
         while_reading(in_sync)
-        for broker, other in zip(brokers, [*brokers[1:], first], strict=True):
-            while_reading(restart, broker, other)
+        for broker in brokers:
+            while_reading(restart, broker)
 
         assert sorted(reading.read(len(written))) == sorted(written)
         assert seen == {(1,)}
