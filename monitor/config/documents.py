@@ -132,11 +132,3 @@ def _map_texts(node: Any, change: Callable[[str], str]) -> Any:
     if isinstance(node, list):
         return [_map_texts(item, change) for item in node]
     return change(node) if isinstance(node, str) else node
-
-
-def parse_value(text: str) -> Any:
-    """One setting from the command line, written as it would be in the file."""
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError:
-        raise ConfigError(f"{text!r} is not a YAML value; put quotes around text") from None

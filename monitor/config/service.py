@@ -14,8 +14,8 @@ from monitor.config.http import HttpConfig
 from monitor.config.kafka import KafkaSettings
 from monitor.config.model import ModelConfig
 from monitor.config.origin import Origin
+from monitor.config.registry import RegistryConfig
 from monitor.config.state import CheckpointConfig
-from monitor.config.streams import RegistryConfig
 from monitor.core.errors import ConfigError
 from monitor.core.messages import FILES
 

@@ -10,6 +10,8 @@ import fastavro
 from monitor.decode.objects import to_bytes
 from monitor.decode.values import Values
 
+_WHOLE = "_whole_message"
+
 
 class AvroReader:
     """Reads with the writer's own schema. Raises `ValueError` for one that is not valid."""
@@ -17,8 +19,14 @@ class AvroReader:
     def __init__(self, text: str | bytes, references: Sequence[tuple[str, str]] = ()) -> None:
         named: dict[str, Any] = {}
         try:
-            for each in (*(text for _, text in references), text):
-                schema = json.loads(each, object_hook=_without_conversions)
+            *others, own = (
+                json.loads(each, object_hook=_without_conversions)
+                for each in (*(text for _, text in references), text)
+            )
+            # fastavro keeps the referenced types only beside a record, and a union of them is the
+            # usual way to put several kinds of event on a topic. A record adds no bytes.
+            whole = {"type": "record", "name": _WHOLE, "fields": [{"name": _WHOLE, "type": own}]}
+            for schema in (*others, whole):
                 self._schema = fastavro.parse_schema(schema, named, _ignore_default_error=True)
         except Exception as error:  # fastavro's have no common base
             raise ValueError(f"not an Avro schema: {error}") from None
@@ -29,7 +37,7 @@ class AvroReader:
         for body in to_bytes(bodies):
             stream = io.BytesIO(body)
             try:
-                document = read(stream, schema)
+                document = read(stream, schema)[_WHOLE]  # type: ignore[call-overload,index]
             except Exception:  # wrong bytes fail in many ways
                 document = None
             documents.append(document if stream.tell() == len(body) else None)

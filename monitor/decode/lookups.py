@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 
-from monitor.config.streams import RegistryConfig
+from monitor.config.registry import RegistryConfig
 from monitor.core.background import in_background
 from monitor.core.messages import Messages
 from monitor.decode import schemas
@@ -20,9 +20,9 @@ _RETRY_SECONDS = 1.0
 class Lookups:
     """Stands in for the registry in one topic's decoders. Only `ready` messages may be decoded."""
 
-    def __init__(self, config: RegistryConfig) -> None:
+    def __init__(self, config: RegistryConfig, topic: str) -> None:
         self.problem: str | None = None  # why the registry gave no answer
-        self._registry = Registry(config)
+        self._registry = Registry(config, topic)
         self._answers: dict[str, tuple[Schema | None, float]] = {}  # and until when each holds
         self._missing: set[str] = set()
         self._running: list[Future[None]] = []

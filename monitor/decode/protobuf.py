@@ -23,13 +23,22 @@ from monitor.decode.values import Values
 
 _File = descriptor_pb2.FileDescriptorProto
 _GOOGLE = "google/protobuf/"
-# A registry does not store these imports. Their messages are left as bytes.
-_UNLISTED_FILES, _UNLISTED_TYPES = ("confluent/", "google/type/"), (".confluent.", ".google.type.")
-_WELL_KNOWN: dict[str, Callable[[Any], Any]] = {
-    "timestamp.proto": lambda stamp: stamp.seconds * 10**9 + stamp.nanos,
-    "duration.proto": lambda length: length.seconds + length.nanos / 1e9,
-    "wrappers.proto": attrgetter("value"),
-    "struct.proto": json_format.MessageToDict,
+# A registry does not store these imports. Amounts are read, and the other types are left as bytes.
+_UNLISTED_FILES = ("confluent/", "google/type/")
+_UNLISTED_TYPES = ("confluent.type.", "google.type.")
+_AMOUNTS = {  # the types of each one's fields, by their numbers
+    "confluent.type.Decimal": {"value": "BYTES", "precision": "UINT32", "scale": "INT32"},
+    "google.type.Decimal": {"value": "STRING"},
+    "google.type.Money": {"currency_code": "STRING", "units": "INT64", "nanos": "INT32"},
+}
+_WELL_KNOWN: dict[str, Callable[[Any], Any]] = {  # by a type's name or its file's
+    f"{_GOOGLE}timestamp.proto": lambda stamp: stamp.seconds * 10**9 + stamp.nanos,
+    f"{_GOOGLE}duration.proto": lambda length: length.seconds + length.nanos / 1e9,
+    f"{_GOOGLE}wrappers.proto": attrgetter("value"),
+    f"{_GOOGLE}struct.proto": json_format.MessageToDict,
+    "confluent.type.Decimal": lambda d: float(f"{int.from_bytes(d.value, signed=True)}e{-d.scale}"),
+    "google.type.Decimal": attrgetter("value"),
+    "google.type.Money": lambda money: (money.units * 10**9 + money.nanos) / 10**9,
 }
 
 
@@ -53,7 +62,9 @@ class ProtobufFile:
                 "the schema registry does not give Protobuf schemas with `format=serialized`; "
                 "set `schema_file` and `schema_prefix` on the stream"
             )
-        return cls(_registered(*each) for each in (*references, ("<message>", text)))
+        files = (*references, ("<message>", text))
+        listed = (_registered(*each) for each in files if not each[0].startswith(_UNLISTED_FILES))
+        return cls(itertools.chain(map(_amount_file, _AMOUNTS), listed))
 
     @classmethod
     def from_path(cls, path: Path) -> "ProtobufFile":
@@ -96,18 +107,31 @@ def _registered(name: str, text: str) -> _File:
     file = _File.FromString(base64.b64decode(text))
     file.name = name
     if any(each.startswith(_UNLISTED_FILES) for each in file.dependency):
-        file.dependency[:] = [d for d in file.dependency if not d.startswith(_UNLISTED_FILES)]
+        kept = [each for each in file.dependency if not each.startswith(_UNLISTED_FILES)]
+        file.dependency[:] = [*kept, *_AMOUNTS]
         file.public_dependency[:] = range(len(file.dependency))
         messages = list(file.message_type)
         while messages:
             message = messages.pop()
             messages.extend(message.nested_type)
             for field in message.field:
-                if field.type_name.startswith(_UNLISTED_TYPES):
+                # A registry writes the name as its author did, with or without a leading dot.
+                if (kind := field.type_name.removeprefix(".")) in _AMOUNTS:
+                    field.type_name = f".{kind}"
+                elif kind.startswith(_UNLISTED_TYPES):
                     field.type = (
                         field.TYPE_INT32 if field.type == field.TYPE_ENUM else field.TYPE_BYTES
                     )
                     field.ClearField("type_name")
+    return file
+
+
+def _amount_file(kind: str) -> _File:
+    package, _, name = kind.rpartition(".")
+    file = _File(name=kind, package=package, syntax="proto3")
+    fields = file.message_type.add(name=name).field
+    for number, (field, scalar) in enumerate(_AMOUNTS[kind].items(), 1):
+        fields.add(name=field, number=number, type=f"TYPE_{scalar}", label="LABEL_OPTIONAL")
     return file
 
 
@@ -191,8 +215,8 @@ def _converter(field: Any, projection: Projection) -> Callable[[Any], Any] | Non
         return lambda number: names.get(number, number)
     if not field.message_type:
         return None
-    file = field.message_type.file.name
-    if file.startswith(_GOOGLE) and (known := _WELL_KNOWN.get(file.removeprefix(_GOOGLE))):
+    kind = field.message_type
+    if known := _WELL_KNOWN.get(kind.full_name) or _WELL_KNOWN.get(kind.file.name):
         return functools.partial(_or_none, known)
     plan = functools.cache(lambda: _plan(field.message_type, projection))  # a type may hold itself
 

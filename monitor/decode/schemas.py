@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from monitor.config import StreamConfig
-from monitor.config.streams import SCHEMA_TYPES, RegistryConfig
+from monitor.config.registry import RegistryConfig
+from monitor.config.streams import SCHEMA_TYPES
 from monitor.core.columns import Array, Rows
 from monitor.core.errors import ConfigError
 from monitor.core.messages import Messages
@@ -38,10 +39,10 @@ _ID_SIZE, _GUID_SIZE = 5, 17
 _LONGEST_INDEXES = 32
 RECHECK_SECONDS = 10  # a replica of the registry may hear of a new schema late
 _MOST_SCHEMAS = 4096
+_LONGEST_CAUSE = 300
 
 _BAD_TAG = Rejection("unreadable", "the message has no valid schema id")
 _NO_SCHEMA = Rejection("unknown_schema", "the registry has no schema with the message's id")
-_BAD_SCHEMA = Rejection("unknown_schema", "the registry's schema for the message cannot be used")
 _NO_MESSAGE = Rejection("unknown_schema", "the Protobuf schema has no message at the given index")
 
 
@@ -59,7 +60,7 @@ class Schemas:
         if registry and not stream.schema_file:
             from monitor.decode import registry as client
 
-            self._registry = lookups or client.Registry(registry)
+            self._registry = lookups or client.Registry(registry, stream.topic)
         self.has_registry = registry is not None
         self._known: dict[bytes, tuple[BodyReader | ProtobufFile, float]] = {}  # and until when
         self._messages: dict[tuple[bytes, bytes], BodyReader] = {}
@@ -111,16 +112,13 @@ class Schemas:
             kind, text, references = self._registry.fetch(path)
         except NoSuchSchema:
             return _NO_SCHEMA
-        with contextlib.suppress(ValueError), _extra(kind):
-            if kind == "AVRO":
-                from monitor.decode.avro import AvroReader
-
-                return AvroReader(text, references)
-            if kind == "PROTOBUF":
-                from monitor.decode.protobuf import ProtobufFile
-
-                return ProtobufFile.from_registry(text, references)
-        return None if kind == "JSON" else _BAD_SCHEMA
+        try:
+            return _compiled(kind, text, references)
+        except ValueError as error:
+            cause = repr(str(error)[:_LONGEST_CAUSE])[1:-1]  # on one line
+            return Rejection(
+                "unknown_schema", f"the registry's schemas/{path} is unusable: {cause}"
+            )
 
     def _message(self, file: "ProtobufFile", tag: bytes, indexes: bytes) -> BodyReader:
         from monitor.decode.protobuf import ProtobufReader
@@ -151,6 +149,23 @@ class Schemas:
         except (OSError, ValueError) as error:
             raise ConfigError(f"schema_file {path}: {getattr(error, 'strerror', error)}") from None
         return None
+
+
+def _compiled(
+    kind: str, text: str, references: list[tuple[str, str]]
+) -> "BodyReader | ProtobufFile":
+    with _extra(kind):
+        if kind == "AVRO":
+            from monitor.decode.avro import AvroReader
+
+            return AvroReader(text, references)
+        if kind == "PROTOBUF":
+            from monitor.decode.protobuf import ProtobufFile
+
+            return ProtobufFile.from_registry(text, references)
+    if kind != "JSON":
+        raise ValueError(f"its type is {kind}")
+    return None
 
 
 def registry_paths(messages: Messages) -> set[str]:

@@ -22,7 +22,7 @@ def schema_lookups(config: Config, streams: Iterable[StreamConfig]) -> dict[str,
     from monitor.decode.lookups import Lookups
 
     topics = {stream.topic for stream in streams if stream.topic and not stream.schema_file}
-    return {topic: Lookups(config.schema_registry) for topic in topics}
+    return {topic: Lookups(config.schema_registry, topic) for topic in topics}
 
 
 class SchemaGate:

@@ -4,7 +4,7 @@ import json
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 
 class MockRegistry(ThreadingHTTPServer):
@@ -16,6 +16,9 @@ class MockRegistry(ThreadingHTTPServer):
         self.schemas = []
         self.reads = []
         self.authorization = None  # what a read must carry
+        self.headers = {}  # the last read's
+        self.grants = []  # the token requests, each of which changes `authorization`
+        self.token_seconds = 3600
         self.failure = None  # a status and a body, in place of every answer
 
     def __enter__(self):
@@ -32,25 +35,40 @@ class MockRegistry(ThreadingHTTPServer):
             if each["schema"] == body["schema"]:
                 return each
         names = {
-            "id": len(self.schemas) + 1,
+            "id": 1 + sum(_context(each["subject"]) == _context(subject) for each in self.schemas),
             "guid": str(uuid.uuid4()),
             "version": len(versions) + 1,
         }
         self.schemas.append({**body, **names, "subject": subject})
         return self.schemas[-1]
 
-    def find(self, parts):
+    def find(self, parts, subject=""):
+        """As in Confluent's, ids are per context, and a subject is looked for in all of them."""
+        schemas, context = self.schemas, ""
+        if parts[0] == "contexts":
+            context, parts = f":{parts[1]}:", parts[2:]
         match parts:
-            case ["schemas", kind, name]:
-                wanted = {kind.removesuffix("s"): name}
+            case ["schemas", "ids", name]:
+                wanted = {"id": name}
+                if context or not subject:
+                    schemas = [each for each in schemas if _context(each["subject"]) == context]
+                if subject:
+                    schemas = [each for each in schemas if each["subject"].endswith(subject)]
+            case ["schemas", "guids", name]:
+                wanted = {"guid": name}
             case ["subjects", subject, "versions", version]:
-                wanted = {"subject": subject, "version": version}
+                wanted = {"subject": subject if _context(subject) else context + subject}
+                wanted["version"] = version
             case _:
                 return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
-        for each in self.schemas:
+        for each in schemas:
             if all(str(each[key]) == value for key, value in wanted.items()):
                 return 200, each
         return 404, {"error_code": 40403, "message": "Schema not found"}
+
+
+def _context(subject):
+    return subject[: subject.rfind(":") + 1]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -59,14 +77,20 @@ class _Handler(BaseHTTPRequestHandler):
         return [unquote(part) for part in urlsplit(self.path).path.strip("/").split("/")]
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.answer(200, self.server.register(self.parts[1], body))
+        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        if self.parts != ["token"]:
+            return self.answer(200, server.register(self.parts[1], json.loads(body)))
+        server.grants.append((self.headers["Authorization"], dict(parse_qsl(body.decode()))))
+        server.authorization = f"Bearer {(token := f'token-{len(server.grants)}')}"
+        return self.answer(200, {"access_token": token, "expires_in": server.token_seconds})
 
     def do_GET(self):
         self.server.reads.append(self.path)
+        self.server.headers = self.headers
         if self.server.authorization not in (None, self.headers["Authorization"]):
             return self.answer(401, {"error_code": 401, "message": "Unauthorized"})
-        status, body = self.server.failure or self.server.find(self.parts)
+        subject = dict(parse_qsl(urlsplit(self.path).query)).get("subject", "")
+        status, body = self.server.failure or self.server.find(self.parts, subject)
         if body.get("schemaType") == "PROTOBUF" and "format=serialized" not in self.path:
             body = {**body, "schema": "message AsText {}"}
         return self.answer(status, body)

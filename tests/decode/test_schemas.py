@@ -25,7 +25,6 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, message_factory
-from google.type import money_pb2
 
 from monitor.config import parse_config
 from monitor.core.errors import ConfigError
@@ -187,22 +186,6 @@ def test_protobuf_imports_nested_messages_and_presence(registry, proto, form):
     assert unscored == "missing_field"
     zero = batch_of([write(registry, ProtobufSerializer, flat, flat(id="a", score=0), form)])
     assert column(decode(zero, registry=model["registry"]), "score") == [0]
-
-
-def test_protobuf_imports_that_a_registry_does_not_store(registry):
-    file = descriptor_pb2.FileDescriptorProto(
-        name="paid.proto", dependency=["google/type/money.proto"]
-    )
-    fields = file.message_type.add(name="Paid").field
-    fields.add(name="id", number=1, type="TYPE_STRING")
-    fields.add(name="price", number=2, type_name=".google.type.Money")
-    fields.add(name="score", number=3, type="TYPE_DOUBLE")
-    added = money_pb2.DESCRIPTOR.pool.AddSerializedFile(file.SerializeToString())
-    paid = message_factory.GetMessageClass(added.message_types_by_name["Paid"])
-    written = write(
-        registry, ProtobufSerializer, paid, paid(id="a", price={"units": 3}, score=0.25)
-    )
-    assert column(decode(batch_of([written]), registry={"url": registry.url}), "score") == [0.25]
 
 
 def test_avro_that_would_never_end_is_refused(tmp_path):

@@ -20,9 +20,9 @@ class StallingRegistry(MockRegistry):
         super().__init__()
         self.open = threading.Event()
 
-    def find(self, parts):
+    def find(self, *asked):
         self.open.wait()
-        return super().find(parts)
+        return super().find(*asked)
 
 
 def test_a_topic_that_waits_for_schemas_waits_alone(kafka, tmp_path):
@@ -60,4 +60,4 @@ def test_a_topic_that_waits_for_schemas_waits_alone(kafka, tmp_path):
             registry.open.set()
             expected = {"accepted": 6, "rejected": 600}
             monitor.until(lambda s: s.events("predictions", "a") == expected)
-            assert len(registry.reads) == 300
+            assert len(registry.reads) == len(set(registry.reads)) == 600  # with a subject, and not

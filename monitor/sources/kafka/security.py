@@ -1,21 +1,15 @@
 """TLS and OAuth settings, as the objects that kafka-python takes."""
 
-import base64
-import json
 import ssl
 from collections.abc import Mapping
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote_plus, urlencode
-from urllib.request import Request, urlopen
 
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from monitor.core.aws import sdk_keys, sdk_session
 from monitor.core.errors import MonitorError
-
-_TOKEN_TIMEOUT_SECONDS = 5
+from monitor.core.oauth import request_token
 
 
 def tls_context(settings: Mapping[str, Any]) -> ssl.SSLContext:
@@ -69,20 +63,13 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
             return str(self._settings.get("sasl_oauth_token") or self._request())
         except OSError as error:
             raise MonitorError(f"authentication: cannot get an OAuth token: {error}") from None
-        except (HTTPException, KeyError, TypeError, ValueError):
-            raise MonitorError("authentication: the OAuth token's source gave no token") from None
+        except UnicodeError:
+            raise MonitorError("authentication: the OAuth token's file is not text") from None
 
     def extensions(self) -> dict[str, str]:
         return dict(self._settings.get("sasl_oauth_extensions", {}))
 
-    def _request(self) -> Any:
-        """The client credentials grant of RFC 6749."""
-        form = {"grant_type": "client_credentials"}
-        if scope := self._settings.get("sasl_oauth_scope"):
-            form["scope"] = scope
-        client = (self._settings[f"sasl_oauth_client_{part}"] for part in ("id", "secret"))
-        basic = base64.b64encode(":".join(map(quote_plus, client)).encode()).decode()
-        request = Request(self._settings["sasl_oauth_token_url"], urlencode(form).encode())
-        request.add_unredirected_header("Authorization", f"Basic {basic}")
-        with urlopen(request, timeout=_TOKEN_TIMEOUT_SECONDS) as response:
-            return json.load(response)["access_token"]
+    def _request(self) -> str:
+        keys = ("token_url", "client_id", "client_secret")
+        url, client, secret = (self._settings[f"sasl_oauth_{key}"] for key in keys)
+        return request_token(url, client, secret, self._settings.get("sasl_oauth_scope")).text
