@@ -7,6 +7,14 @@ from contextlib import ExitStack
 from tests.services import Broker, free_port, require, wait_until
 from tests.sources_kafka.watch import numbered
 
+PRODUCER = {
+    "enable.idempotence": True,
+    "socket.timeout.ms": 3000,
+    "request.timeout.ms": 2000,
+    "reconnect.backoff.max.ms": 200,
+    "topic.metadata.refresh.interval.ms": 500,
+}
+
 
 def joining(first, folder, node):
     address = f"PLAINTEXT://127.0.0.1:{(port := free_port())}"
@@ -30,7 +38,7 @@ def test_a_frozen_broker_and_a_rolling_restart_are_no_outage(watch, tmp_path):
         topic = first.create_topic("replicated", 3, {"min.insync.replicas": "2"}, replicas=3)
         written, seen, errors = [], set(), []
         # One for the whole test: while the only controller restarts, a new one could get no id.
-        producer = first.producer({"enable.idempotence": True, "reconnect.backoff.max.ms": 200})
+        producer = first.producer(PRODUCER)
 
         def partitions():
             return first.admin.list_topics(topic, timeout=30).topics[topic].partitions.values()
