@@ -93,8 +93,8 @@ class ReaderSupervisor:
 
     def health(self) -> list[Sample]:
         samples = [*self.lanes.health(), Sample("monitor_rewinds_total", {}, self._rewinds)]
-        for letters in filter(None, (self._dead_letters, self.refetched_letters)):
-            samples += letters.health()
+        if self._dead_letters and self.refetched_letters:
+            samples += [*self._dead_letters.health(), *self.refetched_letters.health()]
         return samples
 
     def close(self) -> None:

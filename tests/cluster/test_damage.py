@@ -43,8 +43,8 @@ def spoiled(record):
 
 @pytest.mark.parametrize("task", EVENTS)
 def test_sizes_offsets_and_codes_are_checked(task):
-    assert len(ShuffleBatch.from_record(record := record_of(task)).events) == 6
-    assert len(cases := list(spoiled(record))) > 10
+    cases = list(spoiled(record := record_of(task)))
+    assert len(ShuffleBatch.from_record(record).events) == 6 and len(cases) > 10
     for case in cases:
         with pytest.raises(DamagedEnvelope):
             ShuffleBatch.from_record(case)
