@@ -212,6 +212,21 @@ groups:
       summary: '{{ $value | humanizePercentage }} of the {{ $labels.stream }} events of {{ $labels.model }} are rejected.'
       runbook: docs/runbooks.md#modeleventsrejected
       runbook_url: http://127.0.0.1:9797/runbooks#modeleventsrejected
+  - alert: ModelEventsLate
+    expr: |
+      max by (model, stream) (increase(monitor_events_total{outcome="late"}[1h]) >= 5)
+      / max by (model, stream) (
+        sum without (outcome) (increase(monitor_events_total{outcome=~"accepted|late"}[1h]))
+      )
+      > 0.01
+    for: 5m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $value | humanizePercentage }} of the {{ $labels.stream }} events of {{ $labels.model }} came too late to count. The monitor''s log says why.'
+      runbook: docs/runbooks.md#modeleventslate
+      runbook_url: http://127.0.0.1:9797/runbooks#modeleventslate
 - name: model-monitor
   rules:
   - alert: ModelNotRunning

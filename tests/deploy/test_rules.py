@@ -177,6 +177,10 @@ CASES = [
     case("busy ids stop meeting", 55, "ModelIdsNotMeeting", both={MATCHED: growing(12e6, 20)}),
     case("quiet ids never meet", 200, "ModelIdsNotMeeting", both={**QUIET, MATCHED: steady(0)}),
     case("rejects", 20, "ModelEventsRejected", both={events("feedback", "rejected"): growing(1e6)}),
+    case("too late", 20, "ModelEventsLate", both={events("feedback", "late"): growing(1e6)}),
+    case("a few too late", 20, both={events("feedback", "late"): growing(1e3)}),
+    case("too late is over", 90, both={events("feedback", "late"): growing(1e7, until=20)}),
+    case("one quiet event too late", 50, both={**QUIET, events("feedback", "late"): BAD}),
     case("rejects are over", 45, both={events("feedback", "rejected"): growing(1e7, until=20)}),
     case("one quiet reject", 200, both={**QUIET, events("feedback", "rejected"): BAD}),
     *(

@@ -224,6 +224,22 @@ groups:
             of {{ $labels.model }} are rejected.
           runbook: docs/runbooks.md#modeleventsrejected
 
+      # A backlog counts too: what it lost stays lost.
+      - alert: ModelEventsLate
+        expr: |
+          max by (model, stream) (increase(monitor_events_total{outcome="late"}[1h]) >= 5)
+          / max by (model, stream) (
+            sum without (outcome) (increase(monitor_events_total{outcome=~"accepted|late"}[1h]))
+          )
+          > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of the {{ $labels.stream }} events
+            of {{ $labels.model }} came too late to count. The monitor's log says why.
+          runbook: docs/runbooks.md#modeleventslate
+
   - name: model-monitor
     rules:
       - alert: ModelNotRunning
