@@ -18,13 +18,18 @@ from deploy.generate.queries import (
     per_second,
 )
 from monitor.catalogue import CATALOGUE, HEALTH, Entry
-from monitor.catalogue.quality import measured
+from monitor.catalogue.quality import SECTIONS, measured
 from monitor.catalogue.tasks import load_tasks
+from monitor.metrics import ratings
 
 TASKS = load_tasks()
 LEADS = {name: task.lead for name, task in TASKS.items()}
 # A band needs one line, so these labels are held to one value.
-_HELD = {"average": 'average=~"macro|"', "k": 'k="$k"', "outcome": 'outcome="$outcome"'}
+_CHOICES = ("k", "outcome", "quantile")
+_HELD = {"average": 'average=~"macro|"', **{label: f'{label}="${label}"' for label in _CHOICES}}
+# Gauges that only some models of a task have get a dashboard of their own.
+_OPTIONAL = {"forecasts": "Forecasts", "unlabelled": "Models without labels"}
+_OF_RATINGS = ratings.METRICS.names
 _STATES = {
     0: ("no alerts", "green"),
     1: ("drifted", "orange"),
@@ -75,9 +80,9 @@ def _over_time(entry: Entry) -> Panel:
     return lines(entry, known)
 
 
-def _breakdown(lead: Entry, headlines: Sequence[Entry]) -> list[Panel]:
+def _breakdown(lead: Entry, listed: Sequence[Entry]) -> list[Panel]:
     def table(title: str, scope: str, label: str) -> Panel:
-        columns = {entry: _gauge(entry, scope, label) for entry in (_SAMPLES, *headlines)}
+        columns = {entry: _gauge(entry, scope, label) for entry in listed}
         return rows(Entry("", title, f"The window's metrics for each {label}."), columns, span=16)
 
     versions = f'{WINDOW}, version!="", segment=""'
@@ -99,32 +104,41 @@ def _breakdown(lead: Entry, headlines: Sequence[Entry]) -> list[Panel]:
 
 
 def _task(task: str) -> Dashboard:
-    own = [entry for entry in measured() if entry.name in TASKS[task].own_gauges()]
+    optional = [entry for section in _OPTIONAL.values() for entry in SECTIONS[section]]
+    own = [e for e in measured() if e.name in TASKS[task].own_gauges() and e not in optional]
+    models = f'monitor_model_info{{task="{task}"}}'
+    return _quality(task, models, own, CATALOGUE[LEADS[task]], bool(TASKS[task].label_columns))
+
+
+def _optional(name: str) -> Dashboard:
+    own = SECTIONS[_OPTIONAL[name]]
+    return _quality(name, own[0].name, own, own[0], labelled=name != "unlabelled")
+
+
+def _quality(name: str, models: str, own: list[Entry], lead: Entry, labelled: bool) -> Dashboard:
     headlines = [entry for entry in own if entry.headline]
     others = [e for e in own if not (e.headline or e is _MATRIX or "baseline" in e.name)]
     basis = ("samples", "predictions", "label_coverage", "as_of_timestamp_seconds")
+    shown = [CATALOGUE[f"model_{gauge}"] for gauge in (basis if labelled else ["predictions"])]
     sections: dict[str, list[Panel]] = {
-        "Window $window": [
-            numbers(entry := CATALOGUE[f"model_{name}"], _gauge(entry, CHOSEN)) for name in basis
-        ],
+        "Window $window": [numbers(entry, _gauge(entry, CHOSEN)) for entry in shown],
         "Headline metrics, with 95% intervals": [_over_time(entry) for entry in headlines],
-        "Versions and slices": _breakdown(CATALOGUE[LEADS[task]], headlines),
+        "Versions and slices": _breakdown(lead, [shown[0], *headlines]),
         "More metrics": [_over_time(entry) for entry in others],
     }
     if _MATRIX in own:
         cells = _gauge(_MATRIX, CHOSEN, *_MATRIX.labels)
         sections["More metrics"].insert(0, matrix(_MATRIX, cells, span=8).height(8))
-    variables = model_variables(f'monitor_model_info{{task="{task}"}}')
-    if "k" in CATALOGUE[LEADS[task]].labels:
-        variables.append(choice("k", f"{LEADS[task]}{{{MODEL}}}"))
-    return dashboard(task, variables, sections)
+    choices = [choice(own, f"{lead.name}{{{MODEL}}}") for own in lead.labels if own in _CHOICES]
+    return dashboard(name, [*model_variables(models), *choices], sections)
 
 
 def _outcomes() -> Dashboard:
     own = [entry for entry in measured() if entry.labels == ("outcome",)]
+    own = [entry for entry in own if entry.name not in _OF_RATINGS]
     correlation = CATALOGUE["model_outcome_correlation"]
     strength = f'{correlation.name}{{{MODEL}, window="all", {_HELD["outcome"]}}}'
-    leads = "|".join(LEADS.values())
+    leads = "|".join(name for name in LEADS.values() if name not in _OF_RATINGS)
     technical = f'{{__name__=~"{leads}", {CHOSEN}, {_HELD["average"]}, k=~"all|"}}'
     named = f'label_replace({technical}, "metric", "$1", "__name__", "model_(.*)")'
     about = Entry("", "Model quality", "The model's leading metrics, over the same window.")
@@ -135,7 +149,7 @@ def _outcomes() -> Dashboard:
             lines(about, {"{{metric}}": current(named, "metric")}, span=12),
             lines(correlation, {_legend(variants): current(strength, *variants)}, span=12),
         ],
-        "Versions and slices": _breakdown(own[0], [entry for entry in own if entry.headline]),
+        "Versions and slices": _breakdown(own[0], [_SAMPLES, *(e for e in own if e.headline)]),
     }
     variables = model_variables(own[0].name)
     variables.append(choice("outcome", f"{own[0].name}{{{MODEL}}}"))
@@ -177,11 +191,11 @@ def _fleet() -> Dashboard:
 
     def lead(task: str, name: str) -> Panel:
         entry = CATALOGUE[name]
-        series = in_best_window(name, 'k=~"all|"')
+        series = in_best_window(name, 'k=~"all|"', _HELD["average"])
         of_task = f'({series} and on (model) monitor_model_info{{task="{task}"}})'
         title = f"{task.capitalize()}: {entry.title}"
-        query = of_team(current(of_task, "model"))
-        return lines(replace(entry, title=title), {"{{model}}": query}, 6)
+        by = ["model", *({"outcome"} & {*entry.labels})]
+        return lines(replace(entry, title=title), {_legend(by): of_team(current(of_task, *by))})
 
     events = CATALOGUE["monitor_events_total"]
     sections: dict[str, list[Panel]] = {
@@ -244,6 +258,7 @@ def dashboards() -> dict[str, Dashboard]:
     return {
         "fleet": _fleet(),
         **{task: _task(task) for task in TASKS},
+        **{name: _optional(name) for name in _OPTIONAL},
         "outcomes": _outcomes(),
         "drift": _drift(),
         "health": _health(),

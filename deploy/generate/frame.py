@@ -37,7 +37,7 @@ def linked(panel: Panel) -> Panel:
 
 def model_variables(models: str) -> list[build.QueryVariable]:
     """The model among those of the series `models`, and its window, version and segment."""
-    pairs = f"model_samples{{{MODEL}}}"
+    pairs = f'{{__name__=~"model_samples|model_predictions", {MODEL}}}'
     window = _variable("window", f"query_result(sort({window_rank(MODEL)}))")
     return [
         model_choice(models),

@@ -34,7 +34,10 @@ def window_rank(models: str) -> str:
     """Lowest for the shortest time window with enough pairs, and failing that for the fullest."""
     pairs = f'max by (model, window) (model_samples{{{models}, version="", segment=""%s}})'
     timed = pairs % ', window=~".*[smhdw]"'
-    return f"({timed} >= {_ENOUGH_PAIRS}) or (1e15 - {pairs % ''})"
+    # A model without labels has only its predictions to go by.
+    unlabelled = (pairs % "").replace("model_samples", "model_predictions")
+    fullest = f"(1e15 - ({pairs % ''} > 0)) or (2e15 - {unlabelled}) or (3e15 - {pairs % ''})"
+    return f"({timed} >= {_ENOUGH_PAIRS}) or {fullest}"
 
 
 def in_best_window(name: str, *matchers: str) -> str:

@@ -183,6 +183,10 @@ _REGRESSION = (
           misleads="Labels that are only close to zero stay in."),
     gauge("mse", "MSE", "number", "The mean squared error.", better="lower",
           use="To compare with a training loss.", misleads="One outlier can dominate it."),
+    gauge("rmsle", "RMSLE", "number", "The RMSE of log(1 + prediction) against log(1 + label).",
+          better="lower", absent="The window has no pairs, or has a value of -1 or less.",
+          use="For counts and prices, where the ratio matters and zeros occur.",
+          misleads="It punishes predicting low more than predicting high."),
     gauge("wape", "WAPE", "ratio", "The sum of absolute errors over the sum of absolute labels.",
           better="lower", absent="No label differs from zero.",
           use="For a relative error where labels can be zero.",
@@ -245,13 +249,13 @@ _OUTCOMES = (
           misleads="It follows traffic, and under `sample` covers only the ids kept."),
     headline("outcome_value_per_prediction", "Value per prediction", "number",
              "The outcome's value per prediction whose wait ended.",
-             labels=("outcome",), absent=_NO_OUTCOMES,
+             labels=("outcome",), absent=f"{_NO_OUTCOMES} Also for a rating.",
              use="To compare versions with unequal traffic.",
              misleads="A few large values can decide it."),
     gauge("outcome_correlation", "Outcome correlation", "number",
-          "The correlation of a headline metric with the outcome's rate over the hours in which "
-          "the predictions were made, less the mean of each hour of the day.",
-          labels=("outcome", "metric", "average", "k"),
+          "The correlation of a headline metric with the outcome's rate, or a rating's mean, over "
+          "the hours in which the predictions were made, less the mean of each hour of the day.",
+          labels=("outcome", "metric", "average", "k", "quantile"),
           absent="The window has less than about three days of hours with both, or one never "
                  "varies. It is pooled only, and looks back 28 days at most.",
           use="To learn which metric moves with the business.",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from monitor.catalogue.tasks import load_tasks
 from monitor.config.base import unknown
 from monitor.config.model import ModelConfig, foreign_keys
 
@@ -25,6 +26,9 @@ def with_defaults(own: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[s
     """
     foreign = foreign_keys(own.get("task", defaults.get("task")))
     merged: dict[str, Any] = _merge({k: v for k, v in defaults.items() if k not in foreign}, own)
+    task = load_tasks().get(str(merged.get("task")))
+    if task and not task.label_columns and "feedback" not in own:
+        merged.pop("feedback", None)
     for key in _STREAM_KEYS:
         if isinstance(shared := defaults.get(key), dict) and isinstance(own.get(key), list):
             merged[key] = [_merge(shared, stream) for stream in own[key]]

@@ -8,8 +8,10 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    ModelWrapValidatorHandler,
     PlainValidator,
     PositiveInt,
+    PrivateAttr,
     model_validator,
 )
 
@@ -34,6 +36,7 @@ DEFAULT_THRESHOLD = 0.5
 USUAL_CLASSES = (["0", "1"], ["false", "true"], ["no", "yes"])
 BINARY_WORDS = {pair[label]: label for label in (0, 1) for pair in USUAL_CLASSES}
 _MOST_PAIRS = 1_000_000
+_NO_LABELS = "none"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +71,12 @@ def _task(name: str) -> str:
     return name
 
 
+def _feedback(given: object) -> object:
+    if isinstance(given, str) and given != _NO_LABELS:
+        raise ValueError(f"expected a stream such as {{topic: {given}}}, or {_NO_LABELS}")
+    return [] if given == _NO_LABELS else as_list(given)
+
+
 def _features(given: object) -> object:
     return given if isinstance(given, dict) else dict.fromkeys(map(str, as_list(given)), "auto")
 
@@ -79,7 +88,12 @@ Streams = Annotated[
     list[StreamConfig],
     BeforeValidator(as_list, json_schema_input_type=StreamConfig | list[StreamConfig]),
 ]
-
+Feedback = Annotated[
+    list[StreamConfig],
+    BeforeValidator(
+        _feedback, json_schema_input_type=StreamConfig | list[StreamConfig] | Literal["none"]
+    ),
+]
 Names = Annotated[list[Name], BeforeValidator(as_list, json_schema_input_type=Name | list[Name])]
 Windows = Annotated[
     list[Annotated[Window, PlainValidator(_window)]],
@@ -128,8 +142,8 @@ class ModelConfig(Section):
     """Labels for `monitor_model_info` and the model's alerts, such as `team`."""
     predictions: Streams = Field(default_factory=lambda: [StreamConfig()], min_length=1)
     """One stream of predictions, or several."""
-    feedback: Streams = Field(default_factory=list)
-    """The labels. Without it, each prediction carries its own."""
+    feedback: Feedback = Field(default_factory=list)
+    """The labels, or `none` if there are none. Without it, each prediction carries its own."""
     outcomes: list[OutcomeConfig] = Field(default_factory=list)
     """Business streams, attributed to predictions by id."""
     wait: Duration | None = None
@@ -162,6 +176,12 @@ class ModelConfig(Section):
         list[PositiveInt], BeforeValidator(as_list, json_schema_input_type=int | list[int])
     ] = Field(default_factory=lambda: [10], min_length=1)
     """Cut-offs for ranking metrics."""
+    quantiles: dict[Annotated[float, Field(gt=0, lt=1)], Name] = Field(
+        default_factory=dict, max_length=99
+    )
+    """The field of the prediction that holds each quantile, such as `{0.1: p10, 0.9: p90}`."""
+    naive: Name | None = None
+    """The field of the prediction that holds a naive forecast to beat."""
     costs: Costs | None = None
     """What each kind of mistake costs."""
     features: Annotated[
@@ -176,10 +196,17 @@ class ModelConfig(Section):
     alerts: AlertsConfig = Field(default_factory=AlertsConfig)
     limits: Limits = Field(default_factory=Limits)
 
+    _without_labels: bool = PrivateAttr(False)
+
     @property
     def spec(self) -> "TaskSpec":
         """Everything that depends on the task."""
         return load_tasks()[self.task](self)
+
+    @property
+    def unlabelled(self) -> bool:
+        """Whether it has no labels at all, on its predictions or apart from them."""
+        return not self.feedback and (self._without_labels or not self.spec.label_columns)
 
     @property
     def all_windows(self) -> list[Window]:
@@ -232,6 +259,13 @@ class ModelConfig(Section):
         """With no feedback `wait` may be left out, but ids cannot be remembered for ever."""
         return self if self.wait is not None else self.model_copy(update={"wait": HOUR})
 
+    def outcome(self, name: str) -> OutcomeConfig:
+        """The first of an outcome's streams. They agree on `kind` and `better`."""
+        return next(outcome for outcome in self.outcomes if outcome.name == name)
+
+    def is_rating(self, name: str) -> bool:
+        return (self.outcome(name).kind or self.spec.outcome_kind) == "rating"
+
     def wait_for(self, stream: str) -> int:
         own = (outcome.wait for outcome in self.outcomes if outcome.name == stream)
         return next((wait for wait in (*own, self.wait) if wait is not None), FOREVER)
@@ -244,6 +278,20 @@ class ModelConfig(Section):
     def default_value(self) -> int | float | str | None:
         """`default_label` as the task's label column holds it."""
         return None if self.default_label is None else self.spec.parse_label(self.default_label)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_no_labels(cls, given: object, parse: ModelWrapValidatorHandler[Self]) -> Self:
+        model = parse(given)
+        if isinstance(given, dict):
+            model._without_labels = given.get("feedback") == _NO_LABELS
+        if model.unlabelled and "predictions" not in model.metrics.sliced + model.metrics.unsliced:
+            # With no pairs, this is what tells how much stands behind a slice's numbers.
+            sliced = [*model.metrics.sliced, "predictions"]
+            model.__dict__["metrics"] = model.metrics.model_copy(update={"sliced": sliced})
+        if not model.spec.watched_by_alerts:
+            model.__dict__["alerts"] = model.alerts.model_copy(update={"enabled": False})
+        return model
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -261,7 +309,13 @@ class ModelConfig(Section):
             raise ValueError("`threshold` is outside 0 to 1; for margins set `score_type: raw`")
         if self.default_label_where and self.default_label is None:
             raise ValueError("`default_label_where` needs `default_label`")
+        if self.unlabelled and (self.default_label is not None or self.metrics.custom):
+            key = "metrics.custom" if self.metrics.custom else "default_label"
+            raise ValueError(f"`{key}` does not apply to a model without labels")
         for outcome in self.outcomes:
+            for key in ("kind", "better"):
+                if getattr(outcome, key) != getattr(self.outcome(outcome.name), key):
+                    raise ValueError(f"the streams of outcome {outcome.name!r} differ in `{key}`")
             if outcome.name in (PREDICTIONS, FEEDBACK, PAIRS, WAITS):
                 raise ValueError(f"an outcome cannot be named {outcome.name!r}")
             if outcome.wait not in (None, self.wait_for(outcome.name)):

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from monitor.config.base import Duration, File, Name, PaddedNumber, Section, as_list, beside_config
+from monitor.core.columns import LARGEST
 from monitor.core.messages import FILES
 from monitor.core.times import SECOND
 
@@ -117,6 +118,14 @@ class OutcomeConfig(StreamConfig):
     """The `outcome` label."""
     wait: Duration | None = None
     """How long after a prediction this outcome counts. The model's `wait` by default."""
+    kind: Literal["event", "rating"] | None = None
+    """An `event` happens or not. A `rating` has a value to average; a rated model's default."""
+    better: Literal["higher", "lower"] = "higher"
+    """Which direction is good, for an event's rate or a rating's mean."""
+    values: dict[Name, Annotated[float, Field(ge=-LARGEST, le=LARGEST)]] = Field(
+        default_factory=dict
+    )
+    """The number that each word stands for as a `value`, such as `{up: 1, down: 0}`."""
 
 
 class RegistryConfig(Section):

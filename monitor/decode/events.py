@@ -5,13 +5,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from monitor.config.segments import crossed_name, fields_of
-from monitor.core.columns import LARGEST, Array, Categories, factorize
+from monitor.core.columns import Array, Categories, factorize
 from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, Events
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.decode.features import feature_columns, segment_column
 from monitor.decode.fields import Fields
 from monitor.decode.names import categories, rename, shorten, spell
 from monitor.decode.originals import read_originals
+from monitor.decode.outcomes import read_outcome
 from monitor.decode.selection import matches
 from monitor.decode.timestamps import timestamps
 from monitor.decode.values import NULL
@@ -38,9 +39,9 @@ def read_events(fields: Fields, now: int | None, from_files: bool, originals: bo
         if mapping.label == PREDICTIONS and not labelled.all():
             columns["labelled"] = labelled
     elif mapping.label != PREDICTIONS:
-        _optional_number(fields, columns, "value", absent=0, low=-LARGEST)
-        if (event_ids := fields.identity("event_id", required=False)[:, 0]).any():
-            columns["event_id"] = np.ascontiguousarray(event_ids)
+        read_outcome(fields, columns)
+    elif mapping.model.unlabelled:
+        columns["labelled"] = np.zeros(len(fields.view), np.bool_)
     if originals:
         read_originals(fields, columns)
 
@@ -77,7 +78,8 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
         shadows = {spell(name): name for name in model.shadow}  # YAML reads 2.0 as 2
         names = [shadows.get(spell(name), shorten(name)) for name in found.names]
         columns["version"] = rename(found.codes, names)
-    _optional_number(fields, columns, "weight", absent=1, low=0)
+    if (weights := fields.get("weight")).seen != NULL:
+        columns["weight"] = np.where(weights.are(NULL), 1, fields.numbers("weight", weights, 0))
     model.spec.read_prediction(fields, columns)
     slices = {
         name: segment_column(
@@ -93,13 +95,6 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
         columns |= feature_columns(fields.get(name), name, kind)
     if fields.mapping.default_where:
         columns["defaultable"] = _defaultable(fields, columns)
-
-
-def _optional_number(
-    fields: Fields, columns: ColumnDraft, name: str, absent: int, low: float
-) -> None:
-    if (values := fields.get(name)).seen != NULL:
-        columns[name] = np.where(values.are(NULL), absent, fields.numbers(name, values, low))
 
 
 def _crossed(parts: list[Categories]) -> Categories:

@@ -9,6 +9,7 @@ import yaml
 
 from monitor.config import ModelConfig, StreamConfig
 from monitor.config.base import unknown
+from monitor.config.streams import OutcomeConfig
 from monitor.core.errors import ConfigError
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.tables import Role
@@ -42,11 +43,19 @@ class StreamMapping:
     def __init__(self, model: ModelConfig, label: str, stream: StreamConfig) -> None:
         self.model, self.label, self.stream = model, label, stream
         # With no feedback stream, a prediction carries its own label.
-        self.has_labels = label == FEEDBACK or (label == PREDICTIONS and not model.feedback)
+        own_labels = label == PREDICTIONS and not (model.feedback or model.unlabelled)
+        self.has_labels = label == FEEDBACK or own_labels
         self.needs_id = label != PREDICTIONS or bool(model.feedback or model.outcomes)
         self.needs_label = label == FEEDBACK or (
-            self.has_labels and model.default_label is None and not model.outcomes
+            own_labels
+            and model.default_label is None
+            and not (model.outcomes or model.spec.label_is_optional)
         )
+        self.is_rating = label in model.outcome_names and model.is_rating(label)
+        self.needs_value = self.is_rating and not (
+            stream.topic and any(stream.topic == own.topic for own in model.predictions)
+        )
+        self.words = stream.values if isinstance(stream, OutcomeConfig) else {}
         self.elapsed = stream.fields.get("label") == ELAPSED
         try:
             self._resolve()
@@ -63,7 +72,9 @@ class StreamMapping:
         """Groups of fields, of each of which an event needs one."""
         if self.needs_id:
             yield ["id"]
-        if self.label == PREDICTIONS:
+        if self.is_rating:
+            yield ["value"]
+        if self.label == PREDICTIONS and self.model.spec.outputs:
             yield list(self.model.spec.outputs)
         if self.needs_label and not self.elapsed:
             yield self.model.spec.label_alternatives(self.label)
@@ -90,7 +101,7 @@ class StreamMapping:
             del roles["label"]
         spec, described = model.spec, {*model.segment_fields, *model.features}
         self._verbatim = {"id", "event_id", "version", *described}
-        self._verbatim -= {*spec.outputs, *spec.label_fields(self.label)}
+        self._verbatim -= {*spec.outputs, *spec.other_fields, *spec.label_fields(self.label)}
         self._root = root_of(stream)
         self.hint: str = preset.get("hint", "")  # the fix for an event that lacks a field
         self.expects_tombstones = bool(preset.get("tombstones"))
@@ -126,9 +137,11 @@ class StreamMapping:
         if self.label == PREDICTIONS:
             roles |= {name: _FEATURE_ROLES[kind] for name, kind in model.features.items()}
             roles |= dict.fromkeys(model.segment_fields, "text")
-            roles |= {"version": "text", "weight": "number", **model.spec.outputs}
+            roles |= {"version": "text", "weight": "number"}
+            roles |= {**model.spec.other_fields, **model.spec.outputs}
         elif self.label != FEEDBACK:
-            roles |= {"value": "number", "event_id": "text"}
+            roles |= {"value": "any" if self.is_rating or self.words else "number"}
+            roles |= {"event_id": "text"}
         if self.has_labels:
             roles |= model.spec.label_fields(self.label)
         return roles

@@ -40,12 +40,14 @@ class Gauge(NamedTuple):
 
 
 Values = Mapping[Gauge, float]
-SAMPLES = Gauge("model_samples")
+SAMPLES, _PREDICTIONS = Gauge("model_samples"), Gauge("model_predictions")
 
 
 def _describe(label: str, value: str) -> str:
     if label == "k":
         return "whole list" if value == "all" else f"top {value}"
+    if label == "quantile":
+        return f"P{float(value) * 100:g}"
     return f"p{value}" if label == "percentile" else value
 
 
@@ -72,11 +74,12 @@ def in_order(gauges: Iterable[Gauge]) -> list[Gauge]:
 
 
 def headlines(gauges: Iterable[Gauge]) -> list[Gauge]:
-    """The first variant of each headline metric, and each outcome."""
+    """The first variant of each headline metric, and each outcome and quantile."""
     chosen: dict[tuple[str, str | None], Gauge] = {}
     for gauge in in_order(gauges):
         if gauge.entry.headline:
-            chosen.setdefault((gauge.name, dict(gauge.variant).get("outcome")), gauge)
+            labels = dict(gauge.variant)
+            chosen.setdefault((gauge.name, labels.get("outcome", labels.get("quantile"))), gauge)
     return list(chosen.values())
 
 
@@ -106,6 +109,18 @@ class Readings:
     def whole(self) -> str:
         """The window that holds every pair: `all`, or under `--by prediction-time` the period."""
         return "all" if "all" in self.windows or not self.windows else self.windows[0]
+
+    @property
+    def count(self) -> Gauge:
+        """What stands behind the metrics: pairs, or predictions where metrics need no labels."""
+        values = self.pooled(self.whole)
+        return _PREDICTIONS if not values.get(SAMPLES) and headlines(values) else SAMPLES
+
+    def direction(self, gauge: Gauge) -> float:
+        """1 if higher is better, -1 if lower is, and otherwise 0."""
+        if gauge.name == "model_outcome_mean":
+            return self.health("rating_direction", **dict(gauge.variant)) or 0
+        return {"higher": 1, "lower": -1, None: 0}[gauge.entry.better]
 
     def pooled(self, window: str = "") -> Values:
         return self.scopes.get(Scope(window), {})

@@ -11,7 +11,6 @@ from monitor.catalogue.tasks import load_tasks
 from monitor.core.events import PREDICTIONS
 from monitor.core.times import SECOND
 from monitor.export.readings import (
-    SAMPLES,
     Cell,
     Gauge,
     Readings,
@@ -61,7 +60,7 @@ def metrics(readings: Readings, windows: Sequence[str]) -> list[TextTable]:
         for gauge in readings.pooled(window)
         if gauge.name in listed or gauge.name.endswith("_estimated") or gauge.name not in CATALOGUE
     )
-    leading = [gauge for gauge in gauges if gauge.entry.headline or gauge == SAMPLES]
+    leading = [gauge for gauge in gauges if gauge.entry.headline or gauge == readings.count]
     others = [gauge for gauge in gauges if gauge not in leading]
     return [
         _by_window("Headline metrics", readings, windows, leading, "With 95% intervals."),
@@ -94,7 +93,7 @@ def versions(readings: Readings, window: str) -> TextTable:
         for scope, values in readings.scopes.items()
         if scope.version and scope == Scope(window, scope.version)
     }
-    gauges = [SAMPLES, *headlines(gauge for values in found.values() for gauge in values)]
+    gauges = [readings.count, *headlines(gauge for values in found.values() for gauge in values)]
     rows = [
         [Cell(version), *(cell(values, gauge) for gauge in gauges)]
         for version, values in sorted(found.items())
@@ -103,10 +102,13 @@ def versions(readings: Readings, window: str) -> TextTable:
 
 
 def lead(readings: Readings, values: Values) -> Gauge | None:
-    """The task's lead metric or, if that is absent, the first headline metric with a direction."""
-    ranked = [gauge for gauge in headlines(values) if gauge.entry.better]
+    """The task's lead metric or else the first headline metric, if possible with a direction."""
     preferred = load_tasks()[readings.model.task].lead
-    return min(ranked, key=lambda gauge: gauge.name != preferred, default=None)
+    return min(
+        headlines(values),
+        key=lambda gauge: (gauge.name != preferred, not readings.direction(gauge)),
+        default=None,
+    )
 
 
 def worst_slices(readings: Readings, window: str) -> TextTable:
@@ -118,20 +120,21 @@ def worst_slices(readings: Readings, window: str) -> TextTable:
     present = {gauge: 0.0 for values in found.values() for gauge in values}
     if (by := lead(readings, present)) is None:
         return TextTable("Worst slices", [], [])
-    sign = 1 if by.entry.better == "higher" else -1
+    count, sign = readings.count, readings.direction(by)
 
     def badness(scope: Scope) -> tuple[bool, bool, float]:
         values = found[scope]
-        return by not in values, values.get(SAMPLES, 0) < _FEW_PAIRS, sign * values.get(by, 0)
+        return by not in values, values.get(count, 0) < _FEW_PAIRS, (sign or -1) * values.get(by, 0)
 
-    gauges = list(dict.fromkeys([SAMPLES, by, *headlines(present)]))
+    gauges = list(dict.fromkeys([count, by, *headlines(present)]))
     rows = [
         [Cell(scope.segment), Cell(scope.slice), *(cell(found[scope], g) for g in gauges)]
         for scope in sorted(found, key=badness)
     ]
     columns = ["Segment", "Slice", *(gauge.title for gauge in gauges)]
-    caption = f"By {by.title}; slices with under {_FEW_PAIRS} pairs come last."
-    return _shortened("Worst slices", columns, rows, caption, words=2)
+    few = f"slices with under {_FEW_PAIRS} {count.title.lower()} come last."
+    caption = f"By {by.title}{'' if sign else ', highest first'}; {few}"
+    return _shortened("Worst slices" if sign else "Slices", columns, rows, caption, words=2)
 
 
 def worst_classes(readings: Readings, window: str) -> TextTable:

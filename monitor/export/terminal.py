@@ -13,7 +13,7 @@ from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, format_instant
 from monitor.export import alerts, summary
 from monitor.export.left_out import left_out_sentences
-from monitor.export.readings import SAMPLES, Cell, Gauge, Readings, cell, headlines, window_length
+from monitor.export.readings import Cell, Gauge, Readings, cell, headlines, window_length
 from monitor.export.summary import TextTable
 from monitor.export.text import printable
 
@@ -30,7 +30,8 @@ class _Step(NamedTuple):
 
 def _step(readings: Readings, time: int) -> _Step:
     pooled = {window: readings.pooled(window) for window in readings.windows}
-    windows = {w: {g: v[g] for g in (SAMPLES, *headlines(v)) if g in v} for w, v in pooled.items()}
+    count = readings.count
+    windows = {w: {g: v[g] for g in (count, *headlines(v)) if g in v} for w, v in pooled.items()}
     return _Step(time, windows, alerts.raised(readings))
 
 
@@ -39,7 +40,7 @@ def _history(steps: Sequence[_Step], length: int, readings: Readings) -> Iterato
     covering = (w for w in readings.windows if window_length(w) >= length and not w.isdecimal())
     window = next(covering, readings.whole)
     values = [step.windows.get(window, {}) for step in steps]
-    gauges = [SAMPLES, *headlines(gauge for row in values for gauge in row)]
+    gauges = [readings.count, *headlines(gauge for row in values for gauge in row)]
     rows, changes = [], []
     before: list[alerts.Alert] = []
     for step, row in zip(steps, values, strict=True):

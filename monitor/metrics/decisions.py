@@ -23,7 +23,7 @@ CONFUSION = Accumulator(
 AVERAGES = ({"average": "macro"}, {"average": "weighted"})
 _CELLS_PER_CLASS = 10
 # Precision, recall and F1 are each hits over a mix of the labelled and the predicted weight.
-_LABEL_SHARE = {"precision": 0.0, "recall": 1.0, "f1": 0.5}
+LABEL_SHARE = {"precision": 0.0, "recall": 1.0, "f1": 0.5}
 
 
 class Matrix(NamedTuple):
@@ -145,7 +145,7 @@ def kappa(totals: Totals) -> Array:
 
 
 def _mixed(matrix: Matrix, name: str) -> Array:
-    share = _LABEL_SHARE[name]
+    share = LABEL_SHARE[name]
     return share * matrix.by_actual + (1 - share) * matrix.by_predicted
 
 
@@ -189,7 +189,7 @@ def of_each_class(name: str, totals: Totals) -> Measured:
 
 def averaged(name: str, totals: Totals) -> Measured:
     """Macro and weighted means over the classes, with the delta method's variance."""
-    matrix, squares, share = weights(totals), _squares(totals), _LABEL_SHARE[name]
+    matrix, squares, share = weights(totals), _squares(totals), LABEL_SHARE[name]
     mixed, total = _mixed(matrix, name), matrix.total[:, None]
     inverse = np.where(mixed > 0, 1 / mixed, 0)
     scores, seen = matrix.hits * inverse, matrix.by_actual + matrix.by_predicted > 0
@@ -226,7 +226,7 @@ def confusion_view(totals: Totals) -> Confusion | None:
     return Confusion([totals.classes[number] for number in classes], counts[:-1, :-1].tolist())
 
 
-for _name in _LABEL_SHARE:
+for _name in LABEL_SHARE:
     BINARY.add(_name, CONFUSION)(partial(of_positives, _name))
     MULTICLASS.add(_name, CONFUSION)(partial(averaged, _name))
     MULTICLASS.add(f"class_{_name}", CONFUSION)(partial(of_each_class, _name))

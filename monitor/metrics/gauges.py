@@ -12,7 +12,7 @@ from monitor.core.columns import Array
 from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, HOUR
-from monitor.metrics import common, intervals, outcomes
+from monitor.metrics import common, intervals, outcomes, ratings
 from monitor.metrics.metric import Measured
 from monitor.metrics.pooling import headlines, pooled, pooled_row
 from monitor.stats import ModelStats
@@ -43,6 +43,9 @@ def evaluate(model: ModelConfig, stats: ModelStats, watermark: int) -> list[Samp
     samples = _evaluate(model, stats, watermark, VERSIONS)
     if model.outcomes and model.metrics.exports(outcomes.CORRELATION):
         samples += _correlations(model, stats)
+    for name in filter(model.is_rating, model.outcome_names):
+        sign = 1 if model.outcome(name).better == "higher" else -1
+        samples.append(Sample(ratings.DIRECTION, {"model": model.name, "outcome": name}, sign))
     return samples
 
 
@@ -175,7 +178,8 @@ def _correlations(model: ModelConfig, stats: ModelStats) -> list[Sample]:
             if window.pairs or not len(both) or (window.length or 3 * DAY) < 3 * DAY:
                 continue
             inside = (both < hour) & (both >= hour - min(window.length or HISTORY, HISTORY))
-            rate = rates["model_outcome_rate"].value[theirs[inside], 0]
+            followed = ratings.MEAN if model.is_rating(outcome) else "model_outcome_rate"
+            rate = rates[followed].value[theirs[inside], 0]
             labels = {"model": model.name, "window": window.label, "outcome": outcome}
             for name, values in metrics.items():
                 for own, series in zip(values.labels, values.value[mine[inside]].T, strict=True):

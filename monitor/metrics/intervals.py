@@ -37,6 +37,15 @@ class Mean(NamedTuple):
         fields = (field, f"{field}_squared", "weight", "weight_squared")
         return cls.of(*map(totals.sum, fields))
 
+    @classmethod
+    def ratio(cls, totals: Totals, top: str, bottom: str, product: str) -> "Mean":
+        """One such mean over another, by the delta method. `product` sums their products."""
+        above, below = totals.sum(top), totals.sum(bottom)
+        value, size = above / below, cls.read(totals, top).size
+        spread = totals.sum(f"{top}_squared") - 2 * value * totals.sum(product)
+        spread = (spread + value * value * totals.sum(f"{bottom}_squared")).clip(0)
+        return cls(value, spread * totals.sum("weight") / below**2 / (size - 1), size)
+
 
 def student(freedom: Array) -> Array:
     """Student's t at 97.5%, to within 1%. Undefined below two degrees of freedom."""

@@ -15,7 +15,8 @@ from monitor.stats.updates import Cells, Sum, Update
 # Hours that must be left once the mean of each hour of the day is taken out: three days' worth.
 _ENOUGH_HOURS = 48
 
-METRICS = MetricSet("outcome")
+# For every outcome, and for those that are not ratings.
+METRICS, OF_EVENTS = MetricSet("outcome"), MetricSet("outcome")
 CORRELATION = "model_outcome_correlation"
 
 
@@ -39,7 +40,7 @@ def value(outcome: Totals) -> Array:
     return outcome.sum("value")
 
 
-@METRICS.add("outcome_value_per_prediction", OUTCOME)
+@OF_EVENTS.add("outcome_value_per_prediction", OUTCOME)
 def value_per_prediction(outcome: Totals) -> Measured:
     mean, signed = intervals.Mean.read(outcome, "value"), outcome.sum("negative") > 0
     ends = zip(intervals.symmetric(mean)[1:3], intervals.skewed(mean)[1:3], strict=True)

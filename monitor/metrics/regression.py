@@ -1,6 +1,6 @@
 """Regression metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -51,7 +51,23 @@ def _spread(batch: ChangeBatch) -> Iterator[Update]:
     yield Histogram(["labels"], labels, weights, np.zeros(len(labels), np.int64))
 
 
-ERRORS, SPREAD = Accumulator("errors", _errors), Accumulator("spread", _spread)
+def _log_errors(batch: ChangeBatch) -> Iterator[Update]:
+    predicted, labels = batch.columns["prediction"], batch.columns["label"]
+    defined = np.minimum(predicted, labels) > -1
+    if not defined.all():
+        yield Sum("undefined", batch.weights * ~defined)
+        predicted, labels = predicted * defined, labels * defined
+    yield Sum("weight", batch.weights)
+    yield Sum("square", batch.weights * (np.log1p(predicted) - np.log1p(labels)) ** 2)
+
+
+def _of_points(name: str, prepare: Callable[[ChangeBatch], Iterator[Update]]) -> Accumulator:
+    """Leaves out the forecasts that have only quantiles."""
+    return Accumulator(name, lambda b: b.only(~np.isnan(b.columns["prediction"]), prepare))
+
+
+ERRORS, SPREAD = _of_points("errors", _errors), _of_points("spread", _spread)
+LOG_ERRORS = _of_points("log_errors", _log_errors)
 
 
 def _mean_error(errors: Totals, field: str) -> Mean:
@@ -79,6 +95,11 @@ def rmse(errors: Totals) -> Measured:
     squared = intervals.skewed(Mean.read(errors, "square"))
     value, lower, upper = (np.sqrt(end) for end in squared[:3] if end is not None)
     return Measured(value, lower, upper)
+
+
+@METRICS.add("rmsle", LOG_ERRORS)
+def rmsle(errors: Totals) -> Array:
+    return where(errors.sum("undefined") == 0, np.sqrt(errors.sum("square") / errors.sum("weight")))
 
 
 @METRICS.add("mape", ERRORS)

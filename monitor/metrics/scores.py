@@ -142,7 +142,12 @@ def area(swept: Sweep, side: Sides) -> Measured:
 
 @MULTICLASS.add("roc_auc", ORDER, SCORES)
 def averaged_roc_auc(order: Totals, scores: Totals) -> Measured:
-    auc, side = _sweep(order, scores).auc, sides(scores)
+    return averaged_area(_sweep(order, scores), sides(scores))
+
+
+def averaged_area(swept: Sweep, side: Sides) -> Measured:
+    """The macro and weighted means of the classes' AUC."""
+    auc = swept.auc
     defined = np.isfinite(auc)
     parts = np.stack((defined, defined * side.positives), axis=1)
     parts = parts / parts.sum(axis=2, keepdims=True)
@@ -152,9 +157,7 @@ def averaged_roc_auc(order: Totals, scores: Totals) -> Measured:
 
     # A pair is a positive of one class and a negative of the others. Histograms do not tell how
     # those two parts vary together, so they are taken to vary as one, as they do for two classes.
-    positive, negative = (
-        over_classes(parts**2, term) for term in _variances(_sweep(order, scores), side)
-    )
+    positive, negative = (over_classes(parts**2, term) for term in _variances(swept, side))
     variance = (np.sqrt(positive) + np.sqrt(negative)) ** 2
     size = 1 / over_classes(parts**2, 1 / side.positive_size)
     value = over_classes(parts, auc).clip(0, 1)

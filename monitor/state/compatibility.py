@@ -24,9 +24,10 @@ def meaning(model: ModelConfig) -> dict[str, Any]:
         "sample": model.sample,
         "repeats": model.repeats,
         "default_label": model.default_value(),
-        "whether there is feedback": bool(model.feedback),
         **model.spec.meaning(),
     }
+    if not model.unlabelled:  # labels may be wired up later, and then meet the held predictions
+        settings["whether there is feedback"] = bool(model.feedback)
     # Ids are stored as hashes, so events read under another mapping would never meet them.
     for label, stream in model.streams:
         streams = settings.setdefault(f"{_IDS} {label} in topic {stream.topic}", [])

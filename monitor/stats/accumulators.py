@@ -14,7 +14,7 @@ import numpy as np
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Categories, factorize
 from monitor.core.events import Changes
-from monitor.stats.updates import Cells, Sum, Update
+from monitor.stats.updates import Cells, Itemised, Sum, Update
 from monitor.stats.vocabulary import Numbering
 
 CLASS_BITS = 15
@@ -44,6 +44,16 @@ class ChangeBatch:
         """The weighted sums of the values and of their squares."""
         terms = self.weights * values
         return [Sum(field, terms), Sum(f"{field}_squared", terms * values)]
+
+    def only(
+        self, rows: Array, prepare: Callable[["ChangeBatch"], Iterable[Update]]
+    ) -> Iterable[Update]:
+        """What `prepare` makes of the changes in a mask."""
+        if rows.all():
+            return prepare(self)
+        chosen = np.flatnonzero(rows)
+        part = ChangeBatch(self.model, self.changes[chosen], self.classes)
+        return [Itemised(chosen, update) for update in prepare(part)] if len(chosen) else []
 
     def class_numbers(self, column: str) -> Array:
         values: Categories | Array = self.columns[column]

@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from monitor.config.model import BINARY_WORDS, DEFAULT_THRESHOLD, USUAL_CLASSES
-from monitor.core.columns import Array, Categories, Columns
+from monitor.config.model import BINARY_WORDS, USUAL_CLASSES
+from monitor.core.columns import Array, Columns
 from monitor.core.losses import Decisions, Field, Watched
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
 from monitor.decode.mapping import Condition
 from monitor.decode.names import spell
 from monitor.decode.values import NULL, Values
-from monitor.metrics import decisions
-from monitor.tasks.base.classifier import Classifier, read_scores
+from monitor.metrics import decisions, unlabelled
+from monitor.tasks.base.classifier import Classifier, read_scores, thresholds
 
 
 class Binary(Classifier):
     keys = ("classes", "threshold", "score_type", "costs", "default_label")
     outputs = {"score": "number", "prediction": "text"}
-    metric_sets = (decisions.CLASSIFIER, decisions.BINARY)
+    metric_sets = (decisions.CLASSIFIER, decisions.BINARY, unlabelled.NUMBERS, unlabelled.FLAGS)
     lead = "model_roc_auc"  # not accuracy, which a rare class fools
     shown = ("model_accuracy", "model_roc_auc")
     has_positive_class = True
@@ -58,7 +58,7 @@ class Binary(Classifier):
         predicted = np.zeros(len(score), np.int8)
         if score.seen != NULL:
             columns["score"] = read_scores(fields, "score", score)
-            predicted = (columns["score"] >= _thresholds(fields, columns)).view(np.int8)
+            predicted = (columns["score"] >= thresholds(fields, columns)).view(np.int8)
         if served.seen != NULL:
             given = self.read_label(fields, "prediction", served)
             predicted = np.where(served.are(NULL), predicted, given)
@@ -82,6 +82,9 @@ class Binary(Classifier):
         wanted = [i for name, i in self.spellings.items() if spell(name) in condition.spellings]
         return np.isin(columns["prediction"], wanted)
 
+    def output(self, columns: Columns) -> Array | None:
+        return columns.get("score")
+
     def watched(self) -> Watched:
         fields = Field.column("score"), Field.column("prediction"), Field.column("label", True)
         return Watched((Decisions(),), fields, _as_binary)
@@ -95,17 +98,6 @@ class Binary(Classifier):
 
 def _as_binary(columns: Columns) -> tuple[Array | None, Array, Array | None]:
     return columns.get("score"), columns["prediction"], columns.get("label")
-
-
-def _thresholds(fields: Fields, columns: ColumnDraft) -> Array | float:
-    threshold = fields.model.threshold
-    if not isinstance(threshold, dict):
-        return threshold
-    by_version = {spell(version): cut for version, cut in threshold.items()}
-    versions = columns.get("version", Categories.constant("", len(fields.view)))
-    cuts = [by_version.get(spell(name), DEFAULT_THRESHOLD) for name in versions.names]
-    each: Array = np.array(cuts)[versions.codes]
-    return each
 
 
 TASK = Binary

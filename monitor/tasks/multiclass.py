@@ -23,7 +23,7 @@ from monitor.decode.mapping import Condition
 from monitor.decode.names import rename
 from monitor.decode.selection import matches
 from monitor.decode.values import MAP, NULL, Values
-from monitor.metrics import decisions
+from monitor.metrics import decisions, unlabelled
 from monitor.tasks.base.classes import read_class, read_probabilities
 from monitor.tasks.base.classifier import Classifier
 
@@ -32,7 +32,12 @@ class Multiclass(Classifier):
     keys = ("classes", "score_type", "default_label")
     outputs = {"probabilities": "number", "prediction": "text"}
     class_columns = ("prediction", "label")
-    metric_sets = (decisions.CLASSIFIER, decisions.MULTICLASS)
+    metric_sets = (
+        decisions.CLASSIFIER,
+        decisions.MULTICLASS,
+        unlabelled.NUMBERS,
+        unlabelled.CLASSES,
+    )
     lead = "model_accuracy"
     shown = ("model_accuracy", "model_f1")
 
@@ -67,11 +72,11 @@ class Multiclass(Classifier):
 
     def watched(self) -> Watched:
         accuracy = Scores("accuracy", _right, 0.1, of_errors=True, classes="label")
-        score = Field("score", self._confidence)
+        score = Field("score", self.output)
         fields = score, Field.column("prediction"), Field.column("label", True)
         return Watched((accuracy,), fields, self._as_binary)
 
-    def _confidence(self, columns: Columns) -> Array | None:
+    def output(self, columns: Columns) -> Array | None:
         """The score of the class that was predicted."""
         if (given := columns.get("probabilities")) is None or not given.names:
             return None
@@ -81,7 +86,7 @@ class Multiclass(Classifier):
     def _as_binary(self, columns: Columns) -> tuple[Array | None, Array, Array | None]:
         """Every prediction claims to be right."""
         right = _right(columns).astype(np.int8) if "label" in columns else None
-        return self._confidence(columns), np.ones(len(columns["prediction"]), np.int8), right
+        return self.output(columns), np.ones(len(columns["prediction"]), np.int8), right
 
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:
         return pair["label"], pair["prediction"] if wants_labels else pair.get("probabilities")

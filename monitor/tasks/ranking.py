@@ -16,7 +16,7 @@ from monitor.core.tables import Role
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
 from monitor.decode.values import LIST, MAP, NESTED, NULL, Values
-from monitor.metrics import ranking
+from monitor.metrics import ranking, unlabelled
 from monitor.stats.ranks import RANK_METRICS, score_lists
 from monitor.tasks.base import TaskSpec
 
@@ -26,7 +26,7 @@ class Ranking(TaskSpec):
     outputs = {"items": "text"}
     gathered = {"judged": np.uint64, "relevance": np.float64}
     label_columns = tuple(gathered)
-    metric_sets = (ranking.METRICS,)
+    metric_sets = (ranking.METRICS, unlabelled.NUMBERS)
     lead = "model_ndcg"
     shown = ("model_ndcg", "model_mrr")
 
@@ -74,6 +74,10 @@ class Ranking(TaskSpec):
         columns["judged"], columns["relevance"] = Lists(offsets, judged), Lists(offsets, relevance)
         labelled: Array = single | many.are(NESTED)
         return labelled
+
+    def output(self, columns: Columns) -> Array:
+        lengths: Array = columns["items"].lengths * 1.0
+        return lengths
 
     def watched(self) -> Watched:
         return Watched((Scores("ndcg", self._ndcg),), (Field("items", _list_lengths),))

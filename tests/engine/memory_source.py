@@ -53,11 +53,12 @@ class MemorySource:
         return not any(state.lag for state in self.partitions().values())
 
 
-def run_on(model, topics, dice):
+def run_on(model, topics, dice, outcomes=None):
     """The series once a service has read everything. Each topic is named for its stream."""
     streams = {name: {"topic": name} for name in topics}
-    source = MemorySource(topics, dice)
-    service = Service(parse_config({"models": [{"name": "m", **model, **streams}]}), source)
+    streams["outcomes"] = [{"name": name, "topic": name} for name in outcomes or ()]
+    source = MemorySource(topics | (outcomes or {}), dice)
+    service = Service(parse_config({"models": [{"name": "m", **streams, **model}]}), source)
     service.start()
     service.run(source.drained)
     service.step()

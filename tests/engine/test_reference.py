@@ -88,6 +88,88 @@ class Regression(Binary):
         }
 
 
+class Forecast(Regression):
+    """Some events have no point forecast, and some no naive one."""
+
+    settings = {"task": "regression", "quantiles": {0.1: "low", 0.9: "high"}, "naive": "last"}
+    settings["metrics"] = {"sliced": ["interval_coverage", "interval_width", "rmsle", "naive_mae"]}
+
+    def events(self, dice):
+        served = {"low": dice.randint(0, 5), "high": dice.randint(4, 9)}
+        served |= {name: dice.choice([None, dice.uniform(0, 9)]) for name in ("prediction", "last")}
+        return served, {"label": dice.randint(0, 9)}
+
+    def expected(self, pairs, y, sample_weight):
+        low, high, point, last = (
+            column(pairs, name).astype(float) for name in ("low", "high", "prediction", "last")
+        )
+
+        def of_known(metric, values, known):
+            rows = ~np.isnan(known)
+            return metric(y[rows], values[rows], sample_weight=w[rows]) if rows.any() else None
+
+        w, mae = sample_weight, metrics.mean_absolute_error
+        naive = of_known(mae, last, last + point)
+        return {
+            "pinball_loss quantile=0.1": metrics.mean_pinball_loss(
+                y, low, alpha=0.1, sample_weight=w
+            ),
+            "quantile_coverage quantile=0.9": np.average(y <= high, weights=w),
+            "interval_coverage": np.average((low <= y) & (y <= high), weights=w),
+            "interval_width": np.average(high - low, weights=w),
+            "mae": of_known(mae, point, point),
+            "rmsle": of_known(metrics.root_mean_squared_log_error, point, point),
+            "naive_mae": naive,
+            "relative_mae": naive and of_known(mae, point, last + point) / naive,
+        }
+
+
+class Multilabel(Multiclass):
+    settings = {"task": "multilabel", "classes": CLASSES}
+    settings["metrics"] = {"sliced": ["item_f1", "hamming_loss"]}
+
+    def events(self, dice):
+        label = dice.sample(CLASSES, dice.randint(0, 3))
+        return {"probabilities": self.scores(dice)}, {"label": label}
+
+    def scores(self, dice):
+        return [dice.random() for _ in CLASSES]
+
+    def pairs(self, predictions, labels):
+        found = super().pairs(predictions, labels)
+        return [pair | {"label": [name in pair["label"] for name in CLASSES]} for pair in found]
+
+    def expected(self, pairs, y, **weighted):
+        scores, w = self.matrix(pairs), weighted["sample_weight"]
+        served = scores >= 0.5
+        seen = np.flatnonzero((y | served).any(axis=0))
+        found = {
+            "exact_match": metrics.accuracy_score(y, served, **weighted),
+            "roc_auc average=macro": macro_auc(y, scores, **weighted),
+            "item_f1": metrics.f1_score(y, served, average="samples", zero_division=1, **weighted),
+        }
+        if "classes" in self.settings:
+            found["hamming_loss"] = metrics.hamming_loss(y, served, **weighted)
+            if 0 < y.sum() < y.size:
+                micro = metrics.roc_auc_score(y.ravel(), scores.ravel(), sample_weight=w.repeat(3))
+                found["roc_auc average=micro"] = micro
+        for average in ("micro", "macro") if len(seen) else ():
+            options = {"labels": seen, "average": average, "zero_division": 0, **weighted}
+            found[f"f1 average={average}"] = metrics.f1_score(y, served, **options)
+        return found
+
+
+class SparseTags(Multilabel):
+    """No `classes`, and each event scores some tags or none, with ties."""
+
+    settings = {"task": "multilabel", "metrics": {"sliced": ["item_f1"]}}
+
+    def scores(self, dice):
+        return {
+            tag: dice.choice([0.1, 0.5, 0.7]) for tag in dice.sample(CLASSES, dice.randrange(4))
+        }
+
+
 class Ranking:
     settings = {"task": "ranking", "k": 3, "grace": "5s"}
 
@@ -118,7 +200,10 @@ def macro_auc(truth, scores, **weighted):
     return np.mean(each) if each else None
 
 
-@pytest.mark.parametrize("kind", [Binary, Multiclass, Sparse, Raw, Regression, Ranking])
+KINDS = [Binary, Multiclass, Sparse, Raw, Regression, Forecast, Multilabel, SparseTags, Ranking]
+
+
+@pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=10)
 @given(st.randoms(use_true_random=True))
 def test_the_service_equals_the_reference(kind, dice):

@@ -7,9 +7,10 @@ import pytest
 
 from monitor.catalogue import CATALOGUE
 from monitor.catalogue.__main__ import reference_page
-from monitor.catalogue.quality import with_derived
+from monitor.catalogue.quality import SECTIONS, with_derived
 from monitor.core.events import PREDICTIONS, WAITS
 from monitor.core.times import DAY
+from monitor.metrics import forecasts, ratings
 from tests.stats.support import START, TASKS, Gauges, changes, model_of, simulated, stats_of
 
 
@@ -30,7 +31,10 @@ def test_a_model_exports_just_what_the_catalogue_lists_for_its_task(task):
     stats.add(WAITS, changes(labelled=rng.random(900) < 0.5, **common))
     stats.add("sale", changes(count=rng.poisson(1, 900), value=rng.random(900), **common))
     found = Gauges(stats)
-    listed = with_derived([CATALOGUE[name] for name in model.spec.gauges()])
+    # These need settings that this model lacks. The tests of each kind of model reach them.
+    optional = {*forecasts.METRICS.names, *ratings.METRICS.names}
+    optional |= {entry.name for entry in SECTIONS["Models without labels"]}
+    listed = with_derived([CATALOGUE[name] for name in model.spec.gauges() - optional])
     entries = {entry.name.removeprefix("model_"): entry for entry in listed}
     assert found.names() == set(entries)
     for name, *labels in found:

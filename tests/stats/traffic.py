@@ -1,6 +1,6 @@
 """Simulated changes of every kind for any task, made by the task's own decoder and the join.
 
-Nothing here names a task. Each field gets the first shape of value that the task accepts.
+Each field gets the first shape of value that the task accepts.
 """
 
 from collections import defaultdict
@@ -22,11 +22,13 @@ _ROWS = 200
 _CLASSES = list("abcd")
 # Settings that switch accumulators on. A task gets each one that it accepts.
 OPTIONS = [
-    {"feedback": {}},
     {"outcomes": [{"name": "sale"}]},
+    {"feedback": {}},
     {"segments": ["country"]},
     {"shadow": ["next"]},
+    {"quantiles": {0.1: "low", 0.9: "high"}, "naive": "naive"},
 ]
+_UNLABELLED = "-unlabelled"
 _SHAPES = {
     "number": [
         lambda rng: round(rng.normal(5, 4), 1),
@@ -43,14 +45,15 @@ _SHAPES = {
 
 @cache
 def config_for(task):
-    settings = {"name": "m", "task": task, "wait": "2h", "windows": ["1m", "1h", "1d", 20]}
+    name, unlabelled, _ = task.partition(_UNLABELLED)
+    settings = {"name": "m", "task": name, "wait": "2h", "windows": ["1m", "1h", "1d", 20]}
     config = None
-    for option in OPTIONS:
+    for option in [*OPTIONS, *[{"feedback": "none"}] * bool(unlabelled)]:
         try:
             config = parse_config({"models": [settings | option]})
             settings |= option
         except Exception as refusal:
-            assert "does not apply" in str(refusal) or "needs" in str(refusal), refusal
+            assert "does not apply" in str(refusal) or "has no labels" in str(refusal), refusal
     return config
 
 
@@ -88,8 +91,8 @@ def _events(task, label, stream, rng):
     model = model_for(task)
     roles = {"value": "number"}
     if label == PREDICTIONS:
-        roles = dict(model.spec.outputs)
-    if label == FEEDBACK or (label == PREDICTIONS and not model.feedback):
+        roles = {**model.spec.outputs, **model.spec.other_fields}
+    if label == FEEDBACK or (label == PREDICTIONS and not (model.feedback or model.unlabelled)):
         roles |= model.spec.label_fields(label)
     decoder = Decoder(config_for(task), [(model, label, stream)])
     for shapes in product(*(_SHAPES.get(role, _SHAPES["text"]) for role in roles.values())):
@@ -108,4 +111,4 @@ def _events(task, label, stream, rng):
     raise AssertionError(f"the {label} of a {task} model need a shape that `_SHAPES` lacks")
 
 
-TASKS = list(load_tasks())
+TASKS = [*load_tasks(), *(task + _UNLABELLED for task in ("binary", "multilabel"))]

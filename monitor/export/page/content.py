@@ -8,7 +8,7 @@ from monitor.core.times import NEVER, format_instant
 from monitor.core.views import WindowViews
 from monitor.export import alerts, summary
 from monitor.export.left_out import left_out_sentences
-from monitor.export.readings import SAMPLES, Gauge, Readings, Values, cell, headlines
+from monitor.export.readings import Gauge, Readings, Values, cell, headlines
 from monitor.export.summary import TextTable
 
 _ENOUGH_PAIRS = 1000
@@ -16,7 +16,8 @@ _ENOUGH_PAIRS = 1000
 
 def _opening_window(readings: Readings) -> str:
     """The shortest window with enough pairs to be more than noise, or else the fullest."""
-    pairs = {window: readings.pooled(window).get(SAMPLES, 0) for window in readings.windows}
+    size = readings.count
+    pairs = {window: readings.pooled(window).get(size, 0) for window in readings.windows}
     enough = min(_ENOUGH_PAIRS, max(pairs.values(), default=0))
     return next((window for window, count in pairs.items() if count >= enough), "all")
 
@@ -43,13 +44,14 @@ def _window(readings: Readings, window: str, views: WindowViews) -> dict[str, An
     trends = plots.pop("trends")
     return {
         "label": window,
-        "pairs": cell(values, SAMPLES).text or "0",
+        "pairs": cell(values, readings.count).text or "0",
+        "counted": readings.count.title.lower(),
         # A trend is of its gauge's first variant.
         "headlines": [
             {
                 **_reading(values, gauge),
                 "degraded": alerts.is_degraded(readings, gauge),
-                "trend": trends.get(gauge.name),
+                "trend": trends.pop(gauge.name, None),
             }
             for gauge in headlines(values)
         ],

@@ -84,7 +84,7 @@ function details(model) {
   const tabs = model.windows.map(({ label }) =>
     link("", { model: model.name, window: label }, label === window?.label, label),
   );
-  const facts = [model.task, window && `${window.pairs} pairs`, model.clock && `${model.clock} UTC`];
+  const facts = [model.task, window && `${window.pairs} ${window.counted}`, model.clock && `${model.clock} UTC`];
   const about = element("small", "", facts.filter(Boolean).join(" \u00b7 "));
   const headlines = window?.headlines ?? [];
   const grid = (className, cards) => element("div", `grid ${className}`, ...cards);

@@ -12,7 +12,7 @@ from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
 from monitor.decode.mapping import Condition
 from monitor.decode.values import NULL, Values
-from monitor.metrics import common, outcomes
+from monitor.metrics import common, outcomes, ratings
 from monitor.metrics.metric import Metric, MetricSet
 from monitor.stats.totals import Totals
 
@@ -25,9 +25,13 @@ class TaskSpec:
 
     # Decoding and the join.
     outputs: Mapping[str, Role]  # a prediction needs one of these fields; each becomes a column
-    derived_columns: ClassVar[Sequence[str]] = ()  # others that `read_prediction` adds
+    other_fields: Mapping[str, Role] = {}  # those that it reads besides
+    derived_columns: Sequence[str] = ()  # the other columns that `read_prediction` adds
     label_role: ClassVar[Role] = "text"
-    label_columns: ClassVar[Sequence[str]] = ("label",)
+    label_columns: ClassVar[Sequence[str]] = ("label",)  # none if the task has no labels
+    label_is_optional: ClassVar[bool] = False  # a prediction without its own label is unlabelled
+    outcome_kind: ClassVar[str] = "event"  # of an outcome that does not say
+    watched_by_alerts: ClassVar[bool] = True
     class_columns: ClassVar[Sequence[str]] = ()  # those that hold names of classes
     allows_elapsed: ClassVar[bool] = False  # the label may be `$elapsed`
     # List columns and their items' types, if a label is the lists of all its feedback end to end.
@@ -92,7 +96,8 @@ class TaskSpec:
     def metrics(self, kind: str) -> list[Metric]:
         """The model's metrics of one kind of change."""
         if kind in self.model.outcome_names:
-            sets = [outcomes.METRICS]
+            own = ratings.METRICS if self.model.is_rating(kind) else outcomes.OF_EVENTS
+            sets = [outcomes.METRICS, own]
         else:
             sets = [own for own in (*common.SETS, *self.metric_sets) if own.kind == kind]
         return [metric for own in sets for metric in own.of(self.model)]
@@ -104,8 +109,13 @@ class TaskSpec:
 
     @classmethod
     def gauges(cls) -> set[str]:
-        shared = (own.names for own in (*common.SETS, outcomes.METRICS))
+        of_outcomes = outcomes.METRICS, outcomes.OF_EVENTS, ratings.METRICS
+        shared = (own.names for own in (*common.SETS, *of_outcomes))
         return cls.own_gauges().union(*shared, [outcomes.CORRELATION])
+
+    def output(self, columns: Columns) -> Array | None:
+        """The number that stands for each prediction where there are no labels. NaN for none."""
+        return None
 
     def watched(self) -> Watched:
         """What the alerts judge: losses of pairs, and fields other than features."""
@@ -113,7 +123,10 @@ class TaskSpec:
 
     def outcome_losses(self, name: str) -> Sequence[Loss]:
         """What the alerts judge of one outcome."""
-        return [Scores("outcome_rate", lambda columns: (columns["count"] > 0) * 1.0, 0.1)]
+        higher = self.model.outcome(name).better == "higher"
+        if self.model.is_rating(name):
+            return []
+        return [Scores("outcome_rate", _happened, 0.1, higher_is_better=higher)]
 
     def views(self, totals: Totals) -> WindowViews:
         """The status page's plots of one window's pairs, other than trends."""
@@ -122,3 +135,8 @@ class TaskSpec:
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:
         """The truth and the prediction for a user's metric. A prediction of None is skipped."""
         return pair["label"], pair["prediction"]
+
+
+def _happened(columns: Columns) -> Array:
+    happened: Array = (columns["count"] > 0) * 1.0
+    return happened

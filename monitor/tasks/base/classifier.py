@@ -1,8 +1,13 @@
-"""What binary and multiclass models share."""
+"""What classifiers share."""
 
-from monitor.core.columns import Array
+import numpy as np
+
+from monitor.config.model import DEFAULT_THRESHOLD
+from monitor.core.columns import Array, Categories
 from monitor.core.views import WindowViews
+from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
+from monitor.decode.names import spell
 from monitor.decode.values import Values
 from monitor.metrics.decisions import CONFUSION, confusion_view
 from monitor.metrics.probabilities import CALIBRATION, SCORES, calibration_curve
@@ -24,3 +29,15 @@ def read_scores(fields: Fields, name: str, values: Values, offsets: Array | None
         return fields.numbers(name, values, offsets=offsets)
     fix = "; for margins or logits set `score_type: raw`"
     return fields.numbers(name, values, 0, 1, offsets, fix)
+
+
+def thresholds(fields: Fields, columns: ColumnDraft) -> Array | float:
+    """The lowest positive score, or that of each event's version."""
+    threshold = fields.model.threshold
+    if not isinstance(threshold, dict):
+        return threshold
+    by_version = {spell(version): cut for version, cut in threshold.items()}
+    versions = columns.get("version", Categories.constant("", len(fields.view)))
+    cuts = [by_version.get(spell(name), DEFAULT_THRESHOLD) for name in versions.names]
+    each: Array = np.array(cuts)[versions.codes]
+    return each

@@ -1,0 +1,58 @@
+"""Means and percentiles of a number that each row has, such as an output or a rating."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.metrics import intervals
+from monitor.metrics.metric import Measured
+from monitor.stats.accumulators import ChangeBatch
+from monitor.stats.totals import Totals, add_by
+from monitor.stats.updates import BUCKET_ZERO, Sum, Update, buckets_of
+
+_ZERO_AND_ONE = buckets_of(np.array([0.0, 1.0])).numbers
+
+
+def summarise(batch: ChangeBatch, values: Array) -> Iterator[Update]:
+    """What `mean` and `percentiles` read. A value of NaN leaves its row out."""
+    known = ~np.isnan(values)
+    values, weights = np.where(known, values, 0.0), batch.weights * known
+    buckets = buckets_of(values)
+    yield from batch.weigh(where=known)
+    yield Sum("bucket_weight", weights, buckets)
+    yield Sum("value", weights * values, buckets)
+    yield Sum("value_squared", weights * values * values)
+
+
+def mean(totals: Totals) -> Measured:
+    """The interval is Wilson's for ones and zeros, and on the log scale if no value is negative."""
+    found, (rows, cells, _) = intervals.Mean.read(totals, "value"), totals.cells("bucket_weight")
+    signed = add_by(rows, cells < BUCKET_ZERO, totals.rows) > 0
+    graded = add_by(rows, ~np.isin(cells, _ZERO_AND_ONE), totals.rows) > 0
+    graded |= totals.sum("value") != totals.sum("value_squared")
+    wilson = intervals.wilson(found.value, found.size)
+    choices = intervals.symmetric(found), intervals.skewed(found), wilson
+    chosen = np.where(signed, 0, np.where(graded, 1, 2))
+    lower, upper = (np.choose(chosen, [np.asarray(own[end]) for own in choices]) for end in (1, 2))
+    return Measured(found.value, lower, upper)
+
+
+def percentiles(totals: Totals, levels: Sequence[int]) -> Measured:
+    """For each level, the smallest value with that share of the weight at or below it.
+
+    That is the mean of its bucket, so it is exact where values are few, as grades are.
+    """
+    rows, cells, weights = totals.cells("bucket_weight")
+    sums = totals.cells("value")
+    keys, values = rows << 32 | cells, np.zeros(len(rows))
+    _, mine, theirs = np.intersect1d(keys, sums.rows << 32 | sums.cells, True, return_indices=True)
+    values[mine] = sums.values[theirs] / weights[mine]
+    bounds = rows.searchsorted(np.arange(totals.rows + 1))
+    shares = np.array(levels) / 100 * (1 - 1e-12)
+    found = np.full((totals.rows, len(levels)), np.nan)
+    for row in np.flatnonzero(np.diff(bounds)).tolist():
+        below = weights[bounds[row] : bounds[row + 1]].cumsum()
+        if below[-1] > 0:
+            found[row] = values[bounds[row] + (below >= shares[:, None] * below[-1]).argmax(axis=1)]
+    return Measured(found, labels=[{"percentile": str(level)} for level in levels])
