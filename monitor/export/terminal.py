@@ -97,11 +97,23 @@ def _draw(table: TextTable, width: int) -> Iterator[rich.table.Table]:
         yield drawn
 
 
+def open_console(out: TextIO) -> Console:
+    console = Console(file=out, highlight=False)
+    if not console.is_terminal:
+        console.width = _WIDTH
+    return console
+
+
+def print_table(console: Console, table: TextTable) -> None:
+    console.print(Text.assemble((f"{table.title}.", "bold"), " ", (table.caption, "dim")))
+    for part in _draw(table, console.width):
+        console.print(part)
+        console.print()
+
+
 class TableReport:
     def __init__(self, out: TextIO, every: int | None) -> None:
-        self._console = Console(file=out, highlight=False)
-        if not self._console.is_terminal:
-            self._console.width = _WIDTH
+        self._console = open_console(out)
         self._every = every
         self._latest: dict[str, Readings] = {}
         self._steps: dict[str, list[_Step]] = {}
@@ -124,10 +136,4 @@ class TableReport:
             history = _history(steps, self._every, readings) if steps and self._every else ()
             for table in [*history, *_tables(readings)]:
                 if table.rows:
-                    self._print(table)
-
-    def _print(self, table: TextTable) -> None:
-        self._console.print(Text.assemble((f"{table.title}.", "bold"), " ", (table.caption, "dim")))
-        for part in _draw(table, self._console.width):
-            self._console.print(part)
-            self._console.print()
+                    print_table(self._console, table)
