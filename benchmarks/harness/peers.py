@@ -38,6 +38,7 @@ class Peer:
             "messages": loaded.messages,
             "pairs": scenario.predictions,
             "class_names": scenario.class_names,
+            "feature_names": scenario.feature_names,
             "skips": self.skips,
             "first_model": scenario.model_names[0],
         }
@@ -46,6 +47,8 @@ class Peer:
         with tempfile.TemporaryDirectory(dir=WORK) as folder:
             usage, output = run(command, {"PYTHONPATH": str(ROOT)}, Path(folder))
         wanted = {name: value for name, value in loaded.answers.items() if name not in self.skips}
+        if self is FEATURES:
+            wanted["feature_values"] = scenario.predictions * scenario.features
         oracle.check(self.title, json.loads(output.splitlines()[-1]), wanted)
         return usage
 
@@ -86,6 +89,7 @@ def _build_streams(folder: Path) -> None:
 _PATHWAY = ("pathway==0.33.0", "opentelemetry-sdk==1.39.1")
 
 RIVER = Peer("confluent-kafka + msgspec + river", "river_loop")
+FEATURES = Peer("confluent-kafka + msgspec, histograms of features", "feature_loop")
 LIMIT = Peer(
     "the limit: fetching and decoding alone", "limit", skips=("roc_auc", "log_loss", "accuracy")
 )

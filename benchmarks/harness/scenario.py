@@ -23,6 +23,7 @@ class Scenario:
     classes: int = 5
     items: int = 10
     features: int = 0
+    feature_form: Literal["numbers", "nested", "text"] = "numbers"  # nested numbers are in one map
     unused_fields: int = 0
     outcomes: bool = False
     encoding: Literal["json", "pretty", "avro", "protobuf"] = "json"
@@ -71,7 +72,8 @@ class Scenario:
         if self.task == "multiclass":
             shared["classes"] = self.class_names
         if self.features:
-            shared["features"] = self.feature_names
+            prefix = "features." * (self.feature_form == "nested")
+            shared["features"] = [prefix + name for name in self.feature_names]
         if self.slices > 100:
             shared["limits"] = {"slices": self.slices}
         models = []

@@ -50,7 +50,7 @@ def chunks(scenario: Scenario, first: int = 0) -> Iterator[Frames]:
                 "version": _choose(["v1", "v2"], random, size),
                 **own,
                 "country": _choose(_countries(scenario.slices), random, size),
-                **{name: random.lognormal(size=size).round(3) for name in scenario.feature_names},
+                **_features(scenario, random, size),
                 **_unused(scenario.unused_fields, random, size),
                 "timestamp": times,
             }
@@ -86,6 +86,17 @@ def _choose(names: list[str], random: np.random.Generator, size: int) -> pl.Seri
 
 def _countries(count: int) -> list[str]:
     return [f"{chr(65 + number % 26)}{number // 26}" for number in range(count)]
+
+
+def _features(scenario: Scenario, random: np.random.Generator, size: int) -> dict[str, Any]:
+    names = scenario.feature_names
+    if scenario.feature_form == "text":  # from 2 to 50 categories each
+        levels = [[f"level-{n}" for n in range(2 + 7 * place % 49)] for place in range(len(names))]
+        return {name: _choose(own, random, size) for name, own in zip(names, levels, strict=True)}
+    columns = {name: random.lognormal(size=size).round(3) for name in names}
+    if scenario.feature_form == "nested":
+        return {"features": pl.DataFrame(columns).to_struct()}
+    return columns
 
 
 def _unused(count: int, random: np.random.Generator, size: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import uuid
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -29,12 +30,12 @@ def finish(answers: dict[str, float]) -> NoReturn:
     os._exit(0)
 
 
-def decoders(job: Any) -> dict[str, Any]:
-    """A msgspec decoder for each stream."""
+def decoders(job: Any, features: Sequence[tuple[str, Any]] = ()) -> dict[str, Any]:
+    """A msgspec decoder for each stream. `features` are further fields of a prediction."""
     own, answer = _OWN_FIELDS[job.task]
     model = [("model", str)] * (job.models > 1)
     fields = {
-        "predictions": [("version", str), ("country", str), own, *model],
+        "predictions": [("version", str), ("country", str), own, *model, *features],
         "feedback": [answer],
         "sale": [("value", float)],
     }
