@@ -4,14 +4,12 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
     JsonValue,
-    SecretStr,
     ValidationInfo,
     model_validator,
 )
@@ -19,7 +17,6 @@ from pydantic import (
 from monitor.config.base import Duration, File, Name, PaddedNumber, Section, as_list, beside_config
 from monitor.core.columns import LARGEST
 from monitor.core.messages import FILES
-from monitor.core.times import SECOND
 
 
 def _either_spelling(given: object) -> object:
@@ -126,39 +123,3 @@ class OutcomeConfig(StreamConfig):
         default_factory=dict
     )
     """The number that each word stands for as a `value`, such as `{up: 1, down: 0}`."""
-
-
-class RegistryConfig(Section):
-    url: str
-    """The schema registry's address. With it, messages that name a schema are read with it."""
-    username: Name | None = None
-    """The user, or API key, for basic authentication."""
-    password: SecretStr | None = None
-    """The password, or API secret, for basic authentication."""
-    token: SecretStr | None = None
-    """A bearer token."""
-    ca_file: File | None = None
-    """The certificates to trust, in place of the system's."""
-    cert_file: File | None = None
-    """A client certificate, for mutual TLS."""
-    key_file: File | None = None
-    """Its private key, unless `cert_file` holds it."""
-    timeout: Duration = Field(default=5 * SECOND, gt=0)
-    """How long to wait for an answer before trying again."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        parts = urlsplit(self.url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("`url` must start with http:// or https://")
-        if "@" in parts.netloc:
-            raise ValueError("give credentials as `username` and `password`, not in `url`")
-        if (self.username is None) != (self.password is None):
-            raise ValueError("`username` and `password` go together")
-        if self.token and self.username:
-            raise ValueError("give either `token` or `username` and `password`")
-        if self.token and not re.fullmatch("[!-~]+", self.token.get_secret_value()):
-            raise ValueError("`token` has a space, a line break or a character outside ASCII")
-        if self.key_file and not self.cert_file:
-            raise ValueError("`key_file` needs `cert_file`")
-        return self
