@@ -35,6 +35,7 @@ class ModelSnapshot:
     rejects: Sequence[RejectNote]
     incidents: Sequence[Incident] = ()  # open and past ones, the oldest first
     series_limit: int | None = None  # for scrapes; reports and the page show everything
+    shadows: Sequence[str] = ()  # versions that serve nobody
 
 
 class ModelProblem(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from monitor.catalogue.entry import MODEL_PREFIX, Scope
-from monitor.export.readings import SAMPLES, Gauge, Readings
+from monitor.export.readings import Gauge, Readings
 
-DEGRADED, DRIFTED = "Degraded", "Drifted"
+DEGRADED, DRIFTED, LIMIT = "Degraded", "Drifted", "Past a limit"
 _MOST_SUBJECTS = 8
 
 
@@ -22,7 +22,7 @@ def _degradation(scope: Scope, labels: dict[str, str]) -> Alert:
     if scope.version:
         return Alert(f"{DEGRADED} by version", scope.version)
     if "limit" in labels:
-        return Alert("Past a limit", f"{metric} ({labels['limit']}, window {scope.window})")
+        return Alert(LIMIT, f"{metric} ({labels['limit']}, window {scope.window})")
     return Alert(DEGRADED, metric)
 
 
@@ -38,11 +38,6 @@ def raised(readings: Readings) -> list[Alert]:
     return list(dict.fromkeys(found))
 
 
-def is_degraded(readings: Readings, gauge: Gauge) -> bool:
-    flag = Gauge("model_degraded", (("metric", gauge.name.removeprefix(MODEL_PREFIX)),))
-    return bool(readings.pooled().get(flag))
-
-
 def sentences(alerts: Iterable[Alert]) -> list[str]:
     """One sentence for each heading, so that one incident is not shown as dozens of alerts."""
     subjects: dict[str, list[str]] = {}
@@ -53,13 +48,3 @@ def sentences(alerts: Iterable[Alert]) -> list[str]:
         + (f" and {len(names) - _MOST_SUBJECTS:,} more" if names[_MOST_SUBJECTS:] else "")
         for heading, names in subjects.items()
     ]
-
-
-def state(readings: Readings) -> str:
-    """The model's state in brief. Never "healthy", since there may be no reference yet."""
-    if readings.health("caught_up") == 0:
-        return "catching up"
-    if headings := {alert.heading for alert in raised(readings)}:
-        return "drifted" if headings == {DRIFTED} else "degraded"
-    counted = any(readings.pooled(window).get(SAMPLES) for window in readings.windows)
-    return "no alerts" if counted else "no pairs yet"

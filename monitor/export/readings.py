@@ -17,6 +17,8 @@ Labels = tuple[tuple[str, str], ...]
 class Cell(NamedTuple):
     text: str
     note: str = ""  # shown beside the text in a fainter colour; usually the interval
+    value: float | None = None  # to sort by
+    tone: str = ""  # good, warning or bad
 
 
 class Gauge(NamedTuple):
@@ -87,10 +89,15 @@ def cell(values: Values, gauge: Gauge) -> Cell:
     """A value with its interval. An undefined one is blank."""
     if gauge not in values:
         return Cell("")
-    unit = gauge.entry.unit
-    bounds = [values.get(gauge.suffixed(side)) for side in ("_lower", "_upper")]
-    ends = [format_value(bound, unit) for bound in bounds if bound is not None]
-    return Cell(format_value(values[gauge], unit), " to ".join(ends) if len(ends) == 2 else "")
+    value, unit = values[gauge], gauge.entry.unit
+    lower, upper = (values.get(gauge.suffixed(side)) for side in ("_lower", "_upper"))
+    if lower is None or upper is None:
+        return Cell(format_value(value, unit), value=value)
+    for digits in (0, 1, 2, 3, 0):  # as many more as tell the ends apart, if any do
+        text, low, high = (format_value(number, unit, digits) for number in (value, lower, upper))
+        if low != high:
+            break
+    return Cell(text, f"{low} to {high}", value)
 
 
 def window_length(label: str) -> int:

@@ -41,9 +41,9 @@ def open_report(format: str, out: TextIO, every: int | None) -> Report:
     if format == "csv":
         return _CsvReport(out, bool(every))
     if format == "html":
-        from monitor.export.page import write_page
+        from monitor.export.page.report import PageReport
 
-        return _FinalReport(out, write_page)
+        return PageReport(out, every)
     from monitor.export.prometheus import HistoryReport, write_models
 
     # Prometheus's own format holds one value for each series, so steps need OpenMetrics.

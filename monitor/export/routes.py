@@ -24,6 +24,7 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _CHUNK_BYTES = 2**16
 _SEND_SECONDS = 60
 _PAGE_SECONDS = 2.0  # how long a model's status is cached, for all viewers
+_PAGE_REST = 10  # or this many times what it took to make, so that viewers cannot slow the monitor
 
 
 def application(latest: Callable[[], Snapshot], token: str | None) -> web.Application:
@@ -124,8 +125,10 @@ class _Routes:
     def _status(self, wanted: str | None) -> bytes:
         snapshot = self._latest()
         name = wanted if any(model.name == wanted for model in snapshot.models) else None
-        made_at, body = self._statuses.get(name, (None, b""))
-        if made_at is None or time.monotonic() - made_at > _PAGE_SECONDS:
+        now, began = time.monotonic(), time.thread_time()
+        self._statuses = {key: kept for key, kept in self._statuses.items() if kept[0] > now}
+        if name not in self._statuses:
             body = page.live_status(snapshot, name).encode()
-            self._statuses[name] = (time.monotonic(), body)
-        return body
+            rest = max(_PAGE_SECONDS, _PAGE_REST * (time.thread_time() - began))
+            self._statuses[name] = (time.monotonic() + rest, body)
+        return self._statuses[name][1]

@@ -34,21 +34,20 @@ _DISTANCES = {
 _JOIN_COLUMNS = ("Accepted", "Duplicate", "Filtered", "Late", "Rejected")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TextTable:
     title: str
     columns: list[str]
     rows: list[list[Cell]]
     words: int = 1  # how many leading columns hold words rather than numbers
     caption: str = ""
+    most: int | None = None  # rows to show, unless the reader asks for all
 
 
 def _shortened(
     title: str, columns: list[str], rows: list[list[Cell]], caption: str, words: int = 1
 ) -> TextTable:
-    if len(rows) > _MOST_ROWS:
-        caption = f"{caption} Showing {_MOST_ROWS} of {len(rows):,}."
-    return TextTable(title, columns, rows[:_MOST_ROWS], words, caption)
+    return TextTable(title, columns, rows, words, caption, _MOST_ROWS)
 
 
 def metrics(readings: Readings, windows: Sequence[str]) -> list[TextTable]:
@@ -77,7 +76,7 @@ def _by_window(
         if gauge.entry.unit == "timestamp" and gauge in values:
             age = max(0, readings.model.watermark / SECOND - values[gauge])
             return Cell(f"{format_value(age, 'seconds')} ago")
-        return cell(values, gauge)
+        return cell(values, gauge)._replace(value=None)  # what reads the same is the same
 
     columns: dict[tuple[Cell, ...], list[str]] = {}
     for window in windows:
@@ -85,6 +84,10 @@ def _by_window(
         columns.setdefault(cells, []).append(window)
     rows = [[Cell(gauge.title), *cells] for gauge, *cells in zip(gauges, *columns, strict=True)]
     return TextTable(title, ["Window", *map(", ".join, columns.values())], rows, caption=caption)
+
+
+def version_cell(readings: Readings, version: str) -> Cell:
+    return Cell(version, "shadow" if version in readings.model.shadows else "")
 
 
 def versions(readings: Readings, window: str) -> TextTable:
@@ -95,7 +98,7 @@ def versions(readings: Readings, window: str) -> TextTable:
     }
     gauges = [readings.count, *headlines(gauge for values in found.values() for gauge in values)]
     rows = [
-        [Cell(version), *(cell(values, gauge) for gauge in gauges)]
+        [version_cell(readings, version), *(cell(values, gauge) for gauge in gauges)]
         for version, values in sorted(found.items())
     ]
     return TextTable("Versions", ["Version", *(gauge.title for gauge in gauges)], rows)
@@ -115,8 +118,14 @@ def worst_slices(readings: Readings, window: str) -> TextTable:
     found = {
         scope: values
         for scope, values in readings.scopes.items()
-        if scope.segment and scope.window == window and not scope.version
+        if scope.segment and scope == Scope(window, segment=scope.segment, slice=scope.slice)
     }
+    degraded = {
+        Scope(window, segment=scope.segment, slice=scope.slice)
+        for scope, values in readings.scopes.items()
+        if scope.segment and any(g.name == "model_degraded" and on for g, on in values.items())
+    }
+    found = {scope: found.get(scope, {}) for scope in (*found, *sorted(degraded))}
     present = {gauge: 0.0 for values in found.values() for gauge in values}
     if (by := lead(readings, present)) is None:
         return TextTable("Worst slices", [], [])
@@ -127,10 +136,10 @@ def worst_slices(readings: Readings, window: str) -> TextTable:
         return by not in values, values.get(count, 0) < _FEW_PAIRS, (sign or -1) * values.get(by, 0)
 
     gauges = list(dict.fromkeys([count, by, *headlines(present)]))
-    rows = [
-        [Cell(scope.segment), Cell(scope.slice), *(cell(found[scope], g) for g in gauges)]
-        for scope in sorted(found, key=badness)
-    ]
+    rows = []
+    for scope in sorted(found, key=lambda scope: (scope not in degraded, badness(scope))):
+        name = Cell(scope.slice, "degraded", tone="bad") if scope in degraded else Cell(scope.slice)
+        rows.append([Cell(scope.segment), name, *(cell(found[scope], g) for g in gauges)])
     columns = ["Segment", "Slice", *(gauge.title for gauge in gauges)]
     few = f"slices with under {_FEW_PAIRS} {count.title.lower()} come last."
     caption = f"By {by.title}{'' if sign else ', highest first'}; {few}"
@@ -218,4 +227,4 @@ def rejects(readings: Readings) -> TextTable:
 
 
 def _count(count: float) -> Cell:
-    return Cell(format_value(count, "count"))
+    return Cell(format_value(count, "count"), value=count)

@@ -33,19 +33,24 @@ def inert_cell(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def format_value(value: float, unit: Unit = "number") -> str:
-    """About four significant digits, without ever rounding a small value to zero.
+def format_value(value: float, unit: Unit = "number", more_digits: int = 0) -> str:
+    """About four significant digits, without ever rounding a value to 0 or up to 1.
 
     >>> format_value(0.91234, "ratio"), format_value(1234567.8), format_value(5400, "seconds")
     ('0.912', '1,234,568', '1.5 h')
+    >>> format_value(0.9998), format_value(0.999996), format_value(1.0)
+    ('0.9998', '0.999996', '1.000')
     """
     size = abs(value)
     if unit == "seconds":
         name, length = next((pair for pair in _DURATIONS if size >= pair[1]), ("s", 1))
-        return f"{round(value / length, 1):g} {name}"
+        return f"{round(value / length, 1 + more_digits):g} {name}"
     if size >= 1e12 or 0 < size < 1e-4:
-        return f"{value:.3g}"
+        return f"{value:.{3 + more_digits}g}"
     if unit in ("count", "flag") and value == int(value):
         return f"{value:,.0f}"
     magnitude = math.floor(math.log10(float(f"{size:.3g}"))) if size else -1
-    return f"{value:,.{max(0, (2 if size < 1 else 3) - magnitude)}f}"
+    decimals = max(0, (2 if size < 1 and magnitude else 3) - magnitude)
+    if 1e-9 < 1 - size < 1e-3:
+        decimals = -math.floor(math.log10(1 - size) + 1e-6)
+    return f"{value:,.{decimals + more_digits}f}"

@@ -17,6 +17,7 @@ def model(name="fraud", text="v1", accuracy=0.9, degraded=0, slices=None):
     samples = [
         sample("monitor_events_total", 1234, stream="predictions", outcome="accepted"),
         sample("monitor_waiting", 34, stream="predictions"),
+        sample("model_judged", 1),
         sample("model_degraded", degraded, metric="accuracy"),
         sample("model_degraded", degraded, metric="accuracy", version=text),
         sample("model_incidents", 3, metric="accuracy"),

@@ -139,7 +139,7 @@ def test_only_the_chosen_model_has_its_views_made():
     other = replace(model("other", degraded=1), views=None)
     with serving(snapshot(other, model("a/b c"))) as address:
         models = json.loads(get(address, "/status.json?model=a%2Fb+c")[1])["models"]
-    assert [(m["state"], "windows" in m) for m in models] == [
+    assert [(m["states"][0]["text"], "windows" in m) for m in models] == [
         ("degraded", False),
         ("no alerts", True),
     ]

@@ -1,149 +1,151 @@
-// Lays out the status. The address's fragment holds the chosen model and window.
+// Keeps the status fresh and lays out the page. The address's fragment holds the model and window.
 
 const REFRESH_MS = 3000;
-const byId = (id) => document.getElementById(id);
+const HIDDEN_REFRESH_MS = 20_000; // only the tab's title is seen
+const PATIENCE_MS = 10_000;
+const GIVE_UP_MS = 60_000;
+const OLD_SECONDS = 60;
+const FEW_MODELS = 8;
+const TONES = ["bad", "warning", "unknown", "good"];
+const NO_MODELS = "No models report here. In a cluster, open the page of the worker that owns shard 0.";
+const STALE = { text: "not current", tone: "unknown" };
+
 const chosen = () => new URLSearchParams(location.hash.slice(1));
 const saved = JSON.parse(byId("status").textContent);
 let latest = saved;
+let failure = null; // why the last request brought nothing
+let opened = null; // the model that the page opened on, when the address names none
 
 function link(className, choice, current, ...children) {
-  const made = element("a", className, ...children);
-  made.href = `#${new URLSearchParams(choice)}`;
-  if (current) made.setAttribute("aria-current", "true");
-  return made;
+  const href = `#${new URLSearchParams(Object.entries(choice).filter(([, value]) => value))}`;
+  return having({ href, "aria-current": current && "true" }, element("a", className, ...children));
 }
 
-function card(className, title, caption, ...body) {
-  const heading = element("h3", "", title, caption && element("small", "", caption));
-  return element("section", `card ${className}`, heading, ...body);
+function staleness() {
+  if (failure) return failure;
+  return latest?.age > OLD_SECONDS ? `The monitor has had no new results for ${latest.age} s.` : null;
 }
 
-const badge = (state) => element("span", `badge ${state.replaceAll(" ", "-")}`, state);
-const notice = (kind, lines) =>
-  lines.length ? element("ul", `notice ${kind}`, ...lines.map((l) => element("li", "", l))) : "";
+// Old numbers can still show that something was wrong, but not that all is well.
+const states = (model) => (staleness() ? [...model.states.filter(isAlert), STALE] : model.states);
+const isAlert = ({ tone }) => tone === "bad" || tone === "warning";
+const badges = (model) => states(model).map(({ text, tone }) => element("span", `badge ${tone}`, text));
+const urgency = (model) => TONES.indexOf(states(model)[0].tone);
 
-function glance({ name, task, state, window, lead }, current) {
+function glance(model, current) {
+  const { name, task, window, lead } = model;
   const value = lead
-    ? [element("b", "", lead.value), element("small", "", `${lead.title}, window ${window}`)]
+    ? [element("b", "", lead.value), element("small", "", `${lead.title}, ${window}`)]
     : [element("b", "", "\u2013"), element("small", "", task)];
-  const top = element("div", "spread", element("strong", "", name), badge(state));
-  return link("card glance", { model: name }, current, top, element("div", "value", ...value));
+  const top = element("div", "spread", element("strong", "", name), element("span", "", ...badges(model)));
+  const choice = { model: name, window: chosen().get("window") };
+  return keyed(name, link("card glance", choice, current, top, element("div", "value", ...value)));
 }
 
-function headline({ title, definition, value, interval, baseline, degraded, trend }) {
-  const note = interval && element("small", "", interval);
-  const made = card(
-    degraded ? "alarmed" : "",
-    title,
-    baseline && `baseline ${baseline}`,
-    element("div", "value", element("b", "", value), note),
-    trend && trendPlot(trend, degraded ? "bad" : "series-0"),
-  );
-  made.firstChild.title = definition;
-  return made;
+// Such as "fraud degraded, 3 learning".
+function overview(models) {
+  const names = new Map();
+  for (const model of [...models].sort((a, b) => urgency(a) - urgency(b))) {
+    const [{ text, tone }] = states(model);
+    if (tone !== "good") names.set(text, [...(names.get(text) ?? []), model.name]);
+  }
+  const parts = [...names].map(([text, own]) => `${own.length > 1 ? own.length : own[0]} ${text}`);
+  return parts.join(", ") || (models.length ? "No alerts" : "No models");
 }
 
-function plotCards({ roc, precision_recall: recall, calibration, confusion, residuals }) {
-  const any = (curves) => Object.keys(curves).length > 0;
-  const diagonal = true;
-  return [
-    confusion &&
-      card(confusion.classes.length > 4 ? "wide" : "", "Confusion matrix", "", heatMap(confusion)),
-    any(roc) && card("", "ROC", "", curvePlot(roc, "False positive rate", "Recall", { diagonal })),
-    any(recall) && card("", "Precision and recall", "", curvePlot(recall, "Recall", "Precision")),
-    calibration &&
-      card(
-        "",
-        "Calibration",
-        "",
-        curvePlot({ calibration }, "Probability", "Observed rate", { diagonal, dots: true }),
-      ),
-    residuals && card("", "Residuals", "The outer bars hold the tails.", histogramPlot(residuals)),
-  ];
+function drawHeader(models, problems) {
+  const stale = staleness();
+  const state = stale ? "Not current" : problems.length ? "Not ready" : "";
+  const summary = [state, !stale && overview(models)].filter(Boolean).join(": ");
+  document.title = `${saved ? "Replay report" : summary} \u00b7 Model monitor`;
+  document.body.classList.toggle("stale", Boolean(stale));
+  const time = saved ? "Replay report" : latest ? `Updated ${utc(latest.time)} UTC` : "";
+  patch(byId("freshness"), [new Text(time)]);
+  const warning = stale && `${stale}${latest ? " These numbers are not current." : ""}`;
+  patch(byId("problems"), [notice("bad", warning ? [warning] : problems)]);
 }
 
-function tableCard({ title, caption, columns, rows, words }) {
-  const row = (tag, cells) =>
-    element(
-      "tr",
-      "",
-      ...cells.map(([text, note], i) =>
-        element(tag, i < words ? "" : "number", text, note && element("small", "", note)),
-      ),
-    );
-  const head = element("thead", "", row("th", columns.map((name) => [name])));
-  const body = element("tbody", "", ...rows.map((cells) => row("td", cells)));
-  const table = element("div", "scroll", element("table", "list", head, body));
-  table.dataset.name = title;
-  return card("", title, caption, table);
-}
-
-function details(model) {
-  const find = (label) => model.windows.find((window) => window.label === label);
-  const window = find(chosen().get("window")) ?? find(model.window);
-  const tabs = model.windows.map(({ label }) =>
-    link("", { model: model.name, window: label }, label === window?.label, label),
-  );
-  const facts = [model.task, window && `${window.pairs} ${window.counted}`, model.clock && `${model.clock} UTC`];
-  const about = element("small", "", facts.filter(Boolean).join(" \u00b7 "));
-  const headlines = window?.headlines ?? [];
-  const grid = (className, cards) => element("div", `grid ${className}`, ...cards);
-  return [
-    element(
-      "div",
-      "spread title",
-      element("h2", "", model.name, about),
-      element("div", "tabs", element("small", "", "Window"), ...tabs),
-    ),
-    notice(model.state === "degraded" ? "bad" : "warning", model.alerts),
-    headlines.length ? "" : element("p", "card empty", "No pairs in this window."),
-    grid("trends", headlines.filter(({ trend }) => trend).map(headline)),
-    grid("tiles", headlines.filter(({ trend }) => !trend).map(headline)),
-    window ? grid("plots", plotCards(window.plots)) : "",
-    grid("tables", [...(window?.tables ?? []), ...model.tables].map(tableCard)),
-    grid("tables", model.metrics.map(tableCard)),
-  ];
+function drawModels(models, current) {
+  const many = models.length > FEW_MODELS;
+  const text = many ? byId("find").value.trim().toLowerCase() : "";
+  const words = (model) => [model.name, ...model.labels, ...states(model).map((state) => state.text)];
+  const listed = models.filter((model) => words(model).join(" ").toLowerCase().includes(text));
+  if (many) listed.sort((a, b) => urgency(a) - urgency(b));
+  document.body.classList.toggle("many", many);
+  patch(byId("count"), [new Text(`${listed.length} of ${models.length} models`)]);
+  patch(byId("models"), listed.map((model) => glance(model, model === current)));
 }
 
 function draw() {
-  const { time, problems, models } = latest;
-  const model = models.find(({ name }) => name === chosen().get("model")) ?? models[0];
-  const focused = document.activeElement.getAttribute("href");
-  const tables = () => [...document.querySelectorAll("[data-name]")];
-  const scrolled = new Map(tables().map((table) => [table.dataset.name, table.scrollLeft]));
-  byId("freshness").textContent = saved ? "Replay report" : `Updated ${utc(time)} UTC`;
-  byId("problems").replaceChildren(notice("bad", problems));
-  byId("models").replaceChildren(...models.map((other) => glance(other, other === model)));
-  if (model?.windows) {
-    discardPlots();
-    byId("model").replaceChildren(...details(model));
-  }
-  // A refresh must not take the reader's place away.
-  for (const table of tables()) table.scrollLeft = scrolled.get(table.dataset.name) ?? 0;
-  [...document.links].find((a) => a.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  const { problems = [], models = [] } = latest ?? {};
+  opened = models.some(({ name }) => name === opened) ? opened : (latest?.opens_on ?? models[0]?.name);
+  const name = chosen().get("model") ?? opened;
+  const model = models.find((model) => model.name === name);
+  const focused = document.activeElement;
+  drawHeader(models, problems);
+  drawModels(models, model);
+  const say = (text) => [keyed("nothing", element("p", "card empty", text))];
+  if (model?.windows) patch(byId("model"), details(model, chosen().get("window"), badges(model)));
+  else if (model) patch(byId("model"), say(staleness() ? `${name} cannot be shown now.` : `Loading ${name}\u2026`));
+  else if (models.length) patch(byId("model"), say(`This monitor has no model named \u201c${name}\u201d.`));
+  else patch(byId("model"), latest && !problems.length ? say(NO_MODELS) : []);
+  drawPlots();
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // it was moved
 }
 
-async function refresh() {
+// Whatever is in between may answer in the monitor's place, with any status and any body.
+async function fetchStatus(signal) {
   const address = new URL("status.json", location.origin + location.pathname);
-  address.searchParams.set("model", chosen().get("model") ?? "");
+  address.searchParams.set("model", chosen().get("model") ?? opened ?? "");
+  const response = await fetch(address, { signal }).catch(() => null);
+  if (!response) throw new Error("The monitor does not answer.");
+  if (!response.ok) throw new Error(`The monitor's address answers with error ${response.status}.`);
+  const status = await response.json().catch(() => null);
+  const sound = Array.isArray(status?.models) && Array.isArray(status.problems) && status.time;
+  if (!sound) throw new Error("The monitor's address answers with something else.");
+  if (status.page !== document.body.dataset.version) location.reload(); // after an upgrade
+  return status;
+}
+
+let request, nextRefresh;
+async function refresh() {
+  request?.abort();
+  clearTimeout(nextRefresh);
+  const own = (request = new AbortController());
+  const timers = [
+    setTimeout(() => own === request && show(latest, failure ?? "The monitor is slow to answer."), PATIENCE_MS),
+    setTimeout(() => own.abort(), GIVE_UP_MS),
+  ];
+  const outcome = await fetchStatus(own.signal).then(
+    (status) => [status, null],
+    (error) => [latest, error.message],
+  );
+  timers.forEach(clearTimeout);
+  if (own !== request) return;
+  nextRefresh = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : REFRESH_MS);
+  show(...outcome);
+}
+
+function show(status, why) {
+  [latest, failure] = [status, why];
   try {
-    const response = await fetch(address, { signal: AbortSignal.timeout(30_000) });
-    latest = await response.json();
-  } catch {
-    const problem = "The monitor does not answer. These numbers are not current.";
-    byId("problems").replaceChildren(notice("bad", [problem]));
-    return;
+    draw();
+  } catch (error) {
+    failure = "The page cannot show the monitor's answer.";
+    drawHeader([], []);
+    throw error;
   }
+}
+
+addEventListener("hashchange", () => {
   draw();
-}
-
-async function keepFresh() {
-  const reading = !getSelection().isCollapsed || document.querySelector(".plot:hover");
-  if (!latest || !(document.hidden || reading)) await refresh();
-  setTimeout(keepFresh, REFRESH_MS);
-}
-
-addEventListener("hashchange", saved ? draw : refresh);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => latest && draw());
+  if (!saved) refresh();
+});
+addEventListener("resize", drawPlots);
+byId("find").addEventListener("input", draw);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 if (saved) draw();
-else keepFresh();
+else {
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  refresh();
+}

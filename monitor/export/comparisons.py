@@ -1,0 +1,52 @@
+"""Which version is better: a table of differences and verdicts."""
+
+from monitor.catalogue.entry import MODEL_PREFIX, Scope
+from monitor.export.readings import Cell, Gauge, Readings, Values, cell, headlines
+from monitor.export.summary import TextTable, version_cell
+from monitor.export.text import format_value
+
+_BASES = {"ids": "on the same ids", "time": "over the same time"}
+_VERDICTS = {1: ("better", "good"), -1: ("worse", "bad")}
+
+
+def comparisons(readings: Readings, window: str) -> TextTable:
+    """A row for each version and headline metric. Verdicts do not depend on the window."""
+    rows = []
+    for scope, values in sorted(readings.scopes.items()):
+        if not scope.version or scope != Scope(window, scope.version):
+            continue
+        verdicts = readings.scopes.get(Scope(version=scope.version), {})
+        for against in sorted({dict(gauge.variant).get("against", "") for gauge in values} - {""}):
+            names = [version_cell(readings, version) for version in (scope.version, against)]
+            for gauge in headlines(values):
+                if (gap := _against(gauge.suffixed("_difference"), against)) in values:
+                    verdict = _verdict(verdicts, gauge, against)
+                    rest = [Cell(gauge.title), verdict, cell(values, gap), _pairs(values, gap)]
+                    rows.append([*names, *rest])
+    rows.sort(key=lambda row: (row[0].text, not row[3].tone))
+    columns = ["Version", "Against", "Metric", "Verdict", "Difference", "Compared"]
+    caption = "Act on the verdict: unlike an interval, it holds however often you look."
+    return TextTable("Which version is better", columns, rows, 4, caption, most=12)
+
+
+def _against(gauge: Gauge, version: str, **more: str) -> Gauge:
+    labels = {**dict(gauge.variant), "against": version, **more}
+    return Gauge(gauge.name, tuple(sorted(labels.items())))
+
+
+def _verdict(verdicts: Values, gauge: Gauge, against: str) -> Cell:
+    metric = gauge.name.removeprefix(MODEL_PREFIX)
+    found = verdicts.get(_against(Gauge("model_verdict", gauge.variant), against, metric=metric))
+    if found is None:
+        return Cell("")
+    text, tone = _VERDICTS.get(int(found), ("not known yet", ""))
+    return Cell(text, value=found, tone=tone)
+
+
+def _pairs(values: Values, gap: Gauge) -> Cell:
+    labels = dict(gap.variant)
+    for basis, words in _BASES.items() if "outcome" not in labels else ():
+        gauge = _against(Gauge("model_compared_samples"), labels["against"], basis=basis)
+        if gauge in values:
+            return Cell(format_value(values[gauge], "count"), words, values[gauge])
+    return Cell("")
