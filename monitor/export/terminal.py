@@ -12,6 +12,7 @@ from rich.text import Text
 from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import NEVER, format_instant
 from monitor.export import alerts, summary
+from monitor.export.comparisons import comparisons
 from monitor.export.left_out import left_out_sentences
 from monitor.export.readings import Cell, Gauge, Readings, cell, headlines, window_length
 from monitor.export.summary import TextTable
@@ -58,7 +59,8 @@ def _history(steps: Sequence[_Step], length: int, readings: Readings) -> Iterato
 def _tables(readings: Readings) -> Iterator[TextTable]:
     whole = readings.whole
     yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != whole))
-    for build in (summary.confusion, summary.worst_classes, summary.versions, summary.worst_slices):
+    of_classes = summary.confusion, summary.worst_classes
+    for build in (*of_classes, summary.versions, comparisons, summary.worst_slices):
         table = build(readings, whole)
         yield replace(table, title=f"{table.title}, window {whole}")
     yield summary.incidents(readings)
@@ -105,6 +107,9 @@ def open_console(out: TextIO) -> Console:
 
 
 def print_table(console: Console, table: TextTable) -> None:
+    if table.most and len(table.rows) > table.most:
+        caption = f"{table.caption} Showing {table.most} of {len(table.rows):,}."
+        table = replace(table, rows=table.rows[: table.most], caption=caption)
     console.print(Text.assemble((f"{table.title}.", "bold"), " ", (table.caption, "dim")))
     for part in _draw(table, console.width):
         console.print(part)

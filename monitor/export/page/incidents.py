@@ -45,9 +45,11 @@ def _alert_gauge(name: str, gauge: Gauge) -> Gauge:
 def open_incident(readings: Readings) -> dict[str, Any] | None:
     """The most urgent open incident. Broken fields, slices, versions and drift may explain it."""
     still_open = sorted((i for i in readings.model.incidents if i.closed is None), key=_rank)
-    limits = alerts.sentences(a for a in alerts.raised(readings) if a.heading == alerts.LIMIT)
-    if not still_open:
-        return {"tone": "bad", "lead": limits[0], "causes": [], "more": []} if limits else None
+    firing = alerts.raised(readings)
+    if not still_open:  # a fixed limit is no incident
+        first, *others = alerts.sentences(firing) or [""]
+        return {"tone": "bad", "lead": first, "causes": [], "more": others} if first else None
+    limits = alerts.sentences(alert for alert in firing if alert.heading == alerts.LIMIT)
     lead, *rest = still_open
     causes: list[str] = []
     if lead.kind == "degraded":
