@@ -95,6 +95,11 @@ class Decoder:
             found.append([(row, ", ".join(texts)) for row, kept, *texts in events if kept])
         return found
 
+    def objects(self, rows: Messages | pl.DataFrame, field: str) -> list[Any]:
+        """The first stream's field as Python objects, for the events that `spellings` lists."""
+        view, screen = select_events(self._batches(rows)[0], self._mappings[0])
+        return to_objects(Fields(self._mappings[0], view, screen).get(field)[screen.kept])
+
     @property
     def columns(self) -> Wanted:
         """The columns of a file that are read. A nested path names its whole text and its root."""

@@ -1,163 +1,236 @@
 """Works out a model's settings from samples of its streams."""
 
 import re
-from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.config import Config, StreamConfig, parse_model
+from monitor.config import Config, parse_model
+from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS
-from monitor.core.times import parse_duration
-from monitor.inspect.fields import SeenField, survey
-from monitor.inspect.findings import scores_are_reversed
-from monitor.inspect.guesses import (
-    Guess,
-    Unused,
-    class_settings,
-    find_label,
-    guess_model,
-    in_class_order,
-    task_of,
-)
-from monitor.inspect.ids import find_ids
-from monitor.inspect.presets import find_preset, open_stream
+from monitor.core.notation import TimeNotation
+from monitor.decode.mapping import StreamMapping, preset_of
+from monitor.decode.objects import from_objects
+from monitor.decode.timestamps import timestamps
+from monitor.inspect import names
+from monitor.inspect.choices import NONE, Choices, Undecided, set_flag
+from monitor.inspect.fields import SeenField
+from monitor.inspect.guess import Guess, Table, guess_model
+from monitor.inspect.logged import guess_logged, logged_labels, logged_side_by_side
+from monitor.inspect.pairing import choose_ids, choose_time, paths_of, side_by_side, source_of
+from monitor.inspect.presets import find_preset, open_stream, reads_fields
+from monitor.inspect.refine import refine
 from monitor.inspect.samples import Origin
-from monitor.inspect.streams import SampledStream, meet
+from monitor.inspect.streams import SampledStream, Source
 
 Settings = dict[str, Any]
 
-_WAITS = "1m 5m 15m 1h 6h 1d 3d 7d 14d 30d 60d 90d 180d 365d".split()  # noqa: SIM905
-_USUAL_WAIT = "1d"
-_OWN_NAMES = {"id", "timestamp", "version", "weight", "score", "prediction", "label", "items"}
-_KIND = re.compile(r"(^|_)(type|kind|event|action)(_name)?$")
+_CHANGES = {
+    **dict.fromkeys(("insert", "create", "load", "read", "i", "c", "r"), "insert"),
+    **dict.fromkeys(("update", "replace", "u"), "update"),
+    **dict.fromkeys(("delete", "remove", "d"), "delete"),
+}
 _PREDICTION_KIND = re.compile(r"predict|infer|scor|impression|rank|response", re.IGNORECASE)
 
 
-def draft_model(config: Config, origins: dict[str, Origin]) -> Settings:
-    """`config` gives the connection settings."""
-    predictions, feedback = origins[PREDICTIONS], origins.get(FEEDBACK)
-    streams: dict[str, Settings] = {}
-    for label, origin in origins.items():
-        if not any(len(table.rows) for table in origin.sample(None).tables):
-            raise MonitorError(f"there are no events in {origin.title}")
-        streams[label] = {} if origin.is_file else {"topic": origin.name}
-        if preset := find_preset(config, label, origin):
-            streams[label]["preset"] = preset
-    if predictions == feedback and "preset" not in streams[PREDICTIONS]:
-        streams[PREDICTIONS]["where"], streams[FEEDBACK]["where"] = _tell_apart(config, predictions)
+class Draft(NamedTuple):
+    model: Settings
+    streams: list[SampledStream]  # the samples as the draft reads them
+    notes: list[str]
 
+
+def draft_model(config: Config, origins: dict[str, Origin], choices: Choices) -> Draft:
+    """`config` gives the connection settings. Raises `Undecided` rather than guess blindly."""
+    streams = _find_streams(config, origins, choices)
     opened = {
         label: open_stream(config, "regression", label, streams[label], origin)
         for label, origin in origins.items()
     }
-    guess, fields = _guess(opened)
-    name = re.split(r"[._-]?(?:predictions?|scores)|\.", Path(predictions.name).name)[0]
+    guess, fields = _guess(opened, choices)
+    stem = Path(origins[PREDICTIONS].name).name
+    name = re.split(r"[._-]?(?:predictions?|scores)|[.*?]", stem)[0]
     model: Settings = {"name": name or "model", "task": guess.task, **streams}
-    for key in ("segments", "features"):
-        guess.model[key] = [_short(path, fields[PREDICTIONS]) for path in guess.model.get(key, ())]
+    for key in guess.settings.keys() & {"segments", "features"}:
+        guess.settings[key] = [_short(path, fields[PREDICTIONS]) for path in guess.settings[key]]
     for label, paths in fields.items():
-        mapped = {name: path for name, path in paths.items() if name != path}
-        if label == PREDICTIONS and "weight" in opened[label].fields:
-            mapped["weight"] = "weight"  # it applies anyway, which could come as a surprise
-        if mapped:
-            model[label]["fields"] = mapped
-    if feedback and guess.task == "binary" and not guess.labels and "preset" not in model[FEEDBACK]:
-        model[FEEDBACK]["constants"] = {"label": 1}
-    model |= {key: value for key, value in guess.model.items() if value != []}
-    return _refine(config, model, origins)
+        model[label]["fields"] = paths
+    if guess.positives_only:
+        model[FEEDBACK]["constants"] = {"label": guess.settings.get("classes", [0, 1])[1]}
+    model |= {key: value for key, value in guess.settings.items() if value != []}
+    _merge(model, choices.settings)
+
+    def read() -> list[SampledStream]:
+        parsed = parse_model(model)
+        return [SampledStream(config, parsed, *s, origins[s[0]]) for s in parsed.streams]
+
+    _switch_off_namesakes(model, read())
+    notes = [*guess.notes, *refine(model, guess, choices, read)]
+    for stream in (model[label] for label in origins):
+        # `weight` applies under its own name too, but that could come as a surprise.
+        paths = stream.pop("fields").items()
+        if mapped := {role: path for role, path in paths if role != path or role == "weight"}:
+            stream["fields"] = mapped
+    return Draft(model, read(), notes)
 
 
-def read_with(
-    config: Config, settings: Settings, origins: dict[str, Origin]
-) -> list[SampledStream]:
-    model = parse_model(settings)
-    return [SampledStream(config, model, *stream, origins[stream[0]]) for stream in model.streams]
+def _merge(settings: Settings, more: Any) -> None:
+    for key, value in more.items():
+        if isinstance(value, dict) and isinstance(settings.get(key), dict):
+            _merge(settings[key], value)
+        else:
+            settings[key] = value
 
 
-def _guess(streams: dict[str, SampledStream]) -> tuple[Guess, dict[str, Settings]]:
+def _find_streams(config: Config, origins: dict[str, Origin], choices: Choices) -> Settings:
+    streams: Settings = {}
+    for label, origin in origins.items():
+        if not any(len(table.rows) for table in origin.sample(None).tables):
+            raise MonitorError(f"there are no events in {origin.title}")
+        streams[label] = {} if origin.is_file else {"topic": origin.name}
+        if preset := find_preset(config, label, origin, streams[PREDICTIONS].get("preset")):
+            streams[label]["preset"] = preset
+        elif where := _without_deletes(open_stream(config, "regression", label, {}, origin)):
+            streams[label]["where"] = where
+        if isinstance(given := choices.settings.get(label), dict):
+            _merge(streams[label], given)
+    ours = streams[PREDICTIONS]
+    shared = origins[PREDICTIONS] is origins.get(FEEDBACK)
+    if shared and not reads_fields(ours.get("preset")):
+        both = open_stream(
+            config, "regression", PREDICTIONS, {**ours, "where": {}}, origins[FEEDBACK]
+        )
+        if not all("where" in stream for stream in streams.values()):
+            for stream, where in zip(streams.values(), _tell_apart(both, streams), strict=True):
+                stream.setdefault("where", where)
+    return streams
+
+
+def _without_deletes(stream: SampledStream) -> Settings:
+    """A `where` for change events that have no preset: a deleted row is no event."""
+    for found in stream.fields.values():
+        kinds = {text: text.lower() for text in found.texts}
+        if found.path == "__deleted":
+            return {found.path: [None, False]}
+        if len(kinds) > 1 and set(kinds.values()) <= _CHANGES.keys():
+            wanted = {"insert", "update"} if stream.label == FEEDBACK else {"insert"}
+            if kept := [text for text, kind in kinds.items() if _CHANGES[kind] in wanted]:
+                named = found.says({"op", "operation"}) or min(map(len, kinds)) > 1
+                return {found.path: sorted(kept)} if named else {}
+    return {}
+
+
+def _tell_apart(both: SampledStream, streams: Settings) -> tuple[Settings, Settings]:
+    """The `where` of the predictions and of the feedback, when they share a topic."""
+    for found in filter(_is_kind, both.fields.values()):
+        ours = [kind for kind in found.texts if _PREDICTION_KIND.search(kind)]
+        others = [kind for kind in found.texts if kind not in ours]
+        if ours and others:
+            for label, kinds in ((PREDICTIONS, ours), (FEEDBACK, others)):
+                if len(kinds) > 1 and "where" not in streams[label]:
+                    raise _which_kind(label, found, kinds)
+            return {found.path: ours[0]}, {found.path: others[0]}
+    raise MonitorError(
+        f"found no field in {both.origin.title} that tells predictions from feedback; give "
+        "--set predictions.where.PATH=VALUE and --set feedback.where.PATH=VALUE"
+    )
+
+
+def _is_kind(found: SeenField) -> bool:
+    named = bool(names.KIND.intersection(found.words[-2:])) and not names.is_id(found.words)
+    return named and 1 < len(found.texts) <= 20
+
+
+def _which_kind(label: str, found: SeenField, kinds: list[str]) -> Undecided:
+    key = f"{label}.where.{found.path}"
+    readings = {f"only {kind!r}": set_flag(key, kind) for kind in kinds}
+    return Undecided(
+        f"which events are the {label}", readings | {"all of them": set_flag(key, kinds)}
+    )
+
+
+def _guess(streams: dict[str, SampledStream], choices: Choices) -> tuple[Guess, Settings]:
     """The guess, and the paths of each stream's fields."""
-    unused = {label: Unused(stream.fields.values()) for label, stream in streams.items()}
-    plain = [label for label, stream in streams.items() if not stream.settings.preset]
-    fields: dict[str, Settings] = {label: {} for label in streams}
-    ids: dict[str, str] = {}
-    if FEEDBACK in streams and plain:
-        if not (found := find_ids(streams[PREDICTIONS], streams[FEEDBACK])):
-            raise MonitorError("found no field that could be an id in both streams")
-        ids = {PREDICTIONS: found.predictions, FEEDBACK: found.answers}
+    predictions, answers = streams[PREDICTIONS], streams.get(FEEDBACK)
+    plain = [label for label, stream in streams.items() if not reads_fields(stream.settings.preset)]
+    fields: Settings = {label: {} for label in streams}
+    seen, sources = _lay_out(predictions, answers, choices)
     for label in plain:
-        stream, rest = streams[label], unused[label]
-        rest.fields = [f for f in rest.fields if f.path not in stream.settings.where]
-        if label in ids:
-            fields[label]["id"] = ids[label]
-            rest.take([stream.fields[ids[label]]])
-        if (time := rest.take_time()) and stream.origin.is_file:
+        stream, parts = streams[label], paths_of(sources.get(label, ()))
+        if parts:
+            fields[label]["id"] = None if parts == [NONE] else parts if parts[1:] else parts[0]
+        told = choices.fields.get("timestamp" if label == PREDICTIONS else f"{label}.timestamp")
+        if told:
+            fields[label]["timestamp"] = None if told == NONE else told
+        elif _needs_time(stream) and (time := choose_time(seen[label], parts)):
             fields[label]["timestamp"] = time.path
+        # A part of an id, such as a store, may still be a segment.
+        used = [*stream.settings.where, *parts * (len(parts) == 1 or label == FEEDBACK)]
+        seen[label] = [found for found in seen[label] if found.path not in used]
 
-    answering = FEEDBACK if FEEDBACK in streams else PREDICTIONS
-    if PREDICTIONS in plain and answering in plain:
-        guess = guess_model(unused[PREDICTIONS], unused[answering])
-    else:
-        guess = _guess_for_preset(streams[answering], unused[answering])
-    fields[PREDICTIONS] |= guess.predictions
-    fields[answering] |= guess.labels
+    table = Table(seen[PREDICTIONS], seen.get(FEEDBACK), choices)
+    table.times = [_instants(found) for found in table.outputs if found.is_time][:3]
+    guess = guess_model(table) if PREDICTIONS in plain else guess_logged(table)
+    if answers and "label" not in guess.labels and not answers.settings.where:
+        for found in table.answers:  # else a click and an impression would count alike
+            if _is_kind(found) or (
+                found.is_flag and len(found.texts) > 1 and not guess.positives_only
+            ):
+                raise _which_kind(FEEDBACK, found, list(found.texts))
+    fields[PREDICTIONS] |= guess.outputs
+    if not answers or FEEDBACK in plain:
+        fields[FEEDBACK if answers else PREDICTIONS] |= guess.labels
     return guess, fields
 
 
-def _guess_for_preset(answers: SampledStream, unused: Unused) -> Guess:
-    """A preset reads the output of any task, so the labels tell which it is."""
-    if answers.label == PREDICTIONS:
-        raise MonitorError(
-            f"these {answers.settings.preset} events hold no labels; give --feedback"
-        )
-    paths = {}
-    if answers.settings.preset:
-        if not (labels := list(answers.texts("label"))):
-            return Guess("ranking")
-        label: SeenField | None = SeenField("label", labels, 1)
-    elif label := find_label(unused):
-        paths["label"] = label.path
-    task = task_of(label)
-    classes = label.texts if label else Counter({"1": 1})
-    listed = {"classes": in_class_order(classes)} if task == "multiclass" else {}
-    return Guess(task, {}, paths, class_settings(task, classes) | listed)
+def _lay_out(
+    predictions: SampledStream, answers: SampledStream | None, choices: Choices
+) -> tuple[dict[str, list[SeenField]], dict[str, Source]]:
+    """Each stream's fields, with a row for each of some predictions, and where its id is."""
+    if reads_fields(predictions.settings.preset):
+        return logged_side_by_side(predictions, answers, choices)
+    if not answers:
+        told = {PREDICTIONS: source_of(choices.fields["id"])} if "id" in choices.fields else {}
+        return {PREDICTIONS: list(predictions.fields.values())}, told
+    ids = choose_ids(predictions, answers, choices)
+    ours, theirs = side_by_side(predictions, answers, ids)
+    sources = {PREDICTIONS: ids.predictions, FEEDBACK: ids.answers}
+    if reads_fields(answers.settings.preset):
+        theirs = logged_labels(answers, next(f.spelled for f in ours if f.path == ids.predictions))
+    return {PREDICTIONS: ours, FEEDBACK: theirs}, sources
 
 
-def _tell_apart(config: Config, origin: Origin) -> tuple[Settings, Settings]:
-    """The `where` of the predictions and of the feedback, when they share a topic."""
-    batches = [table.rows for table in origin.sample(None).tables]
-    for found in survey(batches, config, StreamConfig()).values():
-        ours = [kind for kind in found.texts if _PREDICTION_KIND.search(kind)]
-        others = [kind for kind, _ in found.texts.most_common() if kind not in ours]
-        if _KIND.search(found.name) and ours and others:
-            return {found.path: ours[0]}, {found.path: others[0]}
-    raise MonitorError(f"found no field in {origin.title} that tells predictions from feedback")
+def _needs_time(stream: SampledStream) -> bool:
+    """A topic's events have the time of their record, and an envelope may have one too."""
+    preset = preset_of(stream.settings, stream.model.task, stream.label)
+    return stream.origin.is_file and "timestamp" not in preset["fields"]
+
+
+def _instants(found: SeenField) -> Array:
+    times = timestamps(from_objects(list(found.cells)), TimeNotation())
+    return np.where(times > 0, times, np.nan)
 
 
 def _short(path: str, fields: Settings) -> str:
     """A name for a nested segment or feature, which is added to `fields`."""
     name = path.rpartition(".")[2]
-    if name == path or not name.isidentifier() or name in {*fields, *_OWN_NAMES}:
+    if name == path or not name.isidentifier() or name in fields or name in names.OWN:
         name = path
     fields[name] = path
     return name
 
 
-def _refine(config: Config, model: Settings, origins: dict[str, Origin]) -> Settings:
-    """Settle what only joined pairs can show: the wait, and which class the score is for."""
-    streams = read_with(config, model, origins)
-    predictions, answers = streams[:1], streams[-1:]
-    matches = meet(predictions, answers) if FEEDBACK in origins else None
-    named = model["task"] == "binary" and "classes" in model
-    if named and scores_are_reversed(predictions, answers, matches):
-        model["classes"] = model["classes"][::-1]
-    if matches and len(matches.delays):
-        needed = 2 * np.quantile(np.abs(matches.delays), 0.999)
-        model["wait"] = next(
-            (wait for wait in _WAITS if parse_duration(wait) >= needed), _WAITS[-1]
-        )
-    elif matches and not origins[FEEDBACK].is_file:
-        model["wait"] = _USUAL_WAIT
-    return model
+def _switch_off_namesakes(model: Settings, streams: list[SampledStream]) -> None:
+    """A field that has a role's name is read as that role, unless the config says otherwise."""
+    for stream in streams:
+        settings = model[stream.label]
+        if reads_fields(stream.settings.preset):
+            continue
+        for role in StreamMapping(stream.model, stream.label, stream.settings).fields:
+            # An `id` is tested later.
+            harmless = role == "id" or (role == "timestamp" and not _needs_time(stream))
+            described = role in (*stream.model.segment_fields, *stream.model.features)
+            described |= role in stream.settings.constants or role not in names.ROLES
+            if not (role in settings["fields"] or harmless or described) and stream.has(role):
+                settings["fields"][role] = None

@@ -1,20 +1,22 @@
 """Bounded samples of topics and files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.errors import ConfigError
+from monitor.config.state import BucketConfig
+from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.messages import Messages
 from monitor.core.tables import FileBatch, Wanted
-from monitor.sources.files import read_rows
-from monitor.sources.files.reader import STANDARD_INPUT
+from monitor.sources.files import STANDARD_INPUT, read_rows
 from monitor.sources.kafka import sample_topic
 from monitor.sources.kafka.clients import Settings
+from monitor.sources.watched.copies import Copy
+from monitor.sources.watched.places import Listed, files_in, open_place
 
 _MOST_EVENTS = 200_000
 _MOST_BYTES = 64 * 2**20
@@ -49,14 +51,48 @@ class File(Origin):
     def sample(self, wanted: Wanted | None) -> Excerpt:
         if self.name == STANDARD_INPUT or Path(self.name).is_fifo():
             raise ConfigError("a sample is read more than once, so give a file and not a pipe")
-        tables: list[FileBatch] = []
-        # With none required, a missing column shows as rejects, beside the fields there are.
-        for table in read_rows([self.name], wanted and wanted._replace(required=())):
-            held = sum(_size(earlier) for earlier in tables)
-            if held >= _MOST_BYTES or sum(len(t.rows) for t in tables) >= _MOST_EVENTS:
-                return Excerpt(tables, complete=False)
-            tables.append(table)
-        return Excerpt(tables, complete=True)
+        return _first(read_rows([self.name], _optional(wanted)))
+
+
+class Watched(Origin):
+    """A stream's `files`, sampled from the newest."""
+
+    is_file = True
+
+    def __init__(self, pattern: str, bucket: BucketConfig) -> None:
+        super().__init__(pattern)
+        self._place = open_place(pattern, bucket)
+
+    def sample(self, wanted: Wanted | None) -> Excerpt:
+        try:
+            return _first(self._tables(_optional(wanted)))
+        except OSError as error:
+            raise MonitorError(f"cannot read {self.name}: {error}") from None
+
+    @cached_property
+    def _files(self) -> list[Listed]:
+        return files_in(self._place)[::-1]
+
+    def _tables(self, wanted: Wanted | None) -> Iterator[FileBatch]:
+        for file in self._files:
+            with Copy.of(self._place, file.name, file.size) as copy:
+                yield from copy.batches(wanted, _MOST_BYTES)
+
+
+def _optional(wanted: Wanted | None) -> Wanted | None:
+    """With none required, a missing column shows as rejects, beside the fields there are."""
+    return wanted and wanted._replace(required=())
+
+
+def _first(tables: Iterable[FileBatch]) -> Excerpt:
+    kept: list[FileBatch] = []
+    size, events = 0.0, 0
+    for table in tables:
+        if size >= _MOST_BYTES or events >= _MOST_EVENTS:
+            return Excerpt(kept, complete=False)
+        kept.append(table)
+        size, events = size + _size(table), events + len(table.rows)
+    return Excerpt(kept, complete=True)
 
 
 def _size(table: FileBatch) -> float:

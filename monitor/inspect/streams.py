@@ -3,17 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.config import Config, ModelConfig, StreamConfig
-from monitor.core.columns import Array
+from monitor.core.columns import Array, offsets_of
 from monitor.core.tables import FileBatch
-from monitor.core.times import NEVER, wall_clock
+from monitor.core.times import wall_clock
 from monitor.decode import Decoder
+from monitor.inspect import names
 from monitor.inspect.fields import SeenField, survey
 from monitor.inspect.samples import Origin
+
+# One path, or those of a composite id.
+Source = str | tuple[str, ...]
+
+_SURVEYED = 3000
+_OF_A_RARE_CLASS = 20
+_SEARCHED_FOR_RARE = 6
 
 
 class RejectGroup(NamedTuple):
@@ -24,12 +32,15 @@ class RejectGroup(NamedTuple):
 
 
 class SampledStream:
+    """Rows are numbered through all of the sample's tables."""
+
     def __init__(
         self, config: Config, model: ModelConfig, label: str, settings: StreamConfig, origin: Origin
     ) -> None:
         self.config, self.model, self.label = config, model, label
         self.settings, self.origin = settings, origin
         self._decoder = self._decoder_for([settings])
+        self._columns: dict[Source, Array] = {}
         self.tables, self.complete = origin.sample(self._decoder.columns)
         self.batches = [table.decode(self._decoder, wall_clock())[0] for table in self.tables]
         self.accepted = sum(len(batch.events) for batch in self.batches)
@@ -47,30 +58,85 @@ class SampledStream:
         for table in self.tables:
             yield from (text for _, text in self._decoder.spellings(table.rows, field)[0] if text)
 
+    def cells(self, field: str) -> list[Any]:
+        """The field of each event, rejected events too."""
+        return [cell for table in self.tables for cell in self._decoder.objects(table.rows, field)]
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Of the same events. A batch's first row has the id of its request."""
+        found = (self._decoder.spellings(table.rows, "id")[0] for table in self.tables)
+        return [text.removesuffix(", 0") for spelled in found for _, text in spelled]
+
+    def has(self, field: str) -> bool:
+        return any(self.texts(field))
+
     def texts_of(self, group: RejectGroup, field: str) -> list[str]:
         rows = set(group.rows.tolist())
         [found] = self._decoder.spellings(self.tables[group.table].rows, field)
         return [text for row, text in found if text and row in rows]
 
-    def ids_at(self, paths: Sequence[str]) -> dict[str, set[str]]:
-        """The ids that the stream would have if they were read from each of these paths."""
-        found: dict[str, set[str]] = {path: set() for path in paths}
-        if paths:
+    def columns_at(self, sources: Sequence[Source]) -> list[Array]:
+        """Each row's text at each source, spelled as an id. "" for none, or if it is filtered."""
+        if new := [source for source in dict.fromkeys(sources) if source not in self._columns]:
+            paths = (source if isinstance(source, str) else list(source) for source in new)
             settings = [self.settings.model_copy(update={"fields": {"id": p}}) for p in paths]
-            decoder = self._decoder_for(settings)
-            for table in self._whole:
-                for path, rows in zip(paths, decoder.spellings(table.rows, "id"), strict=True):
-                    found[path].update(text for _, text in rows if text)
-        return found
+            decoder, starts = self._decoder_for(settings), _starts(self._whole)
+            self._columns |= {source: np.full(starts[-1], "", object) for source in new}
+            for start, table in zip(starts, self._whole, strict=False):
+                for source, found in zip(new, decoder.spellings(table.rows, "id"), strict=True):
+                    rows = start + np.array([row for row, _ in found], int)
+                    self._columns[source][rows] = [text for _, text in found]
+        return [self._columns[source] for source in sources]
+
+    @cached_property
+    def accepted_rows(self) -> Array:
+        """The row of each accepted event."""
+        placed = zip(_starts(self.tables), self.batches, strict=False)
+        return np.concatenate([np.empty(0, int), *(at + batch.events.rows for at, batch in placed)])
+
+    @cached_property
+    def surveyed_rows(self) -> Array:
+        return np.union1d(self._some_rows, self.rare_rows)
+
+    @cached_property
+    def _some_rows(self) -> Array:
+        """Of the rows that `where` keeps, or of all if it keeps none."""
+        starts = _starts(self._whole)
+        kept = [
+            start + row
+            for start, table in zip(starts, self._whole, strict=False)
+            for row, _ in self._decoder.spellings(table.rows, "id")[0]
+        ]
+        return spread(np.unique(kept) if kept else np.arange(starts[-1]))
+
+    @cached_property
+    def rare_rows(self) -> Array:
+        """Some rows of each rare class, which a random choice of rows could miss."""
+        rows = self._some_rows
+        rare = rows[:0]
+        if len(rows) < _SURVEYED:
+            return rare
+        few = [f for f in self.survey(rows).values() if 0 < len(f.texts) <= _OF_A_RARE_CLASS]
+        few.sort(key=lambda f: (not f.says(names.TRUTH | names.LABEL), len(f.texts)))
+        for column in self.columns_at([found.path for found in few[:_SEARCHED_FOR_RARE]]):
+            counts = Counter(column[rows])
+            for text in sorted(set(column) - {""})[: 5 * _OF_A_RARE_CLASS]:
+                if counts[text] < _OF_A_RARE_CLASS:
+                    rare = np.union1d(rare, np.flatnonzero(column == text)[:_OF_A_RARE_CLASS])
+        return rare
 
     @cached_property
     def fields(self) -> dict[str, SeenField]:
-        """All that is in the messages that `where` keeps, or in every one if it keeps none."""
-        batches, kept = [table.rows for table in self._whole], []
-        for batch in batches:
-            if rows := [row for row, _ in self._decoder.spellings(batch, "id")[0]]:
-                kept.append(batch[np.unique(rows)])
-        return survey(kept or batches, self.config, self.settings)
+        return self.survey(self.surveyed_rows)
+
+    def survey(self, rows: Array) -> dict[str, SeenField]:
+        """The fields of these rows, which must be in rising order."""
+        starts = _starts(self._whole)
+        pieces = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        placed = zip(self._whole, starts, pieces, strict=False)
+        batches = [table.rows[piece - start] for table, start, piece in placed if len(piece)]
+        return survey(batches, self.config, self.settings)
 
     @cached_property
     def _whole(self) -> list[FileBatch]:
@@ -81,31 +147,10 @@ class SampledStream:
         return Decoder(self.config, streams, from_files=self.origin.is_file)
 
 
-def gather(streams: Sequence[SampledStream], column: str) -> Array:
-    """A numeric column of every accepted event; NaN where a batch lacks it."""
-    events = [batch.events for stream in streams for batch in stream.batches]
-    return np.concatenate([[], *(e.columns.get(column, np.full(len(e), np.nan)) for e in events)])
+def spread(rows: Array) -> Array:
+    """Enough of the rows to survey. Every nth would miss one of two versions that take turns."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:_SURVEYED])
 
 
-class Matches(NamedTuple):
-    """The answers whose id is among the predictions'. Rows count accepted events."""
-
-    answers: Array
-    predictions: Array  # the first prediction of each
-    delays: Array  # of those that have times
-
-
-def meet(predictions: Sequence[SampledStream], answers: Sequence[SampledStream]) -> Matches:
-    (ids, times), (answer_ids, answer_times) = _keys(predictions), _keys(answers)
-    distinct, first = np.unique(ids, return_index=True)
-    met = np.flatnonzero(np.isin(answer_ids, distinct))
-    rows = first[np.searchsorted(distinct, answer_ids[met])]
-    timed = (times[rows] > NEVER) & (answer_times[met] > NEVER)
-    return Matches(met, rows, (answer_times[met] - times[rows])[timed])
-
-
-def _keys(streams: Sequence[SampledStream]) -> tuple[Array, Array]:
-    events = [batch.events for stream in streams for batch in stream.batches]
-    # Half of the hash tells a sample's ids apart.
-    ids = np.concatenate([np.empty(0, np.uint64), *(e.ids[:, 0] for e in events)])
-    return ids, np.concatenate([np.empty(0, np.int64), *(e.times for e in events)])
+def _starts(tables: Sequence[FileBatch]) -> Array:
+    return offsets_of(np.array([len(table.rows) for table in tables], int))

@@ -139,8 +139,9 @@ def test_numbered_classes_of_a_preset_are_in_the_order_of_their_numbers(draft):
     predictions = [
         {"type": kind, "id": f"r{n}", "data": {"predictions": [chances[n % 11]]}} for n in range(99)
     ]
-    model, values = draft(predictions, [{"request_id": f"r{n}", "y": n % 11} for n in range(99)])
-    assert (model["classes"], values["accuracy"]) == (list(range(11)), 1)
+    labels = [{"request_id": f"r{n}", "y": (n + (n < 9)) % 11} for n in range(99)]
+    model, values = draft(predictions, labels)
+    assert (model["classes"], values["accuracy"]) == (list(range(11)), pytest.approx(90 / 99))
 
 
 def test_metarank_events_get_their_preset_on_both_streams(draft):

@@ -63,7 +63,7 @@ class Copy:
             return not isinstance(json.loads(last_line), dict | list)
         return bool(last_line)
 
-    def batches(self, wanted: Wanted, longest: int) -> Iterator[FileBatch]:
+    def batches(self, wanted: Wanted | None, longest: int) -> Iterator[FileBatch]:
         """As `read_rows`, with the original's name in positions and errors."""
         try:
             for batch in read_rows([self._path], wanted, longest):

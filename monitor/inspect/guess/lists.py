@@ -1,0 +1,130 @@
+"""Models that give a list: items in order, or a set of tags."""
+
+from typing import Any
+
+from monitor.decode.names import spell
+from monitor.inspect import names
+from monitor.inspect.choices import Undecided
+from monitor.inspect.fields import SeenField
+from monitor.inspect.guess.distributions import distributions
+from monitor.inspect.guess.table import Guess, Table, narrow, which
+
+_MOST_TAGS = 100
+
+
+def guess_lists(table: Table) -> Guess | None:
+    """None unless the predictions list names, of which the labels name some."""
+    if table.choices.task not in (None, "ranking", "multilabel"):
+        return None
+    exclusive = [field for each in distributions(table) for field in each.fields]
+    outputs = [f for f in table.outputs if _is_listing(f) and not f.is_input and f not in exclusive]
+    outputs = [f for f in outputs if not f.says(names.TRUTH) or f.is_output]
+    answers = [f for f in table.answers if not (f.path.endswith("[0]") or f.is_output)]
+    for role in ("items", "prediction", "probabilities"):
+        outputs = [told] if (told := table.given(role, table.outputs)) else outputs
+    answers = [told] if (told := table.given("label", table.answers)) else answers
+    pairs = [(ours, theirs) for ours in outputs for theirs in answers if _overlap(ours, theirs)]
+    if not pairs:
+        return None
+    labels = narrow(
+        dict.fromkeys(theirs for _, theirs in pairs),
+        lambda f: f.says(names.TRUTH),
+        lambda f: f.says(names.LABEL),
+        lambda f: not table.own or _mean_length(f) < max(_mean_length(o) for o, _ in pairs),
+    )
+    served = narrow(
+        (ours for ours, theirs in pairs if theirs is labels[0]),
+        lambda f: f.is_output,
+        lambda f: not f.says(names.SHADOW),
+    )
+    maps = [f for f in served if isinstance(f.values[0], dict)]
+    lists = [f for f in served if f not in maps]
+    for role, candidates in (("label", labels), ("items", lists), ("probabilities", maps)):
+        if len(candidates) > 1:
+            raise which(role, candidates)
+    if table.own and not served[0].is_output and labels[0].texts and not told:
+        _require_not_first(served[0], labels[0])
+    table.take(*served, labels[0])
+    if _are_tags(table, served, labels[0]):
+        outputs_by_role = {"prediction": lists, "probabilities": maps}
+        paths = {role: found[0].path for role, found in outputs_by_role.items() if found}
+        return Guess("multilabel", paths, {"label": labels[0].path})
+    if not lists:
+        raise which("items", [])
+    role = "item" if labels[0].texts else "label" if table.own else "items"
+    guess = Guess("ranking", {"items": lists[0].path}, {role: labels[0].path})
+    grades = (f for f in table.answers if f.numbers and f.says(names.GRADE))
+    if (
+        grade := table.given("relevance", table.answers)
+        if table.told("relevance")
+        else next(grades, None)
+    ):
+        guess.labels["relevance"] = grade.path
+    return guess
+
+
+def _names_in(value: Any) -> list[str]:
+    items = value if isinstance(value, list | dict) else [value]
+    return [spell(item) for item in items if type(item) in (str, int)]
+
+
+def _vocabulary(found: SeenField) -> set[str]:
+    return {name for value in found.values for name in _names_in(value)}
+
+
+def _mean_length(found: SeenField) -> float:
+    return sum(len(_names_in(value)) for value in found.values) / len(found.values)
+
+
+def _is_listing(found: SeenField) -> bool:
+    """Whether a field holds several names, and not one list of classes over and over."""
+    if found.texts or len(_vocabulary(found)) <= 2:
+        return False
+    if isinstance(found.values[0], dict):
+        return all(0 <= chance <= 1 for chances in found.members for chance in chances)
+    return any(value != found.values[0] for value in found.values)
+
+
+def _overlap(served: SeenField, judged: SeenField) -> bool:
+    ours, theirs = _vocabulary(served), _vocabulary(judged)
+    if judged is served or judged.cells == served.cells or judged.is_flag:
+        return False
+    if isinstance(served.values[0], dict) and judged.texts:
+        return False  # the top classes of a multiclass model
+    both = [(a, b) for a, b in zip(served.cells, judged.cells, strict=True) if a and b is not None]
+    if not both:
+        return len(ours & theirs) > min(len(ours), len(theirs)) / 10
+    hits = sum(not set(_names_in(a)).isdisjoint(_names_in(b)) for a, b in both)
+    # Small numbers, such as a position, match numbered items by chance.
+    lucky = sum(
+        not set(_names_in(a)).isdisjoint(_names_in(b))
+        for (a, _), (_, b) in zip(both, [*both[len(both) // 2 :], *both], strict=False)
+    )
+    return hits > (lucky + 2 * lucky**0.5 if judged.numbers and len(both) > 30 else 0)
+
+
+def _require_not_first(served: SeenField, judged: SeenField) -> None:
+    tops = [_names_in(cell)[:1] for cell in served.cells]
+    if all(top == [name] for top, name in zip(tops, judged.spelled, strict=True) if name):
+        why = f"`{judged.path}` is always the first of `{served.path}`, as an output would be"
+        raise which("label", [judged], why=why)
+
+
+def _are_tags(table: Table, served: list[SeenField], judged: SeenField) -> bool:
+    if table.choices.task:
+        return table.choices.task == "multilabel"
+    if any(isinstance(found.values[0], dict) for found in served):
+        return True
+    if not isinstance(judged.values[0], list) or len(_vocabulary(served[0])) > _MOST_TAGS:
+        return False
+    if len({len(items) for items in served[0].members}) == 1:
+        return False  # a top k
+    if all(items == sorted(items, key=str) for items in served[0].members):
+        return True  # nothing ranks by the alphabet
+    raise Undecided(
+        f"whether the order of `{served[0].path}` matters",
+        {
+            "it is a ranking, best first": "--task ranking",
+            "it is a set of tags": "--task multilabel",
+        },
+    )

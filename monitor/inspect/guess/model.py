@@ -1,0 +1,102 @@
+"""Tells the task from the label and the outputs, and has that task's fields found."""
+
+import numpy as np
+
+from monitor.inspect import names
+from monitor.inspect.choices import Undecided
+from monitor.inspect.evidence import correlated, correlation
+from monitor.inspect.fields import SeenField
+from monitor.inspect.guess.amounts import guess_amounts, on_scale
+from monitor.inspect.guess.binary import guess_binary
+from monitor.inspect.guess.classes import (
+    find_distribution,
+    find_served,
+    guess_multiclass,
+)
+from monitor.inspect.guess.context import describe_rest, find_version, find_weight
+from monitor.inspect.guess.distributions import distributions
+from monitor.inspect.guess.labels import find_label
+from monitor.inspect.guess.lists import guess_lists
+from monitor.inspect.guess.table import Guess, Table, twins
+
+_MOST_NUMBERED_CLASSES = 20
+
+
+def guess_model(table: Table) -> Guess:
+    """For predictions whose outputs no preset reads."""
+    context = {"version": find_version(table), "weight": find_weight(table)}
+    guess = guess_lists(table) or _guess_single(table)
+    guess.outputs = {role: found.path for role, found in context.items() if found} | guess.outputs
+    guess.settings |= describe_rest(table)
+    return guess
+
+
+def _guess_single(table: Table) -> Guess:
+    label = find_label(table)
+    table.take(label)
+    if label and not label.is_amount:  # the same label in other words
+        table.take(*(f for f in table.free(table.answers) if len(f.texts) > 1 and twins(f, label)))
+    if _predicts_amount(table, label):
+        guess = guess_amounts(table, label)
+    else:
+        served = find_served(table, label)
+        chances = find_distribution(table, served)
+        classes = {name for found in (label, served) if found for name in found.classes if name}
+        most = max(
+            len(classes), len(label.texts if label else ()), len(chances.columns if chances else ())
+        )
+        if label and label.is_flag and not chances and (served is None or served.is_flag):
+            most = 2  # `True` and `true` are one class
+        if most == 1 and served and not (served.is_flag or table.scores()):
+            most = 3  # nothing says that there is just one more
+        many = table.choices.task == "multiclass" or (most > 2 and not table.choices.task)
+        guess = (guess_multiclass if many else guess_binary)(table, label, served, chances)
+    if label:
+        guess.labels["label"] = label.path
+    elif table.own:
+        guess.settings["feedback"] = "none"
+    return guess
+
+
+def _predicts_amount(table: Table, label: SeenField | None) -> bool:
+    if table.choices.task:
+        return table.choices.task == "regression"
+    told = table.given("prediction", table.outputs)
+    outputs = [told] if told else [f for f in table.free(table.outputs) if f.says(names.PREDICTED)]
+    if distributions(table) and not (label and label.fractional):
+        return False
+    if label is None:
+        return (
+            table.own
+            and bool(outputs)
+            and all(f.is_amount and not f.is_probability for f in outputs)
+        )
+    if not label.numbers or (len(label.texts) <= 2 and not label.fractional):
+        return False
+    whole = [f for f in outputs if f.numbers and not f.fractional and on_scale(f, label)]
+    if label.fractional or not whole:
+        amounts = (f for f in outputs or table.scores() if f.fractional and not f.is_probability)
+        return label.is_amount or any(on_scale(f, label) for f in amounts)
+    return _counts_amounts(label, whole[0])
+
+
+def _counts_amounts(label: SeenField, prediction: SeenField) -> bool:
+    """For whole numbers on both sides. A wrong amount is still near; a wrong class is not."""
+    distinct = len(label.texts.keys() | prediction.texts.keys())
+    known = np.isfinite(label.array) & np.isfinite(prediction.array)
+    wrong = known & (label.array != prediction.array)
+    truth, guessed = label.array[wrong], prediction.array[wrong]
+    near = correlated(truth, guessed) and correlation(truth, guessed) > 0.5
+    dense = max(label.numbers) - min(label.numbers) < 2 * distinct
+    if distinct <= _MOST_NUMBERED_CLASSES / 2 and (dense or wrong.sum() < 0.8 * known.sum()):
+        return False
+    if not near and wrong.sum() < 0.7 * known.sum():
+        return False
+    if (distinct > _MOST_NUMBERED_CLASSES and near) or (
+        not dense and wrong.sum() > 0.8 * known.sum()
+    ):
+        return True
+    raise Undecided(
+        f"whether the numbers in `{label.path}` are amounts or classes",
+        {"amounts": "--task regression", "classes": "--task multiclass"},
+    )

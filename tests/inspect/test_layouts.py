@@ -1,0 +1,10 @@
+"""`init` is right on each layout, or it refuses and names flags with which it is right."""
+
+import pytest
+
+from tests.inspect.layouts import first
+
+
+@pytest.mark.parametrize("layout", first.LAYOUTS, ids=lambda layout: layout.seen)
+def test_a_layout_is_drafted_right_or_refused(layout, right_or_refused):
+    right_or_refused(layout)
