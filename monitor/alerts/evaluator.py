@@ -1,38 +1,59 @@
-"""Reads closed steps and says what is degraded, what has drifted and what to expect."""
+"""Reads the steps that have ended, and says what is degraded, broken or drifted."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from monitor.alerts.degradation import Degradation
-from monitor.alerts.drift import Drift, sources
-from monitor.alerts.estimates import Estimates
+import numpy as np
+
+from monitor.alerts import gauges, plan
+from monitor.alerts.degradation.order import RecentScores
+from monitor.alerts.degradation.views import OrderView
+from monitor.alerts.degradation.watch import MODEL, Tables, Watch
+from monitor.alerts.estimates.windows import Estimates
+from monitor.alerts.fields.watch import FieldWatch
+from monitor.alerts.incidents import Alarm, IncidentLog
+from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.steps import CLASSES, FIELD, HEARD, LOSS, Steps, step_length
 from monitor.alerts.limits import breaches
-from monitor.alerts.outages import Outages
-from monitor.alerts.settling import Settling
-from monitor.alerts.steps import CLASSES, Steps, step_length
+from monitor.alerts.silences import Silences
 from monitor.config import ModelConfig
-from monitor.core.events import PAIRS, SEGMENT, VERSION
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, VERSION
+from monitor.core.incidents import Incident
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER, NEVER
 
-_STEPS_AT_ONCE = 512  # bounds the tables that have a row for each step
-
-_Holder = Degradation | Outages | Settling | Estimates | Drift
+_ORDER = "order"
+_FLAG = "prediction"  # the field that a new threshold changes
 
 
 class AlertEvaluator:
+    """It never sees an event, so a backlog, a replay and a cluster reach the same verdicts."""
+
     def __init__(self, model: ModelConfig) -> None:
         self.fingerprint: str | None = None  # of the reference files that were learned
+        self.log = IncidentLog()
         self._model = model
         self._step = step = step_length(model)
         self._watermark = NEVER
-        self._degradation = Degradation(model, step)
-        self._drifts = self._new_drifts()
-        self._outages = Outages(model, step) if model.counts_silence else None
-        delayed = model.feedback and not model.counts_silence
-        self._settling = Settling(model, step) if delayed else None
-        self._estimates = Estimates(model, step) if model.task in ("binary", "multiclass") else None
+        self._decided_from = NEVER  # when the threshold last changed
+        self._paused = False
+        waits = model.wait_for(FEEDBACK) + model.grace_for(FEEDBACK) if model.feedback else 0
+        self._patience = waits + 2 * step  # after which some pair must have come
+        self._kinds = {LOSS + planned.name: planned.kind for planned in plan.views(model)}
+        self._kinds |= {FIELD + planned.name: planned.kind for planned in plan.fields(model)}
+        self._kinds |= {PAIRS: PAIRS, CLASSES + PAIRS: PAIRS}  # of change, by table
+        self._pairs = next((name for name, kind in self._kinds.items() if kind == PAIRS), PAIRS)
+        self._watches = [Watch(model, step, p.name, p.view, p.labels) for p in plan.views(model)]
+        self._recent: dict[str, RecentScores] = {}
+        if plan.scored_pairs(model) != PAIRS:
+            self._watches.append(Watch(model, step, _ORDER, OrderView(), {}))
+            self._recent = {
+                name: RecentScores(model.score_type) for name in [MODEL, *model.segments]
+            }
+        self._fields = [FieldWatch(model, step, p.name, p.role) for p in plan.fields(model)]
+        self._silences = Silences(model, step)
+        self._estimates = Estimates(model, step) if model.spec.watched().as_binary else None
         self._changed()
 
     def update(self, steps: Steps, watermark: int) -> None:
@@ -43,141 +64,225 @@ class AlertEvaluator:
         if not steps:
             return
         timeless, steps = steps.split(-FOREVER // 2)
-        self._estimate(timeless)
-        while self._settling and (end := self._settling.next_end(steps)) is not None:
-            piece, steps = steps.split(end * self._step)
-            self._judge(piece)
-            if not steps:
-                break
-            if self._settling.end_cycle() and self.fingerprint is None:
-                self._degradation.learn_again()
-                self._drifts["label"] = self._new_drifts()["label"]
-        self._judge(steps)
+        if steps:
+            self._silences.follow(steps[HEARD], steps[self._pairs])
+            steps = self._without_outages(steps)
+            self._judge(steps)
+        if self._estimates:
+            self._estimates.update(timeless)
+            self._estimates.update(steps)
         self._changed()
 
     def learn_reference(self, steps: Steps, fingerprint: str) -> None:
         """Take these steps as all that is normal, in place of what was learned before."""
-        self._degradation, self._drifts = Degradation(self._model, self._step), self._new_drifts()
-        self._degradation.update(steps, trusted=True)
-        self._degradation.fix_reference()
-        for drift in self._drifts.values():
-            drift.update(steps[drift.source.tally], trusted=True)
-            drift.fix_reference()
+        self._close_all()
+        self._decided_from = NEVER
+        numbers = steps.numbers
+        span = (
+            0
+            if numbers[0] * self._step < -FOREVER // 2
+            else int(numbers[-1] - numbers[0]) * self._step
+        )
+        length = span / self._model.alerts.cycle
+        for watch in self._watches:
+            watch.learn(self._tables(watch, steps), length, span or FOREVER)
+        for field in self._fields:
+            field.learn(steps[FIELD + field.name], length)
         if self._estimates:
-            for piece in _pieces(steps, self._estimates.steps_at_once):
-                self._estimates.calibrate(piece)
+            self._estimates.learn(steps)
         self.fingerprint = fingerprint
         self._changed()
 
     def accept(self) -> None:
-        """Close every incident, and learn the reference again from the traffic to come."""
-        self._degradation.accept()
-        self._drifts = self._new_drifts()
+        """Close every incident, and learn what is normal again from the traffic to come."""
+        for watch in self._watches:
+            watch.accept()
+        for field in self._fields:
+            field.forget()
+        self._close_all()
         self._changed()
 
     def retire(self, column: str, name: str) -> None:
-        self._degradation.retire(column, name)
+        grouping = MODEL if column == VERSION else column.removeprefix(SEGMENT)
+        if column == VERSION or column.startswith(SEGMENT):
+            for watch in self._watches:
+                if series := watch.series.get(grouping):
+                    series.drop(name)
+            if recent := self._recent.get(grouping):
+                recent.drop(name)
+            labels = {VERSION: name} if column == VERSION else {"segment": grouping, "slice": name}
+            self.log.forget(labels, self._watermark)
         if self._estimates and column == VERSION:
             self._estimates.retire(name)
         self._changed()
 
     def samples(self, measured: Sequence[Sample] = ()) -> list[Sample]:
-        """The unsliced gauges. Fixed limits are checked against the `measured` ones."""
-        return [*self._samples, *breaches(self._model, measured)]
+        """The unsliced gauges. Fixed limits are checked against these and the `measured` ones."""
+        return [*self._samples, *breaches(self._model, [*measured, *self._samples])]
 
     def slice_samples(self, measured: Sequence[Sample] = ()) -> list[Sample]:
         return [*self._slice_samples, *breaches(self._model, measured)]
 
+    @cached_property
+    def incidents(self) -> tuple[Incident, ...]:
+        return tuple(self.log)
+
+    def why_not_judged(self) -> str | None:
+        """Why a fault would go unnoticed just now, as far as the events that counted can show."""
+        model, silences, step = self._model, self._silences, self._watermark / self._step
+        if self._watermark == NEVER or silences.first is None:
+            return "no_predictions" if self._watermark == NEVER else "learning"
+        if silences.is_silent(PREDICTIONS, step - 1 - model.alerts.cycle / 24 / self._step):
+            return "no_predictions"
+        if self._paused:
+            return "paused"
+        awaited = [FEEDBACK] * bool(model.feedback) + [PAIRS] * (not model.unlabelled)
+        overdue = (step - silences.first) * self._step > self._patience
+        watches = [watch for watch in self._watches if not watch.labels]
+        for stream in awaited if watches else ():
+            never = silences.first_heard(stream) > step and not any(w.normal for w in watches)
+            if silences.is_silent(stream, step - 1) or (never and overdue):
+                return "no_labels"
+        if model.unlabelled or not self._watches:
+            return None if any(field.armed for field in self._fields) else "learning"
+        return None if any(watch.normal for watch in watches or self._watches) else "learning"
+
     def parts(self) -> Parts:
+        self.log.trim()  # only here, so that a backtest reports every incident
         about = {
             "settings": self._settings(),
+            "threshold": self._model.threshold,
+            "decided_from": self._decided_from,
+            "paused": self._paused,
             "fingerprint": self.fingerprint,
-            "clock": self._watermark,
+            "watermark": self._watermark,
         }
+        readers = {"incidents": self.log.record, "silences": self._silences.record}
+        readers |= {f"loss/{watch.name}": watch.record for watch in self._watches}
+        readers |= {f"scores/{name}.": recent.record for name, recent in self._recent.items()}
+        readers |= {f"{self._folder(field)}/now": field.record for field in self._fields}
+        readers |= {"estimates": self._estimates.record} if self._estimates else {}
+        parts = {name: Part(self._revision, read) for name, read in readers.items()}
+        for field in self._fields:
+            parts[f"{self._folder(field)}/past"] = Part(field.revision, field.history.record)
         return {
             "about": Part(f"{self._revision}.{self._watermark // self._step}", lambda: about),
-            **{name: Part(self._revision, held.record) for name, held in self._holders().items()},
+            **parts,
         }
 
     def restore(self, saved: SavedParts) -> None:
         """What was learned with another step or cycle, or about another nDCG, is learned again."""
-        about = saved["about"].record
-        if about["settings"] == self._settings():
-            self.fingerprint, self._watermark = about["fingerprint"], about["clock"]
-            for name, holder in self._holders().items():
-                if name in saved:
-                    holder.restore(saved[name].record)
-            self._changed()
+        records = {name: part.record for name, part in saved.items()}
+        about = records["about"]
+        self.log.restore(records["incidents"])
+        self._watermark = about["watermark"]
+        if about["settings"] != self._settings():
+            self._close_all()
+            return self._changed()
+        self.fingerprint = about["fingerprint"]
+        self._decided_from, self._paused = about["decided_from"], about["paused"]
+        self._silences.restore(records["silences"])
+        holders = {f"loss/{watch.name}": watch for watch in self._watches}
+        others = {f"scores/{name}.": recent for name, recent in self._recent.items()}
+        for name, holder in {**holders, **others, "estimates": self._estimates}.items():
+            if holder and name in records:
+                holder.restore(records[name])
+        for field in self._fields:
+            if (now := records.get(f"{self._folder(field)}/now")) is not None:
+                field.restore(now, records[f"{self._folder(field)}/past"])
+        everything: list[Watch | FieldWatch] = [*self._watches, *self._fields]
+        tests = [test for own in everything for test in own.tests]
+        if about["threshold"] != self._model.threshold:
+            tests = list(set(tests) - set(self._forget_decisions()))
+        self.log.keep_tests(tests, self._watermark)
+        for segment in {dict(labels).get("segment") for _, labels in self.log.counts}:
+            if segment and segment not in self._model.segments:
+                self.log.forget({"segment": segment}, self._watermark)
+        return self._changed()
 
     def _settings(self) -> list[object]:
         model = self._model
         return [self._step, model.alerts.cycle, model.task, model.score_type, model.k[0]]
 
-    def _holders(self) -> dict[str, _Holder]:
-        holders: dict[str, _Holder | None] = {
-            "degradation": self._degradation,
-            "outages": self._outages,
-            "settling": self._settling,
-            "estimates": self._estimates,
-        }
-        for name, drift in self._drifts.items():
-            kind = self._model.features.get(name.removeprefix("feature."), "auto")
-            holders[f"drift/{kind}/{name}"] = drift
-        return {name: holder for name, holder in holders.items() if holder}
+    def _folder(self, field: FieldWatch) -> str:
+        kind = self._model.features.get(field.name.removeprefix("feature."), "auto")
+        return f"field/{kind}/{field.name}"
 
-    def _new_drifts(self) -> dict[str, Drift]:
-        model = self._model
-        return {name: Drift(model, self._step, name, of) for name, of in sources(model).items()}
+    def _forget_decisions(self) -> list[str]:
+        """A new threshold is planned, so what it decides is learned afresh. Returns those tests."""
+        self._decided_from = self._watermark
+        flags = [field for field in self._fields if field.name == _FLAG]
+        decided = [watch for watch in self._watches if watch.view.decided]
+        affected: list[Watch | FieldWatch] = [*decided, *flags]
+        for own in affected:
+            own.forget()
+        return [test for own in affected for test in own.tests]
+
+    def _close_all(self) -> None:
+        self.log.forget({}, self._watermark)
 
     def _judge(self, steps: Steps) -> None:
-        for piece in _pieces(steps):
-            piece = self._without_outages(piece)
-            used = self._degradation.update(piece)
-            if self._settling:
-                self._settling.add(used, self._degradation.cap)
-            for drift in self._drifts.values():
-                drift.update(piece[drift.source.tally])
-            self._estimate(piece)
+        self.log.apply(a for field in self._fields for a in field.update(steps[FIELD + field.name]))
+        began = int(steps.numbers[0]) if self._silences.first is None else self._silences.first
+        alarms: list[Alarm] = []
+        for watch in self._watches:
+            alarms += watch.update(self._tables(watch, steps), began, self.log)
+        self.log.apply(alarms)
+
+    def _tables(self, watch: Watch, steps: Steps) -> Tables:
+        name = plan.scored_pairs(self._model) if watch.name == _ORDER else LOSS + watch.name
+        tables = {of: steps[f"{name}/{of}" if of != MODEL else name] for of in watch.series}
+        for grouping, table in tables.items():
+            if len(table) and watch.name == _ORDER:
+                tables[grouping] = self._recent[grouping].placed(table)
+            elif len(table) and watch.view.decided and self._decided_from > NEVER:
+                oldest = keys.ages((keys.parts(table.keys)[0] + 1).clip(max=keys.AGES - 1))
+                tables[grouping] = table.where(
+                    table.row_steps() * self._step - oldest >= self._decided_from
+                )
+        return tables
 
     def _without_outages(self, steps: Steps) -> Steps:
-        if not self._outages or not len(spoiled := self._outages.spoiled(steps)):
-            return steps
-        of_pairs = {PAIRS, CLASSES + PAIRS}
-        of_pairs |= {d.source.tally for d in self._drifts.values() if d.source.of_pairs}
-        kept = {
-            name: tally.without(spoiled) if name in of_pairs or name.startswith(SEGMENT) else tally
-            for name, tally in steps.tallies.items()
-        }
-        return Steps(steps.length, {name: tally for name, tally in kept.items() if len(tally)})
-
-    def _estimate(self, steps: Steps) -> None:
-        if self._estimates:
-            for piece in _pieces(steps, self._estimates.steps_at_once):
-                self._estimates.calibrate(piece)
-                self._estimates.count(piece)
+        """Leave out the pairs and outcomes whose silence may only be a source that was lost."""
+        model, tables = self._model, dict(steps.tables)
+        streams = {PAIRS: FEEDBACK} if model.counts_silence else {}
+        for kind, stream in (streams | {name: name for name in model.outcome_names}).items():
+            own = [name for name in tables if self._kinds.get(name.partition("/")[0]) == kind]
+            numbers = Steps(steps.length, {name: tables[name] for name in own}).numbers
+            spoiled = self._silences.spoiled(stream, numbers)
+            if kind == PAIRS and len(numbers):
+                spoiled |= numbers + 1 < self._silences.first_heard(stream)
+                self._paused = bool(spoiled[-1])
+            for name in own if spoiled.any() else ():
+                tables[name] = tables[name].where(
+                    ~np.isin(tables[name].row_steps(), numbers[spoiled])
+                )
+        longest = max([0, *(model.wait_for(s) + model.grace_for(s) for s in model.answer_streams)])
+        self._silences.forget_before(int(steps.numbers[-1]) - longest / self._step)
+        return Steps.of(steps.length, tables)
 
     def _changed(self) -> None:
         self._revision = new_revision()
         self._forget_samples()
 
     def _forget_samples(self) -> None:
-        for cached in ("_samples", "_slice_samples"):
+        for cached in ("_samples", "_slice_samples", "incidents"):
             self.__dict__.pop(cached, None)
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        found = [*self._degradation.samples()] if self._watermark > NEVER else []
-        for drift in self._drifts.values():
-            found += drift.samples()
-        if self._outages:
-            found.append(Sample("model_alerts_paused", {}, float(self._outages.paused)))
+        found = [*gauges.of_fields(self._fields, self.log)]
+        if self._watermark > NEVER:
+            found += gauges.of_model(self._watches, self.log)
+        if self._model.counts_silence:
+            found.append(Sample("model_alerts_paused", {}, float(self._paused)))
         if self._estimates:
             found += self._estimates.samples(self._watermark)
         return self._exported(found, sliced=False)
 
     @cached_property
     def _slice_samples(self) -> list[Sample]:
-        found = self._degradation.slice_samples() if self._watermark > NEVER else ()
+        found = gauges.of_slices(self._watches, self.log) if self._watermark > NEVER else ()
         return self._exported(found, sliced=True)
 
     def _exported(self, samples: Iterable[Sample], sliced: bool) -> list[Sample]:
@@ -188,11 +293,3 @@ class AlertEvaluator:
             for name, labels, value in samples
             if name in names
         ]
-
-
-def _pieces(steps: Steps, size: int = _STEPS_AT_ONCE) -> Iterator[Steps]:
-    for end in steps.numbers[size::size].tolist():
-        piece, steps = steps.split(end * steps.length)
-        yield piece
-    if steps:
-        yield steps

@@ -4,8 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from monitor.alerts import Steps, merge_steps
-from monitor.alerts.steps import step_length
+from monitor.alerts import Steps, merge_steps, step_length
 from monitor.cluster.layout import fingerprint
 from monitor.cluster.model_share import ALERT_INPUTS
 from monitor.cluster.stats_merger import StatsMerger

@@ -121,7 +121,7 @@ class ShuffleBatch:
 
         filtered = int((self.filtered[:, 2] - self.filtered[:, 1]).sum())
         numbered = Events(events.ids, events.times, events.columns, np.arange(count))
-        return Decoded(numbered, rejects, filtered, position)
+        return Decoded(numbered, rejects, filtered, position, topic=self.topic)
 
     def places(self, rows: Array) -> Array:
         """The (partition, offset) of each of these events."""

@@ -289,8 +289,6 @@ class ModelConfig(Section):
             # With no pairs, this is what tells how much stands behind a slice's numbers.
             sliced = [*model.metrics.sliced, "predictions"]
             model.__dict__["metrics"] = model.metrics.model_copy(update={"sliced": sliced})
-        if not model.spec.watched_by_alerts:
-            model.__dict__["alerts"] = model.alerts.model_copy(update={"enabled": False})
         return model
 
     @model_validator(mode="after")
@@ -322,7 +320,7 @@ class ModelConfig(Section):
                 raise ValueError(f"the streams of outcome {outcome.name!r} differ in `wait`")
         windows = [window.label for window in self.all_windows]
         for limit in self.alerts.limits if self.alerts.enabled else ():
-            if cause := limit.why_idle(self.spec.gauges(), windows, self.segments, self.metrics):
+            if cause := limit.why_idle(self, windows):
                 raise ValueError(f"alerts.limits: {cause}")
         self.default_value()
         return self

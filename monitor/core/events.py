@@ -47,6 +47,7 @@ FEEDBACK = "feedback"
 # Kinds of change, besides PREDICTIONS and each outcome's name.
 PAIRS = "pairs"
 WAITS = "waits"
+EARLY = "early"
 
 VERSION = "version"
 CLASSES = "classes"  # stands for a column where a class is retired
@@ -102,6 +103,7 @@ class Decoded:
     position: Callable[[int], str]  # where a row of the batch is, in words
     # The row of each filtered event. Made on demand: where many models share a topic, it is long.
     filtered_rows: Callable[[], Array] = lambda: np.empty(0, np.int64)
+    topic: str = ""  # of the stream's config, also where a file stands in for that topic
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +117,8 @@ class Changes:
         WAITS        `labelled` (bool), for each prediction whose wait ended
         an outcome   `count` (int64) and `value` (float64), for each prediction whose wait ended
 
-    If missing feedback counts as a label, FEEDBACK changes (times only) show the stream is alive.
+    With `default_label`, a pair counts only when its wait ends. EARLY then has the same columns as
+    PAIRS, for each prediction as its first label arrives. It is never retracted.
     """
 
     times: Array  # int64: when each row counts

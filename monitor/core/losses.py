@@ -61,3 +61,9 @@ class Watched(NamedTuple):
     # For estimates. Each row's score or None, whether it was predicted positive, and whether it
     # was positive, which is None for a prediction without a label.
     as_binary: Callable[[Columns], tuple[Array | None, Any, Any]] | None = None
+
+    @property
+    def estimates(self) -> list[str]:
+        """The gauges that say what to expect before the labels come."""
+        names = ("accuracy", "precision", "recall", "f1", "roc_auc") if self.as_binary else ()
+        return [f"model_{name}_estimated" for name in names]

@@ -156,8 +156,8 @@ class Decoder:
                 events = read_events(fields, now, self._from_files, self._originals)
                 if not len(view):
                     self._no_events[mapping] = events
-            left_out = screen.rejects, screen.filtered
-            results.append(Decoded(events, *left_out, position, screen.filtered_rows))
+            left_out, topic = (screen.rejects, screen.filtered), mapping.stream.topic or ""
+            results.append(Decoded(events, *left_out, position, screen.filtered_rows, topic))
         return results
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 
 from monitor.config import ModelConfig
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, Changes
+from monitor.core.events import EARLY, PAIRS, PREDICTIONS, Changes
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import RejectNote
 from monitor.join import Ledger
@@ -23,7 +23,7 @@ class Aggregates:
         self.rejects: deque[RejectNote] = deque(maxlen=_REJECTS_SHOWN)
 
     def add(self, kind: str, changes: Changes) -> None:
-        if kind != FEEDBACK:
+        if kind != EARLY:
             self.stats.add(kind, changes)
         if kind == PAIRS:
             self.newest.add(changes)

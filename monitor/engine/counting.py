@@ -40,6 +40,8 @@ class Counting:
         if accepted is not None and accepted.any():
             rows = slice(None) if accepted.all() else np.flatnonzero(accepted)
             self.outbox.add(stream, events.times[rows], select(originals, rows))
+        if self._alert_inputs:
+            self._alert_inputs.hear(stream, decoded.topic, events.times)
         self.ledger.count(stream, "filtered", decoded.filtered)
         for reason, detail, rows in rejects:
             self.ledger.reject(stream, reason, len(rows))
@@ -84,7 +86,7 @@ class Counting:
 
     def parts(self) -> Parts:
         """The state, for a checkpoint. `restore` takes it back."""
-        alert_inputs = nest("evidence", self._alert_inputs.parts()) if self._alert_inputs else {}
+        alert_inputs = nest("steps", self._alert_inputs.parts()) if self._alert_inputs else {}
         return {
             **nest("join", self.join.parts()),
             **self.aggregates.parts(),
@@ -96,7 +98,7 @@ class Counting:
         self.join.restore(unnest("join", saved))
         self.aggregates.restore(saved)
         self.outbox.restore(unnest("archive", saved))
-        if self._alert_inputs and (alert_inputs := unnest("evidence", saved)):
+        if self._alert_inputs and (alert_inputs := unnest("steps", saved)):
             self._alert_inputs.restore(alert_inputs)
 
     def inherit(self, saved: SavedParts, shard: int, shards: int, aggregates: bool) -> None:

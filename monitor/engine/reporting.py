@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from monitor.alerts import AlertEvaluator, Steps
+from monitor.alerts.judged import DroppedEvents, judged_sample
 from monitor.config import ModelConfig
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import ModelSnapshot, Sample
@@ -18,6 +19,7 @@ class Reporting:
     def __init__(self, model: ModelConfig) -> None:
         self.evaluator = AlertEvaluator(model) if model.alerts.enabled else None
         self._model = model
+        self._dropped = DroppedEvents()
         self.custom = CustomMetrics(model)
         self._custom_samples: list[Sample] = []
         self._sliced: Sequence[Sample] = ()
@@ -43,25 +45,27 @@ class Reporting:
             if sliced != self._sliced:  # the exporter renders them again only when they are new
                 self._sliced = sliced
             self._custom_samples = self.custom.evaluate(aggregates.newest)
-        measured = evaluate(model, aggregates.stats, watermark)
+        measured = [*evaluate(model, aggregates.stats, watermark), *self._custom_samples]
+        blind = self.evaluator.why_not_judged() if self.evaluator else "alerts_off"
         samples = [
             *measured,
-            *self._custom_samples,
             *(self.evaluator.samples(measured) if self.evaluator else ()),
+            judged_sample(model.name, self._dropped.explain(blind, aggregates.ledger.counts)),
             *self._settings(watermark),
             *aggregates.ledger.samples(model.name, watermark),
         ]
         plots = views(model, aggregates.stats, watermark)
         rejects = tuple(aggregates.rejects)
-        contents = samples, self._sliced, plots, rejects
+        incidents = self.evaluator.incidents if self.evaluator else ()
+        contents = samples, self._sliced, plots, rejects, incidents
         limit = model.limits.series
         return ModelSnapshot(model.name, model.task, watermark, *contents, series_limit=limit)
 
     def parts(self) -> Parts:
-        return nest("judge", self.evaluator.parts()) if self.evaluator else {}
+        return nest("alerts", self.evaluator.parts()) if self.evaluator else {}
 
     def restore(self, saved: SavedParts) -> None:
-        if self.evaluator and (evaluator := unnest("judge", saved)):
+        if self.evaluator and (evaluator := unnest("alerts", saved)):
             self.evaluator.restore(evaluator)
 
     def _settings(self, watermark: int) -> Iterator[Sample]:

@@ -37,6 +37,7 @@ class Arrivals:
         self._limit = model.limits.events_per_id
         self._wait = wait_of(model, FEEDBACK)
         self._only_first = model.repeats == "first"
+        self._shows_early = model.alerts.enabled and model.spec.has_positive_class
 
     def add_predictions(self, packed: Columns) -> Admission:
         rows = np.arange(len(packed["time"]))
@@ -105,8 +106,9 @@ class Arrivals:
             )
             predictions.where(first).mark(MATCHED)
             self._count(PREDICTIONS, "matched", first.sum())
-        elif answers is self._held.feedback:
-            self._write.feedback(new.added.times)
+        elif answers is self._held.feedback and self._shows_early:
+            first = met.answered & ~answers.meet(predictions, new.before).answered
+            self._write.early(Pairing(predictions, everything, met, first))
         self._settle(answers, reopened, 1)
         accepts[rows[~new.original]] = False
         return Admission(accepts, rows[new.crowded])
@@ -126,6 +128,9 @@ class Arrivals:
             )
             accepted.where(met.answered).mark(MATCHED)
             self._count(PREDICTIONS, "matched", met.answered.sum() - counted.sum())
+        elif answers is self._held.feedback and self._shows_early:
+            first = met.answered & ~np.isin(accepted.owners, displaced.owners)
+            self._write.early(Pairing(accepted, early, met, first))
 
     def _count_answers(self, answers: FeedbackBuffer, new: Admitted, any_ended: bool) -> None:
         accepted = new.original.sum() - len(new.displaced)

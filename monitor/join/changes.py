@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns, Lists, run_bounds, select
-from monitor.core.events import AHEAD, FEEDBACK, PAIRS, PREDICTIONS, ROW, WAITS, Changes
+from monitor.core.events import AHEAD, EARLY, PAIRS, PREDICTIONS, ROW, WAITS, Changes
 from monitor.core.times import SECOND
 from monitor.join.buffer import HeldRows
 from monitor.join.classes import SCORED
@@ -65,9 +65,12 @@ class ChangeWriter:
             columns = stack_filled([(len(piece["time"]), piece) for piece in pieces])
             self._pairs(columns.pop("paired_at"), columns, columns.pop("sign"))
 
-    def feedback(self, times: Array) -> None:
-        if len(times):
-            self._sink(FEEDBACK, Changes(times, np.ones(len(times), np.int8), {}))
+    def early(self, made: Pairing) -> None:
+        """Show the alerts pairs that will count only when their wait ends."""
+        if made.keep.any():
+            columns = self._paired(*made, 1)
+            times, signs = columns.pop("paired_at"), columns.pop("sign")
+            self._emit(EARLY, times, {n: c for n, c in columns.items() if n not in _FLAGS}, signs)
 
     def settled_pairs(
         self, due: HeldRows, feedback: FeedbackBuffer, ends: Array, sign: int

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+from monitor.alerts.judged import judged_sample
 from monitor.core.snapshot import ModelProblem, ModelSnapshot, Sample, Snapshot
 from monitor.core.times import wall_clock
 from monitor.live.pace import Pace, Pause
@@ -55,7 +56,10 @@ class Publisher:
             self._quick.rest(caught_up)
         taken_at = wall_clock() if len(fresh) == len(engines) else self.latest.taken_at
         self._shown = {name: fresh.get(name) or self._shown[name] for name in engines}
-        models = [shown.snapshot for shown in self._shown.values()]
+        models = [
+            _unless_blind(shown.snapshot, model_problems.get(name))
+            for name, shown in self._shown.items()
+        ]
         health = [*health, *_model_health(engines, model_problems)]
         self.latest = Snapshot(taken_at, models, health, problems, model_problems, config_problem)
 
@@ -64,6 +68,14 @@ def _show(engine: Reports, caught_up: bool, thorough: bool) -> _Shown:
     model = engine.snapshot(thorough)
     flag = Sample("monitor_caught_up", {"model": model.name}, float(caught_up))
     return _Shown(engine, caught_up, replace(model, samples=[*model.samples, flag]))
+
+
+def _unless_blind(model: ModelSnapshot, problem: ModelProblem | None) -> ModelSnapshot:
+    """The engine cannot know that one of its topics is missing."""
+    if problem is None or problem.cause != "topic":
+        return model
+    blind = judged_sample(model.name, "topic_missing")
+    return replace(model, samples=[blind if s.name == blind.name else s for s in model.samples])
 
 
 def _model_health(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.events import FEEDBACK, Changes
+from monitor.core.events import EARLY, Changes
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import format_duration
 from monitor.core.views import Views
@@ -48,7 +48,7 @@ class Cohorts(Engine):
         ]
 
     def _count(self, kind: str, changes: Changes) -> None:
-        if kind == FEEDBACK:
+        if kind == EARLY:
             return
         periods = changes.columns["predicted_at"] // self._length
         order = np.argsort(periods, kind="stable")

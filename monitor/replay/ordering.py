@@ -20,6 +20,7 @@ class _Batch:
     stream: str
     events: Events  # sorted by time; those not yet given out
     position: Callable[[int], str]
+    topic: str
 
 
 class Ordering:
@@ -34,7 +35,7 @@ class Ordering:
             events = events[np.argsort(events.times, kind="stable")]
         self._room -= events.size_bytes
         events = events if self._room >= 0 else spill_events(events)
-        self._batches.append(_Batch(stream, events, batch.position))
+        self._batches.append(_Batch(stream, events, batch.position, batch.topic))
 
     def steps(self, limits: Limits, oldest: int, newest: int) -> list[int]:
         """Times that cut the events into large batches, or small ones if names must make room."""
@@ -55,6 +56,7 @@ class Ordering:
         for batch in self._batches:
             if batch.events.times[0] < time:
                 end = int(batch.events.times.searchsorted(time))
-                yield batch.stream, Decoded(batch.events[:end], (), 0, batch.position)
+                events = batch.events[:end]
+                yield batch.stream, Decoded(events, (), 0, batch.position, topic=batch.topic)
                 batch.events = batch.events[end:]
         self._batches = [batch for batch in self._batches if len(batch.events)]

@@ -4,14 +4,12 @@ import hashlib
 import itertools
 import logging
 
-from monitor.alerts import AlertEvaluator
-from monitor.alerts.steps import Steps
+from monitor.alerts import AlertEvaluator, Steps
 from monitor.config import Config, ModelConfig
 from monitor.config.alerts import ReferenceConfig
 from monitor.core.errors import ConfigError, MonitorError
-from monitor.core.events import PREDICTIONS
 from monitor.core.records import encode_record
-from monitor.core.times import FOREVER, NEVER
+from monitor.core.times import FOREVER
 from monitor.engine import Counting
 from monitor.replay.inputs import Files, assign_files, fit_to_files, open_inputs, without_time
 from monitor.replay.player import Player
@@ -91,9 +89,9 @@ def _read(config: Config, model: ModelConfig, files: Files) -> tuple[Steps, int]
     model = without_time(model, [name for s in inputs if not s.timed for name in s.streams])
     player = Player(counting := Counting(model), config.checkpoint.memory)
     player.add(itertools.chain(*inputs))
-    # The last waits run their full length, or the alerts would leave their pairs out.
-    player.finish(True, player.newest + counting.horizon if counting.horizon < FOREVER else NEVER)
+    player.finish(complete=False)  # a label that the files could not hold yet is not a negative
     steps, _ = counting.take_alert_inputs(FOREVER)
-    if steps is None or not (pairs := counting.ledger.counts[PREDICTIONS]["matched"]):
+    pairs = max(counts["matched"] for counts in counting.ledger.counts.values())
+    if steps is None or not (pairs or model.unlabelled):
         raise ConfigError(f"the reference of model {model.name!r} has no labelled prediction")
     return steps, pairs

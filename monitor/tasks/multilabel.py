@@ -30,7 +30,6 @@ class Multilabel(TaskSpec):
     derived_columns = (tags.HAS_SCORES,)
     class_columns = ("prediction", "label")
     label_is_optional = True
-    watched_by_alerts = False
     metric_sets = (tags.METRICS, unlabelled.NUMBERS, unlabelled.CLASSES)
     lead = "model_f1"
     shown = ("model_f1", "model_exact_match")

@@ -13,7 +13,6 @@ class Rated(TaskSpec):
     metric_sets = (ratings.METRICS, outcomes.METRICS)
     lead = ratings.MEAN
     shown = (ratings.MEAN,)
-    watched_by_alerts = False
 
     def check(self) -> None:
         if self.model.feedback:

@@ -1,11 +1,11 @@
-"""Simulated facts, and an `AlertInputs` wired to a `AlertEvaluator`."""
+"""Simulated changes, and an `AlertInputs` wired to an `AlertEvaluator`."""
 
 import numpy as np
 
 from monitor.alerts import AlertEvaluator, AlertInputs
 from monitor.config import parse_model
 from monitor.core.columns import Categories
-from monitor.core.events import PAIRS, PREDICTIONS, Changes
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, Changes
 from monitor.core.parts import freeze
 from monitor.core.times import DAY, HOUR, SECOND
 
@@ -53,6 +53,9 @@ class Watch:
         for batch in batches:
             for kind in kinds:
                 self.alert_inputs.add(kind, batch)
+                if kind == PREDICTIONS or self.model.feedback:
+                    stream = PREDICTIONS if kind == PREDICTIONS else FEEDBACK
+                    self.alert_inputs.hear(stream, "", batch.times)
 
     def advance(self, hour):
         watermark = START + round(hour * HOUR)
@@ -82,7 +85,7 @@ class Watch:
         return self.gauges().get((f"model_{name}", *sorted({"model": "m", **labels}.items())))
 
     def firing(self):
-        flags = ("model_degraded", "model_drifted")
+        flags = ("model_degraded", "model_broken", "model_drifted")
         return [dict(key[1:]) for key, value in self.gauges().items() if key[0] in flags and value]
 
     def began_hour(self, **labels):

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 from monitor.alerts import Steps, merge_steps
-from monitor.alerts.classes import MOST_CLASSES
+from monitor.alerts.estimates.classes import MOST_CLASSES
 from monitor.core.columns import Categories, Probabilities
 from monitor.core.events import PREDICTIONS
 from monitor.core.times import HOUR

@@ -57,4 +57,5 @@ class FileRows(Messages):
             len(filtered),
             self.position,
             lambda: filtered,
+            decoded.topic,
         )

@@ -31,7 +31,6 @@ class TaskSpec:
     label_columns: ClassVar[Sequence[str]] = ("label",)  # none if the task has no labels
     label_is_optional: ClassVar[bool] = False  # a prediction without its own label is unlabelled
     outcome_kind: ClassVar[str] = "event"  # of an outcome that does not say
-    watched_by_alerts: ClassVar[bool] = True
     class_columns: ClassVar[Sequence[str]] = ()  # those that hold names of classes
     allows_elapsed: ClassVar[bool] = False  # the label may be `$elapsed`
     # List columns and their items' types, if a label is the lists of all its feedback end to end.

@@ -1,4 +1,4 @@
-"""The verdicts depend on the facts alone: not on batches, restarts or the number of workers."""
+"""The verdicts depend on the changes alone: not on batches, restarts or the number of workers."""
 
 import json
 from collections import Counter
@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from monitor.alerts import AlertInputs, Steps, keys, merge_steps
-from monitor.alerts.keys import KEY_BITS
-from monitor.alerts.tally import KEY_MASK, Loose, count, extend
+from monitor.alerts import AlertInputs, Steps, merge_steps
+from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.counts import Rows, count, extend
 from monitor.catalogue import CATALOGUE
 from monitor.core.events import PAIRS, PREDICTIONS, Changes
 from monitor.core.times import FOREVER, HOUR
@@ -23,7 +23,7 @@ HOURS = 40
 
 @pytest.fixture(scope="module", params=["binary", "regression"])
 def story(request):
-    """A task, facts in which things go wrong, and the gauges after reading them at once."""
+    """A task, changes in which things go wrong, and the gauges after reading them at once."""
     rng, task = np.random.default_rng(8), request.param
     times = np.sort(rng.integers(START, START + HOURS * HOUR, 60_000))
     bad = times > START + 33 * HOUR
@@ -147,7 +147,7 @@ def test_an_open_step_stops_growing_with_traffic():
     rng, alert_inputs, sizes = np.random.default_rng(0), AlertInputs(Watch().model), []
     for _ in range(8):
         alert_inputs.add(PREDICTIONS, scored(rng, np.full(250_000, START)))
-        sizes.append(len(alert_inputs.parts()["open"].read()["cells0"]))
+        sizes.append(len(alert_inputs.parts()["open"].read()["keys0"]))
     assert sizes[-1] < min(1.5 * sizes[0], 50_000)
 
 
@@ -171,24 +171,24 @@ def test_codes_keep_the_order_of_numbers(values):
 ROWS = st.tuples(
     st.sampled_from([-(2**41), 0, 1, 2, 7]),
     st.sampled_from("abc"),
-    st.sampled_from([0, 1, KEY_MASK]),
+    st.sampled_from([0, 1, keys.TEXT]),
     st.sampled_from([1, 1, -1, 2**40]),
 )
 
 
 @settings(deadline=None, derandomize=True)
 @given(st.lists(st.lists(ROWS, min_size=1), min_size=2, max_size=4))
-def test_merged_tallies_equal_a_plain_counter(batches):
+def test_merged_counts_equal_a_plain_counter(batches):
     expected, merged = Counter(), None
     for batch in batches:
         steps, names, found, signs = zip(*batch, strict=True)
         groups = text(names)
-        cells = groups.codes.astype(np.int64) << KEY_BITS | found
-        tally = count([Loose(np.array(steps), cells, np.array(signs), groups.names)])
-        merged = tally if merged is None else extend(merged, [tally.loose()])
+        columns = np.array(steps), groups.codes, np.array(found), np.array(signs)
+        table = count([Rows(*columns, groups.names)])
+        merged = table if merged is None else extend(merged, [table.rows()])
         for *cell, sign in batch:
             expected[tuple(cell)] += sign
-    steps, cells, counts, names = merged.loose()
-    rows = zip(steps, [names[cell >> KEY_BITS] for cell in cells], cells & KEY_MASK, strict=True)
+    steps, groups, found, counts, names = merged.rows()
+    rows = zip(steps, [names[group] for group in groups], found, strict=True)
     assert sorted(zip(rows, counts, strict=True)) == sorted(i for i in expected.items() if i[1])
     assert (np.diff(merged.steps) > 0).all()

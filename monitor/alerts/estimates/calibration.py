@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from monitor.alerts import keys
+from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.counts import StepCounts
 from monitor.core.columns import Array
 
 # Labels after which older ones count half, in the recent and the lasting memory.
@@ -18,8 +19,20 @@ def score_cuts(score_type: str) -> Array:
         sizes = 2 ** (np.arange(-24, 40) / 4)
         edges = np.concatenate([-sizes[::-1], [0], sizes])
     else:
-        edges = 2 ** (np.arange(-64, 65) / 4)
-    return np.append(keys.of_numbers(edges), keys.ABSENT)
+        return np.append(np.arange(1, keys.PROBABILITIES), keys.NO_SCORE)
+    return np.append(keys.of_scores(edges * (1 + 1e-4), score_type), keys.NO_SCORE)
+
+
+def binned(table: StepCounts, rows: Array, cuts: Array, flags: int) -> Array:
+    """Counts by [step, row, bin, lowest flags]. `rows` places each group, or is -1 to skip it."""
+    shape = (len(table.steps), rows.max(initial=0) + 1, len(cuts) + 1, flags)
+    _, scores, results = keys.parts(table.keys)
+    bins, own = cuts.searchsorted(np.arange(keys.SCORES), "right"), rows[table.groups]
+    steps = np.repeat(np.arange(shape[0]), np.diff(table.offsets))
+    cells = ((steps * shape[1] + own.clip(0)) * shape[2] + bins[scores]) * flags + (
+        results & flags - 1
+    )
+    return np.bincount(cells, table.counts * (own >= 0), int(np.prod(shape))).reshape(shape)
 
 
 def remember(memory: Array, labels: Array, sizes: Array) -> Array:

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from monitor.alerts import calibration
-from monitor.alerts.classes import MOST_CLASSES, ClassBins, reconcile
-from monitor.alerts.steps import CLASSES, CROWDED, Steps
+from monitor.alerts import plan
+from monitor.alerts.estimates import calibration
+from monitor.alerts.estimates.arrivals import Arrivals
+from monitor.alerts.estimates.classes import MOST_CLASSES, ClassBins, reconcile
+from monitor.alerts.inputs.steps import CLASSES, CROWDED, Steps
 from monitor.config import ModelConfig, Window
 from monitor.core.columns import Array
-from monitor.core.events import PAIRS, PREDICTIONS
-from monitor.core.parts import Record
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS
+from monitor.core.parts import Record, nest, unnest
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER
 
 _SLOTS = 30
+_FILES = 2
 _RETIRED = 0  # the row that keeps what served versions leave behind
 _EXPECTED = 0.5  # labels, from which a class counts as being in a window
 
@@ -31,21 +34,71 @@ class Estimates:
         self._bins = len(self._cuts) + 1
         self._classes = ClassBins(model.score_type)
         self._crowded = False  # there have been too many classes, so none has bins
-        self.steps_at_once = 64 if model.task == "multiclass" else 512  # bounds the tables
+        self._by_class = bool(model.spec.class_columns)
+        self._steps_at_once = 64 if self._by_class else 512  # bounds the tables
+        self._pairs = plan.scored_pairs(model)
+        self._of_pairs = (self._pairs, CLASSES + PAIRS, CROWDED)
+        wait = model.wait_for(FEEDBACK) + model.grace_for(FEEDBACK) if model.feedback else 0
+        self._arrivals = Arrivals(wait / step, settled=not model.feedback or model.counts_silence)
+        self._burst = Steps(step)
         self._versions: list[str | None] = [None]
-        self._memory = np.zeros((1, 2, self._bins, 2))
+        self._memory = np.zeros((1, 3, self._bins, 2))  # recent, lasting, and from files
         self._windows: dict[Window, dict[int, Array]] = {w: {} for w in model.all_windows}
         self._made = 0  # predictions so far
 
-    def calibrate(self, steps: Steps) -> None:
-        if len(steps[PAIRS]):
-            labels, rows = self._binned(steps, PAIRS)
-            sizes = labels[:, :, : self._bins].sum(axis=(2, 3))
-            self._memory[rows] = calibration.remember(self._memory[rows], labels, sizes)
+    def update(self, steps: Steps) -> None:
+        if (settles_at := self._arrivals.settles_at) is None and len(steps[PREDICTIONS]):
+            self._arrivals.begin(int(steps[PREDICTIONS].steps[0]))
+            settles_at = self._arrivals.settles_at
+        if settles_at is not None and steps and steps.numbers[-1] >= settles_at:
+            early, steps = steps.split(settles_at * self._step)
+            self._update(early)
+            if not self._arrivals.fair():  # what the first labels taught is skewed
+                self._burst = Steps(self._step)
+                self._memory[:, :_FILES] = self._memory[:, _FILES, None]
+            self._arrivals.settled = True
+        self._update(steps)
 
-    def count(self, steps: Steps) -> None:
-        tally = steps[PREDICTIONS]
-        if not len(tally):
+    def learn(self, steps: Steps) -> None:
+        """Start from the pairs of reference files."""
+        self._memory[:] = 0
+        self._calibrate(steps, at_once=True)
+        self._memory[:, _FILES] = self._memory[:, 1]
+
+    def _update(self, steps: Steps) -> None:
+        for first, end, burst in self._arrivals.runs(steps[PREDICTIONS], steps[self._pairs]):
+            if self._burst and not (burst and first == self._burst.numbers[-1] + 1):
+                self._end_burst()
+            tables = {name: steps[name].between(first, end) for name in self._of_pairs}
+            if burst:  # a file may be sorted by label, so it is learned as a whole
+                self._burst = self._burst.extended({n: [t.rows()] for n, t in tables.items()})
+            else:
+                self._calibrate(Steps.of(self._step, tables))
+        if self._burst and steps and steps.numbers[-1] > self._burst.numbers[-1]:
+            self._end_burst()
+        for piece in _pieces(steps, self._steps_at_once):
+            self._count(piece)
+
+    def _end_burst(self) -> None:
+        self._calibrate(self._burst, at_once=True)
+        self._burst = Steps(self._step)
+
+    def _calibrate(self, steps: Steps, at_once: bool = False) -> None:
+        if at_once:
+            rows = {name: steps[name].rows() for name in self._of_pairs}
+            steps = Steps(self._step).extended(
+                {n: [r._replace(steps=0 * r.steps)] for n, r in rows.items()}
+            )
+        for piece in _pieces(steps, self._steps_at_once):
+            if len(piece[self._pairs]):
+                labels, places = self._binned(piece, PAIRS)
+                sizes = labels[:, :, : self._bins].sum(axis=(2, 3))
+                memory = self._memory[places, :_FILES]
+                self._memory[places, :_FILES] = calibration.remember(memory, labels, sizes)
+
+    def _count(self, steps: Steps) -> None:
+        table = steps[PREDICTIONS]
+        if not len(table):
             return
         counts, rows = self._binned(steps, PREDICTIONS)
         served = counts[:, self._served()[rows], : self._bins]
@@ -54,7 +107,7 @@ class Estimates:
         self._made += int(sizes.sum())
         for window, slots in self._windows.items():
             span, width = self._extent(window)
-            positions = before if window.pairs else tally.steps * (span > 0)
+            positions = before if window.pairs else table.steps * (span > 0)
             places, starts = np.unique(positions // width, return_index=True)
             known = {*slots, *places.tolist()}
             oldest = _covering(known, max(known) - span // width - 1)
@@ -76,9 +129,11 @@ class Estimates:
     def samples(self, watermark: int) -> Iterator[Sample]:
         served = self._served()
         starts = range(self._bins, self._memory.shape[2], self._classes.width)
+        # While one class's labels are still ahead, only the reference files can be believed.
+        known = self._memory[:, [0, 1] if self._arrivals.fair() else [_FILES, _FILES]]
         shares = [
             calibration.positive_shares(memory, served)
-            for memory in np.split(self._memory, starts, axis=2)
+            for memory in np.split(known, starts, axis=2)
         ]
         for window in self._windows:
             if shares[0] is None or not (slots := self._live(window, watermark)):
@@ -107,12 +162,16 @@ class Estimates:
             "made": self._made,
             "windows": [list(item) for item in windows.items()],
             "slots": np.array(slots),
+            **nest("arrivals", self._arrivals.record()),
+            **nest("burst", self._burst.to_record()),
         }
 
     def restore(self, record: Record) -> None:
         self._versions, self._made = list(record["versions"]), record["made"]
-        self._classes.names = list(record.get("classes", ()))
-        self._crowded = record.get("crowded", False)
+        self._classes.names = list(record["classes"])
+        self._crowded = record["crowded"]
+        self._arrivals.restore(unnest("arrivals", record))
+        self._burst = Steps.from_record(unnest("burst", record))
         self._memory, slots = np.array(record["memory"]), iter(np.array(record["slots"]))
         saved = {label: {p: next(slots) for p in places} for label, places in record["windows"]}
         self._windows = {window: saved.get(window.label, {}) for window in self._windows}
@@ -136,20 +195,20 @@ class Estimates:
 
     def _binned(self, steps: Steps, kind: str) -> tuple[Array, list[int]]:
         """Counts by [step, version, bin, flag] of the versions that occur, and their rows."""
-        tally = steps[kind]
-        used = np.unique(tally.runs()[2]).tolist()
-        versions = [tally.names[group] for group in used]
+        table = steps[self._pairs if kind == PAIRS else kind]
+        used = table.used_groups()
+        versions = [table.names[group] for group in used]
         for name in versions:
             if name not in self._versions:
                 self._versions.append(name)
                 self._reshape(lambda table: np.concatenate([table, np.zeros_like(table[:1])]))
-        places = np.full(len(tally.names), -1)
+        places = np.full(len(table.names), -1)
         places[used] = range(len(used))
-        counts = tally.histogram(places, self._cuts, flags=2)
-        if self._model.task == "multiclass" and not self._crowded:
+        counts = calibration.binned(table, places, self._cuts, flags=2)
+        if self._by_class and not self._crowded:
             self._meet_classes(steps, kind)
         if self._classes.names:
-            by_class = self._classes.binned(steps[CLASSES + kind], tally.steps, versions)
+            by_class = self._classes.binned(steps[CLASSES + kind], table.steps, versions)
             counts = np.concatenate([counts, by_class], axis=2)
         return counts, [self._versions.index(name) for name in versions]
 
@@ -174,7 +233,7 @@ class Estimates:
     def _metrics(self, outcomes: list[Array]) -> Iterator[tuple[str, dict[str, str], float]]:
         own, *by_class = outcomes  # the last of its own bins is for no score
         for name, value in _ratios(own[:, :-1]).items():
-            if name == "accuracy" or self._model.task == "binary":
+            if name == "accuracy" or not self._by_class:
                 yield name, {}, value
         if by_class:
             yield from _averages(reconcile(np.array(by_class)))
@@ -215,3 +274,11 @@ def _averages(by_class: Array) -> Iterator[tuple[str, dict[str, str], float]]:
 def _covering(places: Iterable[int], edge: int) -> int:
     """The slot that may hold `edge`: one step of many predictions fills a slot past its width."""
     return max((place for place in places if place <= edge), default=edge)
+
+
+def _pieces(steps: Steps, size: int) -> Iterator[Steps]:
+    for end in steps.numbers[size::size].tolist():
+        piece, steps = steps.split(end * steps.length)
+        yield piece
+    if steps:
+        yield steps

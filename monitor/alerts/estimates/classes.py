@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from monitor.alerts import calibration, keys
-from monitor.alerts.keys import CLASS_MASK, FLAG_BITS, KEY_BITS
-from monitor.alerts.tally import Loose, StepTally, count
-from monitor.core.columns import Array, Categories
+from monitor.alerts.estimates import calibration
+from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.counts import Rows, StepCounts, count
+from monitor.core.columns import LARGEST, Array, Categories
 from monitor.core.events import Changes
 
 MOST_CLASSES = 20
@@ -25,23 +25,24 @@ def class_names(changes: Changes, flagged: Categories) -> list[str]:
 
 def count_classes(
     changes: Changes, steps: Array, versions: Categories, flagged: Categories, score_type: str
-) -> Iterator[Loose]:
+) -> Iterator[Rows]:
     """Each scored row once for each class. The low flag is set for the class in `flagged`."""
     given, names = changes.columns["probabilities"], class_names(changes, flagged)
     groups = [f"{text}\n{name}" for text in map(json.dumps, versions.names) for name in names]
-    high, low = (keys.places(column, names) for column in (changes.columns["prediction"], flagged))
+    high, low = (column.places(names) for column in (changes.columns["prediction"], flagged))
     classes = np.arange(len(names))[:, None]
-    scored = np.flatnonzero(~np.isnan(given.matrix[:, 0]))
+    scored = np.flatnonzero(given.known)
     at_once = _CELLS_AT_ONCE // len(names)
+    lowest = -LARGEST if score_type == "raw" else 0
     for start in range(0, len(scored), at_once):
         rows = scored[start : start + at_once]
-        scores = np.zeros((len(names), len(rows)))
-        scores[: len(given.names)] = given.matrix.take(rows, axis=0).T
-        found = keys.of_scores(scores, score_type) << FLAG_BITS & CLASS_MASK
-        found |= (high[rows] == classes) * np.int8(2) | (low[rows] == classes)
-        cells = (versions.codes[rows].astype(np.int64) * len(names) + classes) << KEY_BITS | found
+        scores = np.full((len(names), len(rows)), lowest, float)
+        scores[: len(given.names)] = given[rows].dense(lowest).T
+        flags = (high[rows] == classes) * np.int8(2) | (low[rows] == classes)
+        found = keys.of_pairs(0, keys.of_scores(scores, score_type), flags)
+        own = versions.codes[rows].astype(np.int64) * len(names) + classes
         times, signs = (np.tile(column[rows], len(names)) for column in (steps, changes.signs))
-        yield count([Loose(times, cells.ravel(), signs, groups)]).loose()
+        yield count([Rows(times, own.ravel(), found.ravel(), signs, groups)]).rows()
 
 
 class ClassBins:
@@ -57,21 +58,21 @@ class ClassBins:
         self.names: list[str] = []
         self._cuts = calibration.score_cuts(score_type)[::3]
         self.width = 2 * (len(self._cuts) + 1)
-        zero = keys.of_scores(np.zeros(1), score_type)[0]
+        zero = keys.of_scores(np.array([-LARGEST if score_type == "raw" else 0]), score_type)[0]
         self._zero = self._cuts.searchsorted(zero, "right")
 
-    def meet(self, tally: StepTally) -> None:
-        self.names += sorted({name for _, name in _groups(tally).values()} - {*self.names})
+    def meet(self, table: StepCounts) -> None:
+        self.names += sorted({name for _, name in _groups(table).values()} - {*self.names})
 
-    def binned(self, tally: StepTally, steps: Array, versions: Sequence[str | None]) -> Array:
+    def binned(self, table: StepCounts, steps: Array, versions: Sequence[str | None]) -> Array:
         """Counts by [step, version, bin, flag] of these steps and versions."""
         counts = np.zeros((len(steps), len(versions) * len(self.names), 2, self.width // 2, 2))
-        places = np.full(len(tally.names), -1)
-        for group, (version, name) in _groups(tally).items():
+        places = np.full(len(table.names), -1)
+        for group, (version, name) in _groups(table).items():
             if version in versions:
                 places[group] = versions.index(version) * len(self.names) + self.names.index(name)
-        _, into, taken = np.intersect1d(steps, tally.steps, True, return_indices=True)
-        found = tally.histogram(places, self._cuts, flags=4)
+        _, into, taken = np.intersect1d(steps, table.steps, True, return_indices=True)
+        found = calibration.binned(table, places, self._cuts, flags=4)
         halves = found.reshape(*found.shape[:-1], 2, 2).swapaxes(2, 3)
         counts[into, : found.shape[1]] = halves[taken]
         return self.completed(counts.reshape(len(steps), len(versions), -1, 2))
@@ -101,8 +102,8 @@ def reconcile(expected: Array) -> Array:
     return joined
 
 
-def _groups(tally: StepTally) -> dict[int, tuple[str, str]]:
+def _groups(table: StepCounts) -> dict[int, tuple[str, str]]:
     """The version and the class of each group that occurs."""
-    used = np.unique(tally.runs()[2]).tolist()
-    halves = {group: tally.names[group].split("\n", 1) for group in used}
+    used = table.used_groups()
+    halves = {group: table.names[group].split("\n", 1) for group in used}
     return {group: (json.loads(version), name) for group, (version, name) in halves.items()}

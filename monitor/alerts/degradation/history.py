@@ -1,0 +1,81 @@
+"""The pairs that one view has learned from, and the normal that is fitted to them."""
+
+import math
+
+import numpy as np
+
+from monitor.alerts.inputs.counts import Histogram
+from monitor.alerts.schedule import WEEK, Schedule
+from monitor.core.parts import Record
+
+FEWEST = 100  # pairs in a period
+_MEMORY = 6 * WEEK  # the mean age of what has been learned
+_FEWEST_KEPT = 4000  # pairs, for which thin traffic is remembered longer
+_YOUNG = 2 * WEEK
+_PERIODS = ("current", "held", "learned")
+
+
+class History:
+    """Lengths are in cycles."""
+
+    def __init__(self, cycle: float) -> None:
+        self.schedule = Schedule(cycle)
+        self.current = self.held = self.learned = Histogram()
+        self.seen = 0.0  # the length of the periods that were held or learned
+        self.reaches = [0.0, 0.0]  # the oldest that a held and a learned label could have been
+        self.trusted = False  # it began with files that the user gave
+        # For slow decay: each period's end, and each signal's log loss in it and in the normal.
+        self.ends: list[float] = []
+        self.levels: list[list[float | None]] = []
+        self.offsets: list[float] = []
+
+    @property
+    def young(self) -> bool:
+        """A young model cannot afford to leave the held period out of its normal."""
+        return self.seen < _YOUNG and not self.trusted
+
+    @property
+    def reach(self) -> float:
+        return self.reaches[not self.young]
+
+    def normal_pairs(self) -> Histogram:
+        return self.learned.plus(self.held) if self.young else self.learned
+
+    @property
+    def caution(self) -> float:
+        """How far past its bars a young model must go, since its own worst is not known yet."""
+        return 1.0 if self.trusted else float(np.interp(self.seen, [0, 1, WEEK], [4, 2, 1]))
+
+    def youth(self, explained: bool) -> float:
+        """In tolerances, how far traffic may yet swing in ways that have not been seen."""
+        unseen = float(np.interp(self.seen, [0, 1, WEEK, 3 * WEEK], [15, 10, 5, 0]))
+        return unseen * (0.5 if explained else 1) * (0.25 if self.trusted else 1)
+
+    def end_period(self, step: int, clean: bool, reach: float) -> float:
+        """Returns the share of its weight that what was learned before keeps."""
+        length = self.schedule.length(step)
+        share = self.held.counts.sum() / _FEWEST_KEPT
+        fade = math.exp(-min(length / _MEMORY, share))
+        if clean:
+            self.learned, self.held = self.learned.plus(self.held, fade), self.current
+            self.seen += length
+            self.reaches = [reach, max(self.reaches)]
+        self.current = Histogram()
+        self.schedule.begin(step)
+        return fade
+
+    def record(self) -> Record:
+        plain = {name: value for name, value in vars(self).items() if name not in _PERIODS}
+        plain["schedule"] = dict(vars(self.schedule))
+        record = {name: list(v) if isinstance(v, list) else v for name, v in plain.items()}
+        for name in _PERIODS:
+            record[f"{name}.keys"], record[f"{name}.counts"] = getattr(self, name)
+        return record
+
+    def restore(self, record: Record) -> None:
+        for name in _PERIODS:
+            setattr(self, name, Histogram(record[f"{name}.keys"], record[f"{name}.counts"]))
+        self.schedule = Schedule(**record["schedule"])
+        self.seen, self.trusted = record["seen"], record["trusted"]
+        self.reaches, self.ends = list(record["reaches"]), list(record["ends"])
+        self.levels, self.offsets = list(record["levels"]), list(record["offsets"])

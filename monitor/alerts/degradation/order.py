@@ -1,0 +1,101 @@
+"""Places each pair among the recent pairs of the other class, which makes ROC AUC a mean loss.
+
+Only pairs of one version or slice are compared, so a retrained model may score on another scale.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.alerts.degradation.views import OrderView
+from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.counts import StepCounts
+from monitor.alerts.inputs.keys import NO_SCORE, RESULT_BITS, STRATUM_BITS
+from monitor.core.columns import Array
+from monitor.core.parts import Record
+from monitor.native.compiled import kernel
+
+_MEMORY = 200.0  # later pairs of its class, after which a pair counts half
+_FEWEST = 5.0
+_LEVELS = OrderView.levels
+
+
+class RecentScores:
+    def __init__(self, score_type: str) -> None:
+        self._names: list[str] = []
+        width = keys.NO_SCORE if score_type == "raw" else keys.PROBABILITIES
+        self._memory = np.zeros((0, 2, width), np.float32)
+
+    def placed(self, pairs: StepCounts) -> StepCounts:
+        """The same pairs with `OrderView`'s keys, less those that cannot be placed."""
+        known = set(self._names)
+        new = [name for group in pairs.used_groups() if (name := pairs.names[group]) not in known]
+        self._names += new
+        self._memory = (
+            np.pad(self._memory, ((0, len(new)), (0, 0), (0, 0))) if new else self._memory
+        )
+        places = {name: row for row, name in enumerate(self._names)}
+        rows = np.array([places.get(name, -1) for name in pairs.names])
+        found, below = np.empty(len(pairs), np.int64), np.empty((2, self._memory.shape[2] + 1))
+        _place(
+            pairs.offsets, pairs.groups, pairs.keys, pairs.counts, rows, self._memory, below, found
+        )
+        return replace(pairs, keys=found).where(found >= 0)
+
+    def drop(self, name: str) -> None:
+        if name in self._names:
+            self._memory = np.delete(self._memory, self._names.index(name), 0)
+            self._names.remove(name)
+
+    def record(self) -> Record:
+        return {"names": list(self._names), "memory": self._memory.copy()}
+
+    def restore(self, record: Record) -> None:
+        self._names, self._memory = list(record["names"]), np.array(record["memory"])
+
+
+@kernel
+def _remember(found: Array, counts: Array, memory: Array, below: Array) -> None:
+    """Add one step's pairs of one group, and sum up each class from the lowest score."""
+    negatives = positives = 0
+    for at in range(len(found)):
+        positives += counts[at] * (found[at] & 1)
+        negatives += counts[at] * (~found[at] & 1)
+    for label in range(2):
+        added = positives if label else negatives
+        if added:
+            kept = np.float32(2 ** (-min(added / _MEMORY, 30)))
+            for score in range(memory.shape[1]):
+                size = memory[label, score] * kept
+                memory[label, score] = size if size > 1e-6 else 0
+    for at in range(len(found)):
+        score = found[at] >> RESULT_BITS & (1 << STRATUM_BITS) - 1
+        if score != NO_SCORE:
+            memory[found[at] & 1, score] += counts[at]
+    low = high = below[0, 0] = below[1, 0] = 0.0
+    for score in range(memory.shape[1]):
+        low += memory[0, score]
+        high += memory[1, score]
+        below[0, score + 1], below[1, score + 1] = low, high
+
+
+@kernel
+def _place(
+    offsets: Array, groups: Array, found: Array, counts: Array,
+    rows: Array, memory: Array, below: Array, placed: Array,
+) -> None:  # fmt: skip
+    for step in range(len(offsets) - 1):
+        start = offsets[step]
+        for end in range(start + 1, offsets[step + 1] + 1):
+            if end < offsets[step + 1] and groups[end] == groups[start]:
+                continue
+            _remember(found[start:end], counts[start:end], memory[rows[groups[start]]], below)
+            for at in range(start, end):
+                age, label = found[at] >> RESULT_BITS + STRATUM_BITS, found[at] & 1
+                score = found[at] >> RESULT_BITS & (1 << STRATUM_BITS) - 1
+                others, placed[at] = below[1 - label, -1], -1
+                if score != NO_SCORE and others >= _FEWEST:
+                    lower = (below[1 - label, score] + below[1 - label, score + 1]) / (2 * others)
+                    wrong = int((1 - lower if label else lower) * _LEVELS + 0.5)
+                    placed[at] = (age << STRATUM_BITS | label) << RESULT_BITS | wrong
+            start = end

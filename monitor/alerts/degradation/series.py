@@ -1,0 +1,220 @@
+"""The series of one grouping: the model with its versions, or the slices of one segment."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from monitor.alerts.degradation import spans
+from monitor.alerts.degradation.normal import Normal
+from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.counts import StepCounts
+from monitor.core.columns import Array, factorize
+from monitor.core.parts import Record
+
+POOL = None  # the name of the series of all served versions
+CURRENT, HELD, LEARNED = range(3)  # periods
+
+# Half-lives in cycles. Nothing is kept from one step to the next at 0.
+_SPANS = np.array([0, 1 / 96, 1 / 24, 1 / 8, 1 / 3, 1, 3, 8])
+_SLICE_SPANS = np.array([1 / 48, 1 / 4, 1, 4])
+_EVIDENCE = 14.0  # so chance alone passes one test in a million
+_SWINGS = 4.0  # standard deviations
+_MARGIN = 1.4  # times the worst that normal traffic has done
+_BURST = 8  # steps. Pairs that come in bursts within a step do so across steps too.
+_BRIEF = 5.0  # the most tolerances that a short span needs
+_NEXT = 0.9
+_FEWEST = 50  # pairs that a slice's own level must rest on
+
+
+class Series:
+    """Every array has a row for each name."""
+
+    def __init__(self, losses: int, signals: int, cycle: float, of_slices: bool) -> None:
+        self.of_slices = of_slices
+        self.spans = _SLICE_SPANS if of_slices else _SPANS
+        self._cycle = cycle
+        count = len(self.spans)
+        self.names: list[str | None] = []
+        self.tables: dict[str, Array] = {
+            "series": np.zeros(0, spans.SERIES),
+            "sums": np.zeros((0, losses, count), spans.SUMS),
+            "normal": np.zeros((0, losses), spans.NORMAL),
+            "bars": np.zeros((0, signals, count), spans.BARS),
+            "alarms": np.zeros((0, signals), spans.ALARM),
+            "levels": np.zeros((0, 3, losses), spans.LEVELS),
+            "swings": np.zeros((0, 3, signals, count), spans.SWINGS),
+            "own_level": np.zeros(0, bool),
+            "faulty": np.zeros(0, bool),  # it has fired in the current period
+        }
+        self.add([] if of_slices else [POOL])
+
+    def __getitem__(self, table: str) -> Array:
+        return self.tables[table]
+
+    def add(self, names: Sequence[str | None]) -> None:
+        """A new version is held to the model's normal from its first labels."""
+        if not (new := sorted(set(names) - set(self.names), key=str)):
+            return
+        known = len(self.names)
+        self.names += new
+        for name, table in self.tables.items():
+            rows = np.zeros((len(new), *table.shape[1:]), table.dtype)
+            if known and not self.of_slices and name in ("normal", "bars"):
+                rows[:] = table[0]
+            self.tables[name] = np.concatenate([table, rows])
+        self["own_level"][known:] = self.of_slices
+        self["normal"]["last_variance"][known:] = 0
+
+    def drop(self, name: str) -> None:
+        if name in self.names:
+            row = self.names.index(name)
+            del self.names[row]
+            self.tables = {key: np.delete(table, row, 0) for key, table in self.tables.items()}
+
+    def judge(
+        self, table: StepCounts, normal: Normal, signals: Array, shadow: Sequence[str],
+        step_length: int, trail: Array, quiet: bool = False,
+    ) -> Iterator[tuple[int, int, int]]:  # fmt: skip
+        """Yields the step's index, the row and the signal of each alarm as it changes."""
+        places = {name: row for row, name in enumerate(self.names)}
+        pooled = [-(self.of_slices or name in shadow) for name in table.names]
+        rows = np.array([[places.get(name, -1) for name in table.names], pooled]).T.copy()
+        kinds, found = _kinds(table.keys)
+        # A label counts for less the older its prediction is, so spans follow prediction time.
+        behind = (keys.ages(np.arange(keys.AGES)) - normal.youngest).clip(0) / step_length
+        half_lives = self.spans * self._cycle
+        recency = np.where(half_lives > 0, 0.5 ** (behind[:, None] / half_lives.clip(1)), 1)
+        needed = np.full(len(rows) + len(self.names), np.inf if quiet else _EVIDENCE + 2)
+        needed += np.log(len(self.names)) if self.of_slices else 0
+        needed[0] -= 2 * (not self.of_slices)
+        terms, own = normal.terms(found), self.tables
+        levels, swings = (own[name][:, CURRENT].copy() for name in ("levels", "swings"))
+        now, run = np.zeros(own["normal"].shape, spans.SUMS), np.zeros(terms.shape[1:])
+        index = 0
+        while index < len(table.steps):
+            index = spans.judge_steps(
+                index, table.steps, table.offsets, table.groups, kinds, table.counts,
+                rows, keys.parts(found)[0], terms, recency, half_lives, self._cycle, signals, needed,
+                own["series"], own["sums"], now, own["normal"], own["bars"], own["alarms"],
+                levels, swings, run, trail,
+            )  # fmt: skip
+            for row, signal in np.argwhere(own["alarms"]["changed"]).tolist():
+                own["faulty"][row] = True
+                yield index - 1, row, signal
+                if not own["alarms"]["firing"][row, signal]:
+                    # The fault is over, and must not fire again as it fades.
+                    sums, level = own["sums"][row], own["normal"]["level"][row, :, None]
+                    sums["observed"] = np.minimum(sums["observed"], sums["expected"] * level)
+                    bars = own["bars"]["peak"][row, signal]
+                    np.maximum(bars, _MARGIN * _spread(swings["peak"][row, signal]), out=bars)
+            own["alarms"]["changed"] = 0
+        own["levels"][:, CURRENT], own["swings"][:, CURRENT] = levels, swings
+
+    def excess(self, losses: Sequence[int], half_life: float, step: float) -> tuple[Array, Array]:
+        """Each series' loss beyond its normal, and what chance gives, over about that span."""
+        span = min(int(self.spans.searchsorted(half_life)), len(self.spans) - 1)
+        sums, level = self["sums"][:, list(losses), span], self["normal"]["level"][:, list(losses)]
+        kept = 0.5 ** (
+            (step - self["series"]["last_step"]).clip(0) / (self.spans[span] * self._cycle)
+        )
+        excess = (sums["observed"] - sums["expected"] * level).sum(axis=1)
+        return excess * kept, np.sqrt((sums["variance"] * level).sum(axis=1) + 0.1) * kept
+
+    def end_period(self, fade: float, clean: bool, broken: np.bool_) -> None:
+        """Learn the held period and hold the current one, where that was free of incidents."""
+        firing = self["alarms"]["firing"].any(axis=1)
+        # Swings are noted only between incidents, so one that is over does not spoil them.
+        for name, kept in (("levels", clean & ~self["faulty"]), ("swings", ~firing & ~broken)):
+            table = self[name]
+            table[kept, LEARNED] = _merged(table[kept, LEARNED], table[kept, HELD], fade)
+            table[kept, HELD] = table[kept, CURRENT]
+            table[:, CURRENT] = 0
+        self["faulty"][:] = firing
+
+    def learn_current(self, swings: bool) -> None:
+        """Take the current period for all that is known, and start afresh."""
+        for name in ("levels", "swings"):
+            self[name][:, LEARNED], self[name][:, CURRENT] = self[name][:, CURRENT], 0
+        if not swings:
+            self["swings"][:] = 0
+        self["sums"][:], self["series"][:], self["normal"]["last_variance"] = 0, 0, 0
+
+    def hold_to(
+        self, signal: int, losses: list[int], level: float, target: float, step: int
+    ) -> None:
+        """Make the model's signal fire, until its losses are back near this lower `level`."""
+        alarm = self["alarms"][0, signal]
+        alarm["firing"], alarm["span"], alarm["opened"] = 1, len(self.spans) - 1, step
+        alarm["target"], alarm["expected"] = target, 0
+        self["normal"]["level"][0, losses] = level
+        self["faulty"][0] = True
+
+    def refit(
+        self, normal: Normal, tolerances: Array, youth: Array, caution: float, with_held: bool
+    ) -> None:
+        """Work out each series' level and allowances.
+
+        `tolerances` has each signal's own, and the one that the extra for short spans is made of.
+        `youth` is an allowance, in the latter, for swings that have not been seen yet.
+        """
+        levels, swings = (
+            _merged(table[:, LEARNED], table[:, HELD]) if with_held else table[:, LEARNED]
+            for table in (self["levels"], self["swings"])
+        )
+        usual, own = self["normal"], self["own_level"][:, None]
+        prior = 2 * normal.totals / normal.weights.clip(1e-300) + 1e-300
+        level = (levels["observed"] + prior) / (levels["expected"] + prior)
+        firing = self["alarms"]["firing"].max(axis=1, keepdims=True) > 0
+        usual["level"] = np.where(firing, usual["level"], np.where(own, level, 1))
+        usual["size"] = np.where(own, levels["size"] * (levels["size"] >= _FEWEST), normal.sizes)
+        jumps = levels["jumps"] / levels["chance"].clip(1e-300)
+        dispersion = (jumps / (1 + np.sqrt(8 / levels["steps"].clip(1)))).clip(1)
+        swing = np.sqrt((swings["excess"] / swings["weight"].clip(1e-300)).clip(0))
+        for span in range(1, len(self.spans)):  # a long span has swung too few times to tell
+            swing[..., span] = np.maximum(swing[..., span], swing[..., span - 1] / 2)
+        peak = swings["peak"]
+        if not self.of_slices:
+            dispersion, swing, peak = np.maximum(dispersion, dispersion[0]), swing[:1], peak[:1]
+        usual["dispersion"] = dispersion * dispersion.clip(max=_BURST)
+        brief = (self.spans.clip(1e-9) ** (-1 / 3)).clip(1, _BRIEF)
+        tolerance, unit = tolerances[:, :, None] * (2 if self.of_slices else 1)
+        self["bars"]["tolerance"] = tolerance = tolerance + unit * (brief - 1)
+        floor = np.hypot(tolerance, unit * youth[:, None])
+        self["bars"]["swing"] = swing
+        self["bars"]["peak"] = (_MARGIN * _spread(peak)).clip(caution)
+        self["bars"]["allowance"] = np.hypot(floor, np.expm1(_SWINGS * np.log1p(swing)))
+
+    def record(self) -> Record:
+        return {"names": list(self.names), **{k: table.copy() for k, table in self.tables.items()}}
+
+    def restore(self, record: Record) -> None:
+        self.names = list(record["names"])
+        self.tables = {name: np.array(record[name]) for name in self.tables}
+
+
+def _merged(older: Array, newer: Array, fade: float = 1.0) -> Array:
+    """Sums add up, and peaks, which are rare, are remembered ten times as long."""
+    merged = older.copy()
+    for name in older.dtype.names or ():
+        if name == "peak":
+            merged[name] = np.maximum(older[name] * fade**0.05, newer[name])
+        else:
+            merged[name] = older[name] * fade + newer[name]
+    return merged
+
+
+def _spread(peaks: Array) -> Array:
+    """A peak over one span could nearly as well have been over the next."""
+    spread = peaks.copy()
+    np.maximum(spread[..., 1:], _NEXT * peaks[..., :-1], out=spread[..., 1:])
+    np.maximum(spread[..., :-1], _NEXT * peaks[..., 1:], out=spread[..., :-1])
+    return spread
+
+
+def _kinds(found: Array) -> tuple[Array, Array]:
+    """A code for each key, and the distinct keys. Their parts are numbered first, which is quick."""
+    highs, high_values = factorize(found >> keys.RESULT_BITS)
+    lows, low_values = factorize(found & (1 << keys.RESULT_BITS) - 1)
+    codes, values = factorize(highs * len(low_values) + lows)
+    high, low = np.divmod(values, len(low_values))
+    return codes, high_values[high] << keys.RESULT_BITS | low_values[low]

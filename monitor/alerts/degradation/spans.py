@@ -1,0 +1,274 @@
+"""The test behind `model_degraded`, as it runs at each step.
+
+Each series keeps exponentially weighted sums of its losses over several spans. A signal fires when,
+over one span, its losses exceed what was expected by more than an allowance and beyond chance. The
+two are combined as the sides of a right triangle. Chance is Hoeffding's bound for a loss between 0
+and 1 with a known variance, which is exact for an error rate.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monitor.alerts.named import floats
+from monitor.core.columns import Array
+from monitor.native.compiled import kernel
+
+# By series, loss and span. The last two are weighted by the square of each pair's weight.
+SUMS = floats("weight", "observed", "expected", "squared_weight", "variance")
+# By series and loss: what is normal for it.
+NORMAL = floats(
+    "level",  # its usual loss, as a multiple of what the model's normal expects
+    "size",  # the pairs that this rests on. With none, it is not judged.
+    "dispersion",  # how many times more than independent pairs successive steps differ
+    "last_excess",
+    "last_variance",
+)
+# By series and loss, and by series, signal and span: what a period adds to the normal.
+LEVELS = floats("observed", "expected", "size", "jumps", "chance", "steps")
+SWINGS = floats("weight", "excess", "peak")  # the first two give the variance beyond chance
+# By series, signal and span.
+BARS = floats("tolerance", "allowance", "peak", "swing", "calm_at")
+# By series and signal. The sums cover the steps since the incident was at its worst.
+ALARM = floats(
+    "firing", "changed", "span", "opened", "target", "since", "observed", "expected", "variance"
+)
+SERIES = floats("last_step", "steps", "first_step", "silent_after", "touched")
+# See `views.Signal`. `odds` is the normal ratio of the shown loss to the hits of `against`.
+SIGNAL = np.dtype(
+    [(name, int) for name in ("first", "second", "shown", "against")]
+    + [(name, float) for name in ("balance", "tolerance", "fewest", "odds")]
+)
+
+_RECOVERED = 2.5  # standard errors
+_SURE = 5  # cycles under the target, after which any margin will do
+
+
+@kernel
+def _expected(sums: Any, normal: Any) -> float:
+    """Half a mistake is added to the normal pairs, so that a perfect record is no certainty."""
+    return float(sums.expected * normal.level + sums.weight / (2 * normal.size))
+
+
+@kernel
+def _noise(sums: Any, normal: Any) -> float:
+    """The variance that chance gives the ratio of observed to expected."""
+    each = sums.variance * normal.level / sums.squared_weight + 1 / (2 * normal.size)
+    pairs = normal.dispersion * (sums.squared_weight + sums.weight**2 / normal.size)
+    return float(each * pairs / _expected(sums, normal) ** 2)
+
+
+@kernel
+def _evidence(sums: Any, normal: Any, rise: float) -> float:
+    """Minus the log of the chance of such a rise."""
+    mean = min(_expected(sums, normal) / sums.weight, 1 - 1e-9)
+    variance = sums.variance * normal.level / sums.squared_weight + 1 / (2 * normal.size)
+    scale = (1 - mean) ** 2 + variance
+    usual, seen = variance / scale, min((mean * rise * (1 - mean) + variance) / scale, 1 - 1e-12)
+    each = seen * math.log(seen / usual) + (1 - seen) * math.log((1 - seen) / (1 - usual))
+    pairs = 1 / (sums.squared_weight / sums.weight**2 + 1 / normal.size)
+    return float(each * pairs / normal.dispersion)
+
+
+@kernel
+def _test(
+    sums: Array, normal: Array, signal: Any, bars: Array, swings: Array, alarm: Any,
+    step: int, needed: float,
+) -> None:  # fmt: skip
+    """Test one signal of one series over each span, and note how far it swings."""
+    one, other, shown = signal.first, signal.second, signal.shown
+    if normal[one].size == 0 or normal[other].size == 0:
+        return
+    for span in range(len(bars)):
+        first, second, bar = sums[one, span], sums[other, span], bars[span]
+        if first.squared_weight < 1e-200 or second.squared_weight < 1e-200:
+            continue
+        ratio = first.observed / _expected(first, normal[one])
+        noise, squared = _noise(first, normal[one]), (ratio - 1) ** 2
+        if one != other:
+            ratio_too = second.observed / _expected(second, normal[other])
+            ratio = min(math.sqrt(ratio * ratio_too), signal.balance * min(ratio, ratio_too))
+            noise, squared = (noise + _noise(second, normal[other])) / 4, 2 * max(ratio - 1, 0) ** 2
+        weight = 1 / (noise + signal.tolerance**2) ** 2
+        swings[span].weight += weight
+        swings[span].excess += weight * (squared - noise)
+        if ratio - 1 < bar.allowance / 2:
+            bar.calm_at = step
+        usual = sums[shown, span].expected * normal[shown].level
+        pairs = sums[shown, span].weight ** 2 / sums[shown, span].squared_weight
+        worse = sums[shown, span].observed > usual * (1 + signal.tolerance)
+        if ratio - 1 <= bar.tolerance / 2 or not worse or pairs < signal.fewest:
+            continue
+        against = sums[signal.against, span]
+        if sums[shown, span].observed <= signal.odds * (against.weight - against.observed):
+            continue
+        evidence = 0.0
+        for loss in range(one, other + 1):
+            own = sums[loss, span].observed / _expected(sums[loss, span], normal[loss])
+            rise = min(own, ratio * signal.balance) - 1
+            evidence += _evidence(sums[loss, span], normal[loss], rise) if rise > 0 else 0
+        chance = needed / (evidence + 1e-300)
+        size = 1 / math.sqrt((bar.tolerance / (ratio - 1)) ** 2 + chance)
+        bar_now = max(size * math.sqrt((bar.allowance / (ratio - 1)) ** 2 + chance), bar.peak)
+        swings[span].peak = max(swings[span].peak, min(size, bar_now))
+        if size > bar_now and not alarm.firing:
+            alarm.firing = alarm.changed = 1
+            alarm.span, alarm.opened, alarm.since, alarm.expected = span, step, step, 0
+            lately = sums[shown, max(span - 2, 0)]
+            worst = max(ratio, lately.observed / (lately.expected * normal[shown].level + 1e-300))
+            doubt = _RECOVERED * math.sqrt(first.variance / first.squared_weight / normal[one].size)
+            doubt *= first.weight / _expected(first, normal[one])
+            usually = math.hypot(bars[len(bars) // 2 + 1].allowance, doubt)
+            alarm.target = min((worst - 1) / 2, usually)
+
+
+@kernel
+def _recover(
+    now: Array, normal: Array, signal: Any, bars: Array, alarm: Any,
+    step: int, spans: Array, cycle: float,
+) -> None:  # fmt: skip
+    """Stop firing once the steps since the worst point are clearly under the target."""
+    if alarm.expected == 0:
+        alarm.observed, alarm.variance, alarm.since = 0, 0, step
+    for loss in range(signal.first, signal.second + 1):
+        if normal[loss].size > 0:
+            alarm.observed += now[loss].observed
+            alarm.expected += _expected(now[loss], normal[loss])
+            alarm.variance += now[loss].variance * normal[loss].level * normal[loss].dispersion
+    margin = alarm.expected * (1 + alarm.target) - alarm.observed
+    if margin <= 0:
+        alarm.expected = 0
+        return
+    if step - alarm.since < min(spans[int(alarm.span)], cycle):
+        return
+    span = 0
+    while span + 1 < len(spans) and 2 * spans[span + 1] <= step - alarm.since:
+        span += 1
+    needed = _RECOVERED * (1 - (step - alarm.since) / (_SURE * cycle))
+    if margin > needed * math.sqrt(alarm.variance + (bars[span].swing * alarm.expected) ** 2):
+        alarm.firing, alarm.changed = 0, 1
+
+
+@kernel
+def _note_levels(now: Array, normal: Array, levels: Array) -> None:
+    for loss in range(len(now)):
+        sums, usual, learned = now[loss], normal[loss], levels[loss]
+        if sums.weight > 0:
+            excess = sums.observed - sums.expected * usual.level
+            learned.observed += sums.observed
+            learned.expected += sums.expected
+            learned.size += sums.weight**2 / sums.squared_weight
+            if usual.last_variance > 0:
+                learned.jumps += (excess - usual.last_excess) ** 2
+                learned.chance += sums.variance * usual.level + usual.last_variance
+                learned.steps += 1
+            usual.last_excess, usual.last_variance = excess, sums.variance * usual.level
+
+
+@kernel
+def _add(sums: Any, terms: Array, weight: float) -> None:
+    sums.weight += weight * terms[0]
+    sums.observed += weight * terms[1]
+    sums.expected += weight * terms[2]
+    sums.squared_weight += weight * weight * terms[3]
+    sums.variance += weight * weight * terms[4]
+
+
+@kernel
+def _fade(sums: Any, kept: float) -> None:
+    sums.weight *= kept
+    sums.observed *= kept
+    sums.expected *= kept
+    sums.squared_weight *= kept * kept
+    sums.variance *= kept * kept
+
+
+@kernel
+def _start_step(series: Any, sums: Array, now: Array, step: int, spans: Array) -> None:
+    for span in range(len(spans)):
+        kept = 2 ** (-max(step - series.last_step, 1) / spans[span]) if spans[span] else 0.0
+        for loss in range(len(now)):
+            _fade(sums[loss, span], kept)
+    for loss in range(len(now)):
+        _fade(now[loss], 0.0)
+    if series.steps == 0:
+        series.first_step = step
+    series.last_step, series.touched = step, 1
+    series.steps += 1
+
+
+@kernel
+def judge_steps(
+    start: int, steps: Array, offsets: Array, groups: Array, kinds: Array, counts: Array,
+    rows: Array, ages: Array, terms: Array, recency: Array,
+    spans: Array, cycle: float, signals: Array, needed: Array,
+    series: Array, sums: Array, now: Array, normal: Array, bars: Array, alarms: Array,
+    levels: Array, swings: Array, run: Array, trail: Array,
+) -> int:  # fmt: skip
+    """Judge the steps from index `start` on, until an alarm changes. Returns the next index.
+
+    `rows` gives each group's series, and that of its pool or -1. `ages` and `terms` are by kind of
+    key, and `recency` is the weight of a label by age and span. `trail` gets series 0's sums.
+    """
+    losses = terms.shape[1]
+    for index in range(start, len(steps)):
+        step, end, changed = steps[index], offsets[index + 1], False
+        for at in range(offsets[index], end):
+            group, kind, count = groups[at], kinds[at], counts[at]
+            for loss in range(losses):
+                for field in range(5):
+                    run[loss, field] += count * terms[kind, loss, field]
+            if at + 1 < end and groups[at + 1] == group and ages[kinds[at + 1]] == ages[kind]:
+                continue
+            for side in range(2):
+                row = rows[group, side]
+                if row >= 0:
+                    if not series[row].touched:
+                        _start_step(series[row], sums[row], now[row], step, spans)
+                    for loss in range(losses):
+                        _add(now[row, loss], run[loss], 1.0)
+                        for span in range(len(spans)):
+                            _add(sums[row, loss, span], run[loss], recency[ages[kind], span])
+            for loss in range(losses):
+                for field in range(5):
+                    run[loss, field] = 0
+        for row in range(len(series)):
+            own = series[row]
+            if not own.touched:
+                if own.silent_after > 0 and step > own.silent_after:
+                    own.silent_after, changed = 0, True
+                    for signal in range(len(signals)):
+                        alarm = alarms[row, signal]
+                        alarm.changed, alarm.firing = alarm.firing, 0
+                continue
+            own.touched, firing = 0, False
+            for signal in range(len(signals)):
+                alarm, about = alarms[row, signal], signals[signal]
+                if alarm.firing:
+                    _recover(
+                        now[row], normal[row], about, bars[row, signal], alarm, step, spans, cycle
+                    )
+                else:
+                    own_bars, own_swings = bars[row, signal], swings[row, signal]
+                    _test(
+                        sums[row],
+                        normal[row],
+                        about,
+                        own_bars,
+                        own_swings,
+                        alarm,
+                        step,
+                        needed[row],
+                    )
+                firing |= alarm.firing > 0
+                changed |= alarm.changed > 0
+            # A version or slice that has gone stops firing after a dozen of its usual gaps.
+            own.silent_after = firing * (step + 12 * (step + 1 - own.first_step) / own.steps)
+            _note_levels(now[row], normal[row], levels[row])
+            if row == 0:
+                for loss in range(losses):
+                    trail[index, loss] = now[0, loss]
+        if changed:
+            return index + 1
+    return len(steps)

@@ -1,0 +1,303 @@
+"""Judges one view of the pairs: for the model, each version and each slice."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from monitor.alerts.degradation import spans
+from monitor.alerts.degradation.decay import decay
+from monitor.alerts.degradation.history import FEWEST, History
+from monitor.alerts.degradation.normal import Normal
+from monitor.alerts.degradation.onset import onset
+from monitor.alerts.degradation.series import CURRENT, Series
+from monitor.alerts.degradation.views import Signal, View
+from monitor.alerts.incidents import Alarm, IncidentLog, subject_of
+from monitor.alerts.inputs.counts import Histogram, StepCounts
+from monitor.alerts.schedule import WEEK
+from monitor.alerts.wording import degraded
+from monitor.config import ModelConfig
+from monitor.core.columns import Array
+from monitor.core.incidents import Incident
+from monitor.core.parts import Record, nest, unnest
+
+MODEL = ""  # the grouping by version. The others are named after their segments.
+Tables = Mapping[str, StepCounts]  # by grouping
+_TRAIL = 512  # steps of the model's own sums, by which an incident is dated
+_KEPT_PERIODS = 56
+
+
+class Watch:
+    def __init__(
+        self, model: ModelConfig, step: int, name: str, view: View, labels: Mapping[str, str]
+    ) -> None:
+        self.name, self.view, self.labels = name, view, labels
+        self._model, self._step = model, step
+        self._cycle = model.alerts.cycle / step
+        self._losses = 1 + max(max(*s.losses, s.shown) for s in view.signals)
+        self.forget()
+
+    def forget(self) -> None:
+        self.history = History(self._cycle)
+        self.normal: Normal | None = None
+        shape = self._losses, len(self.view.signals), self._cycle
+        segments = self._model.segments if self.view.sliced else []
+        self.series = {name: Series(*shape, name != MODEL) for name in [MODEL, *segments]}
+        self._trail_steps = np.zeros(0, np.int64)
+        self._trail = np.zeros((0, self._losses), spans.SUMS)
+
+    @property
+    def tests(self) -> list[str]:
+        return [f"{self.name}/{index}" for index in range(len(self.view.signals))]
+
+    def update(self, tables: Tables, began: int, log: IncidentLog) -> Iterator[Alarm]:
+        """Judge steps that have ended. The model's first prediction was made in step `began`."""
+        schedule = self.history.schedule
+        while len(tables[MODEL]):
+            step = int(tables[MODEL].steps[0])
+            if schedule.first is None:
+                schedule.begin(step)
+            elif step >= schedule.end and self.history.current.counts.sum() < FEWEST:
+                schedule.extend(step)
+            elif step >= schedule.end:
+                yield from self._end_period(step, began, log)
+            period = {name: table.between(end=schedule.end) for name, table in tables.items()}
+            tables = {name: table.between(schedule.end) for name, table in tables.items()}
+            self.history.current = self.history.current.plus(self._served(period[MODEL]))
+            yield from self._judge(period)
+
+    def learn(self, tables: Tables, length: float, reach: float) -> None:
+        """Take these steps, `length` cycles of them, as all that is normal."""
+        self.forget()
+        pairs = Histogram().plus(self._served(tables[MODEL]))
+        if not len(pairs.keys):
+            return
+        history = self.history
+        history.learned, history.reaches, history.seen = pairs, [reach, reach], length
+        history.trusted = pairs.counts.sum() >= FEWEST
+        for _ in range(
+            2
+        ):  # a slice's swings are measured from the level that the first round finds
+            self._refit()
+            list(self._judge(tables, quiet=True))
+            for series in self.series.values():
+                series.learn_current(swings=length > 0)
+        self._refit()
+        self._trail_steps, self._trail = self._trail_steps[:0], self._trail[:0]
+
+    def accept(self) -> None:
+        """Learn again. A version that is worse than the model gets a level of its own."""
+        old = self.series[MODEL]
+        apart = old["own_level"] | old["alarms"]["firing"].any(axis=1)
+        names = {grouping: series.names for grouping, series in self.series.items()}
+        self.forget()
+        for grouping, series in self.series.items():
+            series.add(names[grouping])
+        new = self.series[MODEL]
+        new["own_level"][1:] = [apart[old.names.index(name)] for name in new.names[1:]]
+
+    @property
+    def learned(self) -> bool:
+        """Whether the normal covers every phase of the cycle."""
+        return bool(self.normal) and (self.history.trusted or self.history.seen >= 1)
+
+    def limits(self, index: int) -> tuple[float, float]:
+        """A signal's normal value, and the worst that it may keep for a whole cycle."""
+        if not self.normal:
+            return math.nan, math.nan
+        signal, model, weights = self.view.signals[index], self.series[MODEL], self.normal.weights
+        worst = self.normal.totals.copy()
+        worst[signal.shown] *= 1 + model["bars"]["allowance"][0, index, model.spans.searchsorted(1)]
+        normal, tolerated = (
+            self.value(signal, t, weights) for t in (self.normal.totals, worst.clip(0, weights))
+        )
+        return normal, tolerated
+
+    def shares(self, index: int) -> dict[str, list[tuple[str, float]]]:
+        """By segment: the slices that got worse, with their share of the model's excess loss."""
+        loss, model = self.view.signals[index].losses, self.series[MODEL]
+        half_life = model.spans[int(model["alarms"]["span"][0, index])]
+        now = model["series"]["last_step"][0]
+        found = {}
+        for segment, series in self.series.items():
+            if segment != MODEL:
+                excess, chance = series.excess(loss, half_life, now)
+                shares = (excess / max(excess.sum(), 1e-300)).clip(max=1)
+                worse = np.flatnonzero((excess > 3 * chance) & (excess.sum() > 0))
+                named = [(str(series.names[row]), float(shares[row])) for row in worse]
+                found[segment] = sorted(named, key=lambda cause: (-cause[1], cause[0]))
+        return found
+
+    def value(self, signal: Signal, totals: Array, weights: Array) -> float:
+        """The signal's metric at these sums of the losses. NaN where it is undefined."""
+        assert self.normal
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.view.value(signal, totals, weights, self.normal.pairs)
+
+    def record(self) -> Record:
+        record = nest("history", self.history.record())
+        for name, series in self.series.items():
+            record |= nest(f"series.{name}", series.record())
+        return record | {"trail_steps": self._trail_steps, "trail": self._trail}
+
+    def restore(self, record: Record) -> None:
+        self.history.restore(unnest("history", record))
+        for name, series in self.series.items():
+            if saved := unnest(f"series.{name}", record):
+                series.restore(saved)
+        self._trail_steps, self._trail = record["trail_steps"], record["trail"]
+        self._refit()
+
+    def _served(self, table: StepCounts) -> Histogram:
+        shadows = np.array([name in self._model.shadow for name in table.names])
+        return Histogram(
+            table.keys, table.counts * (~shadows[table.groups] if shadows.any() else 1)
+        )
+
+    def _judge(self, tables: Tables, quiet: bool = False) -> Iterator[Alarm]:
+        for grouping, series in self.series.items():
+            if not len(table := tables[grouping]):
+                continue
+            series.add([table.names[group] for group in table.used_groups()])
+            if not self.normal:
+                continue
+            trail = np.zeros((len(table.steps), self._losses), spans.SUMS)
+            changes = series.judge(
+                table, self.normal, self._signals, self._model.shadow, self._step, trail, quiet
+            )
+            kept = 0
+            for index, row, signal in changes:
+                if grouping == MODEL:
+                    self._extend_trail(table.steps[kept : index + 1], trail[kept : index + 1])
+                    kept = index + 1
+                if alarm := self._alarm(grouping, row, signal, int(table.steps[index])):
+                    yield alarm
+            if grouping == MODEL:
+                self._extend_trail(table.steps[kept:], trail[kept:])
+
+    def _extend_trail(self, steps: Array, sums: Array) -> None:
+        self._trail_steps = np.concatenate([self._trail_steps, steps])[-_TRAIL:]
+        self._trail = np.concatenate([self._trail, sums])[-_TRAIL:]
+
+    def labels_of(self, grouping: str, name: str | None, signal: Signal) -> dict[str, str] | None:
+        """None for predictions without a version, which have no series of their own."""
+        labels = {"metric": signal.metric, **self.labels}
+        if grouping != MODEL:
+            return labels | {"segment": grouping, "slice": name or ""}
+        return labels if name is None else labels | {"version": name} if name else None
+
+    def _alarm(
+        self, grouping: str, row: int, index: int, step: int, since: int | None = None
+    ) -> Alarm | None:
+        series, signal = self.series[grouping], self.view.signals[index]
+        if (labels := self.labels_of(grouping, series.names[row], signal)) is None:
+            return None
+        alarm = Alarm((step + 1) * self._step, self.tests[index], subject_of("degraded", labels))
+        state = series["alarms"][row, index]
+        if not state["firing"]:
+            return alarm
+        assert self.normal
+        sums = series["sums"][row, :, int(state["span"])]
+        if since is None:
+            calm_at = series["bars"]["calm_at"][row, index, int(state["span"])]
+            since = min(int(max(calm_at + 1, series["series"]["first_step"][row])), step)
+            if (grouping, row) == (MODEL, 0):
+                since, sums = self._dated(signal, since)
+        usual = sums["expected"] * series["normal"]["level"][row]
+        value, normal = (
+            self.value(signal, each, sums["weight"]) for each in (sums["observed"], usual)
+        )
+        began = since * self._step - int(self.normal.youngest)
+        summary = degraded(labels, value, normal, began, self.view.weighted)
+        numbers = (number if math.isfinite(number) else None for number in (value, normal))
+        incident = Incident("degraded", labels, began, alarm.time, None, summary, *numbers)
+        return alarm._replace(incident=incident)
+
+    def _dated(self, signal: Signal, guess: int) -> tuple[int, Array]:
+        """The step in which the model's incident began, and its sums since."""
+        own = self._trail[:, signal.losses]
+        start = min(int(self._trail_steps.searchsorted(guess)), len(own) - 1)
+        totals = [own[key].sum(axis=1) for key in ("observed", "expected", "variance")]
+        first = onset(totals[0], totals[1], totals[2], start)
+        sums = self._trail[first:].view(np.float64).sum(axis=0).view(spans.SUMS)
+        return int(self._trail_steps[first]) if first else min(guess, self._trail_steps[0]), sums
+
+    def _end_period(self, step: int, began: int, log: IncidentLog) -> Iterator[Alarm]:
+        history, model = self.history, self.series[MODEL]
+        start, end = history.schedule.start * self._step, step * self._step
+        broken = log.broke_between(start, end)
+        clean = not model["faulty"][0] and not broken
+        if clean and self.normal and history.schedule.length(step) >= WEEK / 2:
+            yield from self._check_decay(step)
+            clean = not model["faulty"][0]
+        before, pairs = self.normal, history.current
+        fade = history.end_period(step, clean, (step - began) * self._step)
+        for series in self.series.values():
+            series.end_period(fade, clean, np.bool_(broken))
+        self._refit()
+        if before and self.normal and history.ends:
+            old, new = (
+                pairs.counts @ n.terms(pairs.keys).transpose(1, 0, 2) for n in (before, self.normal)
+            )
+            moved = [
+                _log_ratio(s, new[:, 2] * old[:, 0], old[:, 2] * new[:, 0])
+                for s in self.view.signals
+            ]
+            history.offsets = [a + (b or 0) for a, b in zip(history.offsets, moved, strict=True)]
+
+    def _check_decay(self, step: int) -> Iterator[Alarm]:
+        history, model = self.history, self.series[MODEL]
+        sums, signals = model["levels"][0, CURRENT], self.view.signals
+        history.offsets = history.offsets or [0.0] * len(signals)
+        ratios = [_log_ratio(signal, sums["observed"], sums["expected"]) for signal in signals]
+        levels = [
+            None if r is None else r + o for r, o in zip(ratios, history.offsets, strict=True)
+        ]
+        history.ends = [*history.ends, step / self._cycle][-_KEPT_PERIODS:]
+        history.levels = [*history.levels, levels][-_KEPT_PERIODS:]
+        for index, signal in enumerate(signals):
+            periods = zip(history.ends, history.levels, strict=True)
+            known = [(end, level) for end, own in periods if (level := own[index]) is not None]
+            if signal.explained or levels[index] is None:
+                continue
+            if found := decay(dict(known), *self._tolerances[:, index].tolist()):
+                rise, since = found
+                baseline = math.exp(ratios[index] or 0) / rise
+                model.hold_to(index, [*signal.losses, signal.shown], baseline, (rise - 1) / 2, step)
+                if alarm := self._alarm(MODEL, 0, index, step - 1, int(since * self._cycle)):
+                    yield alarm
+
+    def _refit(self) -> None:
+        history, view = self.history, self.view
+        if not len((pairs := history.normal_pairs()).keys):
+            return
+        self.normal = normal = Normal(view, pairs, history.reach)
+        given = self._model.alerts.tolerance
+        totals = np.maximum(normal.totals, normal.weights / (2 * normal.sizes.clip(1)) + 1e-300)
+        own = [given.get(signal.metric, signal.tolerance) for signal in view.signals]
+        self._tolerances = np.array(
+            [
+                [
+                    view.rise(signal, size, totals, normal.weights)
+                    for size in (t, min(t, signal.tolerance))
+                ]
+                for signal, t in zip(view.signals, own, strict=True)
+            ]
+        ).T.clip(1e-9, 1e9)
+        hits = (normal.weights - totals).clip(1e-300)
+        self._signals = np.zeros(len(view.signals), spans.SIGNAL)
+        for row, (s, tolerance) in enumerate(zip(view.signals, self._tolerances[0], strict=True)):
+            odds = (
+                0 if s.against is None else (1 + tolerance / 2) * totals[s.shown] / hits[s.against]
+            )
+            places = s.losses[0], s.losses[-1], s.shown, s.against or 0
+            self._signals[row] = (*places, s.balance, tolerance, s.fewest, min(odds, 1e9))
+        youth = np.array([history.youth(signal.explained) for signal in view.signals])
+        for series in self.series.values():
+            series.refit(normal, self._tolerances, youth, history.caution, history.young)
+
+
+def _log_ratio(signal: Signal, above: Array, below: Array) -> float | None:
+    if not all(above[loss] > 0 and below[loss] > 0 for loss in signal.losses):
+        return None
+    return float(np.mean([math.log(above[loss] / below[loss]) for loss in signal.losses]))

@@ -1,0 +1,1 @@
+"""Whether a feature, an output or the label has broken or drifted."""

@@ -1,0 +1,212 @@
+"""Reads a field's steps in order: follows runs of suspect values, and fills the windows for drift.
+
+A run goes on for as long as more than a set share of its values is suspect. It is a break once it
+is beyond chance, and longer than the bar that the field's own past runs have set.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monitor.alerts.fields.bins import (
+    IS_MARK,
+    IS_MISSING,
+    IS_OUTSIDE,
+    IS_SIZED,
+    IS_SMALL,
+    IS_UNSEEN,
+)
+from monitor.alerts.inputs.keys import ABSENT
+from monitor.alerts.named import floats
+from monitor.core.columns import Array
+from monitor.native.compiled import kernel
+
+CAUSES = ("missing", "range", "replaced", "stuck")
+MISSING, RANGE, REPLACED, STUCK = range(4)
+WINDOW = 500  # the fewest values that are compared for drift
+
+# By cause. `usual` is the normal share of suspect values, and a run must beat both bars.
+BAR = floats("usual", "size", "evidence", "length", "fewest")
+RUN = floats(
+    "excess", "values", "suspect", "first", "last", "firing", "changed", "calm", "calm_from"
+)
+PERIOD = floats("values", "suspect", "evidence", "length")  # totals, and the worst runs that ended
+FIELD = floats(
+    "steps", "first", "changes", "changed_at", "last_key", "highest", "records", "stuck_key",
+    "small_key",  # the last value that was under the usual range
+    "last_rank", "shared",  # the sum of the products of successive steps' mean ranks
+    "exempt",  # 1 if it holds one value at a time, as a date does; 2 if it counts up
+)  # fmt: skip
+SLOW, COUNTER = 1, 2
+WINDOWS = floats("size", "first", "last", "suspect", "exempt", "kind")
+
+_SHARES = (0.3, 0.3, 0.8, 0.95)  # by cause: how much of the way from the usual share to all
+_EVIDENCE = 16.0
+_FEWEST = 4
+_BRIEF = 1 / 8  # of a cycle: a shorter run needs `WINDOW` values
+
+
+@kernel
+def _evidence(run: Any, bar: Any) -> float:
+    """Minus the log of the chance that independent values make such a run."""
+    usual = min(max(bar.usual, 0.5 / bar.size), 1 - 1e-9)
+    seen = min(max(run.suspect / run.values, usual), 1 - 1e-12)
+    each = seen * math.log(seen / usual) + (1 - seen) * math.log((1 - seen) / (1 - usual))
+    return float(each / (1 / run.values + (usual > 0.5) / bar.size))
+
+
+@kernel
+def _follow(
+    run: Any, bar: Any, period: Any, share: float, values: float, suspect: float,
+    step: int, brief: float, armed: bool,
+) -> bool:  # fmt: skip
+    """Add a step to one run. Returns whether that is beyond chance."""
+    period.values += values
+    period.suspect += suspect
+    if run.firing:
+        run.calm = max(run.calm + (1 + bar.usual) / 2 * min(2 * share, 1) * values - suspect, 0)
+        if run.calm == 0:
+            run.calm_from, run.values = step + 1, 0
+        else:
+            run.values += values
+            if run.calm >= _FEWEST and (run.values >= WINDOW or step + 1 - run.calm_from >= brief):
+                run.firing, run.changed, run.excess = 0, 1, 0
+        return True
+    gain = suspect - (bar.usual + share * (1 - bar.usual)) * values
+    if run.excess == 0:
+        if gain <= 0:
+            return False
+        run.values, run.suspect, run.first = 0, 0, step
+    if run.excess + gain <= 0:
+        period.evidence = max(period.evidence, _evidence(run, bar))
+        period.length = max(period.length, run.last + 1 - run.first)
+        run.excess = 0
+        return False
+    run.excess = min(run.excess + gain, max(3 * values, _FEWEST) * (1 - share))
+    run.values += values
+    run.suspect += suspect
+    if gain > 0:
+        run.last = step
+    evidence, length = _evidence(run, bar), run.last + 1 - run.first
+    if not armed or evidence < _EVIDENCE:
+        return False
+    if (
+        evidence > bar.evidence
+        and run.suspect >= bar.fewest
+        and length > bar.length
+        and (length > brief or run.suspect >= WINDOW)
+    ):
+        run.firing, run.changed, run.calm, run.calm_from, run.values = 1, 1, 0, step + 1, 0
+        period.evidence, period.length = max(period.evidence, evidence), max(period.length, length)
+    return bool(evidence > bar.evidence)
+
+
+@kernel
+def _share_of(key: int, known: Array, shares: Array) -> float:
+    low, high = 0, len(known)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if known[middle] < key else (low, middle)
+    return float(shares[low]) if low < len(known) and known[low] == key else 0.0
+
+
+@kernel
+def _note_habits(
+    field: Any, step: int, distinct: int, key: int, highest: int, cycle: float
+) -> None:
+    if field.steps == 0:
+        field.first, field.last_key = step, key
+    if distinct > 1 or key != field.last_key:
+        field.changes += max(distinct - 1, 1)
+        field.changed_at = step
+    field.steps += 1
+    field.records += int(highest > field.highest)
+    field.last_key, field.highest = key, max(field.highest, highest)
+    if field.changes <= 3 * (1 + (step - field.first) / cycle):
+        field.exempt = SLOW
+    else:
+        field.exempt = COUNTER * (field.records > 0.7 * field.steps and field.steps > 1)
+
+
+@kernel
+def scan_steps(
+    start: int, steps: Array, offsets: Array, found: Array, counts: Array, places: Array,
+    bins: Array, flags: Array, ranks: Array, known: Array, shares: Array, dropped: int,
+    cycle: float, is_output: bool, bars: Array, field: Array, runs: Array, period: Array,
+    open_windows: Array, open_counts: Array, closed: Array, closed_counts: Array, filled: Array,
+) -> int:  # fmt: skip
+    """Read the steps from index `start` on, until a run starts or stops firing.
+
+    Returns the next index. Windows that end are added to `closed`, of which `filled[0]` are used.
+    """
+    own, stuck = field[0], runs[STUCK]
+    for index in range(start, len(steps)):
+        step, exact, rank = steps[index], True, 0.0
+        size = missing = sized = outside = unseen = same = distinct = top = top_key = highest = 0
+        for at in range(offsets[index], offsets[index + 1]):
+            key, count, flag = found[at], counts[at], flags[places[at]]
+            if flag & IS_MARK:
+                exact = False
+                continue
+            size += count
+            open_counts[0, bins[places[at]]] += count
+            open_counts[1, bins[places[at]]] += count
+            if flag & IS_MISSING:
+                missing += count
+                continue
+            distinct += 1
+            rank += count * ranks[bins[places[at]]]
+            # One small value again and again is another way to write zero, not another unit.
+            if key != own.small_key:
+                sized += count * (flag & IS_SIZED > 0)
+                outside += count * (flag & IS_OUTSIDE > 0)
+            if flag & IS_SMALL:
+                own.small_key = key
+            unseen += count * (flag & IS_UNSEEN > 0)
+            same += count * (key == own.stuck_key)
+            highest = key if key < ABSENT else highest
+            if count > top:
+                top, top_key = count, key
+        if distinct:
+            _note_habits(own, step, distinct, top_key, highest, cycle)
+            own.shared += own.last_rank * rank / (size - missing)
+            own.last_rank = rank / (size - missing)
+        usual = not own.exempt or is_output
+        suspect = False
+        for cause in range(len(runs)):
+            values = size if cause == MISSING else sized if cause == RANGE else size - missing
+            if values == 0 or (cause == REPLACED and not exact):
+                continue
+            bad = missing if cause == MISSING else outside if cause == RANGE else unseen
+            for again in range(1 + (cause == STUCK)):
+                if cause == STUCK:
+                    if again and (stuck.excess > 0 or stuck.firing or top_key == own.stuck_key):
+                        break
+                    if again:  # another value may start a run in this step
+                        own.stuck_key, same = top_key, top
+                        coarse = top_key >> dropped << dropped if top_key < ABSENT else top_key
+                        bars[STUCK].usual = _share_of(coarse, known, shares)
+                    bad = same
+                armed = bars[cause].length < np.inf and (usual or cause == MISSING)
+                suspect |= _follow(
+                    runs[cause], bars[cause], period[cause], _SHARES[cause], values, bad,
+                    step, _BRIEF * cycle, armed,
+                )  # fmt: skip
+        for kind in range(2):
+            window = open_windows[kind]
+            if window.size == 0:
+                window.first, window.suspect = step, 0
+            window.size += size
+            window.last, window.exempt, window.kind = step, own.exempt, kind
+            window.suspect = max(window.suspect, suspect)
+            if window.size >= WINDOW and step + 1 - window.first >= kind * cycle:
+                closed[filled[0]] = window
+                for place in range(open_counts.shape[1]):
+                    closed_counts[filled[0], place] = open_counts[kind, place]
+                    open_counts[kind, place] = 0
+                window.size = 0
+                filled[0] += 1
+        if runs[0].changed + runs[1].changed + runs[2].changed + runs[3].changed:
+            return index + 1
+    return len(steps)

@@ -1,0 +1,260 @@
+"""Judges one field."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from monitor.alerts import wording
+from monitor.alerts.fields import distances, scan
+from monitor.alerts.fields.bins import BINS, Bins
+from monitor.alerts.fields.history import FieldHistory, Habits
+from monitor.alerts.fields.scan import CAUSES, RANGE, REPLACED, STUCK
+from monitor.alerts.incidents import Alarm, subject_of
+from monitor.alerts.inputs.counts import EMPTY, Histogram, StepCounts
+from monitor.alerts.inputs.keys import ABSENT
+from monitor.alerts.schedule import WEEK, Schedule
+from monitor.config import ModelConfig
+from monitor.core.columns import Array
+from monitor.core.incidents import Incident
+from monitor.core.parts import Record, new_revision
+from monitor.core.times import SECOND
+
+_FEWEST = 150  # values in a period
+_BARS = np.array([2, 2, 2, 3])  # by cause: times the field's worst run
+_SWING = 1.5  # times the furthest that a normal window has been
+_FEWEST_SUSPECT = (4, 4, 24, 4)  # by cause
+_IN_SPELLS = 0.2  # the share of its variance that a field's successive steps have in common
+_HABIT = 3  # breaks that came and went, after which the field is taken to be like that
+_YOUNG_EVIDENCE = 200  # what a run needs before the field's own runs are known
+_STATE = ("field", "runs", "period", "bars", "windows", "counts")
+
+
+class FieldWatch:
+    """`role` is `feature`, `output` or `label`. A label can drift, but is never broken."""
+
+    def __init__(self, model: ModelConfig, step: int, name: str, role: str) -> None:
+        self.name, self.role = name, role
+        self.tests = [f"field.{name}/{test}" for test in (*CAUSES, "drift")]
+        self._step, self._cycle = step, model.alerts.cycle / step
+        self._tolerance = math.sqrt(model.alerts.drift_tolerance)
+        self.forget()
+
+    def forget(self) -> None:
+        self.history = FieldHistory(self._cycle)
+        self.bins: Bins | None = None
+        self.revision = new_revision()  # of the history
+        self.gauges: dict[str, float] = {}
+        self.field, self.runs = np.zeros(1, scan.FIELD), np.zeros(len(CAUSES), scan.RUN)
+        self.period, self.bars = np.zeros(len(CAUSES), scan.PERIOD), np.zeros(len(CAUSES), scan.BAR)
+        self.windows, self.counts = np.zeros(2, scan.WINDOWS), np.zeros((2, BINS))
+        self._drifting: int | None = None  # the kind of window that shows it
+        self._drifted_at = -(2**62)  # the last step at which a short window did
+        self._distances = [0.0, 0.0]  # the furthest of this period's windows
+        self._broken = False  # at some time in this period
+        self._mended = 0  # breaks that ended since the last two periods without one
+
+    @property
+    def armed(self) -> bool:
+        """Whether a break would be noticed."""
+        return bool(self.bins and self.bars["length"][0] < np.inf)
+
+    @property
+    def always_missing(self) -> bool:
+        return bool(self.bins and (self.bins.keys == ABSENT).all())
+
+    def update(self, table: StepCounts) -> Iterator[Alarm]:
+        schedule = self.history.schedule
+        while len(table):
+            step = int(table.steps[0])
+            if schedule.first is None:
+                schedule.begin(step)
+            elif step >= schedule.end and self.history.size < _FEWEST:
+                schedule.extend(step)
+            elif step >= schedule.end:
+                yield from self._end_period(step)
+            period, table = table.between(end=schedule.end), table.between(schedule.end)
+            self.history.add(period)
+            if self.bins:
+                yield from self._scan(period, self.bins)
+
+    def learn(self, table: StepCounts, length: float) -> None:
+        """Take these steps, `length` cycles of them, as all that is normal."""
+        self.forget()
+        self.history.add(table)
+        if self.history.size < _FEWEST:
+            return self.forget()
+        self.history.trusted = self.history.take_current()
+        self._refit()
+        if length and self.bins:
+            self.bars["length"], self._limits = np.inf, [np.inf] * 2
+            list(self._scan(table, self.bins))
+            self._keep(Histogram(), length)
+            self.gauges, self.runs[:], self.windows[:], self.counts[:] = {}, 0, 0, 0
+            self._refit()
+        return None
+
+    def record(self) -> Record:
+        """What changes at every step. `history.record()` has the rest."""
+        return {
+            **{name: getattr(self, name).copy() for name in _STATE},
+            "keys": self.history.current.keys,
+            "values": self.history.current.counts,
+            "gauges": dict(self.gauges),
+            "schedule": dict(vars(self.history.schedule)),
+            "drift": [
+                self._drifting,
+                self._drifted_at,
+                list(self._distances),
+                self._broken,
+                self._mended,
+            ],
+        }
+
+    def restore(self, record: Record, history: Record) -> None:
+        self.history.restore(history)
+        self.history.schedule = Schedule(**record["schedule"])
+        self._refit()
+        for name in _STATE:
+            setattr(self, name, np.array(record[name]))
+        self.history.current = EMPTY
+        if len(record["keys"]):
+            self.history.add(replace(EMPTY, keys=record["keys"], counts=record["values"]))
+        self.gauges = dict(record["gauges"])
+        self._drifting, self._drifted_at, furthest, self._broken, self._mended = record["drift"]
+        self._distances = list(furthest)
+
+    def _scan(self, table: StepCounts, bins: Bins) -> Iterator[Alarm]:
+        places = bins.edges.searchsorted(table.keys, "right")
+        most = 2 * min(len(table.steps), int(table.counts.sum()) // scan.WINDOW + 1)
+        closed, counts, index = np.zeros(most, scan.WINDOWS), np.empty((most, BINS)), 0
+        while index < len(table.steps):
+            filled = np.zeros(1, np.int64)
+            index = scan.scan_steps(
+                index, table.steps, table.offsets, table.keys, table.counts, places,
+                bins.bins, bins.flags, bins.ranks, bins.keys, bins.shares, bins.dropped,
+                self._cycle, self.role == "output", self.bars, self.field, self.runs, self.period,
+                self.windows, self.counts, closed, counts, filled,
+            )  # fmt: skip
+            yield from self._compare(closed[: filled[0]], counts[: filled[0]], bins)
+            for cause in np.flatnonzero(self.runs["changed"]).tolist():
+                yield from self._break(cause, int(table.steps[index - 1]))
+            self.runs["changed"] = 0
+
+    def _break(self, cause: int, step: int) -> Iterator[Alarm]:
+        labels, time = {"field": self.name, "cause": CAUSES[cause]}, (step + 1) * self._step
+        alarm = Alarm(time, self.tests[cause], subject_of("broken", labels))
+        if not self.runs["firing"][cause]:
+            self._mended += not self.runs["firing"].any()
+            yield alarm
+        elif np.flatnonzero(self.runs["firing"] > self.runs["changed"]).size == 0 and (
+            cause == self.runs["firing"].argmax()
+        ):  # one fault is one incident, under the first cause that fits it
+            self._broken, began = True, int(self.runs["first"][cause]) * self._step
+            summary = wording.broken(self.name, CAUSES[cause], began)
+            yield alarm._replace(incident=Incident("broken", labels, began, time, None, summary))
+            yield from self._drift(None, step)
+
+    def _compare(self, windows: Array, counts: Array, bins: Bins) -> Iterator[Alarm]:
+        """Distances are square roots of PSI, which add up like lengths."""
+        if not len(windows):
+            return
+        if len(short := np.flatnonzero(windows["kind"] == 0)):
+            self.gauges = dict(distances.gauges(counts[short[-1]], bins))
+        index, noise, most_noise = distances.psi(counts, bins)
+        likely, least = (np.sqrt((index - less).clip(0)).tolist() for less in (noise, most_noise))
+        for at, (_, first, last, suspect, exempt, of_cycle) in enumerate(windows.tolist()):
+            kind = int(of_cycle)
+            if suspect or (kind and first <= self._drifted_at):
+                continue
+            if (
+                self._drifting is None
+                and least[at] > self._limits[kind]
+                and self._can_drift(exempt)
+            ):
+                yield from self._drift(kind, int(last), int(first), float(index[at]))
+            elif self._drifting == kind and likely[at] < 0.8 * self._limits[kind]:
+                yield from self._drift(None, int(last))
+            if self._drifting == 0:
+                self._drifted_at = int(last)
+            if self._drifting is None or not self.history.trusted:
+                self._distances[kind] = max(self._distances[kind], likely[at])
+
+    def _can_drift(self, exempt: float) -> bool:
+        """A constant may, unless it is a month or a year that has turned."""
+        if exempt != scan.SLOW or not self.bins or self.bins.distinct > 1:
+            return not exempt or self.role == "output"
+        changed_at = self.field["changed_at"][0] * self._step / SECOND
+        turned = (
+            self.field["changes"][0] and not 2 <= datetime.fromtimestamp(changed_at, UTC).day <= 27
+        )
+        return not turned and bool(self.history.trusted or self.history.seen > 2 * WEEK)
+
+    def _drift(
+        self, kind: int | None, step: int, first: int = 0, psi: float = 0
+    ) -> Iterator[Alarm]:
+        labels, time, began = {"field": self.name}, (step + 1) * self._step, first * self._step
+        alarm, self._drifting = Alarm(time, self.tests[-1], subject_of("drifted", labels)), kind
+        if kind is not None:
+            summary = wording.drifted(self.name, psi, began)
+            alarm = alarm._replace(incident=Incident("drifted", labels, began, time, None, summary))
+        yield alarm
+
+    def _end_period(self, step: int) -> Iterator[Alarm]:
+        history, windows = self.history, self.windows
+        if self.bins and _FEWEST <= windows["size"][0] == history.size:  # a thin period is a window
+            yield from self._compare(windows, self.counts, self.bins)
+        values = history.take_current()
+        if not self._broken or (self._mended >= _HABIT and not self.runs["firing"].any()):
+            self._keep(values, history.schedule.length(step))
+        self._mended = self._mended if self._broken else self._mended // 2
+        self._broken, self._distances = bool(self.runs["firing"].any()), [0.0, 0.0]
+        self.period[:], self.windows[:], self.counts[:] = 0, 0, 0
+        history.schedule.begin(step)
+        self._refit()
+
+    def _keep(self, values: Histogram, length: float) -> None:
+        history = self.history
+        early = history.seen < 1 and not history.trusted
+        habits = Habits(length, early, bool(self.bins), distances=self._distances)
+        habits.values, habits.suspect, habits.evidence, habits.lengths = (
+            self.period[name].tolist() for name in ("values", "suspect", "evidence", "length")
+        )
+        habits.sizes = Bins.sizes(values if len(values.keys) else history.trusted or values)
+        history.keep(Histogram() if history.trusted else values, habits)
+        self.period[:], self._distances = 0, [0.0, 0.0]
+
+    def _refit(self) -> None:
+        history, bars, self.revision = self.history, self.bars, new_revision()
+        if not len((values := history.normal_values()).keys):
+            return
+        habits, worst = history.normal_habits(), history.worst
+        furthest = [worst("distances", kind, 26) for kind in range(2)]
+        in_spells = self.field["shared"][0] > _IN_SPELLS * self.field["steps"][0]
+        self.bins = bins = Bins(values, history.extremes() if in_spells else None)
+        known = history.seen >= 1 and bool(habits)
+        young = 1 if history.seen >= WEEK or history.trusted else 2
+        self._limits = [_SWING * distance + young * self._tolerance for distance in furthest]
+        if not known and not history.trusted:
+            self._limits = [np.inf] * 2
+
+        totals = np.reshape([[h.suspect, h.values] for h in habits[-8:]], (-1, 2, len(CAUSES))).sum(
+            0
+        )
+        bars["usual"][:STUCK] = np.maximum(bins.usual, (totals[0] / totals[1].clip(1))[:STUCK])
+        bars["size"] = bins.size
+        bars["evidence"] = _BARS * [worst("evidence", cause) for cause in range(len(CAUSES))]
+        bars["length"] = _BARS * [worst("lengths", cause) for cause in range(len(CAUSES))]
+        unknown = np.interp(history.seen, [1, 2 * WEEK], [_YOUNG_EVIDENCE, 0])
+        bars["evidence"][RANGE:] = bars["evidence"][RANGE:].clip(unknown)
+        bars["fewest"] = _FEWEST_SUSPECT
+        if in_spells:  # a new category may come in a spell too, and spells take weeks to learn
+            bars["length"][REPLACED] = max(bars["length"][REPLACED], bars["length"][STUCK])
+            if history.seen < 2 * WEEK:
+                bars["length"][REPLACED:] = np.inf
+        if not known:
+            bars["length"][REPLACED if history.trusted else 0 :] = np.inf
+        if self.role == "label":
+            bars["length"] = np.inf

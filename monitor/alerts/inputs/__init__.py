@@ -1,0 +1,1 @@
+"""What the alerts read: counts of keys by step of event time, which merge across shards."""

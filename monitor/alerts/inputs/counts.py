@@ -1,0 +1,190 @@
+"""Counts of keys by step and group. They merge exactly, in any order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.columns import Array, concatenate, factorize, offsets_of
+from monitor.native.compiled import kernel
+
+
+class Rows(NamedTuple):
+    """Rows in any order. A group is a place in `names`."""
+
+    steps: Array
+    groups: Array
+    keys: Array
+    counts: Array
+    names: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class StepCounts:
+    """Step `steps[i]` has the rows from `offsets[i]` up to `offsets[i + 1]`.
+
+    The rows of a group are together, with distinct and rising keys.
+    """
+
+    steps: Array
+    offsets: Array
+    groups: Array
+    keys: Array
+    counts: Array
+    names: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def between(self, first: int = -(2**62), end: int = 2**62) -> "StepCounts":
+        """The steps from `first` up to `end`, sharing this one's memory."""
+        low, high = self.steps.searchsorted((first, end)).tolist()
+        if high - low == len(self.steps):
+            return self
+        rows = slice(self.offsets[low], self.offsets[high])
+        offsets = self.offsets[low : high + 1] - rows.start
+        columns = self.groups[rows], self.keys[rows], self.counts[rows]
+        return StepCounts(self.steps[low:high], offsets, *columns, self.names)
+
+    def where(self, kept: Array) -> "StepCounts":
+        """The rows that a mask chooses."""
+        if kept.all():
+            return self
+        lengths = np.add.reduceat(kept, self.offsets[:-1], dtype=np.int64)
+        columns = self.groups[kept], self.keys[kept], self.counts[kept]
+        steps, offsets = self.steps[lengths > 0], offsets_of(lengths[lengths > 0])
+        return StepCounts(steps, offsets, *columns, self.names)
+
+    def row_steps(self) -> Array:
+        return np.repeat(self.steps, np.diff(self.offsets))
+
+    def rows(self) -> Rows:
+        return Rows(self.row_steps(), self.groups, self.keys, self.counts, self.names)
+
+    def totals(self) -> Array:
+        """The sum of each step's counts."""
+        return np.add.reduceat(self.counts, self.offsets[:-1])
+
+    def used_groups(self) -> list[int]:
+        used: list[int] = np.flatnonzero(np.bincount(self.groups)).tolist()
+        return used
+
+
+class Histogram(NamedTuple):
+    """Counts of distinct and rising keys, with no time."""
+
+    keys: Array = np.zeros(0, np.int64)
+    counts: Array = np.zeros(0)
+
+    def plus(self, other: "Histogram", fade: float = 1.0) -> "Histogram":
+        """This one's counts times `fade`, and the other's, whose keys may repeat."""
+        keys, places = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
+        counts = np.bincount(places, np.concatenate([self.counts * fade, other.counts]), len(keys))
+        kept = counts > 0.01
+        return Histogram(keys[kept], counts[kept])
+
+
+_NONE = np.zeros(0, np.int64)
+EMPTY = StepCounts(_NONE, np.zeros(1, np.int64), _NONE, _NONE, _NONE, ())
+
+
+def count(batches: Sequence[Rows]) -> StepCounts:
+    """Add up equal rows, leaving out those that come to nothing."""
+    names, renamed = _unify(batches)
+    if not len(groups := concatenate(renamed)):
+        return EMPTY
+    steps, keys, counts = (
+        concatenate([getattr(batch, name) for batch in batches])
+        for name in ("steps", "keys", "counts")
+    )
+    first, last = int(steps.min()), int(steps.max())
+    # A row is sorted as one word, which is many times quicker than finding an order.
+    codes, amounts = factorize(counts)
+    bits = [(int(top)).bit_length() for top in (len(names) - 1, keys.max(), len(amounts) - 1)]
+    if (last - first).bit_length() + sum(bits) > 63:
+        early = steps <= (first + last) // 2
+        halves = [
+            count([Rows(steps[own], groups[own], keys[own], counts[own], names)])
+            for own in (early, ~early)
+        ]
+        return _chain(halves, names)
+    packed = steps - first
+    for column, width in zip((groups, keys, codes), bits, strict=True):
+        if width:
+            packed <<= width
+            packed |= column
+    packed.sort()
+    groups, counts = np.empty((2, len(packed)), np.int64)
+    found, offsets = np.empty((2, min(len(packed), last - first + 1) + 1), np.int64)
+    size = _add_up(packed, amounts.astype(np.int64), np.array(bits), groups, counts, found, offsets)
+    columns = (column[: offsets[size]] for column in (groups, packed, counts))
+    return StepCounts(found[:size] + first, offsets[: size + 1], *columns, names)  # type: ignore[call-arg, arg-type]
+
+
+def extend(table: StepCounts, batches: Sequence[Rows]) -> StepCounts:
+    """The table with more rows. Only the steps that they may touch are sorted again."""
+    if not (batches := [batch for batch in batches if len(batch.steps)]):
+        return table
+    if not len(table):
+        return count(batches)
+    first = min(batch.steps.min() for batch in batches)
+    end = max(batch.steps.max() for batch in batches) + 1
+    touched = count([table.between(first, end).rows(), *batches])
+    return _chain([table.between(end=first), touched, table.between(end)], table.names)
+
+
+def _chain(pieces: Sequence[StepCounts], names: Sequence[str]) -> StepCounts:
+    """Tables of successive steps as one. Groups in terms of `names` need no renaming."""
+    pieces = [piece for piece in pieces if len(piece)] or [EMPTY]
+    if len(pieces) == 1:
+        return pieces[0]
+    names, (_, *groups) = _unify([replace(EMPTY, names=names), *pieces])
+    return StepCounts(
+        concatenate([piece.steps for piece in pieces]),
+        offsets_of(concatenate([np.diff(piece.offsets) for piece in pieces])),
+        concatenate(groups),
+        concatenate([piece.keys for piece in pieces]),
+        concatenate([piece.counts for piece in pieces]),
+        names,
+    )
+
+
+def _unify(batches: Sequence[Rows | StepCounts]) -> tuple[Sequence[str], list[Array]]:
+    """One list of names, and each batch's groups in terms of it."""
+    if all(batch.names == batches[0].names for batch in batches):
+        return batches[0].names, [batch.groups for batch in batches]
+    index: dict[str, int] = {}
+    renamed = []
+    for batch in batches:
+        places = [index.setdefault(name, len(index)) for name in batch.names]
+        same = places == list(range(len(places)))
+        renamed.append(batch.groups if same else np.array(places).take(batch.groups))
+    return list(index), renamed
+
+
+@kernel
+def _add_up(
+    packed: Array, amounts: Array, bits: Array,
+    groups: Array, counts: Array, steps: Array, offsets: Array,
+) -> int:  # fmt: skip
+    """Turn sorted words into distinct keys in place, and return the number of steps."""
+    group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
+    step_count = rows = total = 0
+    for row in range(len(packed)):
+        total += amounts[np.uint64(packed[row] & ((1 << code_bits) - 1))]
+        value = packed[row] >> code_bits
+        if row + 1 < len(packed) and packed[row + 1] >> code_bits == value:
+            continue
+        if total != 0:
+            step = value >> key_bits >> group_bits
+            if step_count == 0 or steps[step_count - 1] != step:
+                steps[step_count], offsets[step_count] = step, rows
+                step_count += 1
+            packed[rows] = value & ((1 << key_bits) - 1)
+            groups[rows] = value >> key_bits & ((1 << group_bits) - 1)
+            counts[rows] = total
+            rows += 1
+        total = 0
+    offsets[step_count] = rows
+    return step_count

@@ -1,0 +1,191 @@
+"""Gathers changes into steps, and holds each step until the watermark has passed it."""
+
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+
+from monitor.alerts import plan
+from monitor.alerts.estimates.classes import MOST_CLASSES, class_names, count_classes
+from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.counts import Rows
+from monitor.alerts.inputs.steps import (
+    CLASSES,
+    CROWDED,
+    FIELD,
+    HEARD,
+    LOSS,
+    TICKS,
+    Steps,
+    step_length,
+)
+from monitor.alerts.silences import source_name
+from monitor.config import ModelConfig
+from monitor.core.columns import Array, Categories, factorize
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, Changes
+from monitor.core.parts import Part, Parts, SavedParts, new_revision
+from monitor.core.times import FOREVER, NEVER
+
+_LOOSE_ROWS = 1 << 16
+_LOOSE_BATCHES = 256
+
+
+class AlertInputs:
+    def __init__(self, model: ModelConfig) -> None:
+        self._model = model
+        self._step = step_length(model)
+        self._views, self._fields = list(plan.views(model)), list(plan.fields(model))
+        self._as_binary = model.spec.watched().as_binary
+        self._kinds = {PREDICTIONS, PAIRS, *(planned.kind for planned in self._views)}
+        self._held = Steps(self._step)
+        self._loose: defaultdict[str, list[Rows]] = defaultdict(list)
+        self._loose_rows = self._loose_batches = 0
+        self._watermark = NEVER  # at the last close
+        self._judged = NEVER  # the end of the last step that was handed out
+        self._revision = new_revision()
+
+    def hear(self, stream: str, topic: str, times: Array) -> None:
+        """Note when events came from a topic, whether or not they meet anything."""
+        if len(times) and times.min() > -FOREVER:
+            source = source_name(stream, topic)
+            codes, ticks = factorize(times * TICKS // self._step)
+            steps, ticks = np.divmod(ticks, TICKS)
+            counts = np.bincount(codes, minlength=len(ticks))
+            self._loose[HEARD].append(Rows(steps, np.zeros_like(steps), ticks, counts, [source]))
+            self._added(0)
+
+    def add(self, kind: str, changes: Changes) -> None:
+        if kind not in self._kinds:
+            return
+        if kind != PREDICTIONS:
+            changes = self._usable(kind, changes)
+        if not len(changes):
+            return
+        batch = _Batch(changes, self._step, self._model.shadow, self._loose)
+        if kind != PREDICTIONS:
+            self._add_losses(kind, batch)
+        for field in self._fields:
+            if field.kind == kind:
+                found = field.keys(changes.columns)
+                found = np.full(len(changes), keys.ABSENT) if found is None else found
+                batch.count(FIELD + field.name, None, found, batch.served)
+        if self._as_binary and kind in (PREDICTIONS, PAIRS):
+            self._add_scores(kind, batch)
+        self._added(len(changes))
+
+    def close(self, watermark: int) -> Steps:
+        """Hand out the steps that ended by `watermark`. Late rows go with the next step to end."""
+        if watermark // self._step == self._watermark // self._step and watermark < FOREVER:
+            return Steps(self._step)
+        self._digest()
+        ended, rest = self._held.split(watermark)
+        self._watermark, self._revision = watermark, new_revision()
+        if ended:
+            self._judged = max(self._judged, (int(ended.numbers[-1]) + 1) * self._step)
+            self._held = rest
+        # What is taken back may have been counted before alerts were on.
+        return Steps.of(self._step, {n: t.where(t.counts > 0) for n, t in ended.tables.items()})
+
+    def parts(self) -> Parts:
+        def read() -> dict[str, object]:
+            self._digest()
+            about = {"watermark": self._watermark, "judged": self._judged}
+            return {**self._held.packed().to_record(), **about}
+
+        return {"open": Part(self._revision, read)}
+
+    def restore(self, saved: SavedParts) -> None:
+        record = saved["open"].record
+        if record["length"] == self._step:  # steps of another length are of no use
+            self._held = Steps.from_record(record)
+            self._watermark, self._judged = record["watermark"], record["judged"]
+
+    def _add_losses(self, kind: str, batch: "_Batch") -> None:
+        columns = batch.changes.columns
+        for name, of_kind, view, _ in self._views:
+            if of_kind != kind or (view.weighted and "weight" not in columns):
+                continue
+            strata, results = view.keys(columns)
+            found = keys.of_pairs(batch.ages, strata, results)
+            known = None if results.min() >= 0 else results >= 0
+            batch.count(LOSS + name, batch.versions, found, known)
+            if known is not None and batch.served is not None:
+                known &= batch.served
+            for segment in self._model.segments if view.sliced else ():
+                rows = batch.served if known is None else known
+                batch.count(f"{LOSS}{name}/{segment}", columns[SEGMENT + segment], found, rows)
+
+    def _add_scores(self, kind: str, batch: "_Batch") -> None:
+        """What the estimates read."""
+        assert self._as_binary
+        changes, score_type = batch.changes, self._model.score_type
+        if kind == PREDICTIONS or plan.scored_pairs(self._model) == PAIRS:
+            scores, predicted, label = self._as_binary(changes.columns)
+            codes = keys.NO_SCORE if scores is None else keys.of_scores(scores, score_type)
+            ages, flags = (0, predicted) if label is None else (batch.ages, predicted * 2 + label)
+            batch.count(kind, batch.versions, keys.of_pairs(ages, codes, flags.astype(np.int32)))
+        if (
+            (given := changes.columns.get("probabilities"))
+            and given.names
+            and self._model.spec.class_columns
+        ):
+            flagged = changes.columns["label" if kind == PAIRS else "prediction"]
+            if len(class_names(changes, flagged)) > MOST_CLASSES:
+                batch.count(CROWDED, None, np.zeros_like(batch.steps))
+            else:
+                counted = count_classes(changes, batch.steps, batch.versions, flagged, score_type)
+                self._loose[CLASSES + kind] += counted
+
+    def _added(self, rows: int) -> None:
+        self._loose_rows += rows
+        self._loose_batches += 1
+        self._revision = new_revision()
+        # Waiting for as many rows as are held keeps a long file's cost in proportion.
+        enough = max([_LOOSE_ROWS, *map(len, self._held.tables.values())])
+        if self._loose_rows >= enough or self._loose_batches >= _LOOSE_BATCHES:
+            self._digest()
+
+    def _digest(self) -> None:
+        self._held = self._held.extended(self._loose)
+        self._loose.clear()
+        self._loose_rows = self._loose_batches = 0
+
+    def _usable(self, kind: str, changes: Changes) -> Changes:
+        """Leave out corrections to steps that were judged, and waits that were cut short."""
+        model, times, predicted_at = self._model, changes.times, changes.columns["predicted_at"]
+        unusable = times < self._judged
+        if unusable.any():
+            marks = times * 1_000_003 + predicted_at
+            unusable &= np.isin(marks, marks[unusable & (changes.signs < 0)])
+        if kind in model.outcome_names or (kind == PAIRS and model.counts_silence):
+            wait = model.wait_for(FEEDBACK if kind == PAIRS else kind)
+            unusable |= (times - predicted_at < wait) & (wait < FOREVER) & (times > -FOREVER)
+        if "weight" in changes.columns:
+            unusable |= changes.columns["weight"] == 0
+        return changes[~unusable] if unusable.any() else changes
+
+
+class _Batch:
+    """Some changes on their way into tables."""
+
+    def __init__(
+        self, changes: Changes, step: int, shadow: list[str], loose: dict[str, list[Rows]]
+    ) -> None:
+        self.changes, self._loose = changes, loose
+        self.steps = changes.times // step
+        self.versions = changes.columns.get("version") or Categories.constant("", len(changes))
+        shadows = np.array([name in shadow for name in self.versions.names])
+        self.served = ~shadows[self.versions.codes] if shadows.any() else None
+
+    @cached_property
+    def ages(self) -> Array:
+        return keys.of_ages(self.changes.times - self.changes.columns["predicted_at"])
+
+    def count(
+        self, table: str, groups: Categories | None, found: Array, rows: Array | None = None
+    ) -> None:
+        groups = groups or Categories.constant("", len(found))
+        columns = self.steps, groups.codes, found, self.changes.signs
+        chosen = columns if rows is None else (column[rows] for column in columns)
+        steps, codes, found, signs = chosen
+        self._loose[table].append(Rows(steps, codes, found, signs, list(groups.names)))

@@ -1,0 +1,45 @@
+"""An incident in one sentence. None quotes an id or the value of a feature."""
+
+import math
+from collections.abc import Mapping
+
+from monitor.catalogue import CATALOGUE
+from monitor.catalogue.entry import MODEL_PREFIX
+from monitor.core.times import format_instant
+
+_CAUSES = {
+    "missing": "has been missing",
+    "stuck": "has been stuck at one value",
+    "range": "has been far outside its usual range, as after a change of unit,",
+    "replaced": "has had values that it never had before",
+}
+
+
+def degraded(
+    labels: Mapping[str, str], value: float, normal: float, began: int, weighted: bool = False
+) -> str:
+    entry = CATALOGUE.get(MODEL_PREFIX + labels["metric"])
+    subject = (entry.title if entry else labels["metric"]) + " by weight" * weighted
+    if "outcome" in labels:
+        subject += f" of {labels['outcome']}"
+    if "version" in labels:
+        subject += f" for version {labels['version']}"
+    if "segment" in labels:
+        subject += f" where {labels['segment']} is {labels['slice']}"
+    if not math.isfinite(value + normal):
+        return f"{subject} has been worse than normal {_since(began)}"
+    digits = next((n for n in range(2, 8) if f"{value:.{n}g}" != f"{normal:.{n}g}"), 8)
+    shown, usual = (f"{float(f'{number:.{digits}g}'):.12g}" for number in (value, normal))
+    return f"{subject} is {shown}, normally {usual}, {_since(began)}"
+
+
+def broken(field: str, cause: str, began: int) -> str:
+    return f"The field {field} {_CAUSES[cause]} {_since(began)}"
+
+
+def drifted(field: str, psi: float, began: int) -> str:
+    return f"The field {field} has drifted, with a PSI of {psi:.2f}, {_since(began)}"
+
+
+def _since(began: int) -> str:
+    return f"since {format_instant(began)[:-3]} UTC."
