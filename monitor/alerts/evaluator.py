@@ -77,6 +77,7 @@ class AlertEvaluator:
         """Take these steps as all that is normal, in place of what was learned before."""
         self._close_all()
         self._decided_from = NEVER
+        self._recent = {name: RecentScores(self._model.score_type) for name in self._recent}
         numbers = steps.numbers
         span = (
             0

@@ -76,6 +76,8 @@ def command(
         raise click.UsageError("--every needs a length above zero, such as 1d")
     if by == "prediction-time" and not every:
         raise click.UsageError("--by prediction-time needs --every, such as --every 1d")
+    if by == "prediction-time" and format_name == "incidents":
+        raise click.UsageError("--format incidents follows event time; leave out --by")
     if save_state and (task or every or complete):
         raise click.UsageError("--save-state needs -c FILE, and takes no --every or --complete")
 

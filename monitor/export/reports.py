@@ -10,9 +10,10 @@ from typing import Protocol, TextIO
 from monitor.catalogue.entry import SCOPE_LABELS
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import SECOND
+from monitor.export.incidents import write_incidents
 from monitor.export.text import inert_cell
 
-FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html")
+FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html", "incidents")
 
 _CSV_LABELS = ("model", *SCOPE_LABELS)
 
@@ -40,6 +41,8 @@ def open_report(format: str, out: TextIO, every: int | None) -> Report:
         return _JsonReport(out, bool(every))
     if format == "csv":
         return _CsvReport(out, bool(every))
+    if format == "incidents":
+        return _FinalReport(out, write_incidents)
     if format == "html":
         from monitor.export.page.report import PageReport
 

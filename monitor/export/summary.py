@@ -197,10 +197,14 @@ def incidents(readings: Readings) -> TextTable:
     rows = []
     for gauge, count in readings.pooled().items():
         if gauge.name == "model_incidents" and count:
-            [(label, name)] = gauge.variant
-            what = f"{name} drifted"
-            if label == "metric":
-                what = f"{Gauge(f'model_{name}').title} degraded"
+            labels = dict(gauge.variant)
+            if "metric" in labels:
+                title = Gauge(f"model_{labels['metric']}").title
+                what = (
+                    f"{title}{' of ' * ('outcome' in labels)}{labels.get('outcome', '')} degraded"
+                )
+            else:
+                what = f"{labels['field']} {'broken' if 'cause' in labels else 'drifted'}"
             rows.append([Cell(what), _count(count)])
     return TextTable("Incidents so far", ["Incident", "Times"], rows)
 

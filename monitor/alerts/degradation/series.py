@@ -94,7 +94,8 @@ class Series:
         while index < len(table.steps):
             index = spans.judge_steps(
                 index, table.steps, table.offsets, table.groups, kinds, table.counts,
-                rows, keys.parts(found)[0], terms, recency, half_lives, self._cycle, signals, needed,
+                rows, keys.parts(found)[0], terms, recency,
+                half_lives, self._cycle, signals, needed,
                 own["series"], own["sums"], now, own["normal"], own["bars"], own["alarms"],
                 levels, swings, run, trail,
             )  # fmt: skip
@@ -212,7 +213,7 @@ def _spread(peaks: Array) -> Array:
 
 
 def _kinds(found: Array) -> tuple[Array, Array]:
-    """A code for each key, and the distinct keys. Their parts are numbered first, which is quick."""
+    """A code for each key, and the distinct keys. Numbering their parts first is quick."""
     highs, high_values = factorize(found >> keys.RESULT_BITS)
     lows, low_values = factorize(found & (1 << keys.RESULT_BITS) - 1)
     codes, values = factorize(highs * len(low_values) + lows)

@@ -252,8 +252,9 @@ class ScoreView(View):
         def classes() -> Array | int:
             if (name := self._loss.classes) is None:
                 return 0
-            strata: Array = keys.hashes(columns[name]) % (1 << keys.STRATUM_BITS)
-            return strata.take(columns[name].codes)
+            by_class = keys.hashes(columns[name]) % (1 << keys.STRATUM_BITS)
+            strata: Array = by_class.take(columns[name].codes)
+            return strata
 
         scores = np.nan_to_num(self._loss.measure(columns).clip(0, 1) * _LEVELS + 0.5, nan=-1)
         return self._stratum(columns, classes), scores.astype(np.int32)
