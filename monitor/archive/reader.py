@@ -1,5 +1,6 @@
 """Reads one model's archived events as batches of rows."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -60,14 +61,23 @@ class ArchiveReader:
     def read(self, names: Sequence[Any], *_: object) -> Iterator[FileBatch]:
         """As `read_rows`. A file is read in one piece, since the service may be replacing it."""
         for done, name in enumerate(names, 1):
-            try:
+            with self._explained(name):
                 table = pl.read_parquet(self.store.read(name))
-            except (OSError, pl.exceptions.PolarsError) as error:
-                cause = str(error).partition("\n")[0]
-                raise MonitorError(f"cannot read {name} in {self.store}: {cause}") from None
             for first in range(0, len(table), BATCH_ROWS):
                 rows = table[first : first + BATCH_ROWS].rechunk()
                 yield FileBatch(rows, partial(_position, name, first), (), done, len(names))
+
+    def rows_in(self, name: str) -> int:
+        with self._explained(name):
+            return int(pl.scan_parquet(self.store.read(name)).select(pl.len()).collect().item())
+
+    @contextlib.contextmanager
+    def _explained(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pl.exceptions.PolarsError) as error:
+            cause = str(error).partition("\n")[0]
+            raise MonitorError(f"cannot read {name} in {self.store}: {cause}") from None
 
 
 def _position(name: str, first: int, row: int) -> str:

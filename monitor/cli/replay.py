@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from monitor.catalogue.tasks import task_names
-from monitor.cli.options import config_option, duration_option
+from monitor.cli.inputs import config_of, input_options, span_of
+from monitor.cli.options import duration_option
 from monitor.core.snapshot import ModelSnapshot
 from monitor.export.reports import FORMATS
 
@@ -22,20 +22,7 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
 
 
 @click.command("replay")
-@config_option(required=False)
-@click.option(
-    "--task",
-    type=click.Choice(task_names()),
-    help="Stands in for a config, when the fields have their usual names.",
-)
-@click.option(
-    "--predictions",
-    type=_FILE,
-    multiple=True,
-    required=True,
-    help="JSON, CSV or Parquet: a file, folder or pattern; - is standard input. Repeatable.",
-)
-@click.option("--feedback", type=_FILE, multiple=True, help="The labels, if they are apart.")
+@input_options
 @click.option(
     "--outcome",
     "outcomes",
@@ -44,7 +31,6 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
     callback=lambda context, option, given: [_named_file(context, option, one) for one in given],
     help="A business stream.",
 )
-@click.option("--model", "model_name", metavar="NAME", help="Which model, if there are several.")
 @duration_option("--every", "Report once for each period of this length.")
 @click.option(
     "--by",
@@ -53,7 +39,11 @@ def _named_file(context: click.Context, option: click.Parameter, given: str) -> 
     show_default=True,
     help="With --every: what was known by each period's end, or how good its predictions were.",
 )
-@click.option("--complete", is_flag=True, help="End the waits still open at the newest event.")
+@click.option(
+    "--pairs",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the joined pairs to this .parquet or .jsonl file, in place of a report.",
+)
 @click.option("--save-state", is_flag=True, help="Store the result for `run` to carry on from.")
 @click.option("--format", "format_name", type=click.Choice(FORMATS), default="table")
 def command(
@@ -63,15 +53,17 @@ def command(
     feedback: tuple[str, ...],
     outcomes: list[tuple[str, str]],
     model_name: str | None,
+    start: int | None,
+    end: int | None,
+    where: list[tuple[str, str]],
+    pairs: Path | None,
     every: int | None,
     by: str,
     complete: bool,
     save_state: bool,
     format_name: str,
 ) -> None:
-    """Run the engine on files, and print the result."""
-    if (config_path is None) == (task is None):
-        raise click.UsageError("give either -c FILE or --task TASK")
+    """Run the engine on files or the archive, and print the result."""
     if every == 0:
         raise click.UsageError("--every needs a length above zero, such as 1d")
     if by == "prediction-time" and not every:
@@ -80,26 +72,34 @@ def command(
         raise click.UsageError("--format incidents follows event time; leave out --by")
     if save_state and (task or every or complete):
         raise click.UsageError("--save-state needs -c FILE, and takes no --every or --complete")
+    if save_state and (not predictions or where or pairs or (start, end) != (None, None)):
+        raise click.UsageError("--save-state needs files, and no --from, --to, --where or --pairs")
+    if pairs and every:
+        raise click.UsageError("--pairs takes no --every")
+    config = config_of(config_path, task, model_name)
 
-    from monitor.config import load_config, parse_config
     from monitor.export.left_out import left_out_sentences
     from monitor.export.reports import open_report
     from monitor.replay import Files, replay
+    from monitor.replay.selection import Selection
 
-    if config_path:
-        config = load_config(config_path)
-    else:
-        config = parse_config({"models": [{"name": model_name or "model", "task": task}]})
     files = Files(predictions, feedback, outcomes)
-    report = open_report(format_name, sys.stdout, every)
+    selection = Selection(*span_of(start, end), tuple(where))
     model = config.model(model_name)
+    if pairs:
+        from monitor.replay.pairs_file import write_pairs
+
+        count = write_pairs(config, model, files, selection, complete, pairs)
+        click.echo(f"Wrote {count:,} pairs to {pairs}.", err=True)
+        return
+    report = open_report(format_name, sys.stdout, every)
     steps: Iterable[tuple[int | None, ModelSnapshot]]
     if save_state:
         from monitor.live import first_state
 
         steps = [(None, first_state.save_state(config, model, files))]
     else:
-        steps = replay(config, model, files, every, by != "event-time", complete)
+        steps = replay(config, model, files, every, by != "event-time", complete, selection)
     left_out: list[str] = []
     for time, snapshot in steps:
         report.add([snapshot], time)

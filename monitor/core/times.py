@@ -1,8 +1,9 @@
 """Instants are whole microseconds since the epoch, and durations whole microseconds."""
 
+import contextlib
 import re
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 MILLISECOND = 1_000
 SECOND = 1_000_000
@@ -19,6 +20,7 @@ FUTURE_LIMIT = HOUR  # how far ahead of the wall clock an event's time may be
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": MILLISECOND}
 _TERM = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*"
 _LONGEST = 36_500 * DAY
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def wall_clock() -> int:
@@ -28,6 +30,30 @@ def wall_clock() -> int:
 def format_instant(instant: int) -> str:
     """To the second, in UTC."""
     return f"{datetime.fromtimestamp(instant // SECOND, UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def iso_instant(instant: int) -> str:
+    """As RFC 3339 writes it, with a fraction only if there is one."""
+    return (_EPOCH + timedelta(microseconds=instant)).isoformat().replace("+00:00", "Z")
+
+
+def parse_instant(text: str) -> int:
+    """An ISO 8601 date or time, in UTC unless it has an offset; Unix seconds; or how long ago.
+
+    >>> iso_instant(parse_instant("2026-03-02 14:00+01:00")), parse_instant("1700000000") // SECOND
+    ('2026-03-02T13:00:00Z', 1700000000)
+    """
+    text = text.strip().removesuffix(" UTC")
+    if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
+        return round(float(text) * SECOND)
+    with contextlib.suppress(ValueError):
+        return wall_clock() - parse_duration(text)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        forms = "2026-03-02, 2026-03-02T14:00 or, for that long ago, 6h"
+        raise ValueError(f"{text!r} is not a time; write one like {forms}") from None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
 def parse_duration(text: object) -> int:

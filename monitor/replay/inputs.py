@@ -10,6 +10,7 @@ from monitor.config import Config, ModelConfig, OutcomeConfig, StreamConfig, par
 from monitor.config.base import unknown
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded, Events, Rejects
+from monitor.core.tables import FileBatch, Wanted
 from monitor.core.times import FOREVER, NEVER, wall_clock
 from monitor.decode import Decoder
 from monitor.sources.files import read_rows
@@ -118,11 +119,15 @@ class Input:
         streams: Sequence[tuple[str, StreamConfig]],
         paths: Paths,
         show_progress: ShowProgress,
+        originals: bool = False,
+        read: Callable[[Paths, Wanted, int], Iterator[FileBatch]] = read_rows,
     ) -> None:
         self.streams = [label for label, _ in streams]
         self.paths = paths
-        decoder = Decoder(config, [(model, *stream) for stream in streams], from_files=True)
-        batches = self._decode(decoder, model.limits.message_bytes, show_progress)
+        readers = [(model, *stream) for stream in streams]
+        decoder = Decoder(config, readers, from_files=True, originals=originals)
+        tables = read(paths, decoder.columns, model.limits.message_bytes)
+        batches = self._decode(decoder, tables, show_progress)
         first = []
         for stream, batch in batches:
             first.append((stream, batch))
@@ -136,9 +141,9 @@ class Input:
         return ((stream, timed_alike(batch, self.timed)) for stream, batch in self._batches)
 
     def _decode(
-        self, decoder: Decoder, longest: int, show_progress: ShowProgress
+        self, decoder: Decoder, tables: Iterator[FileBatch], show_progress: ShowProgress
     ) -> Iterator[tuple[str, Decoded]]:
-        for table in read_rows(self.paths, decoder.columns, longest):
+        for table in tables:
             yield from zip(self.streams, table.decode(decoder, wall_clock()), strict=True)
             show_progress(table.bytes_read, table.bytes_total)
 
@@ -148,12 +153,13 @@ def open_inputs(
     model: ModelConfig,
     files: Files,
     progress: Callable[[str], ShowProgress] = lambda name: lambda read, size: None,
+    originals: bool = False,
 ) -> list[Input]:
     readers: dict[tuple[str | Path, ...], list[tuple[str, StreamConfig]]] = {}
     for label, stream, paths in assign_files(model, files):
         readers.setdefault(tuple(paths), []).append((label, stream))
     return [
-        Input(config, model, streams, paths, progress(streams[0][0]))
+        Input(config, model, streams, paths, progress(streams[0][0]), originals)
         for paths, streams in readers.items()
     ]
 

@@ -21,8 +21,9 @@ _CLASS_FIELDS = ("label", "prediction")
 class LeftOut:
     """Pass the batches through `watch`, and the results through `noted`."""
 
-    def __init__(self, model: ModelConfig) -> None:
-        self._model = model
+    def __init__(self, model: ModelConfig, selected: bool = False) -> None:
+        """If only some predictions are `selected`, the others' feedback is meant to meet none."""
+        self._model, self._selected = model, selected
         self._rows: Counter[str] = Counter()  # by stream, without those filtered on purpose
         # By stream and field, for a model of two classes: those seen, and rows with another.
         self._classes: dict[tuple[str, str], set[int]] = defaultdict(set)
@@ -66,7 +67,8 @@ class LeftOut:
             causes = {
                 "rejected": counts["rejected"],
                 "duplicate": counts["duplicate"] * (stream == PREDICTIONS),
-                "unmatched": (counts["accepted"] - counts["matched"]) * (stream == FEEDBACK),
+                "unmatched": (counts["accepted"] - counts["matched"])
+                * (stream == FEEDBACK and not self._selected),
             }
             for cause, rows in causes.items():
                 if rows and (share := rows / self._rows[stream]) >= _MUCH[cause]:

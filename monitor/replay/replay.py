@@ -1,6 +1,5 @@
-"""`monitor replay`: files in, snapshots out."""
+"""`monitor replay`: files or the archive in, snapshots out."""
 
-import itertools
 import logging
 from collections.abc import Iterator
 
@@ -12,10 +11,12 @@ from monitor.engine import Engine
 from monitor.replay import sanity_checks
 from monitor.replay.bars import progress_bars
 from monitor.replay.cohorts import Cohorts
-from monitor.replay.inputs import Files, Input, fit_to_files, open_inputs, without_time
+from monitor.replay.history import History
+from monitor.replay.inputs import Files, Input
 from monitor.replay.left_out import LeftOut
 from monitor.replay.player import Player
 from monitor.replay.reference import learn_reference
+from monitor.replay.selection import EVERYTHING, Selection
 
 log = logging.getLogger(__name__)
 
@@ -27,28 +28,27 @@ def replay(
     every: int | None = None,
     by_prediction: bool = False,
     complete: bool = False,
+    selection: Selection = EVERYTHING,
 ) -> Iterator[tuple[int | None, ModelSnapshot]]:
     """The results, with the time of each step if there are steps."""
-    model = fit_to_files(configured, files)
     with progress_bars() as add_bar:
-        inputs = open_inputs(config, model, files, add_bar)
-        untimed = [source for source in inputs if not source.timed]
-        _explain_untimed(model, untimed, every, by_prediction)
-        model = without_time(model, [stream for source in untimed for stream in source.streams])
+        history = History(config, configured, files, selection, add_bar)
+        _explain_untimed(configured, history.untimed, every, by_prediction)
+        model = history.model
         cohorts = Cohorts(model, every) if every and by_prediction else None
         engine = cohorts or Engine(model)
         if not cohorts:
             learn_reference(config, configured, engine.reporting.evaluator)
         player = Player(engine, config.checkpoint.memory, None if cohorts else every)
-        left_out = LeftOut(model)
-        player.add(left_out.watch(itertools.chain(*inputs)))
+        left_out = LeftOut(model, selected=selection != EVERYTHING)
+        player.add(left_out.watch(history))
         left_out.require_both_classes()
         add_bar("counting")
         steps = player.steps() if every and not cohorts else list(player.steps())
 
     for time in steps:
         yield time, left_out.noted(engine.snapshot(), engine.ledger)
-    player.finish(complete)
+    player.finish(complete, history.end)
     sanity_checks.require_results(model, engine.ledger)
     sanity_checks.warn_of_late_starts(model, engine.ledger, player)
     if cohorts:

@@ -1,6 +1,8 @@
 """Moves arrays to temporary files, since a replay has no state folder."""
 
+import contextlib
 import tempfile
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import IO, Any
 
@@ -14,6 +16,18 @@ from monitor.core.records import ALIGNMENT, decode_record, encode_record
 from monitor.join import Run, spill, spilling
 
 _FILE_BYTES = 256 * 2**20
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    """Around writes to a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        raise MonitorError(
+            f"cannot hold events in {tempfile.gettempdir()}: {error.strerror}; "
+            "point TMPDIR elsewhere, or raise `checkpoint.memory`"
+        ) from None
 
 
 class _Scratch:
@@ -30,15 +44,10 @@ class _Scratch:
         chunks = encode_record(record)
         chunks.append(bytes(-sum(map(len, chunks)) % ALIGNMENT))
         size = sum(map(len, chunks))
-        try:
+        with explained():
             file = self._file_with_room(size)
             file.writelines(chunks)  # through the mapping, a full disk would be a crash
             file.flush()
-        except OSError as error:
-            raise MonitorError(
-                f"cannot hold events in {tempfile.gettempdir()}: {error.strerror}; "
-                "point TMPDIR elsewhere, or raise `checkpoint.memory`"
-            ) from None
         written, self._free = self._free[:size], self._free[size:]
         return decode_record(written)
 
