@@ -26,10 +26,6 @@ def subject_of(kind: Kind, labels: Mapping[str, str]) -> Subject:
     return kind, tuple(sorted(labels.items()))
 
 
-def pages(incident: Incident) -> bool:
-    return incident.kind != "drifted" and not {"segment", "version"} & incident.labels.keys()
-
-
 class IncidentLog:
     """Several tests may watch one subject. Its incident is open while any of them fires."""
 
@@ -62,7 +58,7 @@ class IncidentLog:
 
     def trim(self) -> None:
         """Bound the history. Lesser incidents, however many, do not push out those that paged."""
-        ranks = ([found for found in self.past if pages(found) == rank] for rank in (False, True))
+        ranks = ([found for found in self.past if found.pages == rank] for rank in (False, True))
         kept = {id(found) for alike in ranks for found in alike[-_KEPT:]}
         self.past = [found for found in self.past if id(found) in kept]
 

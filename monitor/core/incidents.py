@@ -17,3 +17,12 @@ class Incident:
     summary: str  # one sentence, which never quotes an id or a feature's value
     value: float | None = None  # the metric when the alert fired, if the incident is about one
     normal: float | None = None  # what was expected of it then
+
+    @property
+    def of_a_part(self) -> bool:
+        """Whether it is about one slice or version."""
+        return "segment" in self.labels or "version" in self.labels
+
+    @property
+    def pages(self) -> bool:
+        return self.kind != "drifted" and not self.of_a_part

@@ -14,7 +14,7 @@ from monitor.catalogue.tasks import load_tasks
 from monitor.core.snapshot import ModelSnapshot, Snapshot
 from monitor.core.times import SECOND
 from monitor.demo.script import Script
-from monitor.export.alerts import DEGRADED, DRIFTED, Alert, raised, sentences
+from monitor.export.alerts import BROKEN, DEGRADED, DRIFTED, Alert, raised, sentences
 from monitor.export.readings import SAMPLES, Cell, Readings, cell, headlines
 
 _WINDOW = "1000"
@@ -62,7 +62,7 @@ def _summarise(model: ModelSnapshot) -> _Summary:
         outcome = dict(gauge.variant).get("outcome")
         title = f"{outcome.capitalize()} rate" if outcome else gauge.entry.title
         metrics.append((title, cell(recent, gauge)))
-    alarms = [alert for alert in raised(readings) if alert.heading in (DEGRADED, DRIFTED)]
+    alarms = [alert for alert in raised(readings) if alert.heading in (DEGRADED, BROKEN, DRIFTED)]
     pairs = cell(readings.pooled("all"), SAMPLES).text or "0"
     return _Summary(model.name, model.task, pairs, metrics, alarms)
 
@@ -85,7 +85,7 @@ def _table(snapshot: Snapshot, script: Script) -> RenderableType:
     table.add_column("State")
     for summary in map(_summarise, snapshot.models):
         headings = {alert.heading for alert in summary.alarms}
-        colour = "red" if DEGRADED in headings else "yellow" if headings else "green"
+        colour = "red" if headings - {DRIFTED} else "yellow" if headings else "green"
         about = f"\n{summary.task}\n{summary.pairs} pairs"
         table.add_row(
             Text.assemble((summary.name, "bold"), (about, "dim")),

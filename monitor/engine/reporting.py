@@ -58,8 +58,8 @@ class Reporting:
         rejects = tuple(aggregates.rejects)
         incidents = self.evaluator.incidents if self.evaluator else ()
         contents = samples, self._sliced, plots, rejects, incidents
-        limit = model.limits.series
-        return ModelSnapshot(model.name, model.task, watermark, *contents, series_limit=limit)
+        settings = model.limits.series, tuple(model.shadow)
+        return ModelSnapshot(model.name, model.task, watermark, *contents, *settings)
 
     def parts(self) -> Parts:
         return nest("alerts", self.evaluator.parts()) if self.evaluator else {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from monitor.catalogue.entry import MODEL_PREFIX, Scope
 from monitor.export.readings import Gauge, Readings
 
-DEGRADED, DRIFTED, LIMIT = "Degraded", "Drifted", "Past a limit"
+DEGRADED, BROKEN, DRIFTED, LIMIT = "Degraded", "Broken", "Drifted", "Past a limit"
 _MOST_SUBJECTS = 8
 
 
@@ -16,13 +16,16 @@ class Alert(NamedTuple):
 
 
 def _degradation(scope: Scope, labels: dict[str, str]) -> Alert:
-    metric = Gauge(MODEL_PREFIX + labels["metric"]).title
+    outcome = tuple(pair for pair in labels.items() if pair[0] == "outcome")
+    metric = Gauge(MODEL_PREFIX + labels["metric"], outcome).title
+    if "limit" in labels:
+        part = f" where {scope.segment} is {scope.slice}" if scope.segment else ""
+        part += f" of {scope.version}" if scope.version else ""
+        return Alert(LIMIT, f"{metric}{part} ({labels['limit']}, window {scope.window})")
     if scope.segment:
         return Alert(f"{DEGRADED} by {scope.segment}", scope.slice)
     if scope.version:
         return Alert(f"{DEGRADED} by version", scope.version)
-    if "limit" in labels:
-        return Alert(LIMIT, f"{metric} ({labels['limit']}, window {scope.window})")
     return Alert(DEGRADED, metric)
 
 
@@ -33,6 +36,8 @@ def raised(readings: Readings) -> list[Alert]:
         for gauge, value in readings.scopes[scope].items():
             if value and gauge.name == "model_degraded":
                 found.append(_degradation(scope, dict(gauge.variant)))
+            elif value and gauge.name == "model_broken":
+                found.append(Alert(BROKEN, "{field} ({cause})".format_map(dict(gauge.variant))))
             elif value and gauge.name == "model_drifted":
                 found.append(Alert(DRIFTED, dict(gauge.variant)["field"]))
     return list(dict.fromkeys(found))

@@ -1,5 +1,9 @@
 """Which version is better: a table of differences and verdicts."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
 from monitor.catalogue.entry import MODEL_PREFIX, Scope
 from monitor.export.readings import Cell, Gauge, Readings, Values, cell, headlines
 from monitor.export.summary import TextTable, version_cell
@@ -23,10 +27,24 @@ def comparisons(readings: Readings, window: str) -> TextTable:
                     verdict = _verdict(verdicts, gauge, against)
                     rest = [Cell(gauge.title), verdict, cell(values, gap), _pairs(values, gap)]
                     rows.append([*names, *rest])
-    rows.sort(key=lambda row: (row[0].text, not row[3].tone))
+    rows.sort(key=lambda row: (row[0].text, row[1].text, not row[3].tone))
     columns = ["Version", "Against", "Metric", "Verdict", "Difference", "Compared"]
-    caption = "Act on the verdict: unlike an interval, it holds however often you look."
+    caption = " ".join(_conclusions(rows))
     return TextTable("Which version is better", columns, rows, 4, caption, most=12)
+
+
+def _conclusions(rows: list[list[Cell]]) -> Iterator[str]:
+    """Only verdicts count, since an interval that is looked at often will mislead at some point."""
+    for (version, against), own in groupby(rows, lambda row: (row[0].text, row[1].text)):
+        metrics = defaultdict(list)
+        for _, _, metric, verdict, *_ in own:
+            metrics[verdict.text].append(metric.text)
+        found = [
+            f"{word} than {against} on {', '.join(metrics[word])}"
+            for word, _ in _VERDICTS.values()
+            if word in metrics
+        ]
+        yield f"{version} is {', and '.join(found) or f'not yet known to differ from {against}'}."
 
 
 def _against(gauge: Gauge, version: str, **more: str) -> Gauge:

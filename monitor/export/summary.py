@@ -9,7 +9,7 @@ from monitor.catalogue.entry import Scope
 from monitor.catalogue.quality import measured
 from monitor.catalogue.tasks import load_tasks
 from monitor.core.events import PREDICTIONS
-from monitor.core.times import SECOND
+from monitor.core.times import SECOND, format_instant
 from monitor.export.readings import (
     Cell,
     Gauge,
@@ -193,20 +193,25 @@ def drift(readings: Readings) -> TextTable:
 
 
 def incidents(readings: Readings) -> TextTable:
-    """Counts of past incidents, which may have ended before a replay does."""
+    def instant(time: int) -> Cell:
+        return Cell(format_instant(time), value=time / SECOND)
+
     rows = []
-    for gauge, count in readings.pooled().items():
-        if gauge.name == "model_incidents" and count:
-            labels = dict(gauge.variant)
-            if "metric" in labels:
-                title = Gauge(f"model_{labels['metric']}").title
-                what = (
-                    f"{title}{' of ' * ('outcome' in labels)}{labels.get('outcome', '')} degraded"
-                )
-            else:
-                what = f"{labels['field']} {'broken' if 'cause' in labels else 'drifted'}"
-            rows.append([Cell(what), _count(count)])
-    return TextTable("Incidents so far", ["Incident", "Times"], rows)
+    for incident in sorted(
+        readings.model.incidents, key=lambda i: (i.closed is not None, -i.opened)
+    ):
+        seconds = ((incident.closed or readings.model.watermark) - incident.began) / SECOND
+        tone = "bad" if incident.pages else "warning"
+        ended = (
+            Cell("still open", tone=tone) if incident.closed is None else instant(incident.closed)
+        )
+        what = [Cell(incident.summary), Cell(incident.kind, tone=tone)]
+        lasted = Cell(format_value(max(seconds, 0), "seconds"), value=seconds)
+        rows.append([*what, instant(incident.began), instant(incident.opened), ended, lasted])
+    columns = ["Incident", "Kind", "Began", "Alert fired", "Ended", "Lasted"]
+    return TextTable(
+        "Incidents", columns, rows, 2, "Open ones first, then the newest. UTC.", _MOST_ROWS
+    )
 
 
 def join_health(readings: Readings) -> TextTable:

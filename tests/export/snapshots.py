@@ -1,7 +1,8 @@
 """Snapshots made by hand, in which every name that a user controls can be made hostile."""
 
+from monitor.core.incidents import Incident
 from monitor.core.snapshot import ModelSnapshot, RejectNote, Sample, Snapshot
-from monitor.core.times import SECOND, wall_clock
+from monitor.core.times import MINUTE, SECOND, wall_clock
 from monitor.core.views import Confusion, Curve, Histogram, Trend, WindowViews
 
 NOON = 1_700_049_600  # 2023-11-15 12:00:00 UTC
@@ -20,7 +21,6 @@ def model(name="fraud", text="v1", accuracy=0.9, degraded=0, slices=None):
         sample("model_judged", 1),
         sample("model_degraded", degraded, metric="accuracy"),
         sample("model_degraded", degraded, metric="accuracy", version=text),
-        sample("model_incidents", 3, metric="accuracy"),
         sample("model_psi", 0.02, field=text),
     ]
     for size, window in enumerate(WINDOWS, 1):
@@ -59,6 +59,7 @@ def model(name="fraud", text="v1", accuracy=0.9, degraded=0, slices=None):
         sliced,
         lambda: dict.fromkeys(WINDOWS, views),
         [RejectNote("predictions", "missing_field", text, "scores partition 0 offset 7")],
+        [Incident("drifted", {"field": text}, 0, MINUTE, 2 * MINUTE, f"{text} drifted.")],
     )
 
 

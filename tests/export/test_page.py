@@ -83,9 +83,9 @@ def open_saved(page, path, *models):
 
 
 def assert_drawn_with_markup_as_text(page):
-    for title in ("Versions", "Worst slices", "Confusion matrix", "ROC", "Drift", "Recent rejects"):
-        card = page.locator("section", has=page.locator("h3", has_text=title))
-        expect(card).to_contain_text(MARKUP)
+    tables = "Versions", "Worst slices", "Incidents", "Drift", "Recent rejects"
+    for title in (*tables, "Confusion matrix", "ROC"):
+        expect(card(page, title)).to_contain_text(MARKUP)
     expect(page.locator("h2")).to_contain_text(MARKUP)
     expect(page.locator("canvas")).to_have_count(5)
     expect(page.locator("img, #made")).to_have_count(0)
@@ -175,6 +175,8 @@ def test_it_leads_with_the_incident_its_causes_and_what_is_normal(page):
         expect(page.locator(".incident li")).to_have_text(
             ["80% of the drop is where country is NO.", "Norway is worse.", "The amount drifted."]
         )
+        runbook = page.get_by_role("link", name="What to do").evaluate("it => it.href")
+        assert f'id="{runbook.partition("#")[2]}"' in page.request.get(runbook).text()
         accuracy = card(page, "Accuracy")
         expect(accuracy.locator("h3")).to_contain_text("normally 0.890")
         expect(accuracy).to_contain_text("a constant guess gets 0.500")
@@ -212,6 +214,7 @@ def test_it_says_which_version_is_better_and_marks_shadows(page):
     )
     with watching(page, snapshot(compared)):
         expect(column(page, "Versions", 1)).to_have_text(["v1", "v2shadow"])
+        expect(page.locator("main")).to_contain_text("v2 is better than v1 on Accuracy.")
         expect(card(page, "Which version is better").locator("td")).to_have_text(
             ["v2shadow", "v1", "Accuracy", "better", "0.03000.0100 to 0.0500", "900on the same ids"]
         )

@@ -41,10 +41,10 @@ def describe(
     return {
         **_glance(readings, readings.whole if whole else _opening_window(readings), states),
         "clock": format_instant(model.watermark) if model.watermark > NEVER else None,
-        "incident": incidents.open_incident(readings),
+        "incident": panel._asdict() if (panel := incidents.open_incident(readings)) else None,
         "notes": _notes([*states, *left_out]),
         "windows": [describe_window(readings, window, views) for window in readings.windows],
-        "history": filled(incidents.history(readings)),
+        "history": filled(summary.incidents(readings)),
         "tables": filled(
             summary.drift(readings),
             summary.join_health(readings),

@@ -1,30 +1,28 @@
 """A model's incidents as the page tells them: the open one first, its causes, and the past."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from monitor.catalogue.entry import MODEL_PREFIX
 from monitor.core.incidents import Incident
-from monitor.core.times import SECOND, format_instant
+from monitor.core.times import SECOND
 from monitor.export import alerts
-from monitor.export.readings import Cell, Gauge, Readings, cell
-from monitor.export.summary import TextTable
-from monitor.export.text import format_value
+from monitor.export.readings import Gauge, Readings, cell
 
 _MOST_LINES = 30
 _LEAST_SHARE = 0.1
 
 
-def _of_a_part(incident: Incident) -> bool:
-    return "segment" in incident.labels or "version" in incident.labels
-
-
-def _pages(incident: Incident) -> bool:
-    return incident.kind != "drifted" and not _of_a_part(incident)
+class Panel(NamedTuple):
+    tone: str
+    lead: str
+    causes: list[str]
+    more: list[str]
+    runbook: str  # its section's anchor
 
 
 def _rank(incident: Incident) -> tuple[bool, bool, bool, int]:
     return (
-        not _pages(incident),
+        not incident.pages,
         incident.kind == "drifted",
         incident.kind == "broken",
         incident.opened,
@@ -42,25 +40,24 @@ def _alert_gauge(name: str, gauge: Gauge) -> Gauge:
     return Gauge(name, tuple(sorted(_subject(gauge).items())))
 
 
-def open_incident(readings: Readings) -> dict[str, Any] | None:
+def open_incident(readings: Readings) -> Panel | None:
     """The most urgent open incident. Broken fields, slices, versions and drift may explain it."""
     still_open = sorted((i for i in readings.model.incidents if i.closed is None), key=_rank)
-    firing = alerts.raised(readings)
+    limits = alerts.sentences(a for a in alerts.raised(readings) if a.heading == alerts.LIMIT)
     if not still_open:  # a fixed limit is no incident
-        first, *others = alerts.sentences(firing) or [""]
-        return {"tone": "bad", "lead": first, "causes": [], "more": others} if first else None
-    limits = alerts.sentences(alert for alert in firing if alert.heading == alerts.LIMIT)
+        return Panel("bad", limits[0], [], [], "modeldegraded") if limits else None
     lead, *rest = still_open
     causes: list[str] = []
     if lead.kind == "degraded":
         causes += [i.summary for i in rest if i.kind == "broken"]
-        if _pages(lead):
+        if lead.pages:
             causes += _shares(readings, lead)
-            causes += [i.summary for i in rest if _of_a_part(i) and _alike(i, lead)]
+            causes += [i.summary for i in rest if i.of_a_part and _alike(i, lead)]
         causes += [i.summary for i in rest if i.kind == "drifted"]
     more = [*limits, *(i.summary for i in rest if i.summary not in causes)]
-    tone = "bad" if _pages(lead) or limits else "warning"
-    return {"tone": tone, "lead": lead.summary, "causes": _first(causes), "more": _first(more)}
+    tone = "bad" if lead.pages or limits else "warning"
+    part = "slice" if "segment" in lead.labels else "version" if lead.of_a_part else ""
+    return Panel(tone, lead.summary, _first(causes), _first(more), f"model{part}{lead.kind}")
 
 
 def _alike(part: Incident, whole: Incident) -> bool:
@@ -105,25 +102,3 @@ def usual(readings: Readings, gauge: Gauge) -> str:
 
 def is_degraded(readings: Readings, gauge: Gauge) -> bool:
     return bool(readings.pooled().get(_alert_gauge("model_degraded", gauge)))
-
-
-def history(readings: Readings) -> TextTable:
-    def instant(time: int) -> Cell:
-        return Cell(format_instant(time), value=time / SECOND)
-
-    rows = []
-    for incident in sorted(
-        readings.model.incidents, key=lambda i: (i.closed is not None, -i.opened)
-    ):
-        seconds = ((incident.closed or readings.model.watermark) - incident.began) / SECOND
-        tone = "bad" if _pages(incident) else "warning"
-        ended = (
-            Cell("still open", tone=tone) if incident.closed is None else instant(incident.closed)
-        )
-        what = [Cell(incident.summary), Cell(incident.kind, tone=tone)]
-        lasted = Cell(format_value(max(seconds, 0), "seconds"), value=seconds)
-        rows.append([*what, instant(incident.began), instant(incident.opened), ended, lasted])
-    columns = ["Incident", "Kind", "Began", "Alert fired", "Ended", "Lasted"]
-    return TextTable(
-        "Incidents", columns, rows, 2, "Open ones first, then the newest. UTC.", most=5
-    )

@@ -2,12 +2,14 @@
 
 const grid = (name, cards) => keyed(name, element("div", `grid ${name.split(" ")[0]}`, ...cards));
 
-function incidentPanel({ tone, lead, more, causes }) {
+function incidentPanel({ tone, lead, more, causes, runbook }) {
   const list = (lines) => element("ul", "", ...lines.map((line) => keyed(line, element("li", "", line))));
   const part = (title, lines) =>
     lines.length > 0 && keyed(title, element("div", "", element("h3", "", title), list(lines)));
   const parts = element("div", "parts", part("Where to look", causes), part("Also open", more));
-  return keyed("incident", element("section", `incident ${tone}`, element("p", "lead", lead), parts));
+  const help = !saved && having({ href: `runbooks#${runbook}` }, element("a", "", "What to do"));
+  const top = element("div", "spread", element("p", "lead", lead), help);
+  return keyed("incident", element("section", `incident ${tone}`, top, parts));
 }
 
 function headline({ title, definition, value, interval, usual, baseline, degraded, trend, marks }) {

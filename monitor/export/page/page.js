@@ -37,7 +37,7 @@ function glance(model, current) {
   const value = lead
     ? [element("b", "", lead.value), element("small", "", `${lead.title}, ${window}`)]
     : [element("b", "", "\u2013"), element("small", "", task)];
-  const top = element("div", "spread", element("strong", "", name), element("span", "", ...badges(model)));
+  const top = element("div", "spread", element("strong", "", name), element("span", "badges", ...badges(model)));
   const choice = { model: name, window: chosen().get("window") };
   return keyed(name, link("card glance", choice, current, top, element("div", "value", ...value)));
 }
@@ -55,7 +55,7 @@ function overview(models) {
 
 function drawHeader(models, problems) {
   const stale = staleness();
-  const state = stale ? "Not current" : problems.length ? "Not ready" : "";
+  const state = stale ? "Not current" : problems.length ? "Monitor problem" : "";
   const summary = [state, !stale && overview(models)].filter(Boolean).join(": ");
   document.title = `${saved ? "Replay report" : summary} \u00b7 Model monitor`;
   document.body.classList.toggle("stale", Boolean(stale));
@@ -104,6 +104,9 @@ async function fetchStatus(signal) {
   const sound = Array.isArray(status?.models) && Array.isArray(status.problems) && status.time;
   if (!sound) throw new Error("The monitor's address answers with something else.");
   if (status.page !== document.body.dataset.version) location.reload(); // after an upgrade
+  if (!status.models.length && status.problems.length && latest?.models.length) {
+    throw new Error(`The monitor is not ready: ${status.problems.join("; ")}.`); // as in a restart
+  }
   return status;
 }
 

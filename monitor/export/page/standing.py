@@ -25,6 +25,8 @@ _REASONS = {
     "paused": "its feedback stopped for a while, so silence cannot be taken for an answer",
     "rejected": "its events are all rejected",
     "filtered": "its events are all filtered out",
+    "topic_missing": "one of its topics is missing",
+    "alerts_off": "`alerts.enabled` is false",
 }
 
 

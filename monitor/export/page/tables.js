@@ -45,7 +45,7 @@ function tableCard({ title, caption, columns, rows, words, most }) {
     "",
     title,
     caption,
-    element("div", "scroll", element("table", "list", head, body)),
+    element("div", "scroll", element("table", columns.length > 6 ? "list" : "list roomy", head, body)),
     long && element("p", "more", button(more, () => (choice.all = !choice.all))),
   );
 }
