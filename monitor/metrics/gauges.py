@@ -84,7 +84,8 @@ def _samples(
     kept = stats.of_kind(kind)
     starts = [kept.start_of(window, stats.now) for window in stats.windows]
     began = kept.began(f"{BY_TIME}.{groups}")
-    totals = Totals(model, stats.vocabulary, Periods(windows, starts, began), members, len(names))
+    periods = Periods(windows, starts, began)
+    totals = Totals(model, stats.vocabulary, periods, members, len(names), names)
     own = {"outcome": kind} if kind in model.outcome_names else {}
     labels = [
         {"model": model.name, "window": window.label, **name, **own}

@@ -50,7 +50,9 @@ class Totals:
         periods: Periods,
         members: Sequence[Array],
         width: int,
+        names: Sequence[Mapping[str, str]] = (),
     ) -> None:
+        self.names = names  # the labels of a period's rows, for those that are exported
         self.model, self.classes = model, vocabulary.classes.names
         self.rows = len(periods.starts) * width
         self.memo: dict[Any, Any] = {}  # for what several metrics work out from these
@@ -108,7 +110,7 @@ class Totals:
 
     def histograms(self, fields: Sequence[str]) -> Table:
         """Keyed by row times the number of fields, plus the field's place among them."""
-        places = np.full(len(self._fields) + 1, -1)  # the last is for key -1
+        places = np.full(max(self._fields.values(), default=0) + 2, -1)  # the last is for key -1
         places[[self._fields.get(self._prefix + field, -1) for field in fields]] = np.arange(
             len(fields)
         )
