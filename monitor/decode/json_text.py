@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any, Union
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from typing import Any, TypeAlias, Union
 
 import msgspec
 import numpy as np
@@ -10,14 +12,16 @@ import numpy as np
 from monitor.core.columns import Array
 from monitor.decode.objects import from_object_chunks, map_or, to_bytes
 from monitor.decode.paths import Projection
-from monitor.decode.values import NULL, STRING, Heap, Values, concat
+from monitor.decode.values import MAP, NULL, STRING, Heap, Values, concat
 from monitor.native import yyjson
 from monitor.native.compiled import kernel
+
+Route: TypeAlias = tuple[str, ...]  # the keys that lead to a member
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
 _REFUSALS = (ValueError, RecursionError)
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
-_MOST_OBJECTS = 200_000  # lists and maps in a text that yyjson does not parse
+MOST_NESTED = 500_000  # lists and maps in one text; millions would take seconds and gigabytes
 _TO_BRACE = 0x20  # this bit turns a square bracket into a brace
 
 
@@ -25,13 +29,29 @@ class JsonParser:
     """Parses the members in `projection` with yyjson, and with msgspec where yyjson cannot."""
 
     def __init__(self, projection: Projection = None) -> None:
-        self.names = list(projection or ())
-        self._tape = yyjson.TapeReader(self.names)
+        self._projection, self._routes = projection, list(_routes(projection))
+        self._tape = yyjson.TapeReader(self._routes)
         self._strict = msgspec.json.Decoder(_shape(projection))
 
-    def columns(self, texts: Values) -> list[Values]:
-        """The value in each text, and then its member under each of `names`."""
-        count, places = len(texts), np.arange(1 + len(self.names))
+    def members(self, texts: Values) -> dict[Route, Values]:
+        """The value in each text, under (), and those of the projection's members that are clear.
+
+        A member of what is text, and so perhaps JSON again, is left to the caller.
+        """
+        found = dict(zip([(), *self._routes], self._columns(texts), strict=True))
+        for route in self._routes:
+            if (parent := found.get(route[:-1])) is None or (route[1:] and parent.seen & STRING):
+                if parent is not None and parent.seen & MAP:  # whose contents were not kept
+                    return self._outermost.members(texts)
+                del found[route]
+        return found
+
+    @cached_property
+    def _outermost(self) -> "JsonParser":
+        return JsonParser(dict.fromkeys(self._projection or ()))
+
+    def _columns(self, texts: Values) -> list[Values]:
+        count, places = len(texts), np.arange(1 + len(self._routes))
         lengths, size = texts.lengths(STRING), count * len(places)
         if yyjson.is_usable():
             *arrays, refused = self._tape.read(texts.heap.text, texts.data, lengths)
@@ -42,7 +62,7 @@ class JsonParser:
         if len(refused):
             others = from_object_chunks(map(self.documents, texts[refused].chunks()))
             if others.seen != NULL:
-                members = concat([others, *map(others.member, self.names)])
+                members = concat([reduce(Values.member, r, others) for r in [(), *self._routes]])
                 found = found.put((places[:, None] * count + refused).ravel(), members)
         columns = [found[place * count : (place + 1) * count] for place in places.tolist()]
         for column in columns:
@@ -54,21 +74,24 @@ class JsonParser:
 
     def documents(self, texts: Values) -> list[Any]:
         """The same as Python objects: None where there is no text, or it is not JSON."""
-        pieces = to_bytes(texts)
-        if texts.lengths(STRING).max(initial=0) > _MOST_OBJECTS:
-            pieces = [text if _affordable(text) else b"" for text in pieces]
-        return map_or(self._strict.decode, pieces, _REFUSALS, parse_text)
+        return map_or(self._strict.decode, to_bytes(texts), _REFUSALS, _parse_loosely)
 
 
-def _affordable(text: bytes) -> bool:
-    """As Python objects, millions of lists would take seconds and gigabytes."""
-    return len(text) <= _MOST_OBJECTS or text.count(b"[") + text.count(b"{") <= _MOST_OBJECTS
+def _routes(projection: Projection, before: Route = ()) -> Iterator[Route]:
+    for name, inner in (projection or {}).items():
+        yield (*before, name)
+        yield from _routes(inner, (*before, name))
 
 
 def parse_text(text: bytes) -> Any:
-    """One text as Python objects, or None. NaN and lone surrogates spoil only their own field."""
+    """One text as Python objects, or None."""
+    return _parse_loosely(text) if text.count(b"[") + text.count(b"{") <= MOST_NESTED else None
+
+
+def _parse_loosely(text: bytes) -> Any:
+    """NaN and lone surrogates spoil only their own field."""
     try:
-        return json.loads(text.decode("utf-8-sig")) if _affordable(text) else None
+        return json.loads(text.decode("utf-8-sig"))
     except _REFUSALS:
         return None
 
@@ -86,11 +109,14 @@ def _shape(projection: Projection) -> Any:
 WHOLE_JSON = JsonParser()
 
 
-def depth_and_length(texts: Values, depth: int, items: int) -> Array:
-    """The deepest nesting and the longest list of each text, or 0 where both are within these."""
-    extents = np.zeros((2, len(texts)), np.int64)
+def extents_of(texts: Values, depth: int, items: int) -> Array:
+    """Each text's deepest nesting, longest list, and count of lists and maps.
+
+    They may be 0 where all are within the limits.
+    """
+    extents = np.zeros((3, len(texts)), np.int64)
     sizes = texts.lengths(STRING)
-    if (longest := int(sizes.max(initial=0))) > 2 * min(depth, items):
+    if (longest := int(sizes.max(initial=0))) > 2 * min(depth, items, MOST_NESTED):
         counts = np.empty(longest + 1, np.int32)
         _measure(texts.heap.text, texts.data, sizes, depth, items, counts, extents)
     return extents
@@ -102,13 +128,13 @@ def _measure(
 ) -> None:
     for row in range(len(sizes)):
         start, size = starts[row], sizes[row]
-        if size <= 2 * items:  # too short for a long list, so a count of brackets may clear it
-            opened = 0
+        if size <= min(2 * items, 2**16 - 1):  # it has no long list, so a count may clear it
+            opened = np.uint16(0)  # a narrow sum lets the CPU take many bytes at once
             for at in range(size if size > 2 * depth else 0):
-                opened += text[np.uint64(start + at)] | _TO_BRACE == _OPEN_MAP
+                opened = np.uint16(opened + (text[np.uint64(start + at)] | _TO_BRACE == _OPEN_MAP))
             if opened <= depth:
                 continue
-        level = deepest = longest = 0
+        level = deepest = longest = nested = 0
         counts[0] = 0  # items so far in the list at each level; 0 in a map
         quoted = escaped = False
         for at in range(size):
@@ -119,7 +145,7 @@ def _measure(
             elif byte == _QUOTE:
                 quoted = True
             elif byte | _TO_BRACE == _OPEN_MAP:
-                level += 1
+                level, nested = level + 1, nested + 1
                 counts[level] = byte == _OPEN_LIST
                 deepest = max(deepest, level)
             elif byte | _TO_BRACE == _CLOSE_MAP:
@@ -127,4 +153,4 @@ def _measure(
             elif byte == _COMMA and counts[level]:
                 counts[level] += 1
                 longest = max(longest, counts[level])
-        extents[0, row], extents[1, row] = deepest, longest
+        extents[0, row], extents[1, row], extents[2, row] = deepest, longest, nested

@@ -12,7 +12,7 @@ from monitor.core.columns import Array, Categories, rows_by_code
 from monitor.decode.objects import from_objects, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, Values
 from monitor.native.compiled import kernel
-from monitor.native.intrinsics import bytes_at
+from monitor.native.intrinsics import bytes_at, prefetch
 
 LONGEST_NAME = 200
 EXACT_FLOATS = 2.0**53  # from here on, neighbouring whole numbers share a float
@@ -22,6 +22,7 @@ SCIENTIFIC = r"[1-9](?:\.[0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}"
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _FEW = 500
+_ROWS_AHEAD = 12
 _U = np.uint64
 
 
@@ -62,7 +63,7 @@ def categories(values: Values, *, trim: bool = True) -> Categories:
     """Codes for the spellings; "" where there is none. Without `trim`, text stays as written."""
     if values.seen == NULL:
         return Categories.constant("", len(values))
-    codes, firsts = _distinct(values)
+    codes, firsts = distinct(values)
     found = spelled(values[firsts])
     names = [text.decode(errors="backslashreplace") for text in to_bytes(found)]
     if trim:
@@ -83,17 +84,18 @@ def rename(codes: Array, names: Sequence[str]) -> Categories:
 
 def group_rows(texts: Values) -> list[Array]:
     """The rows of each distinct run of bytes."""
-    codes, firsts = _distinct(texts)
+    codes, firsts = distinct(texts)
     return rows_by_code(codes, len(firsts))
 
 
-def _distinct(values: Values) -> tuple[Array, Array]:
+def distinct(values: Values) -> tuple[Array, Array]:
     """A code for each row, equal for the same kind and content, and the first row of each code."""
     codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
     columns = values.kinds, values.data, values.sizes, values.heap.text
     for most in (_FEW, len(values)):  # a small table stays in the cache, and is often enough
         table = np.zeros(4 << most.bit_length(), np.int32)
-        if (count := _factorize(*columns, table, codes, firsts)) >= 0:
+        keys = np.empty(len(table) // 2, _U)
+        if (count := _factorize(*columns, table, keys, codes, firsts)) >= 0:
             break
     return codes, firsts[:count]
 
@@ -109,8 +111,8 @@ def spelled(values: Values) -> Values:
         whole = (np.abs(numbers) < EXACT_FLOATS) & (numbers == np.floor(numbers))
         turned = Values.scalars(INT, np.where(whole, numbers, 0).astype(np.int64))
         if len(rest := np.flatnonzero(~whole)):
-            distinct, places = np.unique(numbers[rest], return_inverse=True)
-            texts = [as_text(number) if number == number else None for number in distinct.tolist()]
+            unique, places = np.unique(numbers[rest], return_inverse=True)
+            texts = [as_text(number) if number == number else None for number in unique.tolist()]
             turned = turned.put(rest, from_objects(texts)[places])
         values = values.put(rows, turned)
     return values
@@ -118,33 +120,40 @@ def spelled(values: Values) -> Values:
 
 @kernel
 def _factorize(
-    kinds: Array, data: Array, sizes: Array, text: Array, table: Array, codes: Array, firsts: Array
-) -> int:
+    kinds: Array, data: Array, sizes: Array, text: Array,
+    table: Array, keys: Array, codes: Array, firsts: Array,
+) -> int:  # fmt: skip
     """Number the values in order of appearance; -1 if `table`, of codes plus one, is too small."""
     mask, count = _U(len(table) - 1), 0
     for row in range(len(kinds)):
         kind, start = kinds[row], data[row]
         size = sizes[row] if kind & STRING else 0
+        prefetch(text, data[min(row + _ROWS_AHEAD, len(kinds) - 1)] if size else 0)
         key = _U(start) if kind & (BOOL | INT | FLOAT) else _U(kind)
-        for done in range(0, size, 8):
-            key = (key ^ key >> _U(29)) * _U(0x100000001B3)
-            key += bytes_at(text, start + done, size - done)
+        if size:
+            key = bytes_at(text, start, size)
+        if size > 8:
+            for done in range(8, size, 8):
+                key = (key ^ key >> _U(29)) * _U(0x100000001B3)
+                key += bytes_at(text, start + done, size - done)
         slot = (key ^ key >> _U(32)) * _U(0x9E3779B97F4A7C15) >> _U(32) & mask
         while table[slot]:
-            first = _U(firsts[_U(table[slot] - 1)])
-            same = kinds[first] == kind
+            code = _U(table[slot] - 1)
+            first = _U(firsts[code])
+            same = (keys[code] == key) & (kinds[first] == kind)  # a key is all of a short value
             if kind & (STRING | BOOL | INT | FLOAT):
-                same &= sizes[first] == sizes[row] and (size > 0 or data[first] == start)
-            for done in range(0, size if same else 0, 8):
-                own = bytes_at(text, start + done, size - done)
-                same &= own == bytes_at(text, data[first] + done, size - done)
+                same &= sizes[first] == sizes[row]
+            if size > 8:
+                for done in range(0, size if same else 0, 8):
+                    own = bytes_at(text, start + done, size - done)
+                    same &= own == bytes_at(text, data[first] + done, size - done)
             if same:
                 break
             slot = slot + _U(1) & mask
         else:
             if 2 * count >= len(table):
                 return -1
-            firsts[count] = row
+            firsts[count], keys[count] = row, key
             count += 1
             table[slot] = count
         codes[row] = table[slot] - 1

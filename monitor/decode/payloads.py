@@ -10,7 +10,7 @@ from monitor.core.messages import Messages
 from monitor.core.notation import TimeNotation
 from monitor.decode.batches import Batch
 from monitor.decode.headers import header
-from monitor.decode.json_text import WHOLE_JSON, JsonParser, depth_and_length
+from monitor.decode.json_text import MOST_NESTED, WHOLE_JSON, JsonParser, Route, extents_of
 from monitor.decode.objects import from_object_chunks
 from monitor.decode.paths import HEADER, KEY, PAYLOAD, Path, Step
 from monitor.decode.rejects import TOMBSTONE, Rejection
@@ -20,6 +20,7 @@ from monitor.decode.values import CELL, LIST, MAP, NESTED, NULL, STRING, Values,
 _MOST_REENCODINGS = 2
 _NOT_JSON = Rejection("unreadable", "the message is not a JSON object or list in UTF-8")
 _NOT_BINARY = Rejection("unreadable", "the message does not match its schema")
+_TOO_NESTED = Rejection("too_large", f"the message has more than {MOST_NESTED:,} lists and maps")
 _NO_REGISTRY = Rejection(
     "unreadable", "the message starts like one from a schema registry; set `schema_registry`"
 )
@@ -36,7 +37,7 @@ class MessageBatch(Batch):
         super().__init__(len(messages), loosest.depth, dates)
         self.times = messages.times
         self._messages = messages
-        self._extents = np.zeros((2, self.count), np.int64)  # the deepest and the longest
+        self._extents = np.zeros((3, self.count), np.int64)  # as from `extents_of`
         self._faults: list[tuple[Rejection, Array]] = []
         self._beyond: dict[tuple[int, int, int], list[tuple[Rejection, Array]]] = {}
         payloads = _cells(messages, messages.values)
@@ -61,32 +62,33 @@ class MessageBatch(Batch):
         if isinstance(reader, Rejection):
             documents, fault = Values.nulls(len(bodies)), reader
         elif reader is None:
-            documents, *members = self._parse(rows, bodies, json)
+            documents = (members := self._parse(rows, bodies, json)).pop(())
             for _ in range(_MOST_REENCODINGS):
                 if documents.seen & STRING:  # JSON that was encoded as JSON again
                     quoted = np.flatnonzero(documents.are(STRING))
                     bodies = bodies.put(quoted, documents[quoted])
-                    documents, *members = self._parse(rows, bodies, json)
-            for name, values in zip(json.names, members, strict=True):
-                self._values[Path(PAYLOAD, (Step("member", name),))] = values
+                    documents = (members := self._parse(rows, bodies, json)).pop(())
+            for route, values in members.items():
+                self._values[Path(PAYLOAD, tuple(Step("member", key) for key in route))] = values
             fault = _NOT_JSON
             if documents.seen & NULL and not has_registry:
                 self._blame(_NO_REGISTRY, rows, first_bytes(bodies) == 0)
         else:
             documents, fault = from_object_chunks(map(reader, bodies.chunks())), _NOT_BINARY
-            self._extents[:, rows] = _extents_of(documents)
+            self._extents[:2, rows] = _depth_and_length(documents)
         if documents.seen & ~NESTED:
             self._blame(fault, rows, ~documents.are(NESTED))
             return documents.keep(documents.are(NESTED))
         return documents
 
-    def _parse(self, rows: Rows, bodies: Values, json: JsonParser) -> list[Values]:
+    def _parse(self, rows: Rows, bodies: Values, json: JsonParser) -> dict[Route, Values]:
         tight, loose = self._tightest, self._loosest
-        extents = depth_and_length(bodies, tight.depth, tight.list_items)
+        extents = extents_of(bodies, tight.depth, tight.list_items)
         if extents.any():
             self._extents[:, rows] = np.maximum(self._extents[:, rows], extents)
-            bodies = bodies.keep((extents[0] <= loose.depth) & (extents[1] <= loose.list_items))
-        return json.columns(bodies)
+            most = np.array([loose.depth, loose.list_items, MOST_NESTED])
+            bodies = bodies.keep((extents <= most[:, None]).all(axis=0))
+        return json.members(bodies)
 
     def start(self, path: Path) -> Values | None:
         if path.steps:
@@ -111,6 +113,8 @@ class MessageBatch(Batch):
                 for (found, name, rule), most in zip(checks, key, strict=True)
                 if (over := found > most).any()
             ]
+            if (over := self._extents[2] > MOST_NESTED).any():
+                self._beyond[key].append((_TOO_NESTED, over))
         return self._beyond[key] + self._faults
 
     def _blame(self, fault: Rejection, rows: Rows, faulty: Array) -> None:
@@ -123,7 +127,7 @@ def _cells(messages: Messages, spans: Array) -> Values:
     return Values.strings(CELL, messages.buffer, spans[:, 0], spans[:, 1])
 
 
-def _extents_of(documents: Values) -> Array:
+def _depth_and_length(documents: Values) -> Array:
     """The deepest nesting and the longest list of each document, a level at a time."""
     extents = np.zeros((2, len(documents)), np.int64)
     if not (documents.seen & LIST or (documents.heap.kinds[len(documents) :] & NESTED).any()):

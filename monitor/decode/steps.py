@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.columns import Array, offsets_of
 from monitor.decode.connect import unwrap
-from monitor.decode.json_text import WHOLE_JSON, depth_and_length
+from monitor.decode.json_text import MOST_NESTED, WHOLE_JSON, extents_of
 from monitor.decode.literals import parse_literal
 from monitor.decode.marks import byte_set
 from monitor.decode.names import categories, spell
@@ -65,12 +65,12 @@ def _parse_literals(values: Values, depth: int) -> Values:
 
 
 def _parse_json(values: Values, depth: int) -> Values:
-    return WHOLE_JSON.columns(_within_depth(values, depth))[0]
+    return WHOLE_JSON.members(_within_depth(values, depth))[()]
 
 
 def _within_depth(texts: Values, depth: int) -> Values:
-    deepest, _ = depth_and_length(texts, depth, 2**40)  # lengths are checked where lists are read
-    return texts.keep(deepest <= depth)
+    deepest, _, nested = extents_of(texts, depth, 2**40)  # lengths are checked where lists are read
+    return texts.keep((deepest <= depth) & (nested <= MOST_NESTED))
 
 
 def _find(values: Values, key: str, wanted: str) -> Values:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from monitor.native.compiled import Array, Deferred, kernel, read_only
-from monitor.native.intrinsics import bytes_at, copy_bytes
+from monitor.native.intrinsics import bytes_at, copy_bytes, prefetch
 
 # The kinds of node that are written. `monitor.decode.values` says what each one holds.
 NULL, BOOL, INT, FLOAT, TEXT, CELL, LIST, MAP = (1 << bit for bit in range(8))
@@ -33,6 +33,9 @@ _SPARE = 1.25
 _KEY_SLOTS = 1 << 11  # a map with half as many keys is left to the other parser
 _FUNCTIONS = "yyjson_alc_pool_init", "yyjson_read_opts"
 _ALLOCATOR_WORDS = 4
+_ROWS_AHEAD = 16  # the CPU cannot itself foresee writes to dozens of columns
+# A slot in the table of wanted keys. The first and last 8 bytes are all of most keys.
+_HEAD, _TAIL, _SIZE, _PARENT, _START, _COLUMN, _OPENED = range(7)
 
 
 def _external(name: str, result: str, arguments: int) -> Any:
@@ -86,19 +89,29 @@ def _check_layout(reset_pool: Any, parse: Any) -> None:
 
 
 class TapeReader:
-    """Reads each document and then its members in `names`. With names, the document is empty."""
+    """Reads each document, and then the member at each of `routes`.
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = [name.encode(errors="backslashreplace") for name in names]
-        self._columns = 1 + len(names)
+    A route comes after the one that it extends. A map that a route goes into is read as empty.
+    """
+
+    def __init__(self, routes: Sequence[tuple[str, ...]]) -> None:
+        self._routes = routes
+        self._columns = 1 + len(routes)
         self._nodes_a_byte = 0.0  # inside lists and maps, in the last batch
 
     @functools.cached_property
-    def _keys(self) -> tuple[Array, Array, Array]:
-        table = np.zeros((8 << self._columns.bit_length(), 2), np.int64)
-        offsets = np.cumsum([0, *map(len, self._names)], dtype=np.int64)
-        _index_keys(table, text := np.frombuffer(b"".join(self._names), np.uint8), offsets)
-        return table, text, offsets
+    def _keys(self) -> tuple[Array, Array]:
+        """A hash table of the wanted keys, and their text."""
+        columns = {route: column for column, route in enumerate([(), *self._routes])}
+        opened = {route[:-1] for route in self._routes}
+        names = [route[-1].encode(errors="backslashreplace") for route in self._routes]
+        keys, start = np.zeros((len(names), _OPENED + 1), np.int64), 0
+        for key, name, route in zip(keys, names, self._routes, strict=True):
+            key[_SIZE:] = len(name), columns[route[:-1]], start, columns[route], route in opened
+            start += len(name)
+        table = np.zeros((4 << self._columns.bit_length(), keys.shape[1]), np.int64)
+        _index_keys(table, text := np.frombuffer(b"".join(names), np.uint8), keys)
+        return table, text
 
     def read(self, source: Array, starts: Array, lengths: Array) -> tuple[Array, ...]:
         """Returns the nodes' kinds, data and sizes, their text, and the rows that were refused.
@@ -113,11 +126,12 @@ class TapeReader:
         nodes = [np.empty(room, dtype) for dtype in (np.uint8, np.int64, np.int64)]
         nodes[0][:fixed] = NULL
         refused = np.zeros(count, np.bool_)
-        allocator, places = np.empty(_ALLOCATOR_WORDS, np.int64), np.empty(self._columns, np.int64)
+        allocator = np.empty(_ALLOCATOR_WORDS, np.int64)
+        maps = np.empty((self._columns, 2), np.int64)
         row, used, written = 0, fixed, 0
         while True:
             seen = np.zeros((_KEY_SLOTS, 2), np.int64)
-            given = source, starts, lengths, *self._keys, allocator, pool, seen, places, text
+            given = source, starts, lengths, *self._keys, allocator, pool, seen, maps, text
             row, used, written, needed = _read(*given, (*nodes,), refused, row, used, written)
             if row == count:
                 break
@@ -131,12 +145,15 @@ class TapeReader:
 @kernel
 def _read(
     source: Array, starts: Array, lengths: Array,
-    wanted: Array, key_text: Array, key_offsets: Array, allocator: Array, pool: Array, seen: Array,
-    places: Array, text: Array, nodes: tuple[Array, ...], refused: Array,
+    wanted: Array, key_text: Array, allocator: Array, pool: Array, seen: Array,
+    maps: Array, text: Array, nodes: tuple[Array, ...], refused: Array,
     first_row: int, used: int, written: int,
 ) -> tuple[int, int, int, int]:  # fmt: skip
-    """Stops when `nodes` is full. Returns the row, nodes and bytes reached, and nodes needed."""
-    count, columns, (kinds, data, sizes) = len(lengths), len(key_offsets), nodes
+    """Stops when `nodes` is full. Returns the row, nodes and bytes reached, and nodes needed.
+
+    `maps` is room for the place on the tape, and the column, of the maps still to look into.
+    """
+    count, columns, (kinds, data, sizes) = len(lengths), len(maps), nodes
     pool_at, text_at = np.int64(pool.ctypes.data), np.int64(text.ctypes.data)
     for row in range(first_row, count):
         start, length = starts[row], lengths[row]
@@ -151,51 +168,78 @@ def _read(
             refused[row] = True
             continue
 
-        # First each wanted node gets its place on the tape, and then its value from there.
-        places[:] = 0
         root = (pool[(document - pool_at) >> 3] - pool_at) >> 3
+        end, text_end, bad, waiting = used, written, False, 0
         if columns > 1 and _KINDS[pool[root] & 255] == MAP:
-            kinds[row], data[row], sizes[row], key = MAP, 0, 0, root + 2
-            for _ in range(pool[root] >> _TAG_BITS):
-                at, size = pool[_U(key + 1)] - text_at, pool[_U(key)] >> _TAG_BITS
-                column = _column_of(text, at, size, wanted, key_text, key_offsets)
-                if column:
-                    places[column] = key + 2
-                key = _after(pool, key + 2)
+            kinds[row], data[row], sizes[row] = MAP, 0, 0
+            maps[0, 0], maps[0, 1], waiting = root, 0, 1
         else:
-            places[0] = root
-        fresh, end, text_end, turn = used, used, written, 0
-        while turn < columns + end - fresh:
-            node = _U(turn * count + row if turn < columns else fresh + turn - columns)
-            place, turn = places[turn] if turn < columns else data[node], turn + 1
-            if not place:
-                continue
-            tag, word = pool[_U(place)], pool[_U(place + 1)]
-            kind, size, tag = _KINDS[tag & 255], tag >> _TAG_BITS, tag & 255
-            if kind == TEXT:
-                kind, word = TEXT if size else NULL, word - text_at
-                text_end = max(text_end, word + size)
-            elif kind & (LIST | MAP):
-                word, end = end, end + (2 * size if kind == MAP else size)
-                if end > len(kinds):
-                    return row, used, written, end
-                place += 2
-                for child in range(word, end):
-                    data[_U(child)], place = place, _after(pool, place)
-                if kind == MAP and _may_repeat(pool, text, text_at, data, word, end, seen):
-                    refused[row] = True
-            elif kind & (INT | FLOAT):
-                size = np.int64(tag == _UNSIGNED and word < 0)
-            elif tag == _RAW:
-                refused[row] = True
-            else:
-                word = np.int64(tag == _TRUE)
-            kinds[node], data[node], sizes[node] = kind, word, size
-        if refused[row]:
-            for column in range(columns):
-                kinds[column * count + row] = NULL
+            end, text_end, bad = _copy(pool, root, text, nodes, row, end, text_end, seen)
+        while waiting:
+            waiting -= 1
+            place, parent = maps[waiting, 0], maps[waiting, 1]
+            key = place + 2
+            for _ in range(pool[_U(place)] >> _TAG_BITS):
+                at, size = pool[_U(key + 1)] - text_at, pool[_U(key)] >> _TAG_BITS
+                slot = _slot_of(text, at, size, parent, wanted, key_text)
+                value, key, column = key + 2, _after(pool, key + 2), wanted[slot, _COLUMN]
+                if not column:
+                    continue
+                node = column * count + row
+                prefetch(data, node + _ROWS_AHEAD)
+                prefetch(sizes, node + _ROWS_AHEAD)
+                if wanted[slot, _OPENED] and kinds[node] != NULL:  # its key came before
+                    bad = True
+                elif wanted[slot, _OPENED] and _KINDS[pool[value] & 255] == MAP:
+                    kinds[node], data[node], sizes[node] = MAP, 0, 0
+                    maps[waiting, 0], maps[waiting, 1], waiting = value, column, waiting + 1
+                else:
+                    end, text_end, odd = _copy(pool, value, text, nodes, node, end, text_end, seen)
+                    bad |= odd
+        node = used  # until it is copied, the content of a list or a map has its place as data
+        while node < end <= len(kinds):
+            end, text_end, odd = _copy(pool, data[_U(node)], text, nodes, node, end, text_end, seen)
+            bad, node = bad | odd, node + 1
+
+        for column in range(columns if bad or end > len(kinds) else 0):
+            kinds[column * count + row] = NULL
+        if end > len(kinds):
+            return row, used, written, end
+        refused[row] = bad
         used, written = end, text_end  # the next text takes the place of what no node needs
     return count, used, written, used
+
+
+@kernel
+def _copy(
+    tape: Array, place: int, text: Array, nodes: tuple[Array, ...], node: int,
+    end: int, text_end: int, seen: Array,
+) -> tuple[int, int, bool]:  # fmt: skip
+    """Makes a node of one value. Returns where nodes and text now end, and whether to refuse it."""
+    kinds, data, sizes = nodes
+    tag, word, text_at = tape[_U(place)], tape[_U(place + 1)], np.int64(text.ctypes.data)
+    kind, size, tag, odd = _KINDS[tag & 255], tag >> _TAG_BITS, tag & 255, False
+    if kind & (INT | FLOAT):
+        size = np.int64(tag == _UNSIGNED and word < 0)
+    elif kind == TEXT:
+        kind, word = TEXT if size else NULL, word - text_at
+        text_end = max(text_end, word + size)
+    elif kind & (LIST | MAP):
+        children = 2 * size if kind == MAP else size
+        flat, word, end = word == 16 * (children + 1), end, end + children
+        if end <= len(kinds):
+            if flat:
+                for child in range(children):
+                    data[_U(word + child)] = place + 2 + 2 * child
+            else:
+                place += 2
+                for child in range(word, end):
+                    data[_U(child)], place = place, _after(tape, place)
+            odd = kind == MAP and _may_repeat(tape, text, text_at, data, word, end, seen)
+    else:
+        word, odd = np.int64(tag == _TRUE), tag == _RAW
+    kinds[_U(node)], data[_U(node)], sizes[_U(node)] = kind, word, size
+    return end, text_end, odd
 
 
 @kernel
@@ -216,36 +260,37 @@ def _digest(text: Array, at: int, size: int) -> Any:
 
 
 @kernel
-def _index_keys(table: Array, key_text: Array, key_offsets: Array) -> None:
-    """Fill a hash table with each key's digest and column."""
-    for column in range(1, len(key_offsets)):
-        start = key_offsets[column - 1]
-        digest = _digest(key_text, start, key_offsets[column] - start)
-        slot = digest & (len(table) - 1)
-        while table[slot, 1]:
-            slot = (slot + 1) & (len(table) - 1)
-        table[slot, 0], table[slot, 1] = digest, column
+def _ends(text: Array, at: int, size: int) -> tuple[Any, Any]:
+    tail = bytes_at(text, at + max(size - 8, 0), size)
+    return np.int64(bytes_at(text, at, size)), np.int64(tail)
 
 
 @kernel
-def _column_of(
-    text: Array, at: int, size: int, table: Array, key_text: Array, key_offsets: Array
-) -> Any:
-    """The column of the key at `text[at : at + size]`, or 0 if it is not wanted."""
-    digest = _digest(text, at, size)
-    for probe in range(len(table)):
-        slot = _U((digest + probe) & (len(table) - 1))
-        column = table[slot, 1]
-        if not column:
-            break
-        start = key_offsets[_U(column - 1)]
-        same = (table[slot, 0] == digest) & (key_offsets[_U(column)] - start == size)
-        for done in range(8, size if same else 0, 8):
-            own = bytes_at(text, at + done, size - done)
-            same &= own == bytes_at(key_text, start + done, size - done)
+def _index_keys(table: Array, key_text: Array, keys: Array) -> None:
+    for key in keys:
+        key[_HEAD], key[_TAIL] = _ends(key_text, key[_START], key[_SIZE])
+        slot = _slot_of(key_text, key[_START], key[_SIZE], key[_PARENT], table, key_text)
+        for part in range(len(key)):
+            table[slot, part] = key[part]
+
+
+@kernel
+def _slot_of(text: Array, at: int, size: int, parent: int, table: Array, key_text: Array) -> Any:
+    """The slot of the key at `text[at : at + size]`, which is an empty one if it is not wanted."""
+    (head, tail), mask = _ends(text, at, size), _U(len(table) - 1)
+    mixed = (_U(head) + _U(parent)) * _U(0x9E3779B97F4A7C15) ^ _U(tail)
+    slot = (mixed ^ mixed >> _U(32)) * _U(0xFF51AFD7ED558CCD) >> _U(40) & mask
+    while table[slot, _COLUMN]:
+        same = (table[slot, _HEAD] == head) & (table[slot, _TAIL] == tail)
+        same &= (table[slot, _SIZE] == size) & (table[slot, _PARENT] == parent)
+        if size > 16:
+            for done in range(8, size - 8 if same else 0, 8):
+                own = bytes_at(key_text, table[slot, _START] + done, 8)
+                same &= own == bytes_at(text, at + done, 8)
         if same:
-            return column
-    return 0
+            break
+        slot = slot + _U(1) & mask
+    return slot
 
 
 @kernel

@@ -13,7 +13,7 @@ from monitor.core.notation import TimeNotation
 from monitor.core.times import NEVER
 from monitor.decode import values
 from monitor.decode.hashing import hashes
-from monitor.decode.json_text import depth_and_length
+from monitor.decode.json_text import extents_of
 from monitor.decode.names import categories, spell
 from monitor.decode.objects import from_objects
 from monitor.decode.timestamps import timestamps
@@ -112,7 +112,7 @@ TRICKY = st.text('[]{},"\\a', max_size=4)
 
 @given(st.recursive(TRICKY | st.integers(), lambda x: st.lists(x) | st.dictionaries(TRICKY, x)))
 def test_limits_see_through_strings(node):
-    found = depth_and_length(from_objects([json.dumps(node)]), 2, 3)[:, 0]
+    found = extents_of(from_objects([json.dumps(node)]), 2, 3)[:2, 0]
     assert np.array_equal(found > (2, 3), np.array(extent(node)) > (2, 3))
 
 

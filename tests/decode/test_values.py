@@ -144,10 +144,33 @@ def test_a_field_can_be_switched_off():
 
 
 @pytest.mark.parametrize("odd", ["NaN", '"\\ud800"', '{"a": 1, "a": 2}', "nonsense"])
-def test_a_huge_nested_message_is_never_built_as_python_objects(odd, monkeypatch):
+def test_a_message_of_countless_lists_is_refused_unparsed(odd, monkeypatch):
     nested = ",".join([f"[{','.join(['[[]]'] * 1000)}]"] * 300)
     batch = [f'{{"id": 1, "score": [{odd}, {nested}]}}'.encode(), {"id": 2, "score": 0.5}]
-    monkeypatch.setattr(json, "loads", lambda text, loads=json.loads: loads(text[: 10**5]))
-    monkeypatch.setattr("monitor.decode.objects._packable", None)
+    monkeypatch.setattr(json, "loads", None)
     huge, usual = decode(batch)
-    assert huge in ("wrong_type", "unreadable") and usual["score"] == 0.5
+    assert huge == "too_large" and usual["score"] == 0.5
+
+
+NESTED = st.recursive(
+    st.sampled_from(["1", "2.5", "null", '"x"', "[1]", '"{\\"a\\":3}"', "1" * 30]),
+    lambda inner: st.lists(st.tuples(st.sampled_from(["a", "b", "a" * 17]), inner), max_size=4).map(
+        lambda pairs: "{" + ",".join(f'"{key}":{value}' for key, value in pairs) + "}"
+    ),
+)
+
+
+@given(st.lists(NESTED, min_size=1, max_size=5))
+def test_nested_members_are_those_that_python_finds(texts):
+    def follow(value, route):
+        for key in route:
+            value = json.loads(value) if str(value).startswith('{"') else value
+            value = value.get(key) if isinstance(value, dict) else None
+        return float(value) if isinstance(value, int | float) else None
+
+    routes = ["a", "b.a", "b.b.a", f"{'a' * 17}.b", f"{'a' * 8}b{'a' * 8}"]
+    batch = [f'{{"id":1,"score":1,"f":{text}}}'.encode() for text in texts]
+    found = decode(batch, features={f"f.{route}": "numeric" for route in routes})
+    for route in routes:
+        expected = [follow(json.loads(text), route.split(".")) for text in texts]
+        assert column(found, f"number.f.{route}") == expected

@@ -59,10 +59,10 @@ def test_documents_and_members_are_what_was_written(parser, nodes, escaped, inde
     texts = from_objects(
         [json.dumps(n, ensure_ascii=escaped, indent=indent).encode() for n in nodes]
     )
-    [whole] = WHOLE_JSON.columns(texts)
+    whole = WHOLE_JSON.members(texts)[()]
     assert canonical(plain(whole)) == canonical(nodes)
     names = ["a", "é", "123456789", LONG]
-    _, *members = JsonParser(dict.fromkeys(names)).columns(texts)
+    _, *members = JsonParser(dict.fromkeys(names)).members(texts).values()
     for name, column in zip(names, members, strict=True):
         expected = [node.get(name) if isinstance(node, dict) else None for node in nodes]
         assert canonical(plain(column)) == canonical(expected)
@@ -84,15 +84,14 @@ def test_odd_texts_are_read_alike_and_leave_their_neighbours_alone(parser):
         (json.dumps({"a": wide}).encode(), wide),
     ]
     texts = [text for odd, _ in cases for text in (odd, b'{"a": ["x", 0.5]}')]
-    _, column = JsonParser({"a": None}).columns(from_objects(texts))
+    _, column = JsonParser({"a": None}).members(from_objects(texts)).values()
     assert plain(column) == [value for _, own in cases for value in (own, ["x", 0.5])]
 
 
 def test_lists_that_grow_through_a_batch_all_find_room(parser):
     lists = [list(range(size**3)) for size in range(20)]
-    _, column = JsonParser({"a": None}).columns(
-        from_objects([json.dumps({"a": own}) for own in lists])
-    )
+    texts = from_objects([json.dumps({"a": own}) for own in lists])
+    column = JsonParser({"a": None}).members(texts)["a",]
     assert column.sizes.tolist() == list(map(len, lists))
     assert column.items().data.tolist() == [item for own in lists for item in own]
 
@@ -127,7 +126,7 @@ def test_a_library_that_is_not_as_expected_leaves_json_to_msgspec(
 ):
     monkeypatch.setattr(yyjson, name, value)
     monkeypatch.delattr(yyjson, "_read")
-    _, column = JsonParser({"a": None}).columns(from_objects([b'{"a": [1, "x"]}', b"{"]))
+    _, column = JsonParser({"a": None}).members(from_objects([b'{"a": [1, "x"]}', b"{"])).values()
     assert plain(column) == [[1, "x"], None]
     [record] = caplog.records
     assert "without yyjson" in record.message and cause in record.message
