@@ -1,5 +1,6 @@
 """`python -m benchmarks`."""
 
+import compileall
 import contextlib
 import signal
 import sys
@@ -10,7 +11,7 @@ import click
 
 from benchmarks.harness import report
 from benchmarks.harness.bench import Bench, Row
-from benchmarks.harness.process import WORK, BenchmarkError
+from benchmarks.harness.process import ROOT, WORK, BenchmarkError
 from benchmarks.suites import LONG, SUITES
 
 _CASES = "\n\n".join(f"{suite}: {', '.join(cases)}" for suite, cases in SUITES.items())
@@ -50,6 +51,9 @@ def main(
     if unknown := set(only).difference(*chosen.values()):
         raise click.UsageError(f"no case is named {', '.join(sorted(unknown))}; see --help")
     WORK.mkdir(exist_ok=True)
+    compileall.compile_dir(
+        ROOT / "monitor", quiet=1
+    )  # as pip does, but not for an editable install
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the children are stopped too
     with contextlib.ExitStack() as stack:
         bench = Bench(stack, scale, repeat, kafka)

@@ -10,6 +10,7 @@ import threading
 import time
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
+_FIRST_COLLECTION, _LATER_COLLECTIONS = 600_000, 100_000  # after this many new objects
 _TRIM_SECONDS = 5
 _BUSY_SHARE, _BUSY_PERIODS = 0.1, 12
 
@@ -22,8 +23,9 @@ def tune_process() -> None:
     os.environ.setdefault(
         "NUMPY_MADVISE_HUGEPAGE", "0"
     )  # zeroing huge pages costs more than it saves
-    # Imports and parsing make many objects and few cycles.
-    gc.set_threshold(100_000)
+    # Imports make some 400,000 objects and almost no garbage, so the first collection waits.
+    gc.set_threshold(_FIRST_COLLECTION)
+    gc.callbacks.append(lambda *_: gc.set_threshold(_LATER_COLLECTIONS))
     atexit.register(gc.freeze)  # skip the collection at exit, which only costs time
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory for the next batch, to avoid page faults. A thread returns it later.

@@ -3,9 +3,11 @@
 Every format goes through these functions, so a value means the same in all of them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
-import polars as pl
+from monitor.core.lazy import pl
 
 # What R, pandas, databases and spreadsheets write for no value. None of them is over 8 bytes.
 NO_VALUE = frozenset(

@@ -1,12 +1,13 @@
 """Batches of a file's rows, and the description of the columns that a decoder needs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-import polars as pl
-
 from monitor.core.events import Decoded, Rejects
+from monitor.core.lazy import pl
 from monitor.core.messages import Messages
 
 # How a column's text is read. "any" is a number where it looks like one, and otherwise text.

@@ -1,14 +1,16 @@
 """Decodes a batch for all the streams that share its topic or file."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from monitor.config import Config, Limits, ModelConfig, StreamConfig
 from monitor.core.events import Decoded, Events
+from monitor.core.lazy import pl
 from monitor.core.messages import Messages
 from monitor.core.notation import TimeNotation
 from monitor.core.tables import Role, Wanted
@@ -45,7 +47,7 @@ class Decoder:
         streams: Sequence[tuple[ModelConfig, str, StreamConfig]],
         *,
         from_files: bool = False,
-        lookups: "Lookups | None" = None,
+        lookups: Lookups | None = None,
         originals: bool = False,
     ) -> None:
         self._mappings = [StreamMapping(*stream) for stream in streams]

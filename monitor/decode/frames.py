@@ -1,9 +1,11 @@
 """A Polars frame as a batch."""
 
+from __future__ import annotations
+
 import numpy as np
-import polars as pl
 
 from monitor.core.columns import Array, offsets_of
+from monitor.core.lazy import pl
 from monitor.core.notation import TimeNotation
 from monitor.decode.batches import Batch
 from monitor.decode.objects import from_objects

@@ -1,11 +1,13 @@
 """Numbers, from values that hold them as numbers or as text."""
 
+from __future__ import annotations
+
 import re
 
 import numpy as np
-import polars as pl
 
 from monitor.core.columns import Array, offsets_of
+from monitor.core.lazy import pl
 from monitor.core.notation import unambiguous_numbers
 from monitor.decode.names import categories
 from monitor.decode.objects import to_lines

@@ -87,7 +87,7 @@ class MessageBatch(Batch):
         if extents.any():
             self._extents[:, rows] = np.maximum(self._extents[:, rows], extents)
             most = np.array([loose.depth, loose.list_items, MOST_NESTED])
-            bodies = bodies.keep((extents <= most[:, None]).all(axis=0))
+            bodies = bodies.keep(np.logical_and.reduce(extents <= most[:, None]))
         return json.members(bodies)
 
     def start(self, path: Path) -> Values | None:

@@ -1,11 +1,13 @@
 """Timestamps, from epoch numbers in any unit, from ISO 8601, or from any `TimeNotation`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from monitor.core.columns import Array
+from monitor.core.lazy import pl
 from monitor.core.notation import TimeNotation
 from monitor.core.times import DAY, HOUR, MILLISECOND, MINUTE, NEVER, SECOND
 from monitor.decode.names import categories

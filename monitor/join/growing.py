@@ -1,5 +1,7 @@
 """Columns that only grow. A row, once written, never changes, so views of it can be handed out."""
 
+import math
+import mmap
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +11,7 @@ from monitor.core.columns import Array, Columns, Lists, concatenate
 from monitor.core.records import OFFSETS, flatten, unflatten
 
 _GROWTH, _MOST_GROWTH = 4, 64
+_OWN_PAGES_BYTES = 1 << 20
 # What a row holds in a column that it came without. Otherwise NaN, zero or an empty list.
 _WHEN_ABSENT = {"weight": 1.0, "value": 0.0, "defaultable": True, "labelled": True}
 
@@ -32,6 +35,13 @@ def stack_filled(pieces: list[tuple[int, Columns]]) -> dict[str, Any]:
     }
 
 
+def _room_for(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Fresh pages for a large array. The allocator would hand out used ones, which are resident."""
+    if (size := math.prod(shape) * dtype.itemsize) < _OWN_PAGES_BYTES:
+        return np.empty(shape, dtype)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
+
+
 class Growing:
     """An array with room after its end. Room that is never written costs no memory."""
 
@@ -43,7 +53,7 @@ class Growing:
     def extend(self, more: Array, growth: float = _GROWTH) -> None:
         start, end = len(self.array), len(self.array) + len(more)
         if end > len(self._room):
-            self._room = np.empty((int(growth * end), *more.shape[1:]), self._room.dtype)
+            self._room = _room_for((int(growth * end), *more.shape[1:]), self._room.dtype)
             self._room[:start] = self.array
         self._room[start:end] = more
         self.array = self._room[:end]

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from monitor.archive.archiver import Archiver, Sender
 from monitor.config import Config
 from monitor.core.parts import Parts
 from monitor.core.snapshot import Sample
+from monitor.core.times import FOREVER
 from monitor.engine import Counting
 from monitor.join import Run, evict, spill, spilling
 from monitor.state import Checkpoints
 
+if TYPE_CHECKING:
+    from monitor.archive.archiver import Archiver, Sender
+
+# Ended runs leave memory once they are stored, and a backlog ends them quickly.
+_MOST_TO_SPILL = 48 << 20
 _ROUNDS_TO_ARCHIVE = 5  # enough for the plan under way, and one for what came after it
 
 
@@ -43,17 +48,22 @@ class CheckpointLoop(Generic[_Owner]):
     ) -> None:
         self.memory_full = False  # and checkpoints fail, so reading must pause
         self._budgets, self._guard = config.checkpoint, guard
-        self._archiver = Archiver(config) if config.archive else None
+        self._archiver: Archiver | None = None
+        if config.archive:
+            from monitor.archive import archiver  # it loads Polars
+
+            self._archiver = archiver.Archiver(config)
 
     def step(self, owners: Sequence[_Owner]) -> None:
         """Collect finished writes and begin due ones. Blocks only when far over the budget."""
         runs, budget = [run for owner in owners for run in _runs(owner)], self._budgets.memory
         evict(runs, self._budgets.disk)
         in_memory = spill(runs, budget)
-        unarchived = sum(sender.outbox.unsaved_bytes for sender in _senders(*owners))
+        unarchived = sum(c.outbox.unsaved_bytes for owner in owners for c in owner.countings())
         # A little over the budget, spilled runs wait for the next regular checkpoint.
         overfull = in_memory > 2 * budget or unarchived > budget / 2
-        pressed = in_memory > 1.125 * budget
+        ended = sum(run.size_bytes for run in spilling(runs) if run.ended_at < FOREVER)
+        pressed = in_memory > 1.125 * budget or ended > _MOST_TO_SPILL
         for owner in owners:
             with self._guard(owner):
                 _collect(owner, wait=overfull)
@@ -102,7 +112,9 @@ def _runs(owner: StateOwner) -> list[Run]:
     return [run for counting in owner.countings() for run in counting.runs()]
 
 
-def _senders(*owners: StateOwner) -> list[Sender]:
+def _senders(*owners: StateOwner) -> list["Sender"]:
+    from monitor.archive.archiver import Sender
+
     return [Sender(c.model, owner.number, c.outbox) for owner in owners for c in owner.countings()]
 
 

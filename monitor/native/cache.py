@@ -4,7 +4,6 @@ import contextlib
 from typing import Any
 
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 
 class QuickCache(FunctionCache):  # type: ignore[misc]
@@ -14,7 +13,6 @@ class QuickCache(FunctionCache):  # type: ignore[misc]
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
         with contextlib.suppress(OSError):
             return self._load_overload(signature, context)
 

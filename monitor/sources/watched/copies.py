@@ -11,8 +11,6 @@ import xxhash
 
 from monitor.core.errors import MonitorError
 from monitor.core.tables import FileBatch, Wanted
-from monitor.sources.files import read_rows
-from monitor.sources.files.listing import partitions_of
 from monitor.sources.watched.journal import Entry
 from monitor.sources.watched.places import Place
 
@@ -22,6 +20,8 @@ _TAIL_BYTES = 1 << 20
 
 def alike(name: str, digest: str, entries: Iterable[Entry], wanted: Wanted) -> Iterator[Entry]:
     """The entries with the same rows: the same bytes, and the same columns in folder names."""
+    from monitor.sources.files.listing import partitions_of  # the readers load Polars
+
     columns = partitions_of(name, wanted)
     return (e for e in entries if e.digest == digest and partitions_of(e.name, wanted) == columns)
 
@@ -65,6 +65,8 @@ class Copy:
 
     def batches(self, wanted: Wanted | None, longest: int) -> Iterator[FileBatch]:
         """As `read_rows`, with the original's name in positions and errors."""
+        from monitor.sources.files import read_rows
+
         try:
             for batch in read_rows([self._path], wanted, longest):
                 yield replace(batch, position=lambda row, at=batch.position: self._named(at(row)))  # type: ignore[misc]
