@@ -27,6 +27,9 @@ WAIT_SECONDS = 0.5
 HUNG_SECONDS = 30.0
 
 _Fields = dict[str, Any]
+_Trial = tuple[Callable[[], Any], Any]  # what builds a metric, and one that it built
+
+_trials: dict[str, futures.Future[_Trial]] = {}  # those that have not returned in time
 
 
 class CustomMetrics:
@@ -108,18 +111,28 @@ class _Metric:
                     metric.update(truth, predicted, *weight)
                     counted = True
             return float(metric.get()) if counted else math.nan
-        except Exception as error:  # the user's code must not stop the other metrics
+        except (Exception, SystemExit) as error:  # the user's code must not stop anything else
             self._report(f"failed: {error!r}")
             return math.nan
 
 
 def _builder(model: ModelConfig, metric: CustomMetric) -> Callable[[], Any]:
-    place = f"model {model.name!r}, metric {metric.name!r}"
+    """Importing and building run the user's code too. A hang is waited for only once."""
+    place, key = f"model {model.name!r}, metric {metric.name!r}", repr((metric.use, metric.args))
+    if key not in _trials:
+        _trials[key] = in_background(partial(_try_building, metric))
+        futures.wait([_trials[key]], HUNG_SECONDS)
+    if not _trials[key].done():
+        raise ConfigError(f"{place}: building {metric.use} has taken over {HUNG_SECONDS:g} s")
     try:
-        build = partial(pkgutil.resolve_name(metric.use), **metric.args)
-        sample = build()
-    except Exception as error:
+        build, sample = _trials.pop(key).result()
+    except (Exception, SystemExit) as error:
         raise ConfigError(f"{place}: cannot build {metric.use}: {error}") from None
     if not (hasattr(sample, "update") and hasattr(sample, "get")):
         raise ConfigError(f"{place}: {metric.use} needs the methods `update` and `get`")
     return build
+
+
+def _try_building(metric: CustomMetric) -> _Trial:
+    build = partial(pkgutil.resolve_name(metric.use), **metric.args)
+    return build, build()

@@ -103,7 +103,7 @@ def one_process(folder, kafka_address, *models, settled=lambda series: True):
 
 
 @contextlib.contextmanager
-def traffic(kafka, topics):
+def traffic(kafka, topics, pause=0.05):
     """Unkeyed predictions, and keyed labels and sales: with repeats, corrections and junk."""
     producer, stop, dice = kafka.producer(), threading.Event(), random.Random(1)
 
@@ -124,7 +124,7 @@ def traffic(kafka, topics):
                 if id % 9 == 0:
                     send(topics[2], earlier, value=dice.random())
             producer.flush()
-            if stop.wait(0.05):
+            if stop.wait(pause):
                 return
 
     writer = threading.Thread(target=write)
