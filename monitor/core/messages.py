@@ -1,14 +1,17 @@
 """What sources hand to decoders."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, Rows
+from monitor.core.columns import Array, Rows, offsets_of
 
 # Files that `monitor run` watches stand in for a topic, named by this and their pattern.
 FILES = "files:"
+
+_SPANS, _NUMBERS = ("keys", "values", "headers"), ("times", "partitions", "offsets")
 
 
 class Partition(NamedTuple):
@@ -43,12 +46,22 @@ class Messages:
             topic, buffer, null, values, null, times, np.zeros(len(values), np.int32), offsets
         )
 
+    @classmethod
+    def concatenate(cls, batches: Sequence["Messages"]) -> "Messages":
+        """Batches of one topic, in the order that they were read."""
+        starts = offsets_of(np.array([len(batch.buffer) for batch in batches])).tolist()
+        placed = list(zip(batches, starts, strict=False))
+        spans = {n: [getattr(b, n) + (start, 0) for b, start in placed] for n in _SPANS}  # noqa: RUF005
+        rest = {n: [getattr(batch, n) for batch in batches] for n in ("buffer", *_NUMBERS)}
+        return cls(
+            batches[0].topic, **{n: np.concatenate(own) for n, own in (spans | rest).items()}
+        )
+
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, rows: Rows) -> "Messages":
-        per_record = ("keys", "values", "headers", "times", "partitions", "offsets")
-        return replace(self, **{name: getattr(self, name)[rows] for name in per_record})
+        return replace(self, **{name: getattr(self, name)[rows] for name in _SPANS + _NUMBERS})
 
     def position(self, row: int) -> str:
         return f"topic {self.topic} partition {self.partitions[row]} offset {self.offsets[row]}"

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from typing import NamedTuple, TextIO
@@ -20,7 +20,11 @@ from monitor.export.text import encodable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_Rendered = dict[str, bytes]  # the lines of each metric's series
+
+class _Section(NamedTuple):
+    samples: Sequence[Sample]
+    lines: dict[str, bytes]  # of each metric's series
+    label_texts: Mapping[Labels, str]
 
 
 class _Collector(NamedTuple):
@@ -42,13 +46,13 @@ def _labels(pairs: Labels) -> dict[str, str]:
     return {name: encodable(value) for name, value in pairs}
 
 
-def _label_texts(label_sets: Iterable[Labels]) -> list[bytes]:
+def _label_texts(label_sets: Iterable[Labels]) -> list[str]:
     """Each label set as prometheus-client writes it, braces included."""
     family = Metric("x", "", "gauge")
     for pairs in label_sets:
         family.add_sample("x", _labels(pairs), 0)
-    lines = generate_latest(_Collector(family)).split(b"\n")[2:-1]
-    return [line.removeprefix(b"x").rpartition(b" ")[0] for line in lines]
+    lines = generate_latest(_Collector(family)).decode().split("\n")[2:-1]
+    return [line.removeprefix("x").rpartition(" ")[0] for line in lines]
 
 
 @cache
@@ -56,24 +60,30 @@ def _header(name: str) -> bytes:
     return generate_latest(_Collector(_family(name)))
 
 
-def _render(samples: Sequence[Sample]) -> _Rendered:
-    """Labels are slow to write and many metrics share them, so each set is written once."""
-    distinct: dict[Labels, int] = {}
-    places = [distinct.setdefault(tuple(s.labels.items()), len(distinct)) for s in samples]
-    texts = _label_texts(distinct)
+def _render(samples: Sequence[Sample], known: Mapping[Labels, str] = {}) -> _Section:
+    """Labels are slow to write and many metrics share them, so each set is written once.
+
+    `known` has the texts of the section that this one replaces.
+    """
+    objects = {id(labels): labels for _, labels, _ in samples}
+    label_sets = {key: tuple(labels.items()) for key, labels in objects.items()}
+    texts = {pairs: known.get(pairs, "") for pairs in label_sets.values()}
+    if new := [pairs for pairs, text in texts.items() if not text]:
+        texts.update(zip(new, _label_texts(new), strict=True))
+    by_id = {key: texts[pairs] for key, pairs in label_sets.items()}
     lines = defaultdict(list)
-    for (name, _, value), place in zip(samples, places, strict=True):
-        lines[name].append(b"%s%s %r\n" % (name.encode(), texts[place], float(value)))
-    return {name: b"".join(own) for name, own in lines.items()}
+    for name, labels, value in samples:
+        lines[name].append(f"{name}{by_id[id(labels)]} {float(value)!r}\n")
+    return _Section(samples, {name: "".join(own).encode() for name, own in lines.items()}, texts)
 
 
-def _interleave(sections: Iterable[_Rendered]) -> bytes:
+def _interleave(sections: Iterable[_Section]) -> bytes:
     """Merge sections, since the format requires each metric's series to be adjacent."""
-    lines: dict[str, list[bytes]] = {}
+    lines = defaultdict(list)
     for section in sections:
-        for name, series in section.items():
-            lines.setdefault(name, [_header(name)]).append(series)
-    return b"".join(chain.from_iterable(lines.values()))
+        for name, series in section.lines.items():
+            lines[name].append(series)
+    return b"".join(chain.from_iterable((_header(name), *own) for name, own in lines.items()))
 
 
 def _sizes(model: ModelSnapshot, exported: Sequence[Sequence[Sample]]) -> list[Sample]:
@@ -91,24 +101,29 @@ class Exposition:
     def __init__(self) -> None:
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
-        # Keyed by id(). The section is kept too, so that Python cannot reuse its id.
-        self._cache: dict[int, tuple[Sequence[Sample], _Rendered]] = {}
+        self._sections: dict[object, _Section] = {}
 
     def render(self, snapshot: Snapshot) -> bytes:
         exported = list(map(within_limit, snapshot.models))
-        self._cache = {
-            id(section): self._cache.get(id(section)) or (section, _render(section))
-            for section in chain(*exported)
+        wanted: dict[object, Sequence[Sample]] = {
+            (model.name, place): samples
+            for model, sections in zip(snapshot.models, exported, strict=True)
+            for place, samples in enumerate(sections)
         }
         age = max(0, wall_clock() - snapshot.taken_at) / SECOND
-        health = [
+        wanted["health"] = [
             *snapshot.health,
             *chain(*map(_sizes, snapshot.models, exported)),
             Sample("monitor_ready", {}, float(not snapshot.problems)),
             Sample("monitor_snapshot_age_seconds", {}, age),
         ]
-        sections = [*(rendered for _, rendered in self._cache.values()), _render(health)]
-        return _interleave(sections) + generate_latest(self._process)
+        self._sections = {key: self._section(key, samples) for key, samples in wanted.items()}
+        return _interleave(self._sections.values()) + generate_latest(self._process)
+
+    def _section(self, key: object, samples: Sequence[Sample]) -> _Section:
+        if not (last := self._sections.get(key)):
+            return _render(samples)
+        return last if last.samples is samples else _render(samples, last.label_texts)
 
 
 def write_models(models: Sequence[ModelSnapshot], out: TextIO) -> None:

@@ -3,7 +3,6 @@
 import logging
 import signal
 import threading
-import time
 
 from monitor.config import Config, load_config
 from monitor.core.errors import ConfigError
@@ -12,6 +11,7 @@ from monitor.core.snapshot import Sample
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.25
+_LOOK_SECONDS_A_FILE, _MOST_SECONDS = 0.002, 1.0
 _RELOADED_KEYS = {"models", "defaults"}
 
 
@@ -22,13 +22,13 @@ class ConfigWatch:
         self.changed = threading.Event()  # set while a new config waits for `take`
         self.problem: str | None = None  # why the files, as they are now, are not all in force
         self._started_with = self._latest = config
-        self._asked = False
+        self._asked = threading.Event()
         self._reloads = 0
 
     def start(self) -> None:
         """Call it on the main thread. Nothing is watched before that."""
         if hasattr(signal, "SIGHUP"):
-            signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_asked", True))
+            signal.signal(signal.SIGHUP, lambda *_: self._asked.set())
         threading.Thread(target=self._watch, name="config", daemon=True).start()
 
     def take(self) -> Config | None:
@@ -48,11 +48,12 @@ class ConfigWatch:
     def _watch(self) -> None:
         read = seen = self._latest.origin.stamps
         while True:
-            time.sleep(_LOOK_SECONDS)
+            at_rest = min(len(seen) * _LOOK_SECONDS_A_FILE, _MOST_SECONDS) * (seen == read)
+            self._asked.wait(max(at_rest, _LOOK_SECONDS))
             before, seen = seen, self._latest.origin.current_stamps()
             # A file that is still changing may be half written.
-            if self._asked or (seen != read and seen == before):
-                self._asked = False
+            if self._asked.is_set() or (seen != read and seen == before):
+                self._asked.clear()
                 read = self._latest.origin.stamps if self._reload() else seen
 
     def _reload(self) -> bool:

@@ -1,6 +1,6 @@
 """From a source to decoded batches and watermarks, for every model."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from monitor.config import Config, ModelConfig, StreamConfig
@@ -14,6 +14,8 @@ from monitor.live.schema_gate import SchemaGate, schema_lookups
 from monitor.live.watermark import Watermark, reached
 from monitor.sources.protocol import Fetch, PartitionState, Position, Source
 from monitor.sources.watched.rows import FileRows
+
+_SMALL_BYTES = 1 << 18
 
 
 class ModelStream(NamedTuple):
@@ -103,7 +105,7 @@ class Intake:
                 progress.renew(topic_ids)
             for loss in fetch.losses:
                 progress.lose(loss)
-        decoded = [item for batch in fetch.messages for item in self._decode(batch, now)]
+        decoded = [item for batch in _joined(fetch) for item in self._decode(batch, now)]
 
         self._states = states
         for watermark in self.watermarks.values():
@@ -209,3 +211,17 @@ class Intake:
                     progress.gaps.remove((stream, partition))
                     if until > NEVER:
                         yield RetentionGap(model, stream, until, partition)
+
+
+def _joined(fetch: Fetch) -> Sequence[Messages]:
+    """A topic's small batches as one, since each costs as much as a thousand events."""
+    by_topic: dict[str, list[Messages]] = {}
+    for batch in fetch.messages:
+        by_topic.setdefault(batch.topic, []).append(batch)
+    if fetch.losses or len(by_topic) == len(fetch.messages):  # after a loss, offsets may repeat
+        return fetch.messages
+    joined = []
+    for topic, own in by_topic.items():
+        small = not topic.startswith(FILES) and sum(len(b.buffer) for b in own) < _SMALL_BYTES
+        joined += [Messages.concatenate(own)] if small and len(own) > 1 else own
+    return joined

@@ -95,6 +95,10 @@ class Lanes(Generic[_Lane]):
         if not self.all:
             time.sleep(seconds)
 
+    def in_backlog(self) -> bool:
+        states = (state for lane in self.all for state in lane.intake.latest.partitions.values())
+        return sum(state.lag or 0 for state in states) > _CLOSE_ENOUGH
+
     def health(self) -> list[Sample]:
         current = (sample for lane in self.all for sample in lane.intake.latest.health)
         return combined_health.combine([*self._past, *current])

@@ -38,9 +38,10 @@ class Pace:
     def turn(self, caught_up: Mapping[str, bool]) -> Iterator[None]:
         started = time.thread_time()
         yield
-        self._costs = self._costs[1], time.thread_time() - started
-        self.rest(caught_up)
+        self.rest(caught_up, time.thread_time() - started)
 
-    def rest(self, caught_up: Mapping[str, bool]) -> None:
-        """Start the pause, as after a turn."""
+    def rest(self, caught_up: Mapping[str, bool], cost: float | None = None) -> None:
+        """Start the pause, after a turn that took `cost` seconds or else as long as the last."""
+        if cost is not None:
+            self._costs = self._costs[1], cost
         self.caught_up, self._last = caught_up, time.monotonic()

@@ -33,6 +33,8 @@ from monitor.state import Checkpoints
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.4
+# A batch has a fixed cost, so many quiet models are read less often, and in larger batches.
+_SECONDS_A_BATCH, _SLOWEST_SECONDS = 0.004, 2.0
 
 
 class _Lane(NamedTuple):
@@ -64,6 +66,7 @@ class Service:
         self._loop = CheckpointLoop[Service](config, contextlib.nullcontext)
         self._offsets_being_saved: dict[Partition, int] = {}
         self._connected = False
+        self._batches = 0  # in the last step
 
     def latest(self) -> Snapshot:
         return self._publisher.latest
@@ -102,14 +105,18 @@ class Service:
 
     def step(self) -> None:
         """Read each lane once, move the watermarks, and checkpoint and publish if it is time to."""
+        if (pause := min(self._batches * _SECONDS_A_BATCH, _SLOWEST_SECONDS) - _POLL_SECONDS) > 0:
+            self.watch.changed.wait(0 if self._lanes.in_backlog() else pause)
         if config := self.watch.take():
             self.reload(config)
         self._lanes.merge_caught_up()
+        self._batches = 0
         for lane, seconds in self._lanes.turns(_POLL_SECONDS):
             fetch = lane.intake.poll(lane.source, seconds, self._loop.memory_full, {})
             self._connected |= any(state.lag is not None for state in fetch.partitions.values())
             for item in lane.intake.take(fetch, wall_clock()):
                 self._apply(item)
+                self._batches += 1
         models, now = self._roster.running, wall_clock()
         caught_up = {
             name: model.holdback.advance(model.engine, model.watermark.read(now), now, len(models))

@@ -63,7 +63,7 @@ def test_one_teams_mistakes_stay_its_own(kafka, tmp_path):
     with Monitor(tmp_path, kafka.address, "teams/*.yaml", checkpoint={"every": "1s"}) as monitor:
 
         def page():
-            return "\n".join(json.loads(monitor.get("/status.json")[1])["problems"])
+            return monitor.get("/status.json")[1]
 
         expected = {"c": "start", "d": "topic", "teams/broken.yaml": "start"}
         seen = monitor.until(lambda s: pairs(s) == {"a": 10, "b": 10} and problems(s) == expected)
@@ -81,7 +81,7 @@ def test_one_teams_mistakes_stay_its_own(kafka, tmp_path):
         produce(range(10, 20))
         seen = monitor.until(lambda s: pairs(s) == {"a": 20, "b": 20, "c": 20})
         assert problems(seen) == {"b": "change"}
-        wait_until(lambda: "b keeps its last good settings" in page() and "sample was" in page())
+        wait_until(lambda: "sample was 1.0 and is now 0.5" in page())
         (teams / "team.txt").write_text("two")
         monitor.child.send_signal(signal.SIGHUP)
         monitor.until(lambda s: s("monitor_model_info", model="a", task="binary", team="two"))
