@@ -1,11 +1,15 @@
-"""`replay --format incidents`: what the alerts would have raised."""
+"""Incidents as JSON, for the API and for `replay --format incidents`."""
 
 import json
 import logging
+import math
 from collections.abc import Sequence
-from typing import TextIO
+from typing import Any, TextIO
+
+import xxhash
 
 from monitor.core.errors import ConfigError
+from monitor.core.incidents import Incident
 from monitor.core.snapshot import ModelSnapshot
 from monitor.core.times import FOREVER, SECOND
 
@@ -23,12 +27,26 @@ def write_incidents(models: Sequence[ModelSnapshot], out: TextIO) -> None:
         if reason:
             log.warning("model %r is not being judged when the files end: %s", model.name, reason)
         for found in model.incidents:
-            times = {"began": found.began, "opened": found.opened, "closed": found.closed}
-            line = {
-                "model": model.name,
-                "kind": found.kind,
-                "labels": dict(found.labels),
-                **{name: None if time is None else time // SECOND for name, time in times.items()},
-                "summary": found.summary,
-            }
-            out.write(f"{json.dumps(line)}\n")
+            out.write(f"{json.dumps(incident_fields(model.name, found))}\n")
+
+
+def incident_id(model: str, incident: Incident) -> str:
+    """The same for as long as the incident is known, through restarts too."""
+    identity = model, incident.kind, sorted(incident.labels.items()), incident.opened
+    return xxhash.xxh3_64_hexdigest(json.dumps(identity).encode())[:10]
+
+
+def incident_fields(model: str, incident: Incident) -> dict[str, Any]:
+    """Times are in whole seconds."""
+    times = {"began": incident.began, "opened": incident.opened, "closed": incident.closed}
+    numbers = {"value": incident.value, "normal": incident.normal}
+    return {
+        "id": incident_id(model, incident),
+        "model": model,
+        "kind": incident.kind,
+        "labels": dict(incident.labels),
+        "pages": incident.pages,
+        **{name: None if time is None else time // SECOND for name, time in times.items()},
+        **{name: n if n is not None and math.isfinite(n) else None for name, n in numbers.items()},
+        "summary": incident.summary,
+    }

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import hmac
+import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from monitor.core.snapshot import Snapshot
 from monitor.core.times import MINUTE, SECOND, wall_clock
-from monitor.export import page, shipped
+from monitor.export import api, page, shipped
 from monitor.export.prometheus import CONTENT_TYPE, Exposition
 from monitor.export.text import printable
 
@@ -32,6 +33,8 @@ def application(latest: Callable[[], Snapshot], token: str | None) -> web.Applic
     app = web.Application(middlewares=[_require(token)] if token else [])
     app.router.add_get("/", routes.page)
     app.router.add_get("/status.json", routes.status)
+    for path in api.ROUTES:
+        app.router.add_get(path, routes.api)
     app.router.add_get("/runbooks", routes.runbooks)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/healthz", routes.health)
@@ -121,6 +124,18 @@ class _Routes:
     async def status(self, request: web.Request) -> web.StreamResponse:
         work = self._pages.submit(self._status, request.query.get("model"))
         return await _send(request, await asyncio.wrap_future(work), "application/json")
+
+    async def api(self, request: web.Request) -> web.StreamResponse:
+        def render() -> bytes:
+            found = api.answer(api.ROUTES[request.path], self._latest(), dict(request.query))
+            return json.dumps(found, allow_nan=False).encode()
+
+        try:
+            body = await asyncio.wrap_future(self._pages.submit(render))
+        except api.Refusal as refusal:
+            error = {"error": str(refusal)}
+            return web.json_response(error, status=refusal.status, headers=_HEADERS)
+        return await _send(request, body, "application/json")
 
     def _status(self, wanted: str | None) -> bytes:
         snapshot = self._latest()
