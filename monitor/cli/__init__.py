@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from monitor.cli import accept, bundle, check, demo, init, replay, run, schema, state
+from monitor.cli import accept, bundle, check, demo, explain, init, replay, run, schema, state
 from monitor.cli.process import tune_process
 from monitor.core.errors import MonitorError
 
@@ -20,7 +20,8 @@ class _InOrder(click.Group):
 @click.group(
     cls=_InOrder,
     commands=[
-        module.command for module in (demo, init, check, run, replay, state, accept, bundle, schema)
+        module.command
+        for module in (demo, init, check, run, replay, explain, state, accept, bundle, schema)
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

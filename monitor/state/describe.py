@@ -1,6 +1,6 @@
 """What `monitor state` prints: YAML for both people and scripts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,22 @@ import yaml
 from pydantic import ByteSize
 
 from monitor.config import Config
-from monitor.core.parts import unnest
+from monitor.core.errors import MonitorError
+from monitor.core.parts import Record, unnest
 from monitor.core.records import decode_record
 from monitor.core.times import format_instant
-from monitor.state.filenames import model_folder, model_of
+from monitor.state.filenames import REPORTER, model_folder, model_of
 from monitor.state.history import History
 from monitor.state.manifest import Damaged, Location, Manifest, newest_sound
 from monitor.state.reading import check
-from monitor.state.store import Store, every_store, explained, read_requests
+from monitor.state.store import (
+    Store,
+    every_store,
+    explained,
+    open_store,
+    read_requests,
+    shard_store,
+)
 
 _ATTEMPTS = 3
 
@@ -32,6 +40,22 @@ def stored_meanings(config: Config) -> list[tuple[str, Mapping[str, Any]]]:
     """Each model with the settings that its state depends on, once for each store that has it."""
     models = (pair for store in every_store(config) for pair in _document(store)["models"].items())
     return [(name, about["meaning"]) for name, about in models if "meaning" in about]
+
+
+def stored_records(config: Config, models: Sequence[str], part: str) -> dict[str, Record]:
+    """One of the reporting parts of each model that has it. It is safe beside a service."""
+    root = open_store(config)
+    store, problem = shard_store(root, REPORTER) if config.cluster else root, None
+    with explained(store):
+        for _ in range(_ATTEMPTS):
+            newest = newest_sound(list(History(store).stored()))
+            entries = newest.entries if newest else {}
+            found = {m: _about(store, f"{model_folder(m)}/{part}", entries) for m in models}
+            if not (
+                problem := next((r["damaged"] for r in found.values() if "damaged" in r), None)
+            ):
+                return {model: record for model, record in found.items() if record}
+    raise MonitorError(f"cannot read the state in {store}: {problem}")
 
 
 def _document(store: Store) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""How often `monitor explain` names a planted cause, and how often it invents one."""

@@ -1,0 +1,79 @@
+"""Picks the causes one at a time. Each is sought among the rows that no earlier one covers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitor.core.columns import Array
+from monitor.explain.evidence import Contrast
+from monitor.explain.search import Candidate, Sample, Search, members
+from monitor.explain.vetting import Vetting
+
+FEWEST_PAIRS = 20  # in each period
+_ENOUGH = 5.0  # a cause's score: its evidence beyond the cost of the search
+_WIDEN = 4.0  # the evidence from which rows beside a cause count as part of it
+_MOST_CAUSES = 5
+_VETTED_ROWS = 40_000_000  # over all candidates of a kind
+_SAME_ROWS = 0.7  # two groups are alike if they share this much of their rows
+
+
+def find_causes(sample: Sample, first: Candidate) -> Iterator[Candidate]:
+    """`first`, and then the clearest cause of what is left, while there is one."""
+    cause = first
+    for _ in range(_MOST_CAUSES - 1):
+        yield cause
+        sample = sample.keep(~members(sample.fields, cause.conditions))
+        if not (found := clearest(sample)):
+            return
+        cause = found[0]
+    yield cause
+
+
+def clearest(sample: Sample) -> tuple[Candidate, float] | None:
+    """The cause with the highest score, and that score."""
+    if min(sample.normal, len(sample.times) - sample.normal) < FEWEST_PAIRS:
+        return None
+    search, vetting = Search(sample), Vetting(sample)
+    most = min(max(_VETTED_ROWS // len(sample.times), 4), 16)
+    hopeful = {c for c in search.candidates(most) if c.score > _ENOUGH}
+    scores = {c: vetting.score(c) for c in sorted(hopeful)}
+    # Scores say which are causes. Among those, raw evidence says best where a cause ends.
+    passed = [candidate for candidate, score in scores.items() if score > _ENOUGH]
+    if not passed:
+        return None
+    best = max(passed, key=scores.__getitem__)
+    near = [c for c in passed if c.kind == best.kind and _overlap(sample, c, best) > 0.2]
+    chosen = max(near, key=lambda c: c.score)
+    if chosen.kind == "new":  # "in DE on iOS" says more than "where `amount` is missing"
+        alike = (
+            c for c in passed if c.kind == "worse" and _overlap(sample, c, chosen) > _SAME_ROWS
+        )
+        chosen = max(alike, key=lambda c: c.score, default=chosen)
+    return _widened(sample, chosen), scores[best]
+
+
+def _overlap(sample: Sample, one: Candidate, other: Candidate) -> float:
+    """The rows in both groups as a share of those in either, in the period to explain."""
+    masks = [members(sample.fields, c.conditions)[sample.normal :] for c in (one, other)]
+    return np.count_nonzero(masks[0] & masks[1]) / np.count_nonzero(masks[0] | masks[1])
+
+
+def _widened(sample: Sample, cause: Candidate) -> Candidate:
+    """Drop a condition if the rows that it leaves out got worse too, if not by as much."""
+    if len(cause.conditions) < 2 or cause.kind == "more":
+        return cause
+    inside = members(sample.fields, cause.conditions)
+    own, total = sample.sums(inside), sample.sums()
+    group = Contrast(own, total, sample.scale.binary, cause.prior)
+    best, most = cause, _WIDEN
+    for condition in cause.conditions:
+        rest = sample.sums(members(sample.fields, [condition]) & ~inside)
+        others = Contrast(rest, group.rest, sample.scale.binary, total.normal)
+        evidence = max(others.evidence("worse"), others.evidence("new"))
+        if evidence > most and _rise(others) > _rise(group) / 4:
+            best, most = cause._replace(conditions=(condition,)), float(evidence)
+    return best
+
+
+def _rise(contrast: Contrast) -> Array:
+    return np.asarray(contrast.mean - contrast.mean_before * contrast.rest_ratio)

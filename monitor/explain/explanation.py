@@ -1,0 +1,181 @@
+"""Answers a question: the groups behind a rise in loss, what changed, and examples."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.config import Config, ModelConfig
+from monitor.core.columns import Array
+from monitor.explain.bins import Value
+from monitor.explain.causes import clearest, find_causes
+from monitor.explain.changes import Change, changed_fields
+from monitor.explain.evidence import Kind
+from monitor.explain.gathering import Gathered, gather, kept_columns
+from monitor.explain.losses import PairLoss, losses_for
+from monitor.explain.question import Question, fit_to_archive
+from monitor.explain.search import Candidate, Sample, members
+from monitor.replay import Files
+from monitor.replay.pairs import join_pairs
+
+EXAMPLES = 5
+_BEYOND_DOUBT = 50.0  # a cause with this score ends the search of other losses
+
+Example = Mapping[str, Any]  # a prediction's fields, with its label
+
+
+class Period(NamedTuple):
+    first: int  # the times of its first and last pair
+    last: int
+    pairs: int
+    value: float  # of the metric
+
+
+class Group(NamedTuple):
+    where: Mapping[str, Value]
+    kind: Kind
+    share: float  # of the rise
+    pairs: int
+    traffic: float  # its share of the pairs
+    traffic_before: float
+    value: float
+    normal: float | None  # None if it had no pairs
+    changed: Sequence[Change]  # within the group
+    examples: Sequence[Example]
+
+
+class Explanation(NamedTuple):
+    model: ModelConfig
+    metric: str
+    worse: bool  # overall, by however little
+    normal: Period
+    period: Period
+    fields: Sequence[str]  # those that vary, and so were searched
+    groups: Sequence[Group]  # by share; a pair is counted in one of them at most
+    changed: Sequence[Change]
+    examples: Sequence[Example]  # the worst of the first group, or with no group of all
+    sampled: float  # the share of ids that were read
+
+
+def explain(
+    config: Config, model: ModelConfig, files: Files, question: Question, complete: bool = False
+) -> Explanation:
+    losses = losses_for(model, question.metric)
+    selection, sampled = question.selection(model), 1.0
+    if config.archive and not files.predictions:
+        selection, sampled = fit_to_archive(config, model, question)
+    keep = functools.partial(kept_columns, model, question, losses)
+    selection = selection._replace(sample=sampled)
+    with join_pairs(config, model, files, selection, keep, complete) as joined:
+        gathered = gather(joined, question)
+        return _answer(gathered, _clearest_view(gathered, gathered.usable(losses)), sampled)
+
+
+class _View(NamedTuple):
+    loss: PairLoss
+    sample: Sample
+    places: Array
+    cause: Candidate | None
+    score: float
+
+
+def _clearest_view(gathered: Gathered, losses: Sequence[PairLoss]) -> _View:
+    """The loss and scale that show a cause best, or with no cause the first.
+
+    No one loss shows everything. A moved threshold leaves log loss as it was, and scores that
+    fall to zero improve most pairs of a rare class's model.
+    """
+    best = None
+    for loss in losses:
+        for sample, places in gathered.samples(loss):
+            cause, score = clearest(sample) or (None, 0.0)
+            if best is None or score > best.score:
+                best = _View(loss, sample, places, cause, score)
+            if best.score > _BEYOND_DOUBT:
+                return best
+    assert best
+    return best
+
+
+def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:
+    loss, sample, places, first, _ = view
+
+    def worst(mask: Array) -> list[dict[str, Any]]:
+        rows = sample.normal + np.flatnonzero(mask[sample.normal :])
+        if len(rows) > EXAMPLES:
+            rows = np.sort(rows[np.argpartition(-sample.losses[rows], EXAMPLES)[:EXAMPLES]])
+        return gathered.examples(places[rows[np.argsort(-sample.losses[rows], kind="stable")]])
+
+    def period(rows: slice) -> Period:
+        times, mean = sample.times[rows], sample.losses[rows].mean(dtype=np.float64)
+        return Period(int(times[0]), int(times[-1]), len(times), loss.value(float(mean)))
+
+    groups = _ranked(sample, loss, list(find_causes(sample, first)), worst) if first else []
+    total = sample.sums(None, sample.losses)
+    return Explanation(
+        gathered.joined.model,
+        loss.metric,
+        bool(total.loss / total.rows > total.normal),
+        period(slice(sample.normal)),
+        period(slice(sample.normal, None)),
+        [field.name for field in sample.fields],
+        groups,
+        changed_fields(list(gathered.fields), gathered.normal),
+        groups[0].examples if groups else worst(np.ones(len(places), np.bool_)),
+        sampled,
+    )
+
+
+def _ranked(
+    sample: Sample,
+    loss: PairLoss,
+    causes: Sequence[Candidate],
+    worst: Callable[[Array], Sequence[Example]],
+) -> list[Group]:
+    """A group's share is what it adds to the mean loss, over the rise in that mean.
+
+    If other traffic improved meanwhile, the shares are scaled to add up to 1.
+    """
+    masks, free = [], np.ones(len(sample.times), np.bool_)
+    for cause in causes:
+        masks.append(members(sample.fields, cause.conditions) & free)
+        free &= ~masks[-1]
+    total, rest = sample.sums(None, sample.losses), sample.sums(free, sample.losses)
+    # Its loss beyond what the other traffic normally has, now less before.
+    usual = rest.loss_before / max(rest.rows_before, np.asarray(1.0))
+    added = [
+        float(
+            (own.loss - own.rows * usual) / total.rows
+            - (own.loss_before - own.rows_before * usual) / total.rows_before
+        )
+        for own in (sample.sums(mask, sample.losses) for mask in masks)
+    ]
+    rise = max(float(total.loss / total.rows - total.normal), sum(a for a in added if a > 0))
+    groups = [
+        _group(sample, loss, cause, own / rise, worst(mask))
+        for cause, mask, own in zip(causes, masks, added, strict=True)
+        if own > 0
+    ]
+    return sorted(groups, key=lambda group: -group.share)
+
+
+def _group(
+    sample: Sample, loss: PairLoss, cause: Candidate, share: float, examples: Sequence[Example]
+) -> Group:
+    mask = members(sample.fields, cause.conditions)
+    own, named = sample.sums(mask, sample.losses), {c.field for c in cause.conditions}
+    rows = np.flatnonzero(mask)
+    others = [field[rows] for number, field in enumerate(sample.fields) if number not in named]
+    return Group(
+        {sample.fields[n].name: sample.fields[n].value(*codes) for n, *codes in cause.conditions},
+        cause.kind,
+        share,
+        int(own.rows),
+        float(own.rows / (len(mask) - sample.normal)),
+        float(own.rows_before / sample.normal),
+        loss.value(float(own.loss / own.rows)),
+        loss.value(float(own.normal)) if own.rows_before else None,
+        changed_fields(others, int(own.rows_before)),
+        examples,
+    )

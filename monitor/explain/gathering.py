@@ -1,0 +1,149 @@
+"""From a joined history to the sample that is searched."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from monitor.archive import tables
+from monitor.config import ModelConfig
+from monitor.core.columns import Array, Categories, Columns, concatenate, select
+from monitor.core.errors import MonitorError
+from monitor.core.events import ORIGINAL, VERSION, Changes
+from monitor.core.times import format_instant
+from monitor.explain.bins import Binned, bin_field
+from monitor.explain.causes import FEWEST_PAIRS
+from monitor.explain.evidence import Scale
+from monitor.explain.losses import PairLoss
+from monitor.explain.question import Question
+from monitor.explain.search import Sample
+from monitor.explain.steadying import steadied
+from monitor.replay.pairs import TIME, Joined, Originals
+from monitor.replay.pairs_file import label_series
+
+_LABEL, _LIVE, _SIZE = "label", "live", "size."
+_FEW_PAIRS = 2_000_000  # with more, a cause shows without `steadied`
+
+
+def field_names(model: ModelConfig) -> list[str]:
+    return list(dict.fromkeys([*model.segment_fields, VERSION, *model.features]))
+
+
+def kept_columns(
+    model: ModelConfig, question: Question, losses: Sequence[PairLoss], pairs: Changes
+) -> Columns:
+    times = pairs.times if question.by_label_time else pairs.columns["predicted_at"]
+    kept = {loss.metric: loss.measure(pairs.columns).astype(np.float32) for loss in losses}
+    kept |= {
+        _SIZE + loss.metric: loss.size(pairs.columns).astype(np.float32)
+        for loss in losses
+        if loss.size
+    }
+    if model.shadow and VERSION not in dict(question.where):
+        versions = pairs.columns[VERSION]
+        kept[_LIVE] = ~np.isin(versions.names, model.shadow)[versions.codes]
+    if isinstance(pairs.columns.get(_LABEL), np.ndarray | Categories):
+        kept[_LABEL] = pairs.columns[_LABEL]
+    return {TIME: times.copy(), **kept}
+
+
+class Gathered(NamedTuple):
+    """The pairs of both periods, in order of time."""
+
+    joined: Joined
+    places: Array  # in `joined`
+    times: Array
+    normal: int  # how many are in the normal period
+    fields: Sequence[Binned]
+
+    def usable(self, losses: Sequence[PairLoss]) -> list[PairLoss]:
+        """Those that enough pairs of both periods have. Raises MonitorError if there is none."""
+        counts = {}
+        for loss in losses:
+            known = np.isfinite(self.joined.columns[loss.metric])[self.places]
+            counts[loss] = [int(period.sum()) for period in np.split(known, [self.normal])]
+        best = max(counts, key=lambda loss: min(counts[loss]))
+        before, during = counts[best]
+        _require_enough(before, during, self.times[self.normal], best.metric)
+        return [loss for loss in losses if min(counts[loss]) >= FEWEST_PAIRS]
+
+    def samples(self, loss: PairLoss) -> Iterator[tuple[Sample, Array]]:
+        """The pairs that have this loss, on each scale that is worth a search, and their places."""
+        losses = self.joined.columns[loss.metric][self.places]
+        known = np.isfinite(losses)
+        rows: Any = slice(None) if known.all() else known
+        normal, losses, places = int(known[: self.normal].sum()), losses[rows], self.places[rows]
+        fields, times = [field[rows] for field in self.fields], self.times[rows]
+        yield Sample(fields, times, losses, Scale.of(losses, normal), normal), places
+        if loss.size and len(losses) <= _FEW_PAIRS:
+            sizes = self.joined.columns[_SIZE + loss.metric][places]
+            scale = Scale.of(steadied(losses, sizes, times, normal), normal)
+            yield Sample(fields, times, losses, scale, normal), places
+
+    def examples(self, places: Array) -> list[dict[str, Any]]:
+        """These pairs' fields as they were sent, with their labels."""
+        joined = self.joined
+        found: dict[int, dict[str, Any]] = {}
+        wanted = joined.rows[places]
+        for rows, columns in joined.predictions:
+            if len(own := np.flatnonzero((wanted >= rows.start) & (wanted < rows.stop))):
+                columns = select(columns, wanted[own] - rows.start)
+                shapes = tables.shapes_by_field(columns)
+                table = tables.to_table(columns[TIME], shapes, tables.commonest_types([shapes]))
+                table = table.with_columns(timestamp=pl.Series(columns[TIME])).drop(tables.MISFITS)
+                if _LABEL in joined.columns:
+                    labels = joined.columns[_LABEL][places[own]]
+                    table = table.with_columns(label=label_series(joined.model, labels))
+                found |= dict(zip(own.tolist(), table.to_dicts(), strict=True))
+        return [found[number] for number in range(len(places))]
+
+
+def gather(joined: Joined, question: Question) -> Gathered:
+    """Raises MonitorError if either period has too few pairs."""
+    times = joined.columns.get(TIME, np.empty(0, np.int64))
+    wanted = (times < question.end) & joined.columns.get(_LIVE, True)
+    healthy = wanted.copy()
+    for start, end in question.abnormal:
+        healthy &= (times < start) | (times >= min(end, question.start))
+    if np.count_nonzero(healthy & (times < question.start)) >= FEWEST_PAIRS:
+        wanted = healthy
+    places = np.flatnonzero(wanted)
+    places = places[np.argsort(times[places], kind="stable")]
+    times = times[places]
+    normal = int(times.searchsorted(question.start))
+    _require_enough(normal, len(times) - normal, question.start)
+
+    rows, during = joined.rows[places], np.arange(len(places)) >= normal
+    fields = [
+        bin_field(name, *_values(joined.predictions, name, rows), during)
+        for name in field_names(joined.model)
+    ]
+    varying = [field for field in fields if np.count_nonzero(field.counts) > 1]
+    return Gathered(joined, places, times, normal, varying)
+
+
+def _values(originals: Originals, name: str, rows: Array) -> tuple[Array | None, Categories | None]:
+    """One field's numbers and its text, in these rows."""
+    numbers, texts, has_text = None, [], False
+    for own, columns in originals:
+        if (found := columns.get(f"{ORIGINAL}number.{name}")) is not None:
+            numbers = np.full(originals.rows, np.nan) if numbers is None else numbers
+            numbers[own] = found
+        if (text := columns.get(f"{ORIGINAL}text.{name}")) is not None:
+            texts.append(Categories(text.codes.copy(), text.names))
+            has_text = True
+        else:
+            texts.append(Categories.constant("", own.stop - own.start))
+    return None if numbers is None else numbers[rows], concatenate(texts)[
+        rows
+    ] if has_text else None
+
+
+def _require_enough(before: int, during: int, start: int, metric: str | None = None) -> None:
+    if min(before, during) < FEWEST_PAIRS:
+        pairs = f"pairs that count towards {metric}" if metric else "labelled predictions"
+        raise MonitorError(
+            f"there are {during:,} {pairs} in the time from {format_instant(start)} UTC, and "
+            f"{before:,} before it; each needs at least {FEWEST_PAIRS}"
+        )
