@@ -24,7 +24,10 @@ def untouched(topics):
 
 
 def change_a_file(dice, folder, topics):
-    """Add, change, break or remove one of three models, which share the others' topics."""
+    """Add, change, break or remove one of three models, which share the others' topics.
+
+    Returns False if it chose to remove a file that is not there.
+    """
     name = f"busy-{dice.randrange(3)}"
     model = {"name": name, **streams(topics), "labels": {"team": f"t{dice.randrange(1000)}"}}
     changes = [
@@ -40,10 +43,14 @@ def change_a_file(dice, folder, topics):
         {"name": "plain"},  # a name that is taken
     ]
     text = dice.choice([*(json.dumps(model | change) for change in changes), "name: [", "", None])
-    if text is None:
-        (folder / f"{name}.yaml").unlink(missing_ok=True)
+    path = folder / f"{name}.yaml"
+    if text is not None:
+        path.write_text(text)
+    elif path.exists():
+        path.unlink()
     else:
-        (folder / f"{name}.yaml").write_text(text)
+        return False
+    return True
 
 
 def counts(series: Series):

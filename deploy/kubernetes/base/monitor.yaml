@@ -11,6 +11,7 @@ listen: 0.0.0.0:9797
 state: /var/lib/monitor/state
 
 models:
+  - /etc/monitor-teams/*.yaml # the ConfigMap `model-monitor-teams`, which is reloaded
   - name: fraud
     task: binary
     predictions: {topic: fraud.scores}

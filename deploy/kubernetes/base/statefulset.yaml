@@ -55,12 +55,15 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/monitor, readOnly: true}
+            - {name: teams, mountPath: /etc/monitor-teams, readOnly: true}
             - {name: secrets, mountPath: /etc/monitor-secrets, readOnly: true}
             - {name: state, mountPath: /var/lib/monitor}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: config
           configMap: {name: model-monitor}
+        - name: teams
+          configMap: {name: model-monitor-teams, optional: true}
         - name: secrets
           secret: {secretName: model-monitor, optional: true, defaultMode: 288} # 0440
         - name: tmp
