@@ -16,6 +16,7 @@ from monitor.core.snapshot import ModelProblem, Sample
 from monitor.core.times import DAY, MINUTE, NEVER, SECOND
 from monitor.core.views import Confusion, Trend, WindowViews
 from monitor.export import routes
+from monitor.export.incidents import incident_id
 from monitor.export.reports import open_report
 from monitor.export.server import serve
 from tests.export.snapshots import NOON, WINDOWS, model, snapshot
@@ -173,12 +174,14 @@ def test_it_leads_with_the_incident_its_causes_and_what_is_normal(page):
         expect(page).to_have_title("fraud degraded \u00b7 Model monitor")
         expect(page.locator(".lead")).to_have_text("Accuracy is 0.66, normally 0.89, since 11:59.")
         expect(page.locator(".incident li")).to_have_text(
-            ["80% of the drop is where country is NO.", "Norway is worse.", "The amount drifted."]
+            ["80% of the change is where country is NO.", "Norway is worse.", "The amount drifted."]
         )
+        own_id = incident_id("fraud", troubled().incidents[-1])
+        expect(page.locator("code")).to_contain_text(f"--model fraud --incident {own_id}")
         runbook = page.get_by_role("link", name="What to do").evaluate("it => it.href")
         assert f'id="{runbook.partition("#")[2]}"' in page.request.get(runbook).text()
         accuracy = card(page, "Accuracy")
-        expect(accuracy.locator("h3")).to_contain_text("normally 0.890")
+        expect(accuracy.locator("h3")).to_contain_text("long-run normal 0.890")
         expect(accuracy).to_contain_text("a constant guess gets 0.500")
         assert min(tinted(accuracy, 0), tinted(accuracy, 1)) > 500
         past = card(page, "Incidents").locator("tbody tr").last.locator("td")

@@ -73,7 +73,7 @@ def test_an_open_page_tells_the_truth_through_each_kind_of_trouble(page, own_bro
                 re.compile(r"is 0\.\d+, normally 0\.9.*since")
             )
             expect(page.locator(".incident")).to_contain_text(
-                "drop is where country is NO", **PATIENCE
+                "change is where country is NO", **PATIENCE
             )
             lead = page.locator(".lead").inner_text()
 

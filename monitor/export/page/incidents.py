@@ -1,11 +1,13 @@
 """A model's incidents as the page tells them: the open one first, its causes, and the past."""
 
+import shlex
 from typing import Any, NamedTuple
 
 from monitor.catalogue.entry import MODEL_PREFIX
 from monitor.core.incidents import Incident
 from monitor.core.times import SECOND
 from monitor.export import alerts
+from monitor.export.incidents import incident_id
 from monitor.export.readings import Gauge, Readings, cell
 
 _MOST_LINES = 30
@@ -18,6 +20,7 @@ class Panel(NamedTuple):
     causes: list[str]
     more: list[str]
     runbook: str  # its section's anchor
+    command: str = ""  # that searches further
 
 
 def _rank(incident: Incident) -> tuple[bool, bool, bool, int]:
@@ -57,7 +60,10 @@ def open_incident(readings: Readings) -> Panel | None:
     more = [*limits, *(i.summary for i in rest if i.summary not in causes)]
     tone = "bad" if lead.pages or limits else "warning"
     part = "slice" if "segment" in lead.labels else "version" if lead.of_a_part else ""
-    return Panel(tone, lead.summary, _first(causes), _first(more), f"model{part}{lead.kind}")
+    runbook, name = f"model{part}{lead.kind}", readings.model.name
+    search = ["--model", name, "--incident", incident_id(name, lead)]
+    command = f"monitor explain -c FILE {shlex.join(search)}"
+    return Panel(tone, lead.summary, _first(causes), _first(more), runbook, command)
 
 
 def _alike(part: Incident, whole: Incident) -> bool:
@@ -75,7 +81,7 @@ def _shares(readings: Readings, incident: Incident) -> list[str]:
         (values[gauge], scope) for scope, values in readings.scopes.items() if gauge in values
     ]
     return [
-        f"{min(share, 1):.0%} of the drop is where {scope.segment} is {scope.slice}."
+        f"{min(share, 1):.0%} of the change is where {scope.segment} is {scope.slice}."
         for share, scope in sorted(shares, reverse=True)
         if share >= _LEAST_SHARE
     ]

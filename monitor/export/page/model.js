@@ -2,14 +2,15 @@
 
 const grid = (name, cards) => keyed(name, element("div", `grid ${name.split(" ")[0]}`, ...cards));
 
-function incidentPanel({ tone, lead, more, causes, runbook }) {
+function incidentPanel({ tone, lead, more, causes, runbook, command }) {
   const list = (lines) => element("ul", "", ...lines.map((line) => keyed(line, element("li", "", line))));
   const part = (title, lines) =>
     lines.length > 0 && keyed(title, element("div", "", element("h3", "", title), list(lines)));
   const parts = element("div", "parts", part("Where to look", causes), part("Also open", more));
   const help = !saved && having({ href: `runbooks#${runbook}` }, element("a", "", "What to do"));
   const top = element("div", "spread", element("p", "lead", lead), help);
-  return keyed("incident", element("section", `incident ${tone}`, top, parts));
+  const search = !saved && command && element("small", "", "For groups and examples: ", element("code", "", command));
+  return keyed("incident", element("section", `incident ${tone}`, top, parts, search));
 }
 
 function headline({ title, definition, value, interval, usual, baseline, degraded, trend, marks }) {
@@ -17,7 +18,7 @@ function headline({ title, definition, value, interval, usual, baseline, degrade
   const made = card(
     degraded ? "alarmed" : "",
     title,
-    usual && `normally ${usual}`,
+    usual && `long-run normal ${usual}`, // an incident's own normal is for its hours and its mix
     element("div", "value", element("b", "", value), element("small", "", notes.join(" \u00b7 "))),
     trend && trendPlot(trend, degraded ? "bad" : "series-0", marks),
   );
