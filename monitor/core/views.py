@@ -1,6 +1,6 @@
 """Curves, trends and matrices as plain lists to plot. They pool all versions except shadows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 
@@ -33,6 +33,18 @@ class Histogram:
 
 
 @dataclass(frozen=True, slots=True)
+class Vintage:
+    """The predictions of one day, in UTC."""
+
+    start: float  # in epoch seconds
+    predictions: int
+    pairs: int
+    completeness: float | None  # the share of the labels to be expected that are in
+    finished: bool  # whether `wait` has passed for the whole day
+    values: Mapping[str, Mapping[str, float]]  # by age, with "" for all labels so far, and gauge
+
+
+@dataclass(frozen=True, slots=True)
 class WindowViews:
     """Curves are keyed by class; a binary model has its positive class only."""
 
@@ -42,6 +54,7 @@ class WindowViews:
     calibration: Curve | None = None
     confusion: Confusion | None = None
     residuals: Histogram | None = None
+    vintages: Sequence[Vintage] = ()  # for `all` only, the oldest first
 
 
 Views = Mapping[str, WindowViews]  # by window label
