@@ -60,14 +60,19 @@ class Peer:
             return ["java", "-Xmn512m", "-Xmx4g", "-XX:+UseSerialGC", "-cp", classes, "Join"]
         python: object = sys.executable
         if self.packages:
-            python = _installed(self.module, str(self.packages), self._install) / "bin/python"
+            python = environment(self.module, (*self.packages, "msgspec==0.23.0"))
         return [python, "-m", f"benchmarks.peers.{self.module}"]
 
-    def _install(self, folder: Path) -> None:
+
+def environment(name: str, packages: tuple[str, ...]) -> Path:
+    """The Python of an environment that has these packages."""
+
+    def install(folder: Path) -> None:
         uv = [sys.executable, "-m", "uv"]
         run([*uv, "venv", "--python", sys.executable, folder])
-        packages = [*self.packages, "msgspec==0.23.0"]
         run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *packages])
+
+    return _installed(name, str(packages), install) / "bin/python"
 
 
 def _installed(name: str, recipe: str, install: Callable[[Path], None]) -> Path:

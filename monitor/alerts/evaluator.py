@@ -9,11 +9,13 @@ from monitor.alerts import gauges, plan
 from monitor.alerts.degradation.order import RecentScores
 from monitor.alerts.degradation.views import OrderView
 from monitor.alerts.degradation.watch import MODEL, Tables, Watch
+from monitor.alerts.estimates.errors import ErrorEstimates
 from monitor.alerts.estimates.windows import Estimates
+from monitor.alerts.fields.vectors import VectorWatch
 from monitor.alerts.fields.watch import FieldWatch
 from monitor.alerts.incidents import Alarm, IncidentLog
 from monitor.alerts.inputs import keys
-from monitor.alerts.inputs.steps import CLASSES, FIELD, HEARD, LOSS, Steps, step_length
+from monitor.alerts.inputs.steps import CLASSES, FIELD, HEARD, LOSS, VECTORS, Steps, step_length
 from monitor.alerts.limits import breaches
 from monitor.alerts.silences import Silences
 from monitor.config import ModelConfig
@@ -53,7 +55,12 @@ class AlertEvaluator:
             }
         self._fields = [FieldWatch(model, step, p.name, p.role) for p in plan.fields(model)]
         self._silences = Silences(model, step)
-        self._estimates = Estimates(model, step) if model.spec.watched().as_binary else None
+        self._vectors = [VectorWatch(model, step, name) for name in plan.vectors(model)]
+        self._estimates: Estimates | ErrorEstimates | None = None
+        if model.spec.watched().as_binary:
+            self._estimates = Estimates(model, step)
+        elif model.spec.watched().estimated:
+            self._estimates = ErrorEstimates(model, step, list(plan.sampled(model)))
         self._changed()
 
     def update(self, steps: Steps, watermark: int) -> None:
@@ -89,6 +96,8 @@ class AlertEvaluator:
             watch.learn(self._tables(watch, steps), length, span or FOREVER)
         for field in self._fields:
             field.learn(steps[FIELD + field.name], length)
+        for vector in self._vectors:
+            vector.learn(steps[VECTORS + vector.name])
         if self._estimates:
             self._estimates.learn(steps)
         self.fingerprint = fingerprint
@@ -100,6 +109,8 @@ class AlertEvaluator:
             watch.accept()
         for field in self._fields:
             field.forget()
+        for vector in self._vectors:
+            vector.forget()
         self._close_all()
         self._changed()
 
@@ -139,7 +150,7 @@ class AlertEvaluator:
             return "paused"
         awaited = [FEEDBACK] * bool(model.feedback) + [PAIRS] * (not model.unlabelled)
         overdue = (step - silences.first) * self._step > self._patience
-        watches = [watch for watch in self._watches if not watch.labels]
+        watches = [watch for watch in self._watches if "outcome" not in watch.labels]
         for stream in awaited if watches else ():
             never = silences.first_heard(stream) > step and not any(w.normal for w in watches)
             if silences.is_silent(stream, step - 1) or (never and overdue):
@@ -162,10 +173,14 @@ class AlertEvaluator:
         readers |= {f"loss/{watch.name}": watch.record for watch in self._watches}
         readers |= {f"scores/{name}.": recent.record for name, recent in self._recent.items()}
         readers |= {f"{self._folder(field)}/now": field.record for field in self._fields}
+        vectors = [vector for vector in self._vectors if vector.seen]
+        readers |= {f"vector/{vector.name}/now": vector.record for vector in vectors}
         readers |= {"estimates": self._estimates.record} if self._estimates else {}
         parts = {name: Part(self._revision, read) for name, read in readers.items()}
         for field in self._fields:
             parts[f"{self._folder(field)}/past"] = Part(field.revision, field.history.record)
+        for vector in vectors:
+            parts[f"vector/{vector.name}/past"] = Part(vector.revision, vector.past)
         return {
             "about": Part(f"{self._revision}.{self._watermark // self._step}", lambda: about),
             **parts,
@@ -191,7 +206,11 @@ class AlertEvaluator:
         for field in self._fields:
             if (now := records.get(f"{self._folder(field)}/now")) is not None:
                 field.restore(now, records[f"{self._folder(field)}/past"])
-        everything: list[Watch | FieldWatch] = [*self._watches, *self._fields]
+        for vector in self._vectors:
+            if (now := records.get(f"vector/{vector.name}/now")) is not None:
+                vector.restore(now, records[f"vector/{vector.name}/past"])
+        everything: list[Watch | FieldWatch | VectorWatch] = [*self._watches, *self._fields]
+        everything += self._vectors
         tests = [test for own in everything for test in own.tests]
         if about["threshold"] != self._model.threshold:
             tests = list(set(tests) - set(self._forget_decisions()))
@@ -224,6 +243,7 @@ class AlertEvaluator:
 
     def _judge(self, steps: Steps) -> None:
         self.log.apply(a for field in self._fields for a in field.update(steps[FIELD + field.name]))
+        self.log.apply(a for own in self._vectors for a in own.update(steps[VECTORS + own.name]))
         began = int(steps.numbers[0]) if self._silences.first is None else self._silences.first
         alarms: list[Alarm] = []
         for watch in self._watches:
@@ -272,7 +292,7 @@ class AlertEvaluator:
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        found = [*gauges.of_fields(self._fields, self.log)]
+        found = [*gauges.of_fields(self._fields, self._vectors, self.log)]
         if self._watermark > NEVER:
             found += gauges.of_model(self._watches, self.log)
         if self._model.counts_silence:

@@ -7,6 +7,8 @@ import numpy as np
 
 from monitor.alerts.degradation.watch import MODEL, Watch
 from monitor.alerts.fields.scan import CAUSES
+from monitor.alerts.fields.vectors import CAUSES as VECTOR_CAUSES
+from monitor.alerts.fields.vectors import VectorWatch
 from monitor.alerts.fields.watch import FieldWatch
 from monitor.alerts.incidents import IncidentLog, subject_of
 from monitor.core.incidents import Kind
@@ -45,19 +47,26 @@ def of_slices(watches: Sequence[Watch], log: IncidentLog) -> Iterator[Sample]:
                         yield Sample("model_degraded_share", about, share)
 
 
-def of_fields(fields: Sequence[FieldWatch], log: IncidentLog) -> Iterator[Sample]:
+def of_fields(
+    fields: Sequence[FieldWatch], vectors: Sequence[VectorWatch], log: IncidentLog
+) -> Iterator[Sample]:
+    of_vectors = {vector.name: vector for vector in vectors if vector.seen}
     for field in fields:
         labels = {"field": field.name}
         if field.role != "feature" and field.always_missing and not field.runs["firing"].any():
             continue  # the model gives none
-        for cause in CAUSES:
+        for cause in dict.fromkeys([*CAUSES, *VECTOR_CAUSES]):
             about = {**labels, "cause": cause}
             # To keep the series few, a cause that never happened is shown only as `missing`.
             if log.counts[subject_of("broken", about)] or (field.armed and cause == CAUSES[0]):
                 yield from _flag("broken", about, log)
-        if field.gauges or log.counts[subject_of("drifted", labels)]:
+        gauges = field.gauges
+        if vector := of_vectors.get(field.name):
+            gauges = {name: value for name, value in gauges.items() if name == "missing_rate"}
+            gauges |= {} if vector.distance is None else {"vector_distance": vector.distance}
+        if gauges or log.counts[subject_of("drifted", labels)]:
             yield from _flag("drifted", labels, log)
-        for name, value in field.gauges.items():
+        for name, value in gauges.items():
             if name != "missing_rate" or field.name not in ("prediction", "label"):
                 yield Sample(f"model_{name}", labels, value)
 

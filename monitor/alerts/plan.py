@@ -1,11 +1,13 @@
 """What is watched for one model: its task's losses and fields, its features and its outcomes."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import partial, reduce
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alerts.degradation.amounts import AmountView
 from monitor.alerts.degradation.views import (
     DecisionView,
     EarlyPositivesView,
@@ -15,11 +17,12 @@ from monitor.alerts.degradation.views import (
 )
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.keys import ABSENT
+from monitor.alerts.inputs.samples import MOST_COLUMNS
 from monitor.alerts.inputs.steps import LOSS
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns
-from monitor.core.events import EARLY, NUMBER, PAIRS, PREDICTIONS, TEXT
-from monitor.core.losses import Decisions, Errors, Field, Loss
+from monitor.core.events import EARLY, NUMBER, PAIRS, PREDICTIONS, SEGMENT, TEXT, VECTOR, VERSION
+from monitor.core.losses import Amounts, Decisions, Errors, Field, Loss
 
 _BUILT_IN = ("score", "prediction", "label")
 
@@ -41,8 +44,8 @@ class PlannedField(NamedTuple):
 def views(model: ModelConfig) -> Iterator[PlannedView]:
     for loss in model.spec.watched().losses:
         for weighted in (False, True):
-            name = loss.metric + ".weighted" * weighted
-            yield PlannedView(name, PAIRS, _view(model, loss, weighted), {})
+            name = ".".join([loss.metric, *loss.labels.values(), *["weighted"] * weighted])
+            yield PlannedView(name, PAIRS, _view(model, loss, weighted), loss.labels)
         if isinstance(loss, Decisions) and model.counts_silence and not model.default_value():
             yield PlannedView("early", EARLY, EarlyPositivesView(model.score_type), {})
     for name in model.outcome_names:
@@ -56,13 +59,36 @@ def fields(model: ModelConfig) -> Iterator[PlannedField]:
         kind, role = (PAIRS, "label") if field.of_pairs else (PREDICTIONS, "output")
         yield PlannedField(field.name, kind, role, partial(_field_keys, field))
     for feature in model.features:
-        name = f"feature.{feature}" if feature in _BUILT_IN else feature
-        yield PlannedField(name, PREDICTIONS, "feature", partial(_feature_keys, feature))
+        read = partial(_feature_keys, feature)
+        yield PlannedField(_field_name(model, feature), PREDICTIONS, "feature", read)
+
+
+def vectors(model: ModelConfig) -> dict[str, str]:
+    """The column of each feature that may be a vector, by its `field` label."""
+    features = (name for name, kind in model.features.items() if kind in ("auto", "vector"))
+    return {_field_name(model, feature): VECTOR + feature for feature in features}
+
+
+def sampled(model: ModelConfig) -> dict[str, Callable[[Columns], Array | None]]:
+    """What an estimate of errors learns from, as keys. The version comes first."""
+    columns = (VERSION, *(SEGMENT + name for name in model.segments))
+    found: dict[str, Callable[[Columns], Array | None]] = {
+        name: partial(_field_keys, Field.column(name)) for name in columns
+    }
+    found |= {field.name: field.keys for field in fields(model) if field.kind == PREDICTIONS}
+    return dict(islice(found.items(), MOST_COLUMNS - 1))
+
+
+def _field_name(model: ModelConfig, feature: str) -> str:
+    taken = (*_BUILT_IN, *(field.name for field in model.spec.watched().fields))
+    return f"feature.{feature}" if feature in taken else feature
 
 
 def _view(model: ModelConfig, loss: Loss, weighted: bool) -> View:
     if isinstance(loss, Decisions):
         return DecisionView(model.score_type, weighted)
+    if isinstance(loss, Amounts):
+        return AmountView(loss)
     return ErrorView(loss, weighted) if isinstance(loss, Errors) else ScoreView(loss, weighted)
 
 
@@ -72,9 +98,9 @@ def _field_keys(field: Field, columns: Columns) -> Array | None:
 
 def _feature_keys(name: str, columns: Columns) -> Array | None:
     found = [keys.of_values(columns[k + name]) for k in (NUMBER, TEXT) if k + name in columns]
-    if len(found) == 2:
-        return np.where(found[0] == ABSENT, found[1], found[0])
-    return found[0] if found else None
+    if VECTOR + name in columns:  # here it is only present or missing
+        found.append(np.where(columns[VECTOR + name].lengths > 0, keys.ZERO, ABSENT))
+    return reduce(lambda a, b: np.where(a == ABSENT, b, a), found) if found else None
 
 
 def scored_pairs(model: ModelConfig) -> str:

@@ -12,6 +12,11 @@ _CAUSES = {
     "stuck": "has been stuck at one value",
     "range": "has been far outside its usual range, as after a change of unit,",
     "replaced": "has had values that it never had before",
+    "vector zeros": "has had vectors that are all zeros, or not finite,",
+    "vector size": "has had vectors with another number of dimensions",
+    "vector range": "has had vectors far longer or shorter than usual",
+    "vector stuck": "has been stuck at one vector",
+    "vector replaced": "has pointed in a wholly new direction, as from another encoder,",
 }
 
 
@@ -20,6 +25,8 @@ def degraded(
 ) -> str:
     entry = CATALOGUE.get(MODEL_PREFIX + labels["metric"])
     subject = (entry.title if entry else labels["metric"]) + " by weight" * weighted
+    if "quantile" in labels:
+        subject += f" at {labels['quantile']}"
     if "outcome" in labels:
         subject += f" of {labels['outcome']}"
     if "version" in labels:
@@ -39,6 +46,10 @@ def broken(field: str, cause: str, began: int) -> str:
 
 def drifted(field: str, psi: float, began: int) -> str:
     return f"The field {field} has drifted, with a PSI of {psi:.2f}, {_since(began)}"
+
+
+def moved(field: str, began: int) -> str:
+    return f"The vectors of the field {field} have drifted {_since(began)}"
 
 
 def _since(began: int) -> str:

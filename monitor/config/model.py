@@ -29,7 +29,7 @@ from monitor.core.times import DAY, FOREVER, HOUR, SECOND, parse_duration
 if TYPE_CHECKING:
     from monitor.tasks.base import TaskSpec
 
-FeatureKind = Literal["auto", "numeric", "categorical"]
+FeatureKind = Literal["auto", "numeric", "categorical", "vector"]
 
 DEFAULT_THRESHOLD = 0.5
 # The [negative, positive] classes that a binary model reads by default, in any case.

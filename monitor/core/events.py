@@ -7,6 +7,8 @@ Columns of a prediction. Those in brackets are absent when no row has them.
     segment.NAME     Categories, MISSING for no value
     [number.NAME]    float64: a feature's value, NaN unless it is a number
     [text.NAME]      Categories: a feature's value, MISSING unless it is text
+    [vector.NAME]    Lists of float32: a feature's value, empty unless it is a list of numbers
+    [draw]           uint32: random bits from the id, so that a pair is sampled with its prediction
     [defaultable]    bool: matches `default_label_where`
 
 Each file in `monitor/tasks` lists its own columns, and those of its feedback. With no feedback
@@ -54,6 +56,8 @@ CLASSES = "classes"  # stands for a column where a class is retired
 SEGMENT = "segment."
 NUMBER = "number."
 TEXT = "text."
+VECTOR = "vector."
+DRAW = "draw"
 AHEAD = "ahead"
 ORIGINAL = "original."  # see `decode.originals`; these columns never reach the join
 ROW = "row"  # int64: a number that the caller gave a prediction, which its pairs carry

@@ -1,7 +1,7 @@
 """How a task tells the alerts what a bad prediction is, and which of its fields to watch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from monitor.core.columns import Array, Categories, Columns
@@ -15,6 +15,7 @@ class Decisions:
     """
 
     metric: str = "accuracy"
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Errors:
     # Each pair's signed error, and the size of its prediction. An error of NaN leaves a pair out.
     measure: Callable[[Columns], tuple[Array, Array]]
     tolerance: float = 0.075  # of the metric
+    labels: Mapping[str, str] = field(default_factory=dict)  # which of the gauge's series it is
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +40,21 @@ class Scores:
     higher_is_better: bool = True
     # A text column whose values may arrive at different times, as the classes of a label do.
     classes: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
-Loss: TypeAlias = Decisions | Errors | Scores
+@dataclass(frozen=True, slots=True)
+class Amounts:
+    """A metric that is the mean of a number in any unit, such as a grade or a latency."""
+
+    metric: str
+    measure: Callable[[Columns], Array]  # NaN leaves a row out
+    higher_is_better: bool
+    tolerance: float = 0.15  # of the way from the best usual value to the mean
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+Loss: TypeAlias = Decisions | Errors | Scores | Amounts
 
 
 class Field(NamedTuple):
@@ -61,9 +75,12 @@ class Watched(NamedTuple):
     # For estimates. Each row's score or None, whether it was predicted positive, and whether it
     # was positive, which is None for a prediction without a label.
     as_binary: Callable[[Columns], tuple[Array | None, Any, Any]] | None = None
+    # For estimates of MAE and RMSE. Predictions and pairs then need the column `draw`.
+    estimated: Errors | None = None
 
     @property
     def estimates(self) -> list[str]:
         """The gauges that say what to expect before the labels come."""
         names = ("accuracy", "precision", "recall", "f1", "roc_auc") if self.as_binary else ()
-        return [f"model_{name}_estimated" for name in names]
+        errors = ("mae", "rmse") if self.estimated else ()
+        return [f"model_{name}_estimated" for name in (*names, *errors)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.config.segments import crossed_name, fields_of
 from monitor.core.columns import Array, Categories, factorize
-from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, Events
+from monitor.core.events import DRAW, PREDICTIONS, SEGMENT, VERSION, Events, without_id
 from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.decode.features import feature_columns, segment_column
 from monitor.decode.fields import Fields
@@ -32,6 +32,9 @@ def read_events(fields: Fields, now: int | None, from_files: bool, originals: bo
     columns: ColumnDraft = {}
     if mapping.label == PREDICTIONS:
         _read_prediction(fields, columns)
+        if DRAW in mapping.model.spec.derived_columns:
+            draws = np.where(without_id(ids), np.arange(len(ids), dtype=np.uint64), ids[:, 0])
+            columns[DRAW] = draws.astype(np.uint32)
     if mapping.elapsed:
         columns["label"] = np.full(len(fields.view), np.nan)
     elif mapping.has_labels:
@@ -92,7 +95,7 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
     for name in model.segments:
         columns[SEGMENT + name] = _crossed([slices[field] for field in fields_of(name)])
     for name, kind in model.features.items():
-        columns |= feature_columns(fields.get(name), name, kind)
+        columns |= feature_columns(fields.get(name), name, kind, fields.view.batch.depth)
     if fields.mapping.default_where:
         columns["defaultable"] = _defaultable(fields, columns)
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import LARGEST, MISSING, Array, Categories
-from monitor.core.events import NUMBER, TEXT
+from monitor.core.events import NUMBER, TEXT, VECTOR
 from monitor.core.notation import NO_VALUE
 from monitor.decode.marks import byte_set
 from monitor.decode.names import categories, rename, shorten
 from monitor.decode.numbers import numbers
 from monitor.decode.values import NESTED, NULL, STRING, Values
+from monitor.decode.vectors import read_vectors
 
 _BOOLEANS = {form: word for word in ("true", "false") for form in (word.title(), word.upper())}
 _FEATURE_NAMES = _BOOLEANS | dict.fromkeys(["", "inf", "Inf", "Infinity", *NO_VALUE], MISSING)
@@ -26,9 +27,15 @@ def segment_column(found: Categories) -> Categories:
     return _renamed(found, _SLICE_NAMES)
 
 
-def feature_columns(values: Values, name: str, kind: str) -> dict[str, Any]:
-    """A feature's numbers and its text. What is not usable is missing, and rejects nothing."""
+def feature_columns(values: Values, name: str, kind: str, depth: int) -> dict[str, Any]:
+    """A feature's vectors, numbers and text. What is not usable is missing, and rejects nothing."""
     columns: dict[str, Any] = {}
+    if kind in ("auto", "vector"):
+        vectors, values = read_vectors(values, depth)
+        if vectors is not None:
+            columns[VECTOR + name] = vectors
+        if kind == "vector":
+            return columns
     if kind != "categorical":
         may_be_codes = kind == "auto" and values.seen & STRING
         floats, readable = numbers(values.keep(_amounts(values)) if may_be_codes else values)

@@ -18,7 +18,12 @@ from monitor.decode.objects import from_objects
 from monitor.decode.paths import ANY, ELAPSED, Alternatives, Path, parse_alternatives
 from monitor.decode.values import Values
 
-_FEATURE_ROLES: dict[str, Role] = {"auto": "any", "numeric": "number", "categorical": "text"}
+_FEATURE_ROLES: dict[str, Role] = {
+    "auto": "any",
+    "numeric": "number",
+    "categorical": "text",
+    "vector": "text",
+}
 _MANY_PATHS = ("id", "event_id", "probabilities")
 
 

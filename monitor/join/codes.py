@@ -16,7 +16,7 @@ from monitor.core.columns import (
     Columns,
     Lists,
 )
-from monitor.core.events import CLASSES, NUMBER, SEGMENT, TEXT, Events
+from monitor.core.events import CLASSES, NUMBER, SEGMENT, TEXT, VECTOR, Events
 from monitor.core.parts import Parts, SavedParts
 from monitor.join.bounded_names import FULL, BoundedNames
 from monitor.join.classes import SCORED, ClassCodes
@@ -25,7 +25,7 @@ from monitor.join.run import damaged
 # Tells apart the versions that share the code of OTHER, when looking for duplicates.
 VERSION_HASH = "version_hash"
 _OTHER_CODE = 1
-_FEATURES = (NUMBER, TEXT)
+_FEATURES = (NUMBER, TEXT, VECTOR)
 
 
 def without_features(packed: Columns) -> dict[str, Any]:

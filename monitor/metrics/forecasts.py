@@ -73,13 +73,17 @@ def pinball(level: float, columns: Columns) -> Array:
     return np.asarray(np.maximum(level * above, (level - 1) * above))
 
 
+def covered(level: float, columns: Columns) -> Array:
+    """1 where the label is at or below the quantile, and NaN where there is none."""
+    return np.asarray(np.heaviside(forecast(columns, quantile_column(level)) - columns["label"], 1))
+
+
 def _quantile(level: float, batch: ChangeBatch) -> Iterator[Update]:
     losses = pinball(level, batch.columns)
     known = ~np.isnan(losses)
-    covered = batch.columns["label"] <= forecast(batch.columns, quantile_column(level))
     yield from batch.weigh(where=known)
     yield from batch.moments("loss", np.where(known, losses, 0))
-    yield Sum("covered", batch.weights * covered)
+    yield Sum("covered", batch.weights * (covered(level, batch.columns) == 1))
 
 
 def _each_level(model: ModelConfig) -> list[Accumulator]:

@@ -5,13 +5,15 @@ Columns, all float64: `prediction`, `label`, [quantile.LEVEL] and [naive]. The l
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import LARGEST, Array, Columns
-from monitor.core.losses import Errors, Field, Watched
+from monitor.core.events import DRAW
+from monitor.core.losses import Errors, Field, Loss, Scores, Watched
 from monitor.core.views import WindowViews
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
@@ -37,6 +39,9 @@ class Regression(TaskSpec):
         self.outputs = dict.fromkeys(["prediction", *model.quantiles.values()], "number")
         self.other_fields = {model.naive: "number"} if model.naive else {}
         self.derived_columns = [*map(quantile_column, model.quantiles), NAIVE]
+        # A model whose predictions carry their labels has nothing to estimate.
+        self._estimated = bool(model.feedback or model.reference)
+        self.derived_columns += [DRAW] * (self._estimated and model.alerts.enabled)
 
     def check(self) -> None:
         named = [*self.model.quantiles.values(), *self.other_fields]
@@ -74,8 +79,22 @@ class Regression(TaskSpec):
         return pair["label"], pair.get("prediction")
 
     def watched(self) -> Watched:
-        fields = Field.column("prediction"), Field.column("label", True)
-        return Watched((Errors("mae", _errors),), fields)
+        fields = [Field.column("prediction"), Field.column("label", True)]
+        levels = sorted(self.model.quantiles)
+        losses: list[Loss] = [mae := Errors("mae", _errors)]
+        for level in dict.fromkeys([*levels[:1], *levels[-1:]]):  # those between move with them
+            labels, upper = {"quantile": forecasts.level_name(level)}, level >= 0.5
+            covered = partial(forecasts.covered, level)
+            losses += [
+                Errors("pinball_loss", partial(_pinball, level), 0.15, labels),
+                Scores("quantile_coverage", covered, 0.5, True, upper, labels=labels),
+            ]
+        fields += [
+            Field(name, partial(_column, quantile_column(level)))
+            for level, name in self.model.quantiles.items()
+            if name != "prediction"
+        ]
+        return Watched(tuple(losses), tuple(fields), estimated=mae if self._estimated else None)
 
     def views(self, totals: Totals) -> WindowViews:
         return WindowViews(residuals=regression.residuals(totals.of(regression.SPREAD)))
@@ -83,6 +102,15 @@ class Regression(TaskSpec):
 
 def _errors(columns: Columns) -> tuple[Array, Array]:
     return columns["prediction"] - columns["label"], columns["prediction"]
+
+
+def _pinball(level: float, columns: Columns) -> tuple[Array, Array]:
+    quantiles = forecasts.forecast(columns, quantile_column(level))
+    return np.copysign(forecasts.pinball(level, columns), quantiles - columns["label"]), quantiles
+
+
+def _column(name: str, columns: Columns) -> Array | None:
+    return columns.get(name)
 
 
 TASK = Regression

@@ -6,6 +6,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
+import numpy as np
+
 from tests.decode.support import RECORDED, id_hash, item_hash
 
 BINARY = {"0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
@@ -154,7 +156,9 @@ def _prediction(get, task, model):
         event["items"] = [item_hash(key) for key in _keys(items)]
     event["segment.place"] = _name(None if get("place") == "nan" else get("place")) or "__missing__"
     feature = get("feature")
-    if (number := _float(feature)) is not None:
+    if isinstance(listed := _opened(feature), list) and listed and type(listed[0]) in (int, float):
+        event["vector.feature"] = [np.float32(_float(item)).item() for item in listed]
+    elif (number := _float(feature)) is not None:
         event |= {"number.feature": number} if abs(number) <= 1e30 else {}
     elif text := _spelling(feature):
         event["text.feature"] = text

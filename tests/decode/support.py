@@ -120,6 +120,8 @@ def _cell(values, row):
 
 def _is_nothing(name, value):
     usual = {"version": "", "weight": 1, "value": 0, "event_id": 0, "labelled": True}
+    if name == "draw" or (name.startswith("vector.") and not value):
+        return True
     if name.startswith("text."):
         return value == "__missing__"
     return value != value or value == {} or (name in usual and value == usual[name])

@@ -1,5 +1,7 @@
 """One model's engine, fed with JSON events."""
 
+import numpy as np
+
 from monitor.config import parse_model
 from monitor.core.parts import freeze
 from monitor.decode import Decoder
@@ -17,10 +19,9 @@ class Model:
 
     def add(self, events, stream="predictions", time=START):
         """The reason for each rejected event, by its place."""
+        times = np.broadcast_to(time, len(events)).tolist()
         streams = [(self.config, *own) for own in self.config.streams if own[0] == stream]
-        [decoded] = Decoder(None, streams).decode(
-            messages(events, times=[time] * len(events)), None
-        )
+        [decoded] = Decoder(None, streams).decode(messages(events, times=times), None)
         rejects = self.engine.add(stream, decoded)
         return {int(row): reject.reason for reject in rejects for row in reject.rows}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.alerts import plan
 from monitor.alerts.estimates.classes import MOST_CLASSES, class_names, count_classes
-from monitor.alerts.inputs import keys
+from monitor.alerts.inputs import keys, samples
 from monitor.alerts.inputs.counts import Rows
 from monitor.alerts.inputs.steps import (
     CLASSES,
@@ -15,14 +15,18 @@ from monitor.alerts.inputs.steps import (
     FIELD,
     HEARD,
     LOSS,
+    SAMPLE,
     TICKS,
+    VECTORS,
+    VERSIONS,
     Steps,
     step_length,
 )
+from monitor.alerts.inputs.vectors import count_vectors
 from monitor.alerts.silences import source_name
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Categories, factorize
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, Changes
+from monitor.core.events import DRAW, FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.times import FOREVER, NEVER
 
@@ -36,6 +40,8 @@ class AlertInputs:
         self._step = step_length(model)
         self._views, self._fields = list(plan.views(model)), list(plan.fields(model))
         self._as_binary = model.spec.watched().as_binary
+        self._vectors, self._sampled = plan.vectors(model), plan.sampled(model)
+        self._estimated = model.spec.watched().estimated
         self._kinds = {PREDICTIONS, PAIRS, *(planned.kind for planned in self._views)}
         self._held = Steps(self._step)
         self._loose: defaultdict[str, list[Rows]] = defaultdict(list)
@@ -71,6 +77,12 @@ class AlertInputs:
                 batch.count(FIELD + field.name, None, found, batch.served)
         if self._as_binary and kind in (PREDICTIONS, PAIRS):
             self._add_scores(kind, batch)
+        for name, column in self._vectors.items():
+            if column in changes.columns:
+                vectors = changes.columns[column]
+                self._loose[VECTORS + name] += count_vectors(vectors, batch.steps, batch.served)
+        if self._estimated and DRAW in changes.columns and kind in (PREDICTIONS, PAIRS):
+            self._add_sample(kind, batch)
         self._added(len(changes))
 
     def close(self, watermark: int) -> Steps:
@@ -135,6 +147,23 @@ class AlertInputs:
             else:
                 counted = count_classes(changes, batch.steps, batch.versions, flagged, score_type)
                 self._loose[CLASSES + kind] += counted
+
+    def _add_sample(self, kind: str, batch: "_Batch") -> None:
+        """What the estimates of errors read. A prediction that is taken back stays in it."""
+        assert self._estimated
+        rows, ids = samples.choose(batch.changes, batch.steps)
+        chosen = batch.changes[rows]
+        columns, absent = chosen.columns, np.full(len(rows), keys.ABSENT)
+        if kind == PAIRS:
+            errors = self._estimated.measure(columns)[0]
+            values, signs = [samples.of_sizes(errors)], chosen.signs * ~np.isnan(errors)
+        else:
+            found = (read(columns) for read in self._sampled.values())
+            values = [samples.of_sizes(columns.get("weight", np.ones(len(rows))))]
+            values += [samples.of_keys(absent if own is None else own) for own in found]
+            signs = chosen.signs.clip(0)
+            batch.count(VERSIONS, batch.versions, np.zeros_like(batch.steps), rows)
+        self._loose[SAMPLE + kind].append(samples.as_rows(batch.steps[rows], ids, signs, values))
 
     def _added(self, rows: int) -> None:
         self._loose_rows += rows

@@ -9,6 +9,9 @@ pairs               versions     the score, the prediction and the label
 classes.KIND        version and class: its score, whether it was predicted, and whether it is
                                  the label (of `pairs`) or was predicted (of `predictions`)
 crowded             none         rows that came with too many classes to count each
+vector.NAME         none         see `monitor.alerts.inputs.vectors`
+sample.KIND         none         see `monitor.alerts.inputs.samples`
+versions            versions     none: the predictions that were sampled
 heard               sources      the tick of the step in which an event came
 """
 
@@ -18,6 +21,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from monitor.alerts.inputs import samples
 from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, extend
 from monitor.alerts.inputs.sketch import bounded
 from monitor.config import ModelConfig
@@ -27,6 +31,9 @@ from monitor.core.times import MINUTE, SECOND
 
 LOSS = "loss."
 FIELD = "field."
+VECTORS = "vector."
+SAMPLE = "sample."
+VERSIONS = "versions"
 CLASSES = "classes."
 CROWDED = "crowded"
 HEARD = "heard"
@@ -76,6 +83,7 @@ class Steps:
         tables = dict(self.tables)
         for name, batches in rows.items():
             table = extend(self[name], batches)
+            table = samples.bounded(table) if name.startswith(SAMPLE) else table
             tables[name] = bounded(table) if name.startswith(FIELD) else table
         return Steps.of(self.length, tables)
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Columns
-from monitor.core.losses import Loss, Scores, Watched
+from monitor.core.losses import Amounts, Loss, Scores, Watched
 from monitor.core.tables import Role
 from monitor.core.views import WindowViews
 from monitor.decode.events import ColumnDraft
@@ -124,7 +124,7 @@ class TaskSpec:
         """What the alerts judge of one outcome."""
         higher = self.model.outcome(name).better == "higher"
         if self.model.is_rating(name):
-            return []
+            return [Amounts("outcome_mean", ratings.rating, higher)]
         return [Scores("outcome_rate", _happened, 0.1, higher_is_better=higher)]
 
     def views(self, totals: Totals) -> WindowViews:
