@@ -32,6 +32,7 @@ class Entry:
     labels: tuple[str, ...] = ()
     better: Literal["higher", "lower"] | None = None
     headline: bool = False  # has intervals and version differences
+    interval: bool = False  # has intervals alone, which are exported wherever it is
     sliced: bool = False  # exported for slices by default
     absent: str = ""  # when there is no series
     use: str = ""
