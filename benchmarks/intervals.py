@@ -17,7 +17,7 @@ import numpy as np
 from monitor.config import ModelConfig, parse_model
 from monitor.core.columns import Array, Categories, Lists, Probabilities
 from monitor.core.events import PAIRS, Changes
-from monitor.metrics import evaluate
+from monitor.metrics import compare, evaluate
 from monitor.stats import ModelStats
 
 Random = np.random.Generator
@@ -145,7 +145,9 @@ def _measure(
     stats = ModelStats(model)
     stats.add(scenario.kind, Changes(times, np.ones(len(times), np.int8), columns))
     found: list[dict[tuple[str, str], float]] = [{} for _ in range(runs)]
-    for name, labels, value in evaluate(model, stats, 0):
+    for name, labels, value in evaluate(model, stats, 0) + (
+        compare(stats).samples if runs == 2 else []
+    ):
         if "version" in labels:
             variant = labels.get("average") or labels.get("k", "")
             found[int(labels["version"])][name.removeprefix("model_"), variant] = value

@@ -8,7 +8,9 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 from deploy.generate.dashboards import dashboards
+from deploy.generate.gates import gates
 from deploy.generate.runbooks import runbooks_page
+from deploy.generate.versions import versions
 from monitor.demo import CONFIG_PATH
 from monitor.export import shipped
 
@@ -46,7 +48,7 @@ def _without_placement(fields: dict[str, object]) -> dict[str, object]:
 def generated() -> dict[Path, str]:
     files = {
         shipped.FOLDER / f"dashboards/{name}.json": _json(board)
-        for name, board in dashboards().items()
+        for name, board in (dashboards() | {"versions": versions()}).items()
     }
     routing = (DEPLOY / "alertmanager/alertmanager.yml").read_text("utf-8")
     runbooks = (DEPLOY.parent / "docs/runbooks.md").read_text("utf-8")
@@ -62,4 +64,6 @@ def generated() -> dict[Path, str]:
         + "cluster: {shards: 8}\n"
         + _body(CONFIG_PATH).replace("group_id: monitor-demo", "group_id: monitor-demo-cluster")
     )
+    for name, text in gates().items():
+        files[DEPLOY / "gates" / name] = _NOTICE.format("deploy/generate/gates.py") + text
     return files

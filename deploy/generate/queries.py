@@ -2,7 +2,7 @@
 
 MODEL = 'model="$model"'
 TEAM = 'team=~"$team"'
-WINDOW = f'{MODEL}, window="$window"'
+WINDOW = f'{MODEL}, window="$window", age=""'
 POOLED = f'{WINDOW}, version="", segment=""'
 CHOSEN = f'{WINDOW}, version=~"$version", segment=""'
 
@@ -32,7 +32,7 @@ def per_second(counter: str, *by: str) -> str:
 
 def window_rank(models: str) -> str:
     """Lowest for the shortest time window with enough pairs, and failing that for the fullest."""
-    pairs = f'max by (model, window) (model_samples{{{models}, version="", segment=""%s}})'
+    pairs = f'max by (model, window) (model_samples{{{models}, version="", segment="", age=""%s}})'
     timed = pairs % ', window=~".*[smhdw]"'
     # A model without labels has only its predictions to go by.
     unlabelled = (pairs % "").replace("model_samples", "model_predictions")
@@ -42,6 +42,6 @@ def window_rank(models: str) -> str:
 
 def in_best_window(name: str, *matchers: str) -> str:
     """For each model, a gauge in the window that `window_rank` puts first."""
-    selector = ", ".join(['version=""', 'segment=""', *matchers])
+    selector = ", ".join(['version=""', 'segment=""', 'age=""', *matchers])
     best = f"""bottomk by (model) (1, {window_rank('model!=""')})"""
     return f"{name}{{{selector}}} and on (model, window) {best}"

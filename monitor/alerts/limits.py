@@ -24,7 +24,7 @@ def breaches(model: ModelConfig, measured: Sequence[Sample]) -> Iterator[Sample]
             if (
                 sample.name != name
                 or not wanted.items() <= sample.labels.items()
-                or ("segment" in sample.labels and "segment" not in wanted)
+                or any(own in sample.labels and own not in wanted for own in ("segment", "age"))
                 or sizes.get((size, *_series({**sample.labels, **within})), 0) < limit.min_samples
             ):
                 continue

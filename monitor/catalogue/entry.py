@@ -16,6 +16,7 @@ class Scope(NamedTuple):
     version: str = ""
     segment: str = ""
     slice: str = ""
+    age: str = ""
 
 
 SCOPE_LABELS = Scope._fields

@@ -23,7 +23,7 @@ from monitor.config.metrics import MetricsConfig
 from monitor.config.segments import Segments, fields_of
 from monitor.config.streams import OutcomeConfig, StreamConfig, Where
 from monitor.core.columns import LARGEST
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, VERSION, WAITS
 from monitor.core.times import DAY, FOREVER, HOUR, SECOND, parse_duration
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ DEFAULT_THRESHOLD = 0.5
 USUAL_CLASSES = (["0", "1"], ["false", "true"], ["no", "yes"])
 BINARY_WORDS = {pair[label]: label for label in (0, 1) for pair in USUAL_CLASSES}
 _MOST_PAIRS = 1_000_000
+_MOST_AGES = 10
 _NO_LABELS = "none"
 
 
@@ -63,6 +64,12 @@ def _window(given: object) -> Window:
     if length < SECOND:
         raise ValueError("a time window is at least 1s long")
     return Window(label, length=length)
+
+
+def _age(given: object) -> Window:
+    if (length := parse_duration(given)) < SECOND:
+        raise ValueError("an age is at least 1s")
+    return Window(str(given).strip(), length=length)
 
 
 def _task(name: str) -> str:
@@ -98,6 +105,10 @@ Names = Annotated[list[Name], BeforeValidator(as_list, json_schema_input_type=Na
 Windows = Annotated[
     list[Annotated[Window, PlainValidator(_window)]],
     BeforeValidator(as_list, json_schema_input_type=str | int | list[str | int]),
+]
+Ages = Annotated[
+    list[Annotated[Window, PlainValidator(_age)]],
+    BeforeValidator(as_list, json_schema_input_type=str | list[str]),
 ]
 
 
@@ -170,6 +181,12 @@ class ModelConfig(Section):
     """`raw` for margins and logits."""
     shadow: Names = Field(default_factory=list)
     """Versions that are scored but not served."""
+    baseline: Name | None = Field(default=None, min_length=1)
+    """The version that the others are compared with. By default, the one each began beside."""
+    unit: str | None = Field(default=None, min_length=1)
+    """The field that names the user or session, if one makes many predictions."""
+    ages: Ages = Field(default_factory=list, max_length=_MOST_AGES)
+    """Label ages: each prediction also counts when it is this old, with the labels known then."""
     sample: float = Field(default=1.0, gt=0, le=1)
     """The share of ids to keep, the same ones on every stream."""
     k: Annotated[
@@ -291,6 +308,20 @@ class ModelConfig(Section):
             model.__dict__["metrics"] = model.metrics.model_copy(update={"sliced": sliced})
         return model
 
+    def _check_comparisons(self) -> None:
+        if self.unit in (VERSION, "timestamp", "weight", "label", *self.spec.outputs):
+            raise ValueError(f"`unit` names a user or a session, which `{self.unit}` is not")
+        if self.ages and not self.feedback:
+            raise ValueError("`ages` needs `feedback`; without it no label comes later")
+        if len({age.length for age in self.ages}) < len(self.ages):
+            raise ValueError("`ages` lists a value twice")
+        for age in self.ages:
+            if (age.length or 0) > self.wait_for(FEEDBACK):
+                raise ValueError(
+                    f"the age {age.label} is past `wait`, after which no label is joined; "
+                    f"raise `wait` to at least {age.label}"
+                )
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if given := foreign_keys(self.task) & self.model_fields_set:
@@ -300,6 +331,7 @@ class ModelConfig(Section):
             if len(set(values)) < len(values):
                 raise ValueError(f"`{key}` lists a value twice")
         self.spec.check()
+        self._check_comparisons()
         if self.classes is not None and not 2 <= len(self.classes) <= self.limits.classes:
             raise ValueError(f"`classes` lists from 2 to {self.limits.classes} names")
         cuts = self.threshold.values() if isinstance(self.threshold, dict) else [self.threshold]
@@ -314,7 +346,10 @@ class ModelConfig(Section):
             for key in ("kind", "better"):
                 if getattr(outcome, key) != getattr(self.outcome(outcome.name), key):
                     raise ValueError(f"the streams of outcome {outcome.name!r} differ in `{key}`")
-            if outcome.name in (PREDICTIONS, FEEDBACK, PAIRS, WAITS):
+            if (
+                outcome.name in (PREDICTIONS, FEEDBACK, WAITS)
+                or outcome.name.split("@")[0] == PAIRS
+            ):
                 raise ValueError(f"an outcome cannot be named {outcome.name!r}")
             if outcome.wait not in (None, self.wait_for(outcome.name)):
                 raise ValueError(f"the streams of outcome {outcome.name!r} differ in `wait`")

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from monitor.config.segments import crossed_name, fields_of
+from monitor.core.buckets import UNIT, scattered, unit_column
 from monitor.core.columns import Array, Categories, factorize
 from monitor.core.events import DRAW, PREDICTIONS, SEGMENT, VERSION, Events, without_id
 from monitor.core.times import FUTURE_LIMIT, NEVER
@@ -32,6 +33,8 @@ def read_events(fields: Fields, now: int | None, from_files: bool, originals: bo
     columns: ColumnDraft = {}
     if mapping.label == PREDICTIONS:
         _read_prediction(fields, columns)
+        if mapping.model.unit:
+            columns[UNIT] = _units(fields, mapping.model.unit, ids)
         if DRAW in mapping.model.spec.derived_columns:
             draws = np.where(without_id(ids), np.arange(len(ids), dtype=np.uint64), ids[:, 0])
             columns[DRAW] = draws.astype(np.uint32)
@@ -98,6 +101,13 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
         columns |= feature_columns(fields.get(name), name, kind, fields.view.batch.depth)
     if fields.mapping.default_where:
         columns["defaultable"] = _defaultable(fields, columns)
+
+
+def _units(fields: Fields, name: str, ids: Array) -> Array:
+    """A prediction that names no unit is one of its own."""
+    units = fields.identity(name, required=False)
+    own = np.where(without_id(ids), scattered(fields.view.messages), unit_column(ids))
+    return np.where(without_id(units), own, unit_column(units))
 
 
 def _crossed(parts: list[Categories]) -> Categories:

@@ -105,6 +105,7 @@ class StreamMapping:
         if self.elapsed:
             del roles["label"]
         spec, described = model.spec, {*model.segment_fields, *model.features}
+        described |= {model.unit} if model.unit else set()
         self._verbatim = {"id", "event_id", "version", *described}
         self._verbatim -= {*spec.outputs, *spec.other_fields, *spec.label_fields(self.label)}
         self._root = root_of(stream)
@@ -142,6 +143,7 @@ class StreamMapping:
         if self.label == PREDICTIONS:
             roles |= {name: _FEATURE_ROLES[kind] for name, kind in model.features.items()}
             roles |= dict.fromkeys(model.segment_fields, "text")
+            roles |= {model.unit: "text"} if model.unit else {}
             roles |= {"version": "text", "weight": "number"}
             roles |= {**model.spec.other_fields, **model.spec.outputs}
         elif self.label != FEEDBACK:

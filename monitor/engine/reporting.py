@@ -9,7 +9,7 @@ from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import FOREVER, NEVER, SECOND
 from monitor.engine.aggregates import Aggregates
-from monitor.metrics import evaluate, evaluate_slices, views
+from monitor.metrics import compare, evaluate, evaluate_slices, views
 from monitor.metrics.custom import CustomMetrics
 
 
@@ -22,6 +22,7 @@ class Reporting:
         self._dropped = DroppedEvents()
         self.custom = CustomMetrics(model)
         self._custom_samples: list[Sample] = []
+        self._compared: list[Sample] = []
         self._sliced: Sequence[Sample] = ()
 
     def evaluate_alerts(
@@ -37,15 +38,20 @@ class Reporting:
     def snapshot(
         self, aggregates: Aggregates, watermark: int, thorough: bool = True
     ) -> ModelSnapshot:
-        """Unless `thorough`, slices and users' own metrics are those of the last one that was."""
+        """Unless `thorough`, slices, comparisons and users' own metrics stay as they were."""
         model = self._model
         if thorough:
             sliced = evaluate_slices(model, aggregates.stats, watermark)
             sliced = [*sliced, *(self.evaluator.slice_samples(sliced) if self.evaluator else ())]
             if sliced != self._sliced:  # the exporter renders them again only when they are new
                 self._sliced = sliced
+            self._compared = compare(aggregates.stats).samples
             self._custom_samples = self.custom.evaluate(aggregates.newest)
-        measured = [*evaluate(model, aggregates.stats, watermark), *self._custom_samples]
+        measured = [
+            *evaluate(model, aggregates.stats, watermark),
+            *self._compared,
+            *self._custom_samples,
+        ]
         blind = self.evaluator.why_not_judged() if self.evaluator else "alerts_off"
         samples = [
             *measured,

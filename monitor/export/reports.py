@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TextIO
 
-from monitor.catalogue.entry import SCOPE_LABELS
 from monitor.core.snapshot import ModelSnapshot, Sample
 from monitor.core.times import SECOND
 from monitor.export.incidents import write_incidents
@@ -15,7 +14,7 @@ from monitor.export.text import inert_cell
 
 FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html", "incidents")
 
-_CSV_LABELS = ("model", *SCOPE_LABELS)
+_CSV_LABELS = ("model", "window", "version", "segment", "slice")
 
 
 class Report(Protocol):

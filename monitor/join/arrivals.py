@@ -9,14 +9,16 @@ from monitor.core.columns import Array, Columns, select
 from monitor.core.events import FEEDBACK, PREDICTIONS, without_id
 from monitor.core.times import FOREVER
 from monitor.join.admission import Admitted, admit
+from monitor.join.ages import Age
 from monitor.join.buffer import HeldRows, Near
 from monitor.join.changes import ChangeWriter, Pairing
 from monitor.join.codes import without_features
-from monitor.join.deadlines import settle
+from monitor.join.deadlines import settle, settle_age
 from monitor.join.feedback import FeedbackBuffer, wait_of
 from monitor.join.join_state import JoinState
 from monitor.join.matching import Groups, Matches, group, meet
 from monitor.join.run import MATCHED
+from monitor.join.shared import Couples, SharedPairs
 
 
 class Admission(NamedTuple):
@@ -30,7 +32,10 @@ class Arrivals:
     Where an event changes a wait that has ended, that wait is taken back and counted again.
     """
 
-    def __init__(self, model: ModelConfig, held: JoinState, write: ChangeWriter) -> None:
+    def __init__(
+        self, model: ModelConfig, held: JoinState, write: ChangeWriter, shared: SharedPairs
+    ) -> None:
+        self._shared = shared
         self._held = held
         self._write = write
         self._count = held.ledger.count
@@ -50,7 +55,10 @@ class Arrivals:
 
         groups = group(packed["id"])
         span = self._wait if self._only_first else 0
+        self._shared.recount(self._shared.couples(groups, packed["time"]), -1)
         new = admit(self._held.predictions, packed, groups, self._limit, self._wait, span)
+        if new.before or len(groups.distinct) < len(rows):
+            self._shared.notice(new.before + new.added)
         refused = new.crowded & (not self._only_first)
         duplicates = len(rows) - new.original.sum() - refused.sum() + len(new.displaced)
         self._count(PREDICTIONS, "duplicate", duplicates)
@@ -65,6 +73,10 @@ class Arrivals:
             if oldest <= answers.ended:
                 self._settle(answers, answers.correctable(new.displaced), -1)
                 self._settle(answers, answers.correctable(accepted), 1)
+        for age in (age for age in self._held.ages if oldest <= age.ended):
+            for some, sign in ((new.displaced, -1), (accepted, 1)):
+                settle_age(age, some.where(age.correctable(some.times)), self._write, sign)
+        self._shared.recount(self._shared.couples(groups, packed["time"]), 1)
         accepts[rows[~new.original]] = False
         return Admission(accepts, rows[refused])
 
@@ -88,6 +100,10 @@ class Arrivals:
             reach = near._replace(wait=max(answers.wait, min(2 * (span or 0), FOREVER)))
             reopened = reopened.where(_meet(reopened, reach).answered)
             self._settle(answers, reopened, -1)
+        labels = answers is self._held.feedback
+        aged = [(age, _overtaken(age, predictions, near)) for age in self._held.ages if labels]
+        couples = self._shared.couples(groups, packed["time"]) if labels else None
+        self._recount(aged, couples, -1)
         new = admit(answers.events, packed, groups, self._limit, answers.wait, span)
         self._count_answers(answers, new, times.min() <= answers.ended)
 
@@ -110,6 +126,7 @@ class Arrivals:
             first = met.answered & ~answers.meet(predictions, new.before).answered
             self._write.early(Pairing(predictions, everything, met, first))
         self._settle(answers, reopened, 1)
+        self._recount(aged, couples, 1)
         accepts[rows[~new.original]] = False
         return Admission(accepts, rows[new.crowded])
 
@@ -146,6 +163,13 @@ class Arrivals:
     def _settle(self, answers: FeedbackBuffer, predictions: HeldRows, sign: int) -> None:
         settle(self._held, answers, predictions, self._write, sign)
 
+    def _recount(
+        self, aged: list[tuple[Age, HeldRows]], couples: Couples | None, sign: int
+    ) -> None:
+        for age, predictions in aged:
+            settle_age(age, predictions, self._write, sign)
+        self._shared.recount(couples, sign)
+
     def _accept_originals(self, packed: Columns, groups: Groups, new: Admitted) -> None:
         unseen = new.original
         if new.displaced:
@@ -173,6 +197,14 @@ class Arrivals:
         first_use.mark(MATCHED)
         self._count(answers.name, "matched", len(first_use))
         self._count(answers.name, "expired", -(first_use.times <= answers.ended).sum())
+
+
+def _overtaken(age: Age, predictions: HeldRows, labels: Near) -> HeldRows:
+    """Those that were counted at this age, before a label from within it was read."""
+    if counted := predictions.where(age.correctable(predictions.times)):
+        middles, reach = age.span(counted.times)
+        return counted.where(meet(counted.owners, middles, *labels[:2], reach).answered)
+    return counted
 
 
 def _meet(predictions: HeldRows, events: Near) -> Matches:

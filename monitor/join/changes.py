@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, Columns, Lists, run_bounds, select
-from monitor.core.events import AHEAD, EARLY, PAIRS, PREDICTIONS, ROW, WAITS, Changes
+from monitor.core.buckets import RIVAL
+from monitor.core.columns import Array, Categories, Columns, Lists, run_bounds, select
+from monitor.core.events import AHEAD, EARLY, PAIRS, PREDICTIONS, ROW, VERSION, WAITS, Changes
 from monitor.core.times import SECOND
+from monitor.join.ages import Age
 from monitor.join.buffer import HeldRows
 from monitor.join.classes import SCORED
 from monitor.join.codes import Packer, without_features
@@ -31,6 +33,15 @@ class Pairing(NamedTuple):
     keep: Array
 
 
+class Labelled(NamedTuple):
+    """Some `rows` of a batch of predictions, as pairs."""
+
+    rows: slice
+    columns: Columns
+    counted: Array  # which of them are pairs
+    times: Array  # when each counts
+
+
 class ChangeWriter:
     def __init__(self, model: ModelConfig, packer: Packer, sink: Sink) -> None:
         self._model = model
@@ -47,12 +58,7 @@ class ChangeWriter:
 
     def own_pairs(self, packed: Columns, sign: int) -> int:
         """Count predictions that carry their own label, and tell how many do."""
-        times = packed["time"]
-        columns = without_features(packed)
-        labelled: Array = packed.get("labelled", np.ones(len(times), np.bool_))
-        if self._model.default_label is not None:
-            columns["label"] = self._or_default(packed.get("label"), labelled)
-            labelled = labelled | packed.get("defaultable", True)
+        columns, labelled = self._own_labels(without_features(packed))
         if not labelled.all():
             columns = select(columns, labelled)
         self._pairs(columns["time"], columns, sign)
@@ -73,31 +79,68 @@ class ChangeWriter:
             self._emit(EARLY, times, {n: c for n, c in columns.items() if n not in _FLAGS}, signs)
 
     def settled_pairs(
-        self, due: HeldRows, feedback: FeedbackBuffer, ends: Array, sign: int
+        self,
+        due: HeldRows,
+        feedback: FeedbackBuffer,
+        ends: Array,
+        sign: int,
+        age: Age | None = None,
     ) -> Array:
         """Count ended waits, with the default where no feedback came. Returns which count."""
-        counted = np.empty(len(due), np.bool_)
-        for rows, columns, counts in self.labelled(due, feedback):
+        counted, kind = np.empty(len(due), np.bool_), age.kind.name if age else PAIRS
+        for rows, columns, counts, _ in self.labelled(due, feedback, age):
             counted[rows] = counts
             kept = slice(None) if counts.all() else counts
-            self._pairs(ends[rows][kept], select(columns, kept), sign)
+            self._pairs(ends[rows][kept], select(columns, kept), sign, kind)
         return counted
 
     def labelled(
-        self, predictions: HeldRows, feedback: FeedbackBuffer
-    ) -> Iterator[tuple[slice, Columns, Array]]:
-        """Pairs as the held feedback makes them, in pieces: rows, columns and which rows count."""
-        counted = feedback.complete_for(predictions.times)
+        self, predictions: HeldRows, feedback: FeedbackBuffer, age: Age | None = None
+    ) -> Iterator[Labelled]:
+        """Pairs as the held feedback makes them, or the part of it that came by `age`."""
+        times = predictions.times
+        counted = feedback.complete_for(times)
         columns = predictions.columns(self.prediction_columns - {AHEAD})
         predictions, labels = feedback.events_for(predictions)
+        middles, reach = age.span(times) if age else (times, feedback.wait)
+        ours, ends = (predictions.owners, middles), times + (age or feedback).horizon
         if self._spec.gathered:
-            for rows, lists in _gathered(predictions, labels, feedback.wait, self._spec.gathered):
-                yield rows, select(columns, rows) | lists, counted[rows]
+            shared = predictions.may_share_ids
+            for rows, lists in _gathered(*ours, shared, labels, reach, self._spec.gathered):
+                yield Labelled(rows, select(columns, rows) | lists, counted[rows], ends[rows])
             return
-        met = feedback.meet(predictions, labels)
-        given = self._latest_labels(predictions.times, labels, met.latest) if labels else None
-        columns["label"] = self._or_default(given, met.answered)
-        yield slice(None), columns, counted & (met.answered | columns.get("defaultable", True))
+        met = meet(*ours, labels.owners, labels.times, reach)
+        given = self._latest_labels(times, labels, met.latest) if labels else None
+        if self._model.default_label is None:
+            ends = ends if age else np.maximum(times, met.first_times)
+            yield Labelled(slice(None), columns | _label(given), met.answered, ends)
+        else:
+            counted &= met.answered | columns.get("defaultable", True)
+            given = self._or_default(given, met.answered)
+            yield Labelled(slice(None), columns | _label(given), counted, ends)
+
+    def standing(
+        self, predictions: HeldRows, feedback: FeedbackBuffer | None, age: Age | None
+    ) -> tuple[Columns, Array, Array]:
+        """Held predictions as pairs: their columns, which of them are pairs, and from when."""
+        if feedback is None:
+            columns = predictions.columns(self.prediction_columns - {AHEAD})
+            return *self._own_labels(columns), predictions.times
+        _, pieces, counted, times = zip(*self.labelled(predictions, feedback, age), strict=True)
+        whole = stack_filled([(len(piece["time"]), piece) for piece in pieces])
+        return whole, np.concatenate(counted), np.concatenate(times)
+
+    def shared(self, kind: str, times: Array, packed: Columns, sign: int) -> None:
+        """Each row of the first half is for the same id as its like in the second."""
+        columns = self._packer.unpack(
+            {n: c for n, c in packed.items() if n not in _FLAGS}, len(times)
+        )
+        versions = columns[VERSION]
+        rivals = Categories(np.roll(versions.codes, len(times) // 2), versions.names)
+        columns |= {RIVAL: rivals, "predicted_at": packed["time"]}
+        changes = Changes(times, np.full(len(times), sign, np.int8), columns)
+        named = (versions.codes > 0) & (rivals.codes > 0)  # a retired version has no name
+        self._sink(kind, changes if named.all() else changes[named])
 
     def waits(self, due: HeldRows, labelled: Array, ends: Array, sign: int) -> None:
         self._emit(WAITS, ends, self._groups(due) | {"labelled": labelled}, sign)
@@ -128,6 +171,14 @@ class ChangeWriter:
             "sign": np.full(len(times), sign, np.int8),
         }
 
+    def _own_labels(self, columns: dict[str, Any]) -> tuple[Columns, Array]:
+        """With defaults filled in, and which rows have a label."""
+        labelled: Array = columns.get("labelled", np.ones(len(columns["time"]), np.bool_))
+        if self._model.default_label is not None:
+            columns["label"] = self._or_default(columns.get("label"), labelled)
+            labelled = labelled | columns.get("defaultable", True)
+        return columns, labelled
+
     def _groups(self, predictions: HeldRows) -> dict[str, Any]:
         return predictions.columns(self._packer.group_columns) | {"time": predictions.times}
 
@@ -145,9 +196,9 @@ class ChangeWriter:
             filled = np.full(len(given), default, np.int8 if isinstance(default, int) else float)
         return filled if labels is None else np.where(given, labels, filled)
 
-    def _pairs(self, times: Array, packed: Columns, sign: int | Array) -> None:
+    def _pairs(self, times: Array, packed: Columns, sign: int | Array, kind: str = PAIRS) -> None:
         columns = {n: c for n, c in packed.items() if n not in _FLAGS}
-        self._emit(PAIRS, times, columns, sign)
+        self._emit(kind, times, columns, sign)
 
     def _emit(self, kind: str, times: Array, packed: Columns, sign: int | Array) -> None:
         if len(times):
@@ -155,17 +206,26 @@ class ChangeWriter:
             self._sink(kind, Changes(times, np.full(len(times), sign, np.int8), columns))
 
 
+def _label(labels: Array | None) -> dict[str, Any]:
+    return {} if labels is None else {"label": labels}
+
+
 def _gathered(
-    predictions: HeldRows, labels: HeldRows, wait: int, names: Mapping[str, type]
+    owners: Array,
+    times: Array,
+    shared: bool,
+    labels: HeldRows,
+    wait: int,
+    names: Mapping[str, type],
 ) -> Iterator[tuple[slice, dict[str, Lists]]]:
     """For each prediction, the items of all its feedback end to end.
 
-    Where many share an id, that is the square of the input, so they come a few rows at a time.
+    Where ids are `shared`, that is the square of the input, so they come a few rows at a time.
     """
-    owners, times, theirs = predictions.owners, predictions.times, (labels.owners, labels.times)
+    theirs = labels.owners, labels.times
     held = labels.columns(names)
     bounds = [0, len(owners)]
-    if held and predictions.may_share_ids:
+    if held and shared:
         items = meet(owners, times, *theirs, wait, next(iter(held.values())).lengths + 1.0).totals
         bounds = run_bounds(items.cumsum() // _ITEMS_AT_ONCE).tolist()
     for rows in map(slice, bounds, bounds[1:]):

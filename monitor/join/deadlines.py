@@ -1,24 +1,45 @@
-"""What happens when waits end."""
+"""What happens when waits end, and when predictions reach a label age."""
 
 import numpy as np
 
 from monitor.core.events import PREDICTIONS
+from monitor.join.ages import Age
 from monitor.join.buffer import HeldRows
 from monitor.join.changes import ChangeWriter
 from monitor.join.feedback import FeedbackBuffer
 from monitor.join.join_state import JoinState
 from monitor.join.run import MATCHED
+from monitor.join.shared import SharedPairs
 
 
-def end_waits(held: JoinState, answers: FeedbackBuffer, until: int, write: ChangeWriter) -> None:
+def end_waits(
+    held: JoinState, answers: FeedbackBuffer, until: int, write: ChangeWriter, shared: SharedPairs
+) -> None:
     """End the waits for one stream, of all events up to the time `until`."""
     if until <= answers.ended:
         return
     for due in held.predictions.between(answers.ended, until):
         settle(held, answers, due, write, 1)
+        if answers is held.feedback and not held.immediate:
+            shared.fall_due(due, None)
     for rows in answers.events.between(answers.ended, until):
         held.ledger.count(answers.name, "expired", (rows.flags == 0).sum())
     answers.ended = until
+
+
+def reach_age(held: JoinState, age: Age, write: ChangeWriter, shared: SharedPairs) -> None:
+    """Count the predictions that the watermark has brought to this label age."""
+    if (until := held.watermark - age.horizon) <= age.ended:
+        return
+    for due in held.predictions.between(age.ended, until):
+        settle_age(age, due, write, 1)
+        shared.fall_due(due, age)
+    age.ended = until
+
+
+def settle_age(age: Age, due: HeldRows, write: ChangeWriter, sign: int) -> None:
+    if due:
+        write.settled_pairs(due, age.feedback, due.times + age.horizon, sign, age)
 
 
 def settle(

@@ -13,11 +13,12 @@ from monitor.core.times import FOREVER, format_instant
 from monitor.join.arrivals import Arrivals
 from monitor.join.changes import ChangeWriter, Sink
 from monitor.join.codes import Packer
-from monitor.join.deadlines import end_waits
+from monitor.join.deadlines import end_waits, reach_age
 from monitor.join.feedback import SETTINGS
 from monitor.join.join_state import JoinState
 from monitor.join.retention import drop_old
 from monitor.join.run import ROWS_AT_ONCE
+from monitor.join.shared import SharedPairs
 from monitor.join.too_late import TooLate
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,8 @@ class Join:
         self._name = model.name
         self.packer = Packer(model, retire)
         self._write = ChangeWriter(model, self.packer, sink)
-        self._arrivals = Arrivals(model, self.held, self._write)
+        self._shared = SharedPairs(model, self.held, self._write)
+        self._arrivals = Arrivals(model, self.held, self._write, self._shared)
         self._too_late = {
             stream: TooLate(model, stream, answers)
             for stream in (PREDICTIONS, *self.held.answers)
@@ -74,15 +76,17 @@ class Join:
         held.watermark = watermark
         for watch in self._too_late.values():
             watch.review(watermark)
+        for age in held.ages:
+            reach_age(held, age, self._write, self._shared)
         for answers in held.answers.values():
-            end_waits(held, answers, watermark - answers.horizon, self._write)
+            end_waits(held, answers, watermark - answers.horizon, self._write, self._shared)
         drop_old(held, keep)
 
     def finish(self, complete: bool) -> None:
         """End the unlimited waits now, or if `complete` all. Whatever comes afterwards is late."""
         for answers in self.held.answers.values():
             if complete or answers.wait >= FOREVER:
-                end_waits(self.held, answers, FOREVER, self._write)
+                end_waits(self.held, answers, FOREVER, self._write, self._shared)
                 answers.make_final(FOREVER, SETTINGS)
 
     def lose_history(self, stream: str, until: int) -> None:

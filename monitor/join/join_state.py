@@ -3,10 +3,12 @@
 import numpy as np
 
 from monitor.config import ModelConfig
+from monitor.config.kinds import pair_kinds
 from monitor.core.columns import Array
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.parts import Part, Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, NEVER
+from monitor.join.ages import Age
 from monitor.join.buffer import EventBuffer
 from monitor.join.feedback import NOT_ENDED, SETTINGS, FeedbackBuffer, wait_of
 from monitor.join.ledger import Ledger
@@ -28,6 +30,12 @@ class JoinState:
         self.ledger = Ledger([PREDICTIONS, *self.answers])
         longest = max(self.answers.values(), key=lambda answers: answers.horizon, default=None)
         self.feedback = self.answers.get(FEEDBACK)
+        self.ages = [
+            Age(kind, kind.age.length, self.feedback)
+            for kind in pair_kinds(model)
+            if kind.age and kind.age.length and self.feedback
+        ]
+        self.shared_until = NEVER - 1  # the newest prediction of an id that two versions have
         # The stream that decides whether a prediction waits, expires or is late.
         self.awaited = self.feedback or longest
         # The feedback, when it makes a pair on arrival and not at the end of the wait.
@@ -67,7 +75,9 @@ class JoinState:
 
     def parts(self) -> Parts:
         awaited = self.awaited and self.awaited.name
-        parts = {"about": Part(None, {"clock": self.watermark, "awaited": awaited}.copy)}
+        about = {"clock": self.watermark, "awaited": awaited, "shared_until": self.shared_until}
+        parts = {"about": Part(None, about.copy)}
+        parts |= {f"ages/{age.length}": Part(None, dict(age.record()).copy) for age in self.ages}
         for name, buffer in self._buffers().items():
             record = {"waiting": self.ledger.waiting[name], **self.ledger.activity[name].record()}
             if answers := self.answers.get(name):
@@ -80,6 +90,10 @@ class JoinState:
 
     def restore(self, saved: SavedParts) -> None:
         self.watermark = saved["about"].record["clock"]
+        self.shared_until = saved["about"].record["shared_until"]
+        for age in self.ages:
+            stored = saved.get(f"ages/{age.length}")
+            age.restore(stored.record if stored else None, self.watermark)
         for name, buffer in self._buffers().items():
             buffer.restore(unnest(f"streams/{name}/runs", saved))
             if replayed := saved.get(f"streams/{name}/replayed"):

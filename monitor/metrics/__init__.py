@@ -2,5 +2,6 @@
 
 from monitor.metrics.gauges import evaluate, evaluate_slices
 from monitor.metrics.plots import views
+from monitor.metrics.versions.comparison import compare
 
-__all__ = ["evaluate", "evaluate_slices", "views"]
+__all__ = ["compare", "evaluate", "evaluate_slices", "views"]

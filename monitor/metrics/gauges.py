@@ -1,28 +1,33 @@
 """From a model's statistics to labelled samples."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from monitor.catalogue import CATALOGUE
 from monitor.config import ModelConfig
+from monitor.config.kinds import Kind, exported_kinds
 from monitor.core.columns import Array
-from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS
+from monitor.core.events import PAIRS, PREDICTIONS
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, HOUR
-from monitor.metrics import common, intervals, outcomes, ratings
+from monitor.metrics import outcomes, ratings
+from monitor.metrics.labels.delays import Delays
 from monitor.metrics.metric import Measured
-from monitor.metrics.pooling import headlines, pooled, pooled_row
+from monitor.metrics.pooling import headlines, pooled
+from monitor.metrics.samples import to_samples
+from monitor.metrics.uncertainty import widened
+from monitor.metrics.windows import Windows
 from monitor.stats import ModelStats
-from monitor.stats.accumulators import COUNT
 from monitor.stats.kind import HISTORY
-from monitor.stats.plan import BY_HOUR, BY_TIME, SLICES, VERSIONS
+from monitor.stats.plan import BY_COHORT, BY_HOUR, SLICES, VERSIONS
 from monitor.stats.summary import Summary
 from monitor.stats.tables import UNPOOLED
 from monitor.stats.timeline import gather
-from monitor.stats.totals import Periods, Totals
+from monitor.stats.totals import Periods
 
 _ZERO_WHEN_EMPTY = ("model_samples", "model_predictions")
 _POOLED_ONLY = ("monitor_label_delay_seconds",)
@@ -55,12 +60,21 @@ def evaluate_slices(model: ModelConfig, stats: ModelStats, watermark: int) -> li
 
 def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str) -> list[Sample]:
     stats.advance(watermark)
+    stats.catch_up()
     samples: list[Sample] = []
-    for kind in (PAIRS, PREDICTIONS, WAITS, *model.outcome_names):
-        if windows := stats.of_kind(kind).windows(stats.windows, groups, stats.now):
-            work = partial(_samples, model, stats, kind, groups, windows)
-            samples += _reuse(stats, (kind, groups), [model, *windows], work)
+    for kind in exported_kinds(model):
+        if summaries := stats.of_kind(kind.name).windows(stats.windows, groups, stats.now):
+            work = partial(_samples, stats, kind, groups, summaries)
+            inputs = [model, *summaries, *_behind_delays(stats, kind, groups)]
+            samples += _reuse(stats, (kind.name, groups), inputs, work)
     return samples
+
+
+def _behind_delays(stats: ModelStats, kind: Kind, groups: str) -> list[object]:
+    """Labels also become less complete as predictions come."""
+    if groups == SLICES or kind.name != PAIRS or not Delays.matter(stats):
+        return []
+    return [*stats.of_kind(PREDICTIONS).blocks(BY_COHORT, stats.now)]
 
 
 def _reuse(
@@ -75,97 +89,32 @@ def _reuse(
 
 
 def _samples(
-    model: ModelConfig, stats: ModelStats, kind: str, groups: str, windows: Sequence[Summary]
+    stats: ModelStats, kind: Kind, groups: str, summaries: Sequence[Summary]
 ) -> list[Sample]:
-    sliced = groups == SLICES
-    names, members = _rows(model, stats, sliced)
-    if not names:
+    model, sliced = stats.model, groups == SLICES
+    windows = Windows(stats, kind, groups, summaries)
+    if not windows.names:
         return []
-    kept = stats.of_kind(kind)
-    starts = [kept.start_of(window, stats.now) for window in stats.windows]
-    began = kept.began(f"{BY_TIME}.{groups}")
-    periods = Periods(windows, starts, began)
-    totals = Totals(model, stats.vocabulary, periods, members, len(names), names)
-    own = {"outcome": kind} if kind in model.outcome_names else {}
-    labels = [
-        {"model": model.name, "window": window.label, **name, **own}
-        for window in stats.windows
-        for name in names
-    ]
-    counts = common.count(totals.of(COUNT))
-    is_pooled = np.tile([not name for name in names], len(windows))
-    rows, against = _comparisons(model, names, counts.reshape(len(windows), -1))
-    compared = [
-        {**labels[row], "against": labels[other]["version"]}
-        for row, other in zip(rows.tolist(), against.tolist(), strict=True)
-    ]
     wanted = partial(model.metrics.exports, sliced=sliced)
+    metrics = model.spec.metrics(kind.base)
+    metrics = [m for m in metrics if not sliced or model.metrics.exports_any(m.name, sliced=True)]
+    with_ends = [
+        metric
+        for metric in metrics
+        if CATALOGUE[metric.name].headline
+        and (wanted(f"{metric.name}_lower") or wanted(f"{metric.name}_upper"))
+    ]
+    found = {metric.name: metric.compute(windows.totals) for metric in metrics}
+    is_pooled = np.tile([not name for name in windows.names], len(summaries))
     samples: list[Sample] = []
-    for metric in model.spec.metrics(kind):
-        if sliced and not model.metrics.exports_any(metric.name, sliced=True):
-            continue
-        name, values, shown = metric.name, metric.compute(totals), counts > 0
+    for name, values in widened(stats, kind, windows, with_ends, found).items():
+        shown = windows.counts.ravel() > 0
         if name in _ZERO_WHEN_EMPTY:
             shown |= is_pooled
         elif name in _POOLED_ONLY:
-            shown &= is_pooled
-        samples += _label(name, values, labels, shown, wanted)
-        if compared and values.lower is not None:
-            gaps = intervals.difference(values, rows, against)
-            samples += _label(f"{name}_difference", gaps, compared, counts[rows] > 0, wanted)
+            shown &= is_pooled & (kind.age is None)
+        samples += to_samples(name, values, windows.labels, shown, wanted)
     return samples
-
-
-def _rows(
-    model: ModelConfig, stats: ModelStats, sliced: bool
-) -> tuple[list[dict[str, str]], list[Array]]:
-    """The labels of each row of a window, and which groups count in which rows."""
-    groups = stats.vocabulary.groups
-    names: list[dict[str, str]] = [] if sliced else [{}]
-    own = np.full(len(groups.names), -1)
-    for (column, name), number in sorted(groups.numbers.items()):
-        if sliced and column != VERSION:
-            own[number] = len(names)
-            names.append({"segment": column.removeprefix(SEGMENT), **_named("slice", name)})
-        elif not sliced and column == VERSION and name:
-            own[number] = len(names)
-            names.append({"version": name})
-    return names, [own] if sliced else [own, pooled_row(model, stats.vocabulary)]
-
-
-def _named(label: str, value: str) -> dict[str, str]:
-    return {label: value} if value else {}
-
-
-def _comparisons(
-    model: ModelConfig, names: Sequence[Mapping[str, str]], counts: Array
-) -> tuple[Array, Array]:
-    """The rows of versions, and for each the row of its window's busiest served version."""
-    versions = np.array(["version" in name for name in names])
-    served = counts * (versions & [name.get("version") not in model.shadow for name in names])
-    busiest = served.argmax(axis=1)
-    others = versions & (counts > 0) & (np.arange(len(names)) != busiest[:, None])
-    windows, columns = (others & (served.max(axis=1, keepdims=True) > 0)).nonzero()
-    return windows * len(names) + columns, windows * len(names) + busiest[windows]
-
-
-def _label(
-    name: str,
-    values: Measured,
-    labels: Sequence[Mapping[str, str]],
-    shown: Array,
-    wanted: Callable[[str], bool],
-) -> Iterator[Sample]:
-    more = [{key: text for key, text in own.items() if text} for own in values.labels]
-    for end, matrix in zip(("", "_lower", "_upper"), values[:3], strict=True):
-        if matrix is not None and wanted(full_name := name + end):
-            rows, columns = (np.isfinite(matrix) & shown[:, None]).nonzero()
-            found = zip(
-                rows.tolist(), columns.tolist(), matrix[rows, columns].tolist(), strict=True
-            )
-            for row, column, value in found:
-                own = more[column]
-                yield Sample(full_name, {**labels[row], **own} if own else labels[row], value)
 
 
 def _correlations(model: ModelConfig, stats: ModelStats) -> list[Sample]:

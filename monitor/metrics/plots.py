@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config import ModelConfig
+from monitor.config.model import ALL
 from monitor.core.columns import Array
 from monitor.core.events import PAIRS
 from monitor.core.times import NEVER, SECOND
 from monitor.core.views import Trend, Views
+from monitor.metrics.labels.vintages import vintages
 from monitor.metrics.pooling import headlines, pooled
 from monitor.stats import ModelStats
 from monitor.stats.grid import DROPPED, PANES_PER_WINDOW
@@ -59,6 +61,8 @@ def views(model: ModelConfig, stats: ModelStats, watermark: int) -> Callable[[],
         else:
             spans.append(_Span([], began, NEVER, None))
 
+    by_day = vintages(stats)
+
     @cache
     def draw() -> Views:
         drawn = {}
@@ -67,6 +71,7 @@ def views(model: ModelConfig, stats: ModelStats, watermark: int) -> Callable[[],
             with np.errstate(all="ignore"):
                 trends = _trends(model, vocabulary, span, now)
                 drawn[window.label] = replace(model.spec.views(totals), trends=trends)
+        drawn[ALL.label] = replace(drawn[ALL.label], vintages=by_day())
         return drawn
 
     return draw

@@ -6,10 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, factorize
-from monitor.core.times import NEVER
+from monitor.core.times import DAY, HOUR, MINUTE, NEVER
 
 PANES_PER_WINDOW = 30
 DROPPED = NEVER - 1
+VINTAGE_REACH = 120 * DAY
+# Up to each age, predictions are in panes of this size.
+_COHORT_TIERS = (
+    *((3650 * DAY, 128 * DAY), (365 * DAY, 16 * DAY), (VINTAGE_REACH, DAY), (4 * DAY, 4 * HOUR)),
+    *((DAY, HOUR), (8 * HOUR, 20 * MINUTE), (2 * HOUR, 5 * MINUTE), (30 * MINUTE, MINUTE)),
+)
 
 
 class Grid(NamedTuple):
@@ -46,3 +52,9 @@ def window_grid(lengths: Iterable[int], now: int) -> Grid:
         sizes.append(size)
         edges.append(max((now - length) // size * size, NEVER + 1))
     return Grid(tuple(reversed(edges)), tuple(reversed(sizes[1:])))
+
+
+def cohort_grid(now: int) -> Grid:
+    """For prediction times: fine enough for a canary of a few minutes, whatever the windows."""
+    edges = (max((now - age) // size * size, NEVER + 1) for age, size in _COHORT_TIERS)
+    return Grid(tuple(edges), tuple(size for _, size in _COHORT_TIERS))

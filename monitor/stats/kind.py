@@ -8,17 +8,23 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from monitor.config import ModelConfig, Window
+from monitor.config.kinds import Kind
+from monitor.core.buckets import UNIT
 from monitor.core.columns import Array, Categories, factorize
-from monitor.core.events import PAIRS, VERSION, Changes
+from monitor.core.events import PAIRS, SEGMENT, VERSION, Changes
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
 from monitor.stats.accumulators import COUNT, ChangeBatch
-from monitor.stats.grid import DROPPED, Grid, window_grid
+from monitor.stats.circumstances import CIRCUMSTANCES
+from monitor.stats.grid import DROPPED, Grid, cohort_grid, window_grid
 from monitor.stats.history import BY_AGE, AgingTimeline, history_grid
 from monitor.stats.plan import (
+    BY_COHORT,
     BY_COUNT,
     BY_HOUR,
     BY_TIME,
+    EVER,
+    UNITS,
     VERSIONS,
     ConfigEpoch,
     Plan,
@@ -30,6 +36,7 @@ from monitor.stats.summary import SUMS, Summary, pack, unpack
 from monitor.stats.sums import cells_and_terms
 from monitor.stats.tables import Resolution
 from monitor.stats.timeline import Block, Timeline
+from monitor.stats.units import buckets_of
 from monitor.stats.updates import Update, summarise
 from monitor.stats.vocabulary import Group, Vocabulary
 
@@ -48,14 +55,15 @@ _Prepared = dict[str, list[tuple[list[str], Update]]]  # by accumulator
 
 
 class KindStats:
-    def __init__(self, model: ModelConfig, kind: str, vocabulary: Vocabulary) -> None:
+    def __init__(self, model: ModelConfig, kind: Kind, vocabulary: Vocabulary) -> None:
         self._model, self._vocabulary = model, vocabulary
-        needed = (COUNT, *(own for metric in model.spec.metrics(kind) for own in metric.needs))
+        needed = (COUNT, *(own for m in model.spec.metrics(kind.base) for own in m.needs))
         self.accumulators = {accumulator.name: accumulator for accumulator in needed}
-        self._plan = plan_for(model, kind)
-        self._timelines = {n: Timeline(partial(self._resolution, n)) for n in self._plan.tracks}
-        self._tracks = dict(self._plan.tracks)
-        if kind == PAIRS and self._plan.lengths:
+        self._known = self.accumulators | {own.name: own for own in CIRCUMSTANCES}
+        self.plan = plan_for(model, kind)
+        self._timelines = {n: Timeline(partial(self._resolution, n)) for n in self.plan.tracks}
+        self._tracks = dict(self.plan.tracks)
+        if kind.name == PAIRS and self.plan.lengths:
             # Last, so that a pass over the timelines settles it after the one that feeds it.
             past = self._timelines[_PAST] = Timeline(partial(self._resolution, _PAST))
             self._timelines[_PLOTTED] = AgingTimeline(partial(self._resolution, _PLOTTED), past)
@@ -70,13 +78,15 @@ class KindStats:
 
     def add(self, changes: Changes, now: int) -> None:
         """Count changes. The caller has already updated `newest`, and `now` with it."""
-        for part, plan, grids in by_epoch(changes, self._epochs, self._plan):
+        for part, plan, grids in by_epoch(changes, self._epochs, self.plan):
             times = part.times
             for grid in grids:
                 times = grid.place(times)
             prepared: _Prepared = {}
             batch = ChangeBatch(self._model, part, self._vocabulary.classes)
             self._record(BY_TIME, batch, times, plan, now, prepared)
+            self._record(BY_COHORT, batch, part.columns["predicted_at"], plan, now, prepared)
+            self._record(EVER, batch, times, plan, now, prepared)
             if self.newest == NEVER:
                 continue
             self._record(BY_HOUR, batch, part.columns["predicted_at"], plan, now, prepared)
@@ -115,7 +125,7 @@ class KindStats:
             self._settled(f"{BY_COUNT}.{VERSIONS}", now)
             return self._start_holding(window.pairs, 0)
         if window.length:
-            return self.grid(BY_TIME, now).edges[-1 - self._plan.lengths.index(window.length)]
+            return self.grid(BY_TIME, now).edges[-1 - self.plan.lengths.index(window.length)]
         return NEVER
 
     def began(self, track: str) -> dict[str, int]:
@@ -127,16 +137,22 @@ class KindStats:
             for name in self.accumulators.keys() - epoch.plan.tracks[track].accumulators
         }
 
-    def blocks(self, scale: str, now: int) -> list[Block]:
-        """The panes of a scale, by version."""
-        return self._settled(f"{scale}.{VERSIONS}", now).blocks.copy()
+    def kept_since(self, track: str) -> int:
+        """The time from which a track has every row."""
+        late = (epoch.until + 1 for epoch in self._epochs if track not in epoch.plan.tracks)
+        return max(late, default=NEVER)
+
+    def blocks(self, scale: str, now: int, groups: str = VERSIONS) -> list[Block]:
+        return self._settled(f"{scale}.{groups}", now).blocks.copy()
 
     def grid(self, scale: str, now: int) -> Grid:
         if scale == BY_COUNT:
             return Grid((self._floor,), (COUNT_PANE,), DROPPED)
+        if scale in (BY_COHORT, EVER):
+            return cohort_grid(now) if scale == BY_COHORT else Grid()
         if scale == BY_HOUR:
             return Grid((max((now - HISTORY) // HOUR * HOUR, NEVER + 1),), (HOUR,), DROPPED)
-        return (history_grid if scale == BY_AGE else window_grid)(self._plan.lengths, now)
+        return (history_grid if scale == BY_AGE else window_grid)(self.plan.lengths, now)
 
     def regroup(self, groups: Array, now: int) -> None:
         for name in self._timelines:
@@ -154,7 +170,7 @@ class KindStats:
             for name in self._timelines
             for block in self._settled(name, now).blocks
         }
-        epochs = [*self._epochs, ConfigEpoch(self.newest, self._plan, self.grid(BY_TIME, now))]
+        epochs = [*self._epochs, ConfigEpoch(self.newest, self.plan, self.grid(BY_TIME, now))]
         head = {"floor": self._floor, "epochs": [epoch.to_json() for epoch in epochs]}
         return {"head": Part(None, lambda: head), **parts}
 
@@ -162,7 +178,7 @@ class KindStats:
         """Merge in stored parts, leaving out the segments and accumulators no longer kept."""
         for head in (saved["head"].record for saved in others):
             *epochs, last = map(ConfigEpoch.from_json, head["epochs"])
-            if last.plan != self._plan and last.until > NEVER:
+            if last.plan != self.plan and last.until > NEVER:
                 epochs.append(last)
             self._epochs += [epoch for epoch in epochs if epoch not in self._epochs]
             self._floor, self.newest = max(self._floor, head["floor"]), max(self.newest, last.until)
@@ -198,7 +214,7 @@ class KindStats:
             slots, starts = self.grid(BY_AGE, now).panes(times) if old else panes
             for own in track.accumulators:
                 if own not in prepared:
-                    prepared[own] = self.accumulators[own].updates(batch)
+                    prepared[own] = self._known[own].updates(batch)
             updates = [update for own in track.accumulators for update in prepared[own]]
             for column in track.columns:
                 owners, keys = self._owners(batch.changes, slots, column, plan.shadow)
@@ -209,10 +225,10 @@ class KindStats:
         self, changes: Changes, slots: Array, column: str, shadow: list[str]
     ) -> tuple[Array, Array]:
         """A code for each change's pane and group, and each code's key."""
-        values: Categories = changes.columns[column]
+        values: Categories = buckets_of(changes) if column == UNIT else changes.columns[column]
         groups = self._vocabulary.groups.number_all(Group(column, name) for name in values.names)
         codes, width = values.codes, len(groups) + 1
-        if shadow and column != VERSION:
+        if shadow and column.startswith(SEGMENT):
             codes = np.where(_served(changes, shadow), codes, len(groups))
         owners, distinct = factorize(slots * width + codes)
         slots, groups = distinct // width, np.append(groups, -1)[distinct % width]
@@ -222,8 +238,8 @@ class KindStats:
         """The rows that a count window may need."""
         counted = changes.signs > 0
         needed = self._kept + len(changes) - np.count_nonzero(counted)
-        if self._plan.shadow:
-            counted &= _served(changes, self._plan.shadow)
+        if self.plan.shadow:
+            counted &= _served(changes, self.plan.shadow)
         times = changes.times if counted.all() else changes.times[counted]
         if len(times) >= needed:
             oldest = int(np.partition(times, -needed)[-needed])
@@ -250,7 +266,7 @@ class KindStats:
             field = self._vocabulary.fields.number(COUNT.field("rows"))
             table = table.take(np.flatnonzero(unpack(table.keys)[2] == field))
             slots, groups, _ = unpack(table.keys.repeat(table.lengths))
-            shadow = ~self._vocabulary.served(self._plan.shadow)[groups]
+            shadow = ~self._vocabulary.served(self.plan.shadow)[groups]
             np.add.at(counts, (shadow.astype(np.int64), slots), cells_and_terms(table.rows)[1])
         return counts[:, ::-1].cumsum(axis=1)
 
@@ -273,12 +289,17 @@ class KindStats:
         if spec.by_magnitude:
             return Resolution(256, by_magnitude=True)
         classes = 1 if spec.has_positive_class else len(self._vocabulary.classes.numbers)
+        if track.endswith(UNITS):  # a result comes from many of these, which evens out errors
+            return Resolution(32 if classes <= 2 else 16)
+        if track.startswith(BY_COHORT):
+            return Resolution(128 if classes <= _FEW_CLASSES else 32)
         by_version = track.endswith(VERSIONS)
         if by_version and classes <= _FEW_CLASSES and not track.startswith((BY_HOUR, BY_AGE)):
             return Resolution(_FULL_BINS)
         if classes > _FEW_CLASSES:  # only the mean over classes is shown, which evens out errors
             return Resolution(256 if by_version else 128)
-        histograms = max(classes, 1) * (1 if by_version else len(self._vocabulary.groups.names))
+        groups = sum(group.column != UNIT for group in self._vocabulary.groups.names)
+        histograms = max(classes, 1) * (1 if by_version else groups)
         return Resolution(min(max(100_000 // histograms, 256), 512))
 
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.config import ModelConfig, Window
+from monitor.config.kinds import all_kinds
 from monitor.config.model import ALL
+from monitor.core.buckets import UNIT
 from monitor.core.columns import MISSING, OTHER, size_of
 from monitor.core.events import (
     AHEAD,
     CLASSES,
-    PAIRS,
     PREDICTIONS,
     SEGMENT,
     VERSION,
-    WAITS,
     Changes,
     gather_changes,
 )
@@ -24,12 +24,13 @@ from monitor.core.times import FUTURE_LIMIT, NEVER
 from monitor.stats.accumulators import Accumulator
 from monitor.stats.kind import KindStats
 from monitor.stats.retired_classes import RetiredClasses
+from monitor.stats.units import Bucket
 from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 
 # Bytes summarised at once: enough to hide the cost of a call, and few enough to stay in cache.
 _CHUNK_BYTES = 1 << 23
 _WORTH_SUMMARISING, _MOST_QUEUED = _CHUNK_BYTES // 8, 64  # bytes, and batches
-_GROUPING = (AHEAD, VERSION, SEGMENT, "predicted_at")
+_GROUPING = (AHEAD, VERSION, SEGMENT, UNIT, "predicted_at")
 _UNNAMED = Group(VERSION, "")
 
 
@@ -40,8 +41,8 @@ class ModelStats:
         """With `queue`, small batches wait for more, which costs memory and saves time."""
         self.model, self._queue = model, queue
         self.vocabulary = Vocabulary(Numbering(), Numbering(), Numbering(model.spec.classes))
-        kinds = (PAIRS, PREDICTIONS, WAITS, *model.outcome_names)
-        self._kinds = {kind: KindStats(model, kind, self.vocabulary) for kind in kinds}
+        kinds = {kind.name: kind for kind in all_kinds(model)}
+        self._kinds = {name: KindStats(model, own, self.vocabulary) for name, own in kinds.items()}
         self._queued: dict[str, list[Changes]] = {kind: [] for kind in kinds}
         self._queued_size = dict.fromkeys(kinds, 0)
         self._watermark, self._untimed = NEVER, False
@@ -58,6 +59,10 @@ class ModelStats:
     def windows(self) -> list[Window]:
         """The windows to report. Changes with no time count only in `all`."""
         return [ALL] if self._untimed else self.model.all_windows
+
+    @property
+    def timed(self) -> bool:
+        return not self._untimed
 
     def add(self, kind: str, changes: Changes) -> None:
         if not len(changes):
@@ -91,6 +96,7 @@ class ModelStats:
                 self._retired[number] = groups.number(Group(column, OTHER))
             else:
                 self._retired[number] = -1 if name in self.model.shadow else groups.number(_UNNAMED)
+                self._retire_buckets(name, None if name in self.model.shadow else "")
 
     def of_kind(self, kind: str) -> KindStats:
         """The timelines of one kind of change, up to date and ready to read."""
@@ -107,6 +113,8 @@ class ModelStats:
         for group in list(groups.numbers):
             if group.column == column and group.name not in keep and group.name not in exempt:
                 self._retired[groups.numbers.pop(group)] = groups.number(Group(column, OTHER))
+                if column == VERSION:
+                    self._retire_buckets(group.name, OTHER)
         self._purge()
 
     def merge(self, other: "ModelStats") -> None:
@@ -146,6 +154,16 @@ class ModelStats:
             for chunk in range(chunks):
                 first, end = (len(changes) * index // chunks for index in (chunk, chunk + 1))
                 self._kinds[kind].add(changes if chunks == 1 else changes[first:end], self.now)
+
+    def _retire_buckets(self, version: str, heir: str | None) -> None:
+        """Its buckets of units pass to `heir`, if there is one. Its shared pairs are dropped."""
+        groups = self.vocabulary.groups
+        for group in [group for group in groups.numbers if group.column == UNIT]:
+            if version in (bucket := Bucket.named(group.name))[:2]:
+                number, into = groups.numbers.pop(group), -1
+                if heir is not None and not bucket.rival:
+                    into = groups.number(Group(UNIT, bucket._replace(version=heir).name))
+                self._retired[number] = into
 
     def _accumulators(self) -> list[Accumulator]:
         return [own for kept in self._kinds.values() for own in kept.accumulators.values()]

@@ -7,16 +7,22 @@ import numpy as np
 
 from monitor.catalogue import CATALOGUE
 from monitor.config import ModelConfig
-from monitor.core.events import PREDICTIONS, SEGMENT, VERSION, WAITS, Changes
+from monitor.config.kinds import Kind
+from monitor.core.buckets import UNIT
+from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Changes
 from monitor.stats.accumulators import COUNT
+from monitor.stats.circumstances import DELAYS, EARLIEST, PREDICTED_AT, SLICE_MIX
 from monitor.stats.grid import Grid
 
 # A track is one timeline, named SCALE.GROUPS: how time is cut into panes, and how rows are grouped.
 BY_TIME = "time"  # for time windows and `all`
 BY_COUNT = "count"  # the newest changes in fine panes, for count windows
 BY_HOUR = "hour"  # by the hour of the prediction, to set outcomes beside metrics
+BY_COHORT = "cohort"  # by the time of the prediction, in panes that grow with age
+EVER = "ever"  # one pane
 VERSIONS = "versions"
 SLICES = "slices"
+UNITS = "units"  # each version in buckets, for the jackknife
 
 
 class Track(NamedTuple):
@@ -44,23 +50,40 @@ class Plan(NamedTuple):
         return Plan(tracks, self.lengths, earlier.shadow)
 
 
-def plan_for(model: ModelConfig, kind: str) -> Plan:
-    """Versions keep every accumulator. Slices and hours keep those of the metrics they show."""
-    metrics = model.spec.metrics(kind)
+def plan_for(model: ModelConfig, kind: Kind) -> Plan:
+    """Versions keep every accumulator. Other tracks keep those of the metrics they show."""
+    metrics = model.spec.metrics(kind.base)
     sliced = [m for m in metrics if model.metrics.exports_any(m.name, sliced=True)]
     headline = [m for m in metrics if CATALOGUE[m.name].headline]
-    for_versions, for_slices, for_hours = (
+    for_versions, for_slices, for_headlines = (
         sorted({COUNT.name, *(needed.name for metric in chosen for needed in metric.needs)})
         for chosen in (metrics, sliced, headline)
     )
+    scales = (BY_TIME, BY_COUNT) if any(w.pairs for w in model.windows) else (BY_TIME,)
+    lengths = sorted({window.length for window in model.windows if window.length})
+    by_unit = Track([UNIT], sorted([*for_headlines, PREDICTED_AT.name]))
     tracks = {}
-    for scale in (BY_TIME, BY_COUNT) if any(w.pairs for w in model.windows) else (BY_TIME,):
+    if kind.shared:
+        if BY_COUNT in scales:  # where a count window starts
+            tracks[f"{BY_COUNT}.{VERSIONS}"] = Track([VERSION], [COUNT.name])
+        tracks |= {f"{scale}.{UNITS}": Track([UNIT], for_headlines) for scale in scales}
+        return Plan(tracks | {f"{BY_COHORT}.{UNITS}": by_unit}, lengths, sorted(model.shadow))
+    for scale in scales:
         tracks[f"{scale}.{VERSIONS}"] = Track([VERSION], for_versions)
         if model.segments and sliced:
             tracks[f"{scale}.{SLICES}"] = Track([SEGMENT + s for s in model.segments], for_slices)
-    if model.outcomes and kind not in (PREDICTIONS, WAITS):
-        tracks[f"{BY_HOUR}.{VERSIONS}"] = Track([VERSION], for_hours)
-    lengths = sorted({window.length for window in model.windows if window.length})
+    if kind.base != WAITS:
+        judged = kind.base != PREDICTIONS
+        for_cohorts = sorted([*by_unit.accumulators, *[SLICE_MIX.name] * judged])
+        tracks[f"{BY_COHORT}.{VERSIONS}"] = Track([VERSION], for_cohorts)
+        if model.unit and headline:
+            tracks[f"{BY_COHORT}.{UNITS}"] = by_unit
+        if model.outcomes and kind.name in (PAIRS, *model.outcome_names):
+            tracks[f"{BY_HOUR}.{VERSIONS}"] = Track([VERSION], for_headlines)
+        as_they_come = kind.name == PAIRS and bool(model.feedback) and not model.counts_silence
+        if kind.name in (PAIRS, PREDICTIONS):
+            for_ever = [DELAYS.name] * as_they_come + [EARLIEST.name]
+            tracks[f"{EVER}.{VERSIONS}"] = Track([VERSION], for_ever)
     return Plan(tracks, lengths, sorted(model.shadow))
 
 

@@ -34,7 +34,9 @@ def test_a_model_exports_just_what_the_catalogue_lists_for_its_task(task):
     # These need settings that this model lacks. The tests of each kind of model reach them.
     optional = {*forecasts.METRICS.names, *ratings.METRICS.names}
     optional |= {entry.name for entry in SECTIONS["Models without labels"]}
-    listed = with_derived([CATALOGUE[name] for name in model.spec.gauges() - optional])
+    optional |= {"model_cut_short"}
+    names = model.spec.gauges() - optional | {"model_verdict", "model_compared_samples"}
+    listed = with_derived([CATALOGUE[name] for name in names])
     entries = {entry.name.removeprefix("model_"): entry for entry in listed}
     assert found.names() == set(entries)
     for name, *labels in found:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.catalogue.quality import measured
+from monitor.catalogue.quality import CATALOGUE, measured
 from monitor.core.errors import ConfigError
 from tests.stats.support import TASKS, close, gauges, model_of, simulated
 
@@ -31,6 +31,7 @@ def test_slices_can_be_widened_and_narrowed():
 def test_a_slice_of_everything_equals_the_pool_in_every_metric(task):
     every = [e.name.removeprefix("model_") for e in measured() if e.name.startswith("model_")]
     every.remove("outcome_correlation")
+    every = [name for name in every if "against" not in CATALOGUE[f"model_{name}"].labels]
     found = exported(task, sliced=every)
     pool = {key: v for key, v in found.items() if key[0] in every and "slice" not in dict(key[1:])}
     for (name, *labels), value in pool.items():

@@ -8,7 +8,7 @@ from monitor.core.columns import Categories, Lists, Probabilities
 from monitor.core.events import PAIRS, Changes
 from monitor.core.parts import freeze
 from monitor.core.times import DAY
-from monitor.metrics import evaluate, evaluate_slices
+from monitor.metrics import compare, evaluate, evaluate_slices
 from monitor.stats import ModelStats
 from monitor.stats.accumulators import CLASS_BITS
 from monitor.stats.sums import LIMBS
@@ -106,6 +106,7 @@ class Gauges(dict):
         samples = evaluate(stats.model, stats, watermark) + evaluate_slices(
             stats.model, stats, watermark
         )
+        samples += compare(stats).samples
         super().__init__((self.key(s.name, **s.labels), s.value) for s in samples)
         assert len(self) == len(samples), "a series was exported twice"
 

@@ -63,7 +63,9 @@ def test_the_laws_reach_every_accumulator():
         drawn = traffic(task, np.random.default_rng(0))
         stats = counted(task, drawn)
         kept = {(kind, field.partition(".")[0]) for kind, field, *_ in stored(stats)}
-        assert kept == {(k, name) for k in drawn for name in stats.of_kind(k).accumulators}, task
+        tracks = ((kind, own) for kind in drawn for own in stats.of_kind(kind).plan.tracks.values())
+        planned = {(kind, name) for kind, own in tracks for name in own.accumulators}
+        assert kept == planned, task
         reached |= {name for _, name in kept}
     assert expected <= reached
 

@@ -62,7 +62,7 @@ def test_a_checkpoint_rewrites_only_the_steps_that_changed():
     before = {name: part.revision for name, part in stats.parts().items()}
     stats.add(PAIRS, binary([1], [0.9], version="a", country="fr"))
     changed = [n for n, part in stats.parts().items() if part.revision != before.get(n)]
-    assert 1 <= len(changed) <= 4 < len(before) / 5
+    assert 1 <= len(changed) <= 6 < len(before) / 5
 
 
 def test_changed_windows_keep_what_applies_and_take_corrections():

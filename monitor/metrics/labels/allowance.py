@@ -1,0 +1,87 @@
+"""Widens intervals to take in what the missing labels could make of a metric.
+
+It assumes that labels differ in their delay only by class, or for amounts by size.
+"""
+
+import numpy as np
+
+from monitor.catalogue import CATALOGUE
+from monitor.core.columns import Array
+from monitor.metrics import decisions, intervals
+from monitor.metrics.labels.delays import Arrived
+from monitor.metrics.metric import Measured, where
+from monitor.stats.totals import Totals
+
+# The mix of the two classes makes no difference to these.
+_WITHIN_CLASSES = ("model_recall", "model_roc_auc")
+_FROM_COUNTS = {
+    "model_accuracy": lambda tn, fp, fn, tp: (tp + tn) / (tn + fp + fn + tp),
+    "model_precision": lambda tn, fp, fn, tp: tp / (tp + fp),
+    "model_f1": lambda tn, fp, fn, tp: 2 * tp / (2 * tp + fp + fn),
+}
+_UNBOUNDED = 4.0  # where a group's share may grow this much, too little of it is known
+_SLIGHT = 1.25
+_RARE = 0.01
+
+
+@np.errstate(all="ignore")
+def allow_for_missing(name: str, values: Measured, totals: Totals, arrived: Arrived) -> Measured:
+    """`arrived` has a row for each of the totals'. An end that nothing bounds is undefined."""
+    value, lower, upper, labels = values
+    assert lower is not None and upper is not None
+    entry, binary = CATALOGUE[name], totals.model.spec.has_positive_class
+    now = arrived.so_far / arrived.so_far.sum(axis=1, keepdims=True)
+    final = arrived.in_the_end / arrived.in_the_end.sum()
+    if binary and name in _WITHIN_CLASSES:
+        return values
+    if binary and name in _FROM_COUNTS:
+        low, high = _from_counts(name, totals, arrived)
+        low, high = lower + np.fmin(low - value, 0), upper + np.fmax(high - value, 0)
+        ends = low.clip(0), high.clip(max=1)
+    elif entry.unit == "ratio" and entry.better == "higher":
+        moved = np.abs(now - final).sum(axis=1, keepdims=True) / 2 + arrived.unknown
+        ends = (lower - moved).clip(0), (upper + moved).clip(max=1)
+    else:  # a mean over the groups changes by no more than their shares do
+        if binary:
+            factors = np.hstack([own / now[:, :2] for own in _class_shares(arrived)])
+        else:
+            factors = (final / now)[:, arrived.trusted & (final > _RARE)]
+        least = np.fmin.reduce(factors, axis=1, initial=1)[:, None]
+        most = np.fmax.reduce(factors, axis=1, initial=1)[:, None]
+        if entry.better == "lower":
+            ends = lower * least, where(most < _UNBOUNDED, upper * most)
+        else:
+            ends = where(most < _SLIGHT, lower), where(most < _SLIGHT, upper)
+    seen = np.isfinite(now).all(axis=1, keepdims=True)
+    return Measured(value, np.where(seen, ends[0], lower), np.where(seen, ends[1], upper), labels)
+
+
+def _class_shares(arrived: Arrived) -> list[Array]:
+    """Each class's final share, if the unknown labels are all negative, all positive or none."""
+    finals = (arrived.in_the_end[:2] + arrived.unknown * own for own in np.eye(3, 2))
+    return [final / final.sum() for final in finals]
+
+
+def _from_counts(name: str, totals: Totals, arrived: Arrived) -> tuple[Array, Array]:
+    """The metric's range, with each class made up to its final share.
+
+    What is added is predicted as well, or as badly, as the interval of its class's recall allows.
+    """
+    confusion = totals.of(decisions.CONFUSION)
+    matrix, squares = (decisions.read_matrix(confusion, f) for f in decisions.CLASS_WEIGHTS)
+    hits, weights = matrix.hits[:, :2], matrix.by_actual[:, :2]
+    _, worst, best, _ = intervals.proportion(hits, weights, squares.by_actual[:, :2])
+    now = arrived.so_far[:, :2] / arrived.so_far.sum(axis=1, keepdims=True)
+    ends = []
+    for recall, unseen, extreme in ((worst, 0, np.fmin), (best, 1, np.fmax)):
+        recall, found = np.where(weights > 0, np.asarray(recall), unseen), []
+        for final in _class_shares(arrived):
+            lacking = final / np.fmin.reduce(final / now, axis=1, keepdims=True) - now
+            added = lacking * matrix.total[:, None]
+            (tn, tp), (fp, fn) = (
+                (hits + added * recall).T,
+                (weights - hits + added * (1 - recall)).T,
+            )
+            found.append(_FROM_COUNTS[name](tn, fp, fn, tp))
+        ends.append(extreme.reduce(found)[:, None])
+    return ends[0], ends[1]

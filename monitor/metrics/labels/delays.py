@@ -1,0 +1,138 @@
+"""How long each class's labels take to come, and so which of them a window still lacks."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.config import ModelConfig
+from monitor.core.columns import Array
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, VERSION
+from monitor.core.times import FOREVER, NEVER
+from monitor.metrics.pooling import pooled_row
+from monitor.stats import ModelStats
+from monitor.stats.circumstances import DELAYS, LABEL_GROUPS, delay_bounds
+from monitor.stats.cohorts import Cohorts
+from monitor.stats.plan import EVER
+from monitor.stats.totals import add_by
+from monitor.stats.vocabulary import Group
+
+_MOMENTS = np.linspace(0, 1, 17)[1::2]  # at which a window is looked at, as shares of its length
+_SETTLED = 0.9  # the share of labels from which predictions count as labelled
+_ENOUGH = 30  # labels of a group, to learn its delays from
+
+
+class Arrived(NamedTuple):
+    """Shares of the predictions. The last axis is the label's group, which is mostly its class."""
+
+    so_far: Array  # whose label is in, with a row for each set of predictions
+    in_the_end: Array  # whose label will come, by the delays seen
+    unknown: float  # whose label may come, since no prediction has waited long enough to tell
+    trusted: Array  # which groups have enough labels for their own delays to be known
+
+    @property
+    def completeness(self) -> Array:
+        return np.asarray(self.so_far.sum(axis=-1) / (self.in_the_end.sum() + self.unknown))
+
+
+class Delays:
+    """The Aalen-Johansen estimate: a prediction that still waits counts for as long as it has."""
+
+    def __init__(
+        self, model: ModelConfig, now: int, labels: Cohorts, pairs: Cohorts, made: Cohorts
+    ) -> None:
+        self._now, self._model, self._pairs, self._made = now, model, pairs, made
+        served = self._members("")
+        _, _, cells, amounts = labels.cells(DELAYS, "rows", served)
+        buckets, places = np.unique(cells // LABEL_GROUPS, return_inverse=True)
+        places = places * LABEL_GROUPS + cells % LABEL_GROUPS
+        counts = add_by(places, amounts, len(buckets) * LABEL_GROUPS).reshape(-1, LABEL_GROUPS)
+        self._starts, self._ends = delay_bounds(buckets)
+
+        labelled = pairs.counts(served, 1)[0] @ np.equal.outer(pairs.starts, made.starts)
+        waiting = (made.counts(served, 1)[0] - labelled).clip(0)
+        waited = self._now - self._made.starts - self._made.lengths.astype(float)
+        came = counts.sum(axis=1)
+        at_risk = came[::-1].cumsum()[::-1] + np.less_equal.outer(self._ends, waited) @ waiting
+        left = np.append(1, np.cumprod(1 - came / at_risk.clip(1)))
+        shares = counts * (left[:-1] / at_risk.clip(1))[:, None]
+        self._by_age = np.vstack((np.zeros(LABEL_GROUPS), shares.cumsum(axis=0)))
+        self._trusted = counts.sum(axis=0) >= _ENOUGH
+        self.known = bool(came.sum() > 0 and made.blocks)
+
+        wait = self._model.wait_for(FEEDBACK)
+        seen_through = (
+            wait >= FOREVER or self._now - self._times("")[0].min(initial=FOREVER) >= wait
+        )
+        self._unknown = 0.0 if seen_through else float(left[-1])
+
+    @classmethod
+    def frozen(cls, stats: ModelStats) -> Callable[[], "Delays"]:
+        """Takes the panes now, and learns from them when it is called."""
+        stats.catch_up()  # so that all three know the same versions
+        tracks = (
+            Cohorts(stats, PAIRS, scale=EVER),
+            Cohorts(stats, PAIRS),
+            Cohorts(stats, PREDICTIONS),
+        )
+        return partial(cls, stats.model, stats.now, *tracks)
+
+    @staticmethod
+    def matter(stats: ModelStats) -> bool:
+        """Where silence is an answer, a pair counts only when its wait is over."""
+        return bool(stats.model.feedback) and not stats.model.counts_silence and stats.timed
+
+    def at(self, ages: Array) -> Arrived:
+        """For predictions of each of these ages."""
+        bounds = np.column_stack((self._starts, self._ends)).ravel()
+        places = np.interp(ages, bounds, np.arange(1, len(bounds) + 1) // 2)
+        whole, part = places.astype(np.int64), (places % 1)[:, None]
+        following = self._by_age.take(whole + 1, axis=0, mode="clip")
+        so_far = (1 - part) * self._by_age[whole] + part * following
+        return Arrived(so_far, self._by_age[-1], self._unknown, self._trusted)
+
+    def in_windows(self, starts: Sequence[int], versions: Sequence[str]) -> Arrived:
+        """By window and then version, with "" for those that are served.
+
+        A window takes labels as they come, slow ones too, once a version has run for long enough.
+        """
+        so_far = np.zeros((len(starts), len(versions), LABEL_GROUPS))
+        for column, version in enumerate(versions):
+            times, counts = self._times(version)
+            if not len(times):
+                continue
+            first = times.min()
+            for row, start in enumerate(starts):
+                if start <= first:
+                    so_far[row, column] = counts @ self.at(self._now - times).so_far / counts.sum()
+                else:
+                    ages = start - first + _MOMENTS * (self._now - start)
+                    so_far[row, column] = self.at(ages).so_far.mean(axis=0)
+        return self.at(np.empty(0))._replace(so_far=so_far.reshape(-1, LABEL_GROUPS))
+
+    def settled_until(self) -> int:
+        """Predictions made before this time have most of their labels, of each common class."""
+        end = self._by_age[-1]
+        common = self._trusted & (self._model.spec.has_positive_class | (end > 0.05 * end.sum()))
+        enough = (self._by_age[1:] >= _SETTLED * end)[:, common].all(axis=1)
+        enough &= self._by_age[1:].sum(axis=1) >= _SETTLED * (end.sum() + self._unknown)
+        return self._now - int(self._starts[enough.argmax()]) if enough.any() else NEVER
+
+    def _members(self, version: str) -> Array:
+        vocabulary = self._made.vocabulary
+        if not version:
+            return pooled_row(self._model, vocabulary)
+        number = vocabulary.groups.numbers.get(Group(VERSION, version))
+        return np.where(np.arange(len(vocabulary.groups.names)) == number, 0, -1)
+
+    def _times(self, version: str) -> tuple[Array, Array]:
+        """The mean time and the count of its predictions, in each pane that has some."""
+        members = self._members(version)
+        counts, times = self._made.counts(members, 1)[0], self._made.mean_times(members, 1)[0]
+        # State from an earlier release has pairs of predictions that were never put in these panes.
+        older = self._pairs.starts < self._made.starts[counts > 0].min(initial=FOREVER)
+        if older.any():
+            counts = np.append(self._pairs.counts(members, 1)[0, older], counts)
+            times = np.append(self._pairs.mean_times(members, 1)[0, older], times)
+        return times[counts > 0], counts[counts > 0]

@@ -1,0 +1,1 @@
+"""Fair comparisons of versions, and intervals that allow for one unit making many predictions."""

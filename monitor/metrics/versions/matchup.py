@@ -1,0 +1,119 @@
+"""One version against another, on rows that make the comparison fair."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.catalogue import CATALOGUE
+from monitor.config import ModelConfig
+from monitor.core.buckets import BUCKETS
+from monitor.core.columns import Array
+from monitor.metrics import intervals
+from monitor.metrics.metric import Measured, Metric
+from monitor.metrics.versions.jackknife import RESOLUTION, Replicates, replicates, standard_error
+from monitor.metrics.versions.spans import common_span
+from monitor.stats import summary as summaries
+from monitor.stats.accumulators import COUNT
+from monitor.stats.cohorts import Cohorts, reweighted
+from monitor.stats.tables import Resolution
+from monitor.stats.totals import Periods, Totals
+
+_RESOLUTION = Resolution(1024)
+_MANY = 1e6  # degrees of freedom
+
+
+class Gap(NamedTuple):
+    """One metric of the version less that of its baseline, with a row for each period."""
+
+    measured: Measured
+    freedom: Array  # of the interval
+    base: Array  # the baseline's own value
+
+    def or_else(self, kept: Array, other: "Gap") -> "Gap":
+        """These rows where `kept`, and the other's in the rest."""
+        mine: list[Any] = [*self.measured[:3], *self[1:]]
+        theirs: list[Any] = [*other.measured[:3], *other[1:]]
+        chosen = (np.where(kept[:, None], a, b) for a, b in zip(mine, theirs, strict=True))
+        value, lower, upper, freedom, base = chosen
+        return Gap(Measured(value, lower, upper, self.measured.labels), freedom, base)
+
+    def less(self, amounts: Array) -> "Gap":
+        value, lower, upper = (np.asarray(own) - amounts for own in self.measured[:3])
+        measured = Measured(value, lower, upper, self.measured.labels)
+        return Gap(measured, self.freedom, self.base + amounts)
+
+
+class Matchup:
+    """Side 0 is the version, and side 1 its baseline."""
+
+    def __init__(
+        self, model: ModelConfig, cohorts: Cohorts, members: Array, bucketed: bool, paired: bool
+    ) -> None:
+        """`members` gives each group its side, or if `bucketed` its side and bucket."""
+        self.cohorts, self.bucketed, self.paired = cohorts, bucketed, paired
+        self._model, self._members = model, members
+        self._sides = members // BUCKETS if bucketed else members
+        self.counts = cohorts.counts(self._sides, 2)
+        self.weights, self.steady_from = np.ones(self.counts.shape), 0
+        if not paired:
+            own, other = cohorts.mean_times(self._sides, 2)
+            skew = (own - other) / cohorts.lengths
+            self.weights, self.steady_from = common_span(self.counts, skew)
+
+    @property
+    def began(self) -> int:
+        """When the oldest pane that is compared starts."""
+        return int(self.cohorts.starts[(self.counts * self.weights).all(axis=0).argmax()])
+
+    def pairs(self, first: int = 0, end: int | None = None) -> float:
+        """How many rows the smaller side has in these panes."""
+        return float((self.counts * (self.weights > 0))[:, first:end].sum(axis=1).min())
+
+    def gaps(
+        self, metrics: Sequence[Metric], firsts: Sequence[int], end: int | None = None
+    ) -> dict[str, Gap]:
+        """Over the panes from each of `firsts` up to `end`."""
+        cohorts, weights = self.cohorts, self.weights.copy()
+        weights[:, len(cohorts.starts) if end is None else end :] = 0
+        resolution = RESOLUTION if self.bucketed else _RESOLUTION
+        merged = cohorts.weighted(self._members, weights[self._sides], firsts, resolution)
+        return self._gaps(metrics, Periods(merged, cohorts.starts[[*firsts]], cohorts.began))
+
+    def gaps_in(self, metrics: Sequence[Metric], windows: Periods) -> tuple[dict[str, Gap], Array]:
+        """Over windows of shared pairs, which need no weights. Also gives the pairs in each."""
+        vocabulary, even = self.cohorts.vocabulary, np.ones((len(self._members), 1))
+        pairs = Totals(self._model, vocabulary, windows, [self._sides], 2).of(COUNT).sum("rows")
+        own = (reweighted(each, vocabulary, self._members, even) for each in windows.summaries)
+        periods = windows._replace(summaries=[summaries.merge([s], RESOLUTION) for s in own])
+        return self._gaps(metrics, periods), pairs.reshape(-1, 2).min(axis=1)
+
+    def _gaps(self, metrics: Sequence[Metric], periods: Periods) -> dict[str, Gap]:
+        model, vocabulary = self._model, self.cohorts.vocabulary
+        if self.bucketed:
+            found = replicates(model, vocabulary, periods, 2, metrics)
+            return {m.name: self._gap(m, own) for m, own in zip(metrics, found, strict=True)}
+        totals = Totals(model, vocabulary, periods, [np.arange(2)], 2)
+        rows = np.arange(0, totals.rows, 2)
+        return {m.name: independent(m.compute(totals), rows, rows + 1) for m in metrics}
+
+    def _gap(self, metric: Metric, found: Replicates) -> Gap:
+        rows = np.arange(0, len(found.whole.value), 2)
+        plain = independent(found.whole, rows, rows + 1)
+        gap, low, high, labels = plain.measured
+        assert low is not None and high is not None
+        error, freedom = standard_error(found.left_out[:, 0] - found.left_out[:, 1], found.filled)
+        entry = CATALOGUE[metric.name]
+        if self.paired and (entry.unit, entry.better) == ("ratio", "higher"):
+            # A few disagreements that all go one way show no spread. This adds about one more.
+            error = np.hypot(error, ((high - low) / 2) ** 2)
+        half = intervals.student(freedom) * error
+        if self.paired:
+            return Gap(Measured(gap, gap - half, gap + half, labels), freedom, plain.base)
+        ends = np.minimum(low, gap - half), np.maximum(high, gap + half)
+        return Gap(Measured(gap, *ends, labels), freedom, plain.base)
+
+
+def independent(values: Measured, rows: Array, against: Array) -> Gap:
+    base = values.value[against]
+    return Gap(intervals.difference(values, rows, against), np.full(base.shape, _MANY), base)

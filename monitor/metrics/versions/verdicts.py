@@ -1,0 +1,100 @@
+"""Whether a version is better or worse than its baseline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.catalogue import CATALOGUE
+from monitor.catalogue.entry import MODEL_PREFIX
+from monitor.config import ModelConfig
+from monitor.config.kinds import Kind, compared_kinds
+from monitor.core.columns import Array
+from monitor.core.snapshot import Sample
+from monitor.metrics import ratings
+from monitor.metrics.metric import Measured, where
+from monitor.metrics.samples import to_samples
+from monitor.metrics.versions import sequential
+from monitor.metrics.versions.matchup import Gap
+
+VERDICT = "model_verdict"
+
+
+class Tenure(NamedTuple):
+    began: int  # the oldest prediction compared
+    ended: int | None  # when the version's traffic stopped, if it has
+
+
+class Standing(NamedTuple):
+    """One verdict, with what an incident needs to tell of it."""
+
+    labels: Mapping[str, str]  # `metric`, `version`, `against` and those of the kind
+    worse: bool
+    direction: int  # 1 if higher is better, and otherwise -1
+    value: float  # of the version, over what was compared
+    normal: float  # of its baseline
+    tenure: Tenure
+
+
+def directions(model: ModelConfig, kind: Kind) -> dict[str, int]:
+    """The metrics that have a verdict, each with 1 if higher is better and -1 if lower is."""
+    found = {}
+    for name in (metric.name for metric in model.spec.metrics(kind.base)):
+        better = CATALOGUE[name].better
+        if kind.base in model.outcome_names:
+            judged = ratings.MEAN if model.is_rating(kind.base) else "model_outcome_rate"
+            better = model.outcome(kind.base).better if name == judged else None
+        if better and CATALOGUE[name].headline and model.metrics.exports(name):
+            found[name] = 1 if better == "higher" else -1
+    return found
+
+
+def judge(
+    model: ModelConfig,
+    kind: Kind,
+    gaps: Mapping[str, Gap],
+    pairs: float,
+    effects: Sequence[Mapping[str, Array]],
+) -> dict[str, Array]:
+    """1, -1 or 0 for each column of each gap's last row.
+
+    `effects` are those of each uneven mix of slices, and a verdict must hold without any one of
+    them. The chance of an error is shared by all the metrics, label ages and outcomes.
+    """
+    judged, found = directions(model, kind), {}
+    kinds = sum(bool(directions(model, other)) for other in compared_kinds(model))
+    tests = kinds * sum(len(gaps[name].measured.labels) for name in judged)
+    for name, direction in judged.items():
+        gap = gaps[name]
+        fair = [gap.less(own.get(name, np.array(np.nan))) for own in effects] or [gap]
+        signs = np.array([sequential.signs(own, pairs, tests)[-1] for own in fair])
+        found[name] = direction * signs[0] * (signs == signs[0]).all(0)
+    return found
+
+
+def verdict_samples(
+    verdicts: Mapping[str, Array], gaps: Mapping[str, Gap], labels: Mapping[str, str]
+) -> Iterator[Sample]:
+    for name, signs in verdicts.items():
+        value, _, _, columns = gaps[name].measured
+        found = Measured(where(np.isfinite(value[-1:]), signs), labels=columns)
+        about = {**labels, "metric": name.removeprefix(MODEL_PREFIX)}
+        yield from to_samples(VERDICT, found, [about], np.ones(1, np.bool_), bool)
+
+
+def standings(
+    better: Mapping[str, int],
+    verdicts: Mapping[str, Array],
+    gaps: Mapping[str, Gap],
+    labels: Mapping[str, str],
+    tenure: Tenure,
+) -> Iterator[Standing]:
+    """One for each metric. Of several averages or cut-offs, it is about the first that is worse."""
+    for name, signs in verdicts.items():
+        if len(signs):
+            at = -1, int((signs < 0).argmax())
+            gap, base = float(gaps[name].measured.value[at]), float(gaps[name].base[at])
+            about = {"metric": name.removeprefix(MODEL_PREFIX), **labels}
+            del about["model"]
+            if np.isfinite(gap):
+                yield Standing(about, bool(signs.min() < 0), better[name], base + gap, base, tenure)

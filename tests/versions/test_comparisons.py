@@ -1,0 +1,168 @@
+"""Differences and verdicts, from rows as a user gives them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+from monitor import Monitor
+from monitor.core.errors import ConfigError
+from monitor.metrics.versions.sequential import critical_value
+from tests.versions.traffic import DAY, HOUR, START, ends, results, scored, split, trips, verdicts
+
+NEW = {"version": "new", "against": "old"}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def couples(found):
+    return {(own["version"], own["against"]) for name, own, _ in found if name == "model_verdict"}
+
+
+def test_a_shadow_with_the_same_scores_that_began_later_differs_in_nothing(rng):
+    early, late = scored(rng, 3000, apart=0.5), scored(rng, 3000, DAY, 2 * DAY)
+    rows = pd.concat([pd.concat([early, late]).assign(version="old"), late.assign(version="new")])
+    found = results("binary", rows, shadow=["new"], windows=["30d", 100])
+    assert found.value("roc_auc", version="new") > found.value("roc_auc", version="old") + 0.05
+    assert {value for name, _, value in found if name.endswith("_difference")} == {0}
+    assert found.value("compared_samples", **NEW, basis="ids") == 3000
+    assert set(verdicts(found).values()) == {0}
+
+
+def test_shared_ids_are_compared_in_pairs(rng):
+    old = trips(rng, 4000, error=3).assign(version="old")
+    new = old[::2].assign(version="new", prediction=lambda r: r.prediction + rng.normal(0, 1, 2000))
+    found = results("regression", pd.concat([old, new]), shadow=["new"], windows=["1h"])
+    gaps = (new.prediction - new.label).abs() - (old.prediction - old.label).abs()[::2]
+    assert found.value("mae_difference", **NEW) == pytest.approx(gaps.mean())
+    paired = np.diff(stats.ttest_1samp(gaps, 0).confidence_interval())
+    assert np.diff(ends(found, "mae_difference", **NEW)) == pytest.approx(paired, rel=0.3)
+    assert verdicts(found)["mae"] == -1
+    recent = gaps.tail(int(found.value("samples", version="new", window="1h")))
+    assert found.value("mae_difference", **NEW, window="1h") == pytest.approx(recent.mean())
+
+
+def test_a_paired_auc_is_close_to_the_exact_one(rng):
+    old = scored(rng, 60_000).assign(version="old", score=lambda r: r.score * rng.uniform(0.99, 1))
+    new = old.assign(version="new", score=old.score * rng.uniform(0.7, 1, len(old)))
+    found = results("binary", pd.concat([old, new]), shadow=["new"], windows=[])
+    exact = np.subtract(*(metrics.roc_auc_score(own.label, own.score) for own in (new, old)))
+    assert found.value("roc_auc_difference", **NEW) == pytest.approx(exact, abs=2e-4)
+
+
+def test_a_canary_is_compared_over_the_time_that_it_ran(rng):
+    hard, easy = trips(rng, 5000, error=3), split(rng, trips(rng, 5000, DAY, 2 * DAY), 0.2)
+    found = results("regression", pd.concat([hard.assign(version="old"), easy]))
+    errors = (easy.prediction - easy.label).abs().groupby(easy.version).mean()
+    assert found.value("mae_difference", **NEW) == pytest.approx(errors.new - errors.old, abs=0.01)
+    assert set(verdicts(found).values()) == {0}
+
+
+def test_a_ramp_into_harder_traffic_is_not_held_against_the_canary(rng):
+    steps = [
+        split(rng, trips(rng, 6000, day * DAY, (day + 1) * DAY, error=1 + day), share)
+        for day, share in enumerate([0, 0.05, 0.5, 0.9])
+    ]
+    found = results("regression", pd.concat(steps))
+    assert found.value("mae", version="new") > 1.5 * found.value("mae", version="old")
+    lower, upper = ends(found, "mae_difference", **NEW)
+    assert lower < 0 < upper
+    assert couples(found) == {("new", "old")}
+
+
+@pytest.mark.parametrize("days_later", [0, 200])
+def test_the_baseline_stays_when_the_canary_takes_over(rng, days_later):
+    hours = [(0, 0.1), (1, 0.5), *((hour, 0.95) for hour in range(2, 8))]
+    steps = [split(rng, trips(rng, 500, h * HOUR, (h + 1) * HOUR), share) for h, share in hours]
+    last = trips(rng, 1, (days_later + 1) * DAY, (days_later + 2) * DAY).assign(version="new")
+    found = results("regression", pd.concat([*steps, last][: 8 + bool(days_later)]))
+    assert couples(found) == {("new", "old")}
+
+
+def test_a_pinned_baseline(rng):
+    rows = trips(rng, 3000).assign(version=rng.choice(["1.0", "2.0", "3.0"], 3000))
+    assert couples(results("regression", rows, baseline=3.0)) == {("1.0", "3.0"), ("2.0", "3.0")}
+    assert couples(results("regression", rows, baseline="4.0")) == set()
+
+
+def test_quick_labels_do_not_make_a_worse_canary_win(rng):
+    rows = trips(rng, 30_000, last=3 * HOUR)
+    expected = rng.lognormal(np.log(1500), 0.35, len(rows))
+    canary = (rows.timestamp > START + 2.5 * HOUR) & (rng.random(len(rows)) < 0.5)
+    rows["version"], rows["prediction"] = np.where(canary, "new", "old"), expected
+    rows.loc[canary, "prediction"] *= 0.8
+    rows["label"] = (expected * rng.lognormal(0, 0.25, len(rows))).astype(int)
+    young = results("regression", rows, rows.label, 3 * HOUR, wait="3h")
+    assert young.value("mape_difference", **NEW) < -0.04
+    assert ends(young, "mape_difference", **NEW) == [None, None]
+    assert 1 not in verdicts(young).values()
+    assert verdicts(results("regression", rows, rows.label, wait="3h"))["mae"] == -1
+
+
+def test_a_better_canary_wins_once_its_labels_are_in(rng):
+    rows = split(rng, trips(rng, 6000), 0.3)
+    rows.loc[rows.version == "old", "prediction"] += 1
+    found = results(
+        "regression", rows, rng.integers(0, HOUR, len(rows)), DAY, wait="2h", baseline="old"
+    )
+    assert verdicts(found) == {"mae": 1, "rmse": 1, "mape": 1}
+
+
+@pytest.mark.parametrize(("where", "harm", "verdict"), [("hard", 0, 0), ("easy", 1.0, -1)])
+def test_a_verdict_allows_for_the_mix_of_slices(rng, where, harm, verdict):
+    slices = {"easy": trips(rng, 10_000), "hard": trips(rng, 10_000, error=4)}
+    rows = pd.concat(
+        split(rng, own, 0.3 if name == where else 0.02).assign(country=name)
+        for name, own in slices.items()
+    )
+    rows.loc[rows.version == "new", "prediction"] += harm
+    found = results("regression", rows, segments=["country"])
+    lower, upper = ends(found, "mae_difference", **NEW)
+    assert upper < 0 if harm else lower > 0  # the plain difference misleads
+    assert verdicts(found)["mae"] == verdict
+    shares = pd.crosstab(rows.version, rows.country, normalize="index")
+    gap = abs(shares.easy.new - shares.easy.old)
+    assert found.value("slice_mix_gap", **NEW, of="country") == pytest.approx(gap)
+
+
+def test_intervals_and_differences_allow_for_units(rng):
+    users, rows = rng.integers(0, 300, 12_000), trips(rng, 12_000)
+    rows["prediction"] += rng.normal(0, 2, 300)[users]
+    rows = rows.assign(user=users, version=np.where(users % 2, "new", "old"), country="fr")
+    settings = {
+        "baseline": "old",
+        "segments": ["country"],
+        "metrics": {"sliced": ["mae_lower", "mae_upper"]},
+    }
+    found = results("regression", rows, unit="user", **settings)
+    errors = (rows.prediction - rows.label).abs()
+    width = 2 * 1.96 * np.linalg.norm((errors - errors.mean()).groupby(users).sum()) / len(rows)
+    assert found.value("mae") == pytest.approx(errors.mean())
+    for labels in ({}, {"segment": "country", "slice": "fr"}):
+        assert np.diff(ends(found, "mae", **labels)) == pytest.approx(width, rel=0.3)
+    assert np.diff(ends(found, "mae_difference", **NEW)) == pytest.approx(2 * width, rel=0.3)
+    assert np.diff(ends(results("regression", rows), "mae")) < width / 3
+
+
+def test_rows_without_a_unit_are_each_their_own(rng):
+    rows = trips(rng, 4000).drop(columns="id").assign(user=None)
+    plain, found = results("regression", rows), results("regression", rows, unit="user")
+    assert np.diff(ends(found, "mae")) == pytest.approx(np.diff(ends(plain, "mae")), rel=0.3)
+
+
+@pytest.mark.parametrize("groups", [32, 10**6])
+def test_looking_each_minute_for_a_week_seldom_finds_a_false_winner(rng, groups):
+    looks, runs = np.arange(1, 7 * 24 * 60 + 1), 200
+    scores = rng.normal(size=(runs, len(looks))).cumsum(axis=1) / np.sqrt(looks)
+    bars = np.array([critical_value(50.0 * n, np.array(groups - 1.0), 1) for n in looks])
+    assert (np.abs(scores) > 1.96).any(axis=1).mean() > 0.5
+    assert (np.abs(scores) > bars).any(axis=1).mean() <= 0.05
+
+
+def test_a_unit_is_not_one_of_the_outputs():
+    with pytest.raises(ConfigError, match="names a user or a session"):
+        Monitor("binary", unit="score")

@@ -1,0 +1,93 @@
+"""Label ages, completeness and vintages, against scikit-learn and pandas."""
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from monitor import Monitor
+from monitor.core.errors import ConfigError
+from tests.versions.traffic import DAY, HOUR, START, ends, results, scored, split, trips
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@pytest.mark.parametrize("days", [7, 30])
+def test_an_age_counts_the_chargebacks_known_by_then(rng, days):
+    rows = split(rng, scored(rng, 6000, last=50 * DAY), 0.5).assign(country="fr")
+    delays = np.where(rows.label, rng.integers(0, 55 * DAY, len(rows)), 99 * DAY)
+    settings = {"wait": "60d", "default_label": 0, "ages": ["7d", "30d"], "segments": ["country"]}
+    found = results("binary", rows, delays, 50 * DAY, **settings)
+    now = max(
+        rows.timestamp.max(),
+        (labelled := rows.timestamp + delays)[labelled <= START + 50 * DAY].max(),
+    )
+    rows["known"] = delays <= days * DAY
+    old, age = rows[rows.timestamp + days * DAY + HOUR <= now], {"age": f"{days}d"}
+    assert found.value("samples") == 0
+    assert found.value("samples", **age) == len(old)
+    precision = metrics.precision_score(old.known, old.score >= 0.5)
+    assert found.value("precision", **age) == pytest.approx(precision)
+    assert found.value("precision", **age, segment="country", slice="fr") == pytest.approx(
+        precision
+    )
+    aucs = {v: metrics.roc_auc_score(own.known, own.score) for v, own in old.groupby("version")}
+    difference = found.value("roc_auc_difference", version="old", against="new", **age)
+    assert difference == pytest.approx(aucs["old"] - aucs["new"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"ages": ["7d"]}, "needs `feedback`"),
+        ({"ages": ["8d"], "wait": "7d", "feedback": True}, "raise `wait` to at least 8d"),
+        ({"ages": ["1d", "24h"], "feedback": True}, "twice"),
+    ],
+)
+def test_an_age_that_cannot_work_is_refused(settings, message):
+    with pytest.raises(ConfigError, match=message):
+        Monitor("binary", **settings)
+
+
+@pytest.mark.parametrize("day", [10, 30, 50])
+def test_an_interval_leaves_room_for_the_class_that_comes_late(rng, day):
+    rows = scored(rng, 30_000, last=day * DAY, apart=3, rate=0.2)
+    delays = np.where(rows.label, 0, 25 * DAY) + rng.integers(0, 5 * DAY, len(rows))
+    found = results("binary", rows, delays, day * DAY, wait="35d")
+    truth = metrics.precision_score(rows.label, rows.score >= 0.5)
+    lower, upper = ends(found, "precision")
+    assert found.value("precision") > truth + 0.05
+    assert lower < truth < upper
+    known = (rows.timestamp + delays <= START + day * DAY).mean()
+    assert found.value("label_completeness") == pytest.approx(known, abs=0.03)
+    if day == 50:  # the delays are known now, and the last week has had labels of every age
+        assert lower > truth - 0.05
+        assert found.value("label_completeness", window="7d") == pytest.approx(1)
+        assert np.diff(ends(found, "precision", window="7d")) < 0.06
+
+
+def test_delays_that_are_alike_for_all_labels_cost_little_width(rng):
+    rows = scored(rng, 20_000)
+    delays = rng.integers(0, 8 * HOUR, len(rows))
+    found = results("binary", rows, delays, DAY, wait="10h")
+    plain = results("binary", rows[rows.timestamp + delays <= START + DAY])
+    assert found.value("label_completeness") == pytest.approx(5 / 6, abs=0.02)
+    assert np.diff(ends(found, "accuracy")) < 1.1 * np.diff(ends(plain, "accuracy"))
+
+
+def test_labels_that_never_come_are_not_expected_once_a_wait_is_over(rng):
+    rows = trips(rng, 5000)
+    delays = np.where(rng.random(len(rows)) < 0.4, 60, 99 * DAY)
+    for wait, share in (("1h", 1), ("7d", 0.4)):
+        found = results("regression", rows, delays, DAY, wait=wait)
+        assert found.value("label_completeness") == pytest.approx(share, abs=0.02)
+
+
+def test_complete_says_how_many_waits_it_cut_short(rng):
+    rows = scored(rng, 2000, last=20 * DAY)
+    delays, settings = np.where(rows.label, 0, 99 * DAY), {"wait": "5d", "default_label": 0}
+    young = (rows.timestamp > rows.timestamp.max() - 5 * DAY).sum()
+    assert results("binary", rows, delays, 20 * DAY, True, **settings).value("cut_short") == young
+    assert results("binary", rows, delays, 20 * DAY, **settings).value("cut_short") is None
