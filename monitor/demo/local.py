@@ -1,19 +1,27 @@
 """The demo without a broker: the service reads the simulated traffic directly."""
 
+import contextlib
+import logging
+import tempfile
 import time
 from collections.abc import Mapping, Sequence, Set
+from pathlib import Path
+
+import yaml
 
 from monitor.config import load_config
 from monitor.config.service import parse_address
 from monitor.core.errors import ConfigError
 from monitor.core.messages import Partition
 from monitor.demo import CONFIG_PATH
+from monitor.demo.diagnosis import Diagnosis
 from monitor.demo.script import Script
 from monitor.demo.terminal import display
 from monitor.export.server import serve
 from monitor.live.service import Service
 from monitor.live.signals import stop_on_signals
 from monitor.sources.protocol import Fetch, PartitionState, Position
+from monitor.state import Checkpoints
 
 
 class ScriptSource:
@@ -41,18 +49,34 @@ class ScriptSource:
 
 
 def run_locally(script: Script, listen: str | None) -> None:
-    config = load_config(CONFIG_PATH)
-    try:
-        address = parse_address(listen) if listen else config.listen
-    except ValueError as error:
-        raise ConfigError(f"--listen: {error}") from None
-    stopped = stop_on_signals()
-    service = Service(config, ScriptSource(script, config.topics))
-    service.start()
-    with (
-        serve(address, config.http, service.latest) as bound,
-        display(f"http://{bound}", script) as show,
-    ):
-        while not (script.over or stopped()):
-            service.step()
-            show(service.latest())
+    with tempfile.TemporaryDirectory(prefix="monitor-demo-") as folder:
+        config = load_config(path := write_config(Path(folder)))
+        try:
+            address = parse_address(listen) if listen else config.listen
+        except ValueError as error:
+            raise ConfigError(f"--listen: {error}") from None
+        logging.getLogger("monitor.state").setLevel(logging.WARNING)
+        stopped = stop_on_signals()
+        service = Service(config, ScriptSource(script, config.topics))
+        with (
+            Checkpoints.open(config) as checkpoints,
+            contextlib.closing(service),
+            contextlib.closing(Diagnosis(path)) as diagnosis,
+            serve(address, config.http, service.latest) as bound,
+            display(f"http://{bound}", script) as show,
+        ):
+            service.start(checkpoints)
+            while not (script.over or stopped()):
+                service.step()
+                show(service.latest(), diagnosis.step(service.latest()))
+
+
+def write_config(folder: Path) -> Path:
+    """The demo's config, with its state and its archive in `folder`."""
+    settings = yaml.safe_load(CONFIG_PATH.read_bytes()) | {
+        "state": str(folder / "state"),
+        "archive": str(folder / "archive"),
+        "checkpoint": {"every": "1s"},
+    }
+    (path := folder / "monitor.yaml").write_text(yaml.safe_dump(settings, sort_keys=False), "utf-8")
+    return path

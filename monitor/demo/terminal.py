@@ -30,8 +30,8 @@ class _Summary(NamedTuple):
 
 
 @contextmanager
-def display(url: str, script: Script) -> Iterator[Callable[[Snapshot], None]]:
-    """Gives a function to call with each new snapshot."""
+def display(url: str, script: Script) -> Iterator[Callable[[Snapshot, str | None], None]]:
+    """Gives a function to call with each new snapshot, and with any text to print for good."""
     console = Console(highlight=False)
     console.print(f"Status page: {url}/   Metrics: {url}/metrics", soft_wrap=True)
     if console.is_interactive:
@@ -40,12 +40,20 @@ def display(url: str, script: Script) -> Iterator[Callable[[Snapshot], None]]:
         )
         with Live(starting, console=console, auto_refresh=False) as live:
             live.refresh()
-            yield lambda snapshot: live.update(_table(snapshot, script), refresh=True)
+
+            def update(snapshot: Snapshot, text: str | None) -> None:
+                if text:
+                    console.print(Text(text), soft_wrap=True)
+                live.update(_table(snapshot, script), refresh=True)
+
+            yield update
         return
     due = 0
 
-    def show(snapshot: Snapshot) -> None:
+    def show(snapshot: Snapshot, text: str | None) -> None:
         nonlocal due
+        if text:
+            print(text, flush=True)
         if script.over or (script.caught_up and snapshot.taken_at >= due):
             due = snapshot.taken_at + _SECONDS_BETWEEN_LINES * SECOND
             print("\n".join(_line(_summarise(model)) for model in snapshot.models), flush=True)
@@ -97,4 +105,4 @@ def _table(snapshot: Snapshot, script: Script) -> RenderableType:
     seconds = (script.trouble_at - snapshot.taken_at) // SECOND
     coming, past = f"In {seconds} s, card-fraud starts", f"{-seconds} s ago, card-fraud began"
     when = coming if seconds > 0 else past
-    return Group(table, Text(f"{when} to get amounts in cents. Ctrl-C stops.", "dim"))
+    return Group(table, Text(f"{when} to get cents from phones in the US. Ctrl-C stops.", "dim"))

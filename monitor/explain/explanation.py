@@ -103,9 +103,11 @@ def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:
 
     def worst(mask: Array) -> list[dict[str, Any]]:
         rows = sample.normal + np.flatnonzero(mask[sample.normal :])
-        if len(rows) > EXAMPLES:
-            rows = np.sort(rows[np.argpartition(-sample.losses[rows], EXAMPLES)[:EXAMPLES]])
-        return gathered.examples(places[rows[np.argsort(-sample.losses[rows], kind="stable")]])
+        losses, count = sample.losses[rows], min(len(rows), EXAMPLES)
+        rows = rows[losses >= np.partition(losses, -count)[-count]]
+        # Of equally bad pairs, the newest are the surest to be part of the trouble.
+        order = np.argsort(sample.losses[rows], kind="stable")[::-1]
+        return gathered.examples(places[rows[order[:count]]])
 
     def period(rows: slice) -> Period:
         times, mean = sample.times[rows], sample.losses[rows].mean(dtype=np.float64)

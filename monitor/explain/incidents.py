@@ -65,7 +65,7 @@ def _urgency(incident: Incident) -> tuple[bool, bool, bool, int]:
 
 def _stored(config: Config, models: Sequence[str]) -> dict[str, list[Incident]]:
     histories = {}
-    for model, record in stored_records(config, models, "judge/incidents").items():
+    for model, record in stored_records(config, models, "alerts/incidents").items():
         (log := IncidentLog()).restore(record)
         histories[model] = list(log)
     return histories

@@ -4,18 +4,20 @@ import signal
 import subprocess
 import sys
 import urllib.request
+from contextlib import closing
 
 import numpy as np
 
 from monitor.config import load_config
 from monitor.core.times import HOUR, MINUTE, wall_clock
-from monitor.demo import CONFIG_PATH
-from monitor.demo.local import ScriptSource
+from monitor.demo import CONFIG_PATH, diagnosis
+from monitor.demo.local import ScriptSource, write_config
 from monitor.demo.script import Script
 from monitor.inspect import samples
 from monitor.live.service import Service
 from monitor.sources.kafka import sample_topic
 from monitor.sources.simulated import Traffic
+from monitor.state import Checkpoints
 from tests.inspect.support import run
 from tests.services import wait_until
 
@@ -41,7 +43,7 @@ def test_the_seed_fixes_the_traffic_however_it_is_read():
 
 def test_only_the_model_that_goes_bad_raises_alerts():
     now, config = wall_clock(), load_config(CONFIG_PATH)
-    start, trouble_at = now - HOUR, now - MINUTE
+    start, trouble_at = now - HOUR, now - 3 * MINUTE
     script = Script(Traffic(start, trouble_at, 0), trouble_at, now + HOUR, played_until=start)
     service = Service(config, ScriptSource(script, config.topics))
     service.start()
@@ -53,10 +55,30 @@ def test_only_the_model_that_goes_bad_raises_alerts():
     while len(found("monitor_caught_up")) < len(config.models):
         service.step()
     assert {labels["model"] for labels in found("model_degraded")} == {"card-fraud"}
-    drifted = {(labels["model"], labels["field"]) for labels in found("model_drifted")}
-    assert ("card-fraud", "amount") in drifted
-    assert {model for model, _ in drifted} == {"card-fraud"}
+    broken = {(labels["model"], labels["field"]) for labels in found("model_broken")}
+    assert broken == {("card-fraud", "amount")}
+    assert {labels["model"] for labels in found("model_drifted")} <= {"card-fraud"}
     assert {labels["outcome"] for labels in found("monitor_events_total")} == {"accepted"}
+
+
+def test_a_page_is_followed_by_its_cause_from_the_archive(tmp_path, monkeypatch):
+    monkeypatch.setattr(diagnosis, "_PAUSE_SECONDS", 2)
+    now, config = wall_clock(), load_config(path := write_config(tmp_path))
+    start, trouble_at = now - HOUR, now - 2 * MINUTE
+    script = Script(Traffic(start, trouble_at, 0), trouble_at, now + HOUR, played_until=start)
+    service = Service(config, ScriptSource(script, config.topics))
+    with (
+        Checkpoints.open(config) as checkpoints,
+        closing(service),
+        closing(diagnosis.Diagnosis(path)) as explaining,
+    ):
+        service.start(checkpoints)
+        text = wait_until(lambda: service.step() or explaining.step(service.latest()), 240)
+        newest = subprocess.run([*DEMO[:-1], "explain", "-c", path], capture_output=True, text=True)
+    for output in text, newest.stdout:
+        assert "1. country is US and device is phone" in output
+        assert re.search(r"amount is \d+ to \d+ in \d\d+% of it", output)
+        assert "payment-" in output
 
 
 def test_it_serves_metrics_prints_numbers_and_keeps_no_state(tmp_path):

@@ -46,7 +46,7 @@ def _sigmoid(logit: Array) -> Array:
 
 
 def _fraud(requests: Requests) -> dict[str, pl.DataFrame]:
-    """From `trouble_at` on, amounts arrive in cents and the model's scores are too high."""
+    """From `trouble_at` on, phones in the US send amounts in cents, so their scores are off."""
     random, count = requests.random, len(requests)
     version = requests.pick({"v7": 0.7, "v8": 0.3})
     amount = random.lognormal(3.8, 0.8, count)
@@ -54,17 +54,19 @@ def _fraud(requests: Requests) -> dict[str, pl.DataFrame]:
     insight = random.normal(0, np.where(version == "v8", 2.8, 2.2))
     risk = -3 + 0.6 * (np.log(amount) - 3.8) - (account_age - 400) / 800 + insight
     fraud = requests.happens(_sigmoid(risk))
-    broken = requests.times >= requests.trouble_at
-    score = _sigmoid(np.where(broken, 0.3 * risk + random.normal(0.4, 1.5, count), risk))
+    country = requests.pick({"US": 0.55, "DE": 0.16, "GB": 0.12, "BR": 0.1, "JP": 0.07})
+    device = requests.pick({"phone": 0.7, "desktop": 0.24, "tablet": 0.06})
+    broken = (requests.times >= requests.trouble_at) & (country == "US") & (device == "phone")
+    score = _sigmoid(np.where(broken, 0.3 * risk + random.normal(2.5, 1, count), risk))
     amount = amount.round(2)
     return {
         "fraud.scores": requests.at_once(
             version=version,
             score=score.round(5),
-            country=requests.pick({"US": 0.45, "DE": 0.2, "GB": 0.15, "BR": 0.12, "JP": 0.08}),
+            country=country,
             amount=np.where(broken, (100 * amount).round(), amount),
             account_age_days=account_age.astype(np.int64),
-            device=requests.pick({"phone": 0.6, "desktop": 0.33, "tablet": 0.07}),
+            device=device,
         ),
         "fraud.reviews": requests.later(label=fraud).filter(requests.happens(0.95)),
         "fraud.sales": requests.later(value=amount).filter((score < 0.5) & ~fraud),
