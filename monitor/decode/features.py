@@ -9,9 +9,9 @@ from monitor.core.columns import LARGEST, MISSING, Array, Categories
 from monitor.core.events import NUMBER, TEXT, VECTOR
 from monitor.core.notation import NO_VALUE
 from monitor.decode.marks import byte_set
-from monitor.decode.names import categories, rename, shorten
+from monitor.decode.names import categories, distinct, rename, shorten
 from monitor.decode.numbers import numbers
-from monitor.decode.values import NESTED, NULL, STRING, Values
+from monitor.decode.values import NESTED, NULL, NUMERIC, STRING, Values
 from monitor.decode.vectors import read_vectors
 
 _BOOLEANS = {form: word for word in ("true", "false") for form in (word.title(), word.upper())}
@@ -29,6 +29,13 @@ def segment_column(found: Categories) -> Categories:
 
 def feature_columns(values: Values, name: str, kind: str, depth: int) -> dict[str, Any]:
     """A feature's vectors, numbers and text. What is not usable is missing, and rejects nothing."""
+    if values.seen & STRING and not values.seen & (NUMERIC | NESTED):  # texts mostly repeat
+        codes, firsts = distinct(values)
+        return {key: own[codes] for key, own in _columns(values[firsts], name, kind, depth).items()}
+    return _columns(values, name, kind, depth)
+
+
+def _columns(values: Values, name: str, kind: str, depth: int) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     if kind in ("auto", "vector"):
         vectors, values = read_vectors(values, depth)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, concatenate, factorize, offsets_of
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, read_only
 
 
 class Rows(NamedTuple):
@@ -92,34 +92,40 @@ EMPTY = StepCounts(_NONE, np.zeros(1, np.int64), _NONE, _NONE, _NONE, ())
 def count(batches: Sequence[Rows]) -> StepCounts:
     """Add up equal rows, leaving out those that come to nothing."""
     names, renamed = _unify(batches)
-    if not len(groups := concatenate(renamed)):
+    filled = [b._replace(groups=own) for b, own in zip(batches, renamed, strict=True) if len(own)]
+    if not filled:
         return EMPTY
-    steps, keys, counts = (
-        concatenate([getattr(batch, name) for batch in batches])
-        for name in ("steps", "keys", "counts")
-    )
-    first, last = int(steps.min()), int(steps.max())
+    columns = [tuple(read_only(np.asarray(c, np.int64)) for c in batch[:4]) for batch in filled]
+    firsts, lasts, tops, leasts, mosts = zip(*(_extremes(*own) for own in columns), strict=True)
+    first, last, top, least, most = min(firsts), max(lasts), max(tops), min(leasts), max(mosts)
     # A row is sorted as one word, which is many times quicker than finding an order.
-    codes, amounts = factorize(counts)
-    bits = [(int(top)).bit_length() for top in (len(names) - 1, keys.max(), len(amounts) - 1)]
+    bits, amounts = [own.bit_length() for own in (len(names) - 1, top, most - least)], _NONE
     if (last - first).bit_length() + sum(bits) > 63:
-        early = steps <= (first + last) // 2
-        halves = [
-            count([Rows(steps[own], groups[own], keys[own], counts[own], names)])
-            for own in (early, ~early)
-        ]
-        return _chain(halves, names)
-    packed = steps - first
-    for column, width in zip((groups, keys, codes), bits, strict=True):
-        if width:
-            packed <<= width
-            packed |= column
+        steps, groups, keys, counts = map(np.concatenate, zip(*columns, strict=True))
+        codes, amounts = factorize(counts)  # a count's rank takes fewer bits
+        bits[2], least = (len(amounts) - 1).bit_length(), 0
+        columns = [tuple(map(read_only, (steps, groups, keys, codes)))]
+        if (last - first).bit_length() + sum(bits) > 63:
+            early = steps <= (first + last) // 2
+            halves = [
+                count([Rows(steps[own], groups[own], keys[own], counts[own], names)])
+                for own in (early, ~early)
+            ]
+            return _chain(halves, names)
+    packed, widths, done = (
+        np.empty(sum(len(own[0]) for own in columns), np.int64),
+        np.array(bits),
+        0,
+    )
+    for steps, groups, keys, codes in columns:
+        _pack(steps, groups, keys, codes, first, least, widths, packed[done:])
+        done += len(steps)
     packed.sort()
     groups, counts = np.empty((2, len(packed)), np.int64)
     found, offsets = np.empty((2, min(len(packed), last - first + 1) + 1), np.int64)
-    size = _add_up(packed, amounts.astype(np.int64), np.array(bits), groups, counts, found, offsets)
-    columns = (column[: offsets[size]] for column in (groups, packed, counts))
-    return StepCounts(found[:size] + first, offsets[: size + 1], *columns, names)  # type: ignore[call-arg, arg-type]
+    size = _add_up(packed, amounts, least, widths, groups, counts, found, offsets)
+    groups, keys, counts = (column[: offsets[size]] for column in (groups, packed, counts))
+    return StepCounts(found[:size] + first, offsets[: size + 1], groups, keys, counts, names)
 
 
 def extend(table: StepCounts, batches: Sequence[Rows]) -> StepCounts:
@@ -164,15 +170,39 @@ def _unify(batches: Sequence[Rows | StepCounts]) -> tuple[Sequence[str], list[Ar
 
 
 @kernel
+def _extremes(steps: Array, _: Array, keys: Array, counts: Array) -> tuple[int, int, int, int, int]:
+    first, last, top, least, most = steps[0], steps[0], keys[0], counts[0], counts[0]
+    for row in range(len(steps)):
+        first, last, top = min(first, steps[row]), max(last, steps[row]), max(top, keys[row])
+        least, most = min(least, counts[row]), max(most, counts[row])
+    return first, last, top, least, most
+
+
+@kernel
+def _pack(
+    steps: Array, groups: Array, keys: Array, codes: Array,
+    first: int, least: int, bits: Array, packed: Array,
+) -> None:  # fmt: skip
+    group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
+    for row in range(len(steps)):
+        word = (steps[row] - first << group_bits | groups[row]) << key_bits | keys[row]
+        packed[row] = word << code_bits | codes[row] - least
+
+
+@kernel
 def _add_up(
-    packed: Array, amounts: Array, bits: Array,
+    packed: Array, amounts: Array, least: int, bits: Array,
     groups: Array, counts: Array, steps: Array, offsets: Array,
 ) -> int:  # fmt: skip
-    """Turn sorted words into distinct keys in place, and return the number of steps."""
+    """Turn sorted words into distinct keys in place, and return the number of steps.
+
+    A word ends in the place of its count among `amounts` or, with none, in its excess over `least`.
+    """
     group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
     step_count = rows = total = 0
     for row in range(len(packed)):
-        total += amounts[np.uint64(packed[row] & ((1 << code_bits) - 1))]
+        code = packed[row] & ((1 << code_bits) - 1)
+        total += amounts[np.uint64(code)] if len(amounts) else code + least
         value = packed[row] >> code_bits
         if row + 1 < len(packed) and packed[row + 1] >> code_bits == value:
             continue

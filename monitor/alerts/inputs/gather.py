@@ -202,6 +202,9 @@ class _Batch:
     ) -> None:
         self.changes, self._loose = changes, loose
         self.steps = changes.times // step
+        # In the type that tables have, since every field shares them.
+        self._signs = changes.signs.astype(np.int64)
+        self._no_groups = Categories(np.zeros(len(changes), np.int64), [""])
         self.versions = changes.columns.get("version") or Categories.constant("", len(changes))
         shadows = np.array([name in shadow for name in self.versions.names])
         self.served = ~shadows[self.versions.codes] if shadows.any() else None
@@ -213,8 +216,8 @@ class _Batch:
     def count(
         self, table: str, groups: Categories | None, found: Array, rows: Array | None = None
     ) -> None:
-        groups = groups or Categories.constant("", len(found))
-        columns = self.steps, groups.codes, found, self.changes.signs
+        groups = groups or self._no_groups
+        columns = self.steps, groups.codes, found, self._signs
         chosen = columns if rows is None else (column[rows] for column in columns)
         steps, codes, found, signs = chosen
         self._loose[table].append(Rows(steps, codes, found, signs, list(groups.names)))

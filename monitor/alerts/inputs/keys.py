@@ -10,6 +10,7 @@ import numpy as np
 
 from monitor.core.columns import MISSING, Array, Categories
 from monitor.core.times import SECOND
+from monitor.native.compiled import kernel, read_only
 
 RESULT_BITS, STRATUM_BITS = 13, 10
 AGES = 64
@@ -23,6 +24,7 @@ COARSE = ABSENT + 1  # `COARSE + n` says that the numbers beside it have lost th
 TEXT = ABSENT + 64
 TEXT_HASHES = 1 << 16
 
+_UNSIGNED = 2**63 - 1
 _DROPPED = 20  # of a float's 52 bits. The rest tell apart one part in four billion.
 _SMALLEST = (1023 - 127) << 32  # the bits of the least number that is not taken for zero
 
@@ -74,13 +76,17 @@ def of_scores(scores: Array, score_type: str) -> Array:
 
 
 def of_numbers(values: Array) -> Array:
-    bits = np.asarray(values, np.float64).view(np.int64)
-    magnitudes = ((bits & 2**63 - 1) + (1 << _DROPPED - 1) >> _DROPPED) - _SMALLEST
-    np.maximum(magnitudes, 0, out=magnitudes)
-    signs = bits >> 63
-    codes: Array = (magnitudes ^ signs) - signs + ZERO
-    codes[magnitudes >= ZERO] = ABSENT  # NaN
+    codes = np.empty(len(values), np.int64)
+    _encode_numbers(read_only(np.asarray(values, np.float64)).view(np.int64), codes)
     return codes
+
+
+@kernel
+def _encode_numbers(bits: Array, codes: Array) -> None:
+    for row in range(len(bits)):
+        size = max(((bits[row] & _UNSIGNED) + (1 << _DROPPED - 1) >> _DROPPED) - _SMALLEST, 0)
+        code = ZERO - size if bits[row] < 0 else ZERO + size
+        codes[row] = ABSENT if size >= ZERO else code  # NaN
 
 
 def numbers(codes: Array) -> Array:

@@ -1,0 +1,22 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from monitor.alerts.inputs.counts import Rows, count
+
+
+@pytest.mark.parametrize("span", [1, 2**20])
+@pytest.mark.parametrize("top", [4, 2**42])
+@pytest.mark.parametrize("most", [1, 2**30])
+def test_equal_rows_add_up_however_many_bits_they_take(span, top, most):
+    rng, batches, expected = np.random.default_rng(0), [], Counter()
+    for size, names in ((300, ["a", "b"]), (0, []), (200, ["c", "a"])):
+        steps, keys = (rng.choice(rng.integers(0, end, 5), size) for end in (span, top))
+        groups, counts = rng.integers(0, 2, size, np.int32), rng.integers(-most, most + 1, size)
+        batches.append(Rows(steps - 7, groups, keys, counts, names))
+        for step, group, key, amount in zip(steps - 7, groups, keys, counts, strict=True):
+            expected[step, names[group], key] += amount
+    steps, groups, keys, counts, names = count(batches).rows()
+    found = zip(zip(steps, np.array(names)[groups], keys, strict=True), counts, strict=True)
+    assert list(found) == sorted(item for item in expected.items() if item[1])
