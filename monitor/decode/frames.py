@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from monitor.core.columns import Array, offsets_of
+from monitor.core.columns import Array
 from monitor.core.lazy import pl
 from monitor.core.notation import TimeNotation
 from monitor.decode.batches import Batch
 from monitor.decode.objects import from_objects
 from monitor.decode.paths import PAYLOAD, Path
 from monitor.decode.values import BOOL, CELL, FLOAT, INT, LIST, MAP, TEXT, Values, concat
+from monitor.native.arrow import texts_of
 
 
 class FrameBatch(Batch):
@@ -78,7 +79,9 @@ def _convert(series: pl.Series) -> Values:
         keys, contents = (from_series(part) for part in _flat(entries).struct.unnest())
         return Values.maps(_lengths(entries), keys, contents)
     if dtype == pl.Object:
-        return _strings(CELL, pl.Series([None if item is None else str(item) for item in series]))
+        return _strings(
+            CELL, pl.Series([None if i is None else str(i) for i in series], dtype=pl.String)
+        )
     return _strings(CELL, series if dtype == pl.Binary else series.cast(pl.String))
 
 
@@ -95,9 +98,6 @@ def _array(series: pl.Series) -> Array:
 
 
 def _strings(kind: int, series: pl.Series) -> Values:
-    if series.dtype == pl.Binary:
-        sizes, text = series.bin.size(), b"".join(series.drop_nulls())
-    else:
-        sizes, text = series.str.len_bytes(), series.str.join("").cast(pl.Binary).item()
-    lengths = _array(sizes.cast(pl.Int64))
-    return Values.strings(kind, np.frombuffer(text, np.uint8), offsets_of(lengths)[:-1], lengths)
+    if series.has_nulls():
+        series = series.fill_null(b"" if series.dtype == pl.Binary else "")
+    return Values.strings(kind, *texts_of(series.rechunk()))

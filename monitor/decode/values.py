@@ -60,9 +60,11 @@ class Values:
 
     @classmethod
     def strings(cls, kind: int, text: Array, starts: Array, sizes: Array) -> "Values":
-        kinds = np.where(sizes > 0, np.uint8(kind), np.uint8(NULL))
-        heap = _NO_HEAP._replace(text=read_only(text))
-        return cls(kinds, np.array(starts, np.int64), np.maximum(sizes, 0, dtype=np.int64), heap)
+        starts, sizes = (np.require(given, np.int64, ["C", "W"]) for given in (starts, sizes))
+        kinds = np.full(len(sizes), kind, np.uint8)
+        if sizes.min(initial=1) <= 0:
+            kinds[sizes <= 0], sizes = NULL, np.maximum(sizes, 0)
+        return cls(kinds, starts, sizes, _NO_HEAP._replace(text=read_only(text)))
 
     @classmethod
     def nested(cls, kind: int, sizes: Array, contents: "Values") -> "Values":

@@ -1,8 +1,8 @@
 """The events that a replay reads: those of its files or, with none, of the archive."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
-from monitor.archive.reader import ArchiveReader, as_archived
 from monitor.config import Config, ModelConfig
 from monitor.config.base import unknown
 from monitor.core.errors import ConfigError, MonitorError
@@ -17,6 +17,9 @@ from monitor.replay.inputs import (
     without_time,
 )
 from monitor.replay.selection import Selection
+
+if TYPE_CHECKING:
+    from monitor.archive.reader import ArchiveReader
 
 
 class History:
@@ -37,6 +40,8 @@ class History:
             model = selection.narrow(fit_to_files(model, files))
             self._inputs = open_inputs(config, model, files, progress, originals)
         else:
+            from monitor.archive.reader import ArchiveReader  # it loads Polars
+
             model = selection.narrow(_archived(config, model, files, selection))
             archive = ArchiveReader(config, model.name)
             self._inputs = [
@@ -69,7 +74,9 @@ class History:
         waits = (model.wait_for(s) + model.grace_for(s) for s in model.answer_streams)
         return self._selection.end + max(waits, default=0)
 
-    def _archived_files(self, archive: ArchiveReader, model: ModelConfig, stream: str) -> list[str]:
+    def _archived_files(
+        self, archive: "ArchiveReader", model: ModelConfig, stream: str
+    ) -> list[str]:
         start, end = self._selection.span(model, stream)
         files = archive.files(stream)
         days = {file.day for file in files if start // DAY <= file.day <= (end - 1) // DAY}
@@ -87,6 +94,8 @@ class History:
 def _archived(
     config: Config, model: ModelConfig, files: Files, selection: Selection
 ) -> ModelConfig:
+    from monitor.archive.reader import as_archived
+
     if files.feedback or files.outcomes:
         raise ConfigError("give --predictions too, or no files at all to read the archive")
     if config.archive is None:

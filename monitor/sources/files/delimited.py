@@ -4,15 +4,17 @@ Polars reads the lines that are each one whole row. It pads short rows in silenc
 which line is at fault, so all others go through the slower `csv` module.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from monitor.core.columns import Array
+from monitor.core.lazy import pl
 from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.chunks import Chunk, line_lengths, locate_rows, not_utf8
 from monitor.sources.files.header import INDEX_COLUMN, Header, find_header, match_columns
@@ -23,7 +25,7 @@ _HEADER_LINES = 100  # the header is among these
 _ROW_LINES = 200  # a quote that is still open after these is taken to be a stray one
 
 # The rows of a chunk, the line of each, and the lines that are not rows.
-_Rows = tuple[pl.DataFrame, Array, Array]
+_Rows = tuple["pl.DataFrame", Array, Array]
 
 
 def _unlimited_csv() -> Any:

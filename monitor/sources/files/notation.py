@@ -4,11 +4,12 @@ A file has one decimal mark and one order of day and month, shown by the cells t
 only one way. A cell that fits no notation is left as it is, for the decoder to reject.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
-import polars as pl
-
 from monitor.core.errors import MonitorError
+from monitor.core.lazy import pl
 from monitor.core.notation import COMPACT_DATE, NO_VALUE, TimeNotation, plain_numbers
 from monitor.core.tables import Wanted
 

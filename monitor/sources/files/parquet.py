@@ -1,11 +1,12 @@
 """Parquet, as typed frames."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import polars as pl
-
+from monitor.core.lazy import pl
 from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.header import match_columns
 from monitor.sources.files.notation import Notation

@@ -1,5 +1,7 @@
 """Opens each file, tells its format, and hands it to that format's reader."""
 
+from __future__ import annotations
+
 import gzip
 import io
 import sys
@@ -10,9 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
-import polars as pl
-
 from monitor.core.errors import ConfigError, MonitorError
+from monitor.core.lazy import pl
 from monitor.core.tables import FileBatch, Wanted
 from monitor.sources.files.chunks import read_chunks, read_head
 from monitor.sources.files.delimited import read_delimited
@@ -20,8 +21,6 @@ from monitor.sources.files.json_lines import read_json
 from monitor.sources.files.listing import STANDARD_INPUT as STANDARD_INPUT
 from monitor.sources.files.listing import find_files, partitions_of
 from monitor.sources.files.parquet import read_parquet
-
-_DAMAGE = (EOFError, zlib.error, pl.exceptions.PolarsError)
 
 
 def read_rows(
@@ -42,7 +41,7 @@ def read_rows(
         try:
             for table in _read_partition(path, name, wanted, longest):
                 yield replace(table, bytes_read=done + table.bytes_read, bytes_total=total)
-        except (OSError, *_DAMAGE) as error:
+        except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise MonitorError(f"cannot read {name}: {cause}") from None
         done += size or 0

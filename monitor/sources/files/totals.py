@@ -1,13 +1,14 @@
 """Finds the rows of totals and averages that end a table saved from a spreadsheet."""
 
+from __future__ import annotations
+
 import logging
 import math
 import re
 from collections import defaultdict
 
-import polars as pl
-
 from monitor.core.columns import Array, offsets_of
+from monitor.core.lazy import pl
 from monitor.sources.files.chunks import Chunk
 
 log = logging.getLogger(__name__)
