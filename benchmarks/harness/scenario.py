@@ -75,7 +75,7 @@ class Scenario:
             prefix = "features." * (self.feature_form == "nested")
             shared["features"] = [prefix + name for name in self.feature_names]
         if self.slices > 100:
-            shared["limits"] = {"slices": self.slices}
+            shared["limits"] = {"slices": self.slices, "series": 1_000_000}
         models = []
         for name in self.model_names:
             where = {"where": {"model": name}} if self.models > 1 else {}

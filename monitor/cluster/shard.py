@@ -80,6 +80,7 @@ class Shard:
             refused = share.count(self._rejects, wall_clock(), at_once, engines)
             if self._letters:
                 self._letters.send(refused)
+        self.checkpoints.by_cpu_time = not any(share.caught_up for share in self.shares.values())
         if at_once:
             self._gathered = 0
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.4
 # A batch has a fixed cost, so many quiet models are read less often, and in larger batches.
 _SECONDS_A_BATCH, _SLOWEST_SECONDS = 0.004, 2.0
+_LONGEST_UNREAD_SECONDS = 4.0  # well short of what makes a model count as behind
 
 
 class _Lane(NamedTuple):
@@ -67,6 +69,7 @@ class Service:
         self._offsets_being_saved: dict[Partition, int] = {}
         self._connected = False
         self._batches = 0  # in the last step
+        self._read_at = 0.0
 
     def latest(self) -> Snapshot:
         return self._publisher.latest
@@ -105,12 +108,11 @@ class Service:
 
     def step(self) -> None:
         """Read each lane once, move the watermarks, and checkpoint and publish if it is time to."""
-        if (pause := min(self._batches * _SECONDS_A_BATCH, _SLOWEST_SECONDS) - _POLL_SECONDS) > 0:
-            self.watch.changed.wait(0 if self._lanes.in_backlog() else pause)
+        self._pause()
         if config := self.watch.take():
             self.reload(config)
         self._lanes.merge_caught_up()
-        self._batches = 0
+        self._batches, self._read_at = 0, time.monotonic()
         for lane, seconds in self._lanes.turns(_POLL_SECONDS):
             fetch = lane.intake.poll(lane.source, seconds, self._loop.memory_full, {})
             self._connected |= any(state.lag is not None for state in fetch.partitions.values())
@@ -140,6 +142,15 @@ class Service:
     def saved(self) -> None:
         for lane in self._lanes.all[:1]:
             lane.source.commit(self._offsets_being_saved)
+
+    def _pause(self) -> None:
+        """A change of config ends it."""
+        seconds = min(
+            min(self._batches * _SECONDS_A_BATCH, _SLOWEST_SECONDS) - _POLL_SECONDS,
+            self._read_at + _LONGEST_UNREAD_SECONDS - time.monotonic(),
+        )
+        if seconds > 0 and not self._lanes.in_backlog():
+            self.watch.changed.wait(seconds)
 
     def _open_lane(self, models: list[ModelConfig], closed: Sequence[_Lane]) -> _Lane:
         config = self._fleet.config.with_models(models)

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 # A start waits this long for the check of sealed parts. What is left is checked while serving.
 CHECK_SECONDS = 4.0
 _HURRIED_RETRY_SECONDS = 1.0
+_MOST_INTERVALS = 6
 
 
 class _Written(NamedTuple):
@@ -90,7 +91,8 @@ class Checkpoints:
         self._models = {model.name: model for model in config.models}
         self._role = role
         self._reusable: Mapping[str, Location] = {}  # stored parts that need no upgrade
-        self._began = time.monotonic()
+        self.by_cpu_time = False  # see `due`
+        self._began, self._began_cpu = time.monotonic(), time.process_time()
         self._history = history
         self._store = history.store
         self._writer = writer
@@ -139,10 +141,16 @@ class Checkpoints:
         return self._writing is not None
 
     def due(self, hurry: bool = False) -> bool:
-        """Whether to `begin` now. `hurry` skips the interval, but failed writes wait a second."""
+        """Whether to `begin` now. `hurry` skips the interval, but failed writes wait a second.
+
+        With `by_cpu_time` the interval is one of work done, which is all that a crash can lose. A
+        process that gets little of a core then spends no more of it on checkpoints than any other.
+        """
         pause = self._every_seconds
         if hurry:
             pause = min(pause, _HURRIED_RETRY_SECONDS) if self._problem else 0
+        elif self.by_cpu_time and time.process_time() - self._began_cpu < pause:
+            pause *= _MOST_INTERVALS
         return not self.busy and time.monotonic() - self._began >= pause
 
     def hasten(self) -> None:
@@ -152,7 +160,7 @@ class Checkpoints:
     def begin(self, parts: Parts) -> None:
         """Read the parts that changed, and write them in the background. Not while `busy`."""
         assert not self.busy
-        self._began = time.monotonic()
+        self._began, self._began_cpu = time.monotonic(), time.process_time()
         current, present = self._history.current, self._history.names
         sizes = {f: size for f, size in current.sizes.items() if f in present} if current else {}
         changes = plan(parts, self._reusable, sizes)
