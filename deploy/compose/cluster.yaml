@@ -21,6 +21,9 @@ models:
     segments: [country]
     features: [amount, account_age_days, device]
     costs: {false_positive: 8, false_negative: 60}
+    false_positive_rates: [0.01]
+    top_shares: [0.05]
+    fairness: {country: US}
     alerts: &alerts {step: 5s, cycle: 30m}  # quick, for a demo; real traffic repeats daily
 
   - name: ticket-routing

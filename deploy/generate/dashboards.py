@@ -25,10 +25,11 @@ from monitor.metrics import ratings
 TASKS = load_tasks()
 LEADS = {name: task.lead for name, task in TASKS.items()}
 # A band needs one line, so these labels are held to one value.
-_CHOICES = ("k", "outcome", "quantile")
+_CHOICES = ("k", "outcome", "quantile", "fpr", "share")
 _HELD = {"average": 'average=~"macro|"', **{label: f'{label}="${label}"' for label in _CHOICES}}
 # Gauges that only some models of a task have get a dashboard of their own.
-_OPTIONAL = {"forecasts": "Forecasts", "unlabelled": "Models without labels"}
+_OPTIONAL = ("Forecasts", "Operating points", "Fairness")
+_ONLY_UNLABELLED, _UNDECIDED = CATALOGUE["model_output"], CATALOGUE["model_undecided_rate"]
 _OF_RATINGS = ratings.METRICS.names
 _STATES = {
     0: ("no alerts", "green"),
@@ -104,26 +105,51 @@ def _breakdown(lead: Entry, listed: Sequence[Entry]) -> list[Panel]:
 
 
 def _task(task: str) -> Dashboard:
-    optional = [entry for section in _OPTIONAL.values() for entry in SECTIONS[section]]
+    optional = [_ONLY_UNLABELLED, _UNDECIDED, *(e for name in _OPTIONAL for e in SECTIONS[name])]
     own = [e for e in measured() if e.name in TASKS[task].own_gauges() and e not in optional]
+    if TASKS[task].has_positive_class:
+        own = [replace(e, labels=()) if e.labels == ("class",) else e for e in own]
     models = f'monitor_model_info{{task="{task}"}}'
     return _quality(task, models, own, CATALOGUE[LEADS[task]], bool(TASKS[task].label_columns))
 
 
-def _optional(name: str) -> Dashboard:
-    own = SECTIONS[_OPTIONAL[name]]
-    return _quality(name, own[0].name, own, own[0], labelled=name != "unlabelled")
+def _forecasts() -> Dashboard:
+    own = SECTIONS["Forecasts"]
+    return _quality("forecasts", own[0].name, own, own[0], labelled=True)
+
+
+def _unlabelled() -> Dashboard:
+    own = [entry for entry in SECTIONS["Outputs"] if entry is not _UNDECIDED]
+    return _quality("unlabelled", _ONLY_UNLABELLED.name, own, own[0], labelled=False)
+
+
+def _operating_points() -> Dashboard:
+    points, ratios = SECTIONS["Operating points"], SECTIONS["Fairness"]
+    slices = f'{WINDOW}, version="", segment!=""'
+    sections: dict[str, list[Panel]] = {
+        "Operating points, with 95% intervals": [_over_time(entry) for entry in points],
+        "Versions and slices": _breakdown(points[0], [_SAMPLES, *points]),
+        "Fairness": [
+            lines(e, {"{{segment}} {{slice}}": _gauge(e, slices, "segment", "slice")})
+            for e in ratios
+        ],
+    }
+    names = "|".join(entry.name for entry in (*points, *ratios))
+    models = f'{{__name__=~"{names}"}}'
+    choices = [choice(e.labels[0], f"{e.name}{{{MODEL}}}") for e in points[:2]]
+    return dashboard("operating-points", [*model_variables(models), *choices], sections)
 
 
 def _quality(name: str, models: str, own: list[Entry], lead: Entry, labelled: bool) -> Dashboard:
     headlines = [entry for entry in own if entry.headline]
     others = [e for e in own if not (e.headline or e is _MATRIX or "baseline" in e.name)]
+    tabled = [entry for entry in headlines if "class" not in entry.labels]
     basis = ("samples", "predictions", "label_coverage", "as_of_timestamp_seconds")
     shown = [CATALOGUE[f"model_{gauge}"] for gauge in (basis if labelled else ["predictions"])]
     sections: dict[str, list[Panel]] = {
         "Window $window": [numbers(entry, _gauge(entry, CHOSEN)) for entry in shown],
         "Headline metrics, with 95% intervals": [_over_time(entry) for entry in headlines],
-        "Versions and slices": _breakdown(lead, [shown[0], *headlines]),
+        "Versions and slices": _breakdown(lead, [shown[0], *tabled]),
         "More metrics": [_over_time(entry) for entry in others],
     }
     if _MATRIX in own:
@@ -258,7 +284,9 @@ def dashboards() -> dict[str, Dashboard]:
     return {
         "fleet": _fleet(),
         **{task: _task(task) for task in TASKS},
-        **{name: _optional(name) for name in _OPTIONAL},
+        "forecasts": _forecasts(),
+        "unlabelled": _unlabelled(),
+        "operating-points": _operating_points(),
         "outcomes": _outcomes(),
         "drift": _drift(),
         "health": _health(),

@@ -252,6 +252,16 @@ groups:
       summary: A change to {{ $labels.model }} was refused, so it runs on its earlier settings.
       runbook: docs/runbooks.md#modelchangerefused
       runbook_url: http://127.0.0.1:9797/runbooks#modelchangerefused
+  - alert: ModelThresholdMissing
+    expr: min by (model) (model_undecided_rate{version="", segment=""}) > 0
+    for: 5m
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: A version of {{ $labels.model }} has no threshold, so it is not being judged.
+      runbook: docs/runbooks.md#modelthresholdmissing
+      runbook_url: http://127.0.0.1:9797/runbooks#modelthresholdmissing
   - alert: ModelSeriesLeftOut
     expr: max by (model) (monitor_series_left_out) > 0
     for: 15m

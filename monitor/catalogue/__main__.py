@@ -12,8 +12,10 @@ from monitor.catalogue.tasks import load_tasks
 def reference_page() -> str:
     load_tasks()
     blocks = [Path(__file__).with_name("introduction.md").read_text("utf-8").rstrip()]
-    for title, entries in SECTIONS.items():
-        blocks += [f"## {title}", *map(_describe, entries)]
+    titles = list(SECTIONS)
+    built_in = titles.index("Outcomes") + 1  # the rest come in the order of their files' imports
+    for title in [*titles[:built_in], *sorted(titles[built_in:])]:
+        blocks += [f"## {title}", *map(_describe, SECTIONS[title])]
     blocks += ["## Alerts and estimates", _table(ALERTS), "## The monitor's health", _table(HEALTH)]
     blocks += ["## Only in a replay", _table(REPLAY)]
     return "\n\n".join(blocks) + "\n"

@@ -112,11 +112,12 @@ _CLASSIFICATION = (
           use="In place of log loss when a few certain mistakes should not dominate.",
           misleads="It is near 0 for any model when positives are rare."),
     gauge("calibration_error", "Calibration error", "ratio",
-          "The mean gap between probability and observed rate over ten equal-width bins; "
-          "of the top probability for multiclass.",
+          "The mean gap between probability and observed rate, over each tenth of the pairs in "
+          "score order; for multiclass, over ten equal-width bins of the top probability.",
           better="lower", absent=_NO_PROBABILITIES,
           use="When probabilities feed prices or decisions.",
-          misleads="Noise inflates it in small windows, and rare-event scores share one bin."),
+          misleads="Noise inflates it in small windows, and it is small for any model of a "
+                   "rare event."),
     gauge("baseline_accuracy", "Baseline accuracy", "ratio",
           "The accuracy of always predicting the window's commonest label.",
           use="As the floor for accuracy.",
@@ -265,8 +266,9 @@ _OUTCOMES = (
 
 
 def _derived(entry: Entry) -> list[Entry]:
-    """A headline metric's interval, and its difference between versions."""
-    plain = replace(entry, headline=False, sliced=False, absent="", use="", misleads="")
+    """A metric's interval, and a headline metric's difference between versions."""
+    plain = replace(entry, headline=False, interval=False, absent="", use="", misleads="")
+    plain = replace(plain, sliced=entry.sliced and entry.interval)
     difference = replace(
         plain,
         name=f"{entry.name}_difference",
@@ -274,6 +276,7 @@ def _derived(entry: Entry) -> list[Entry]:
         definition=f"{entry.name} of this version minus that of the version in `against`.",
         labels=(*entry.labels, "against"),
     )
+    differences = [difference] if entry.headline else []
     ends = [
         replace(
             of,
@@ -281,10 +284,10 @@ def _derived(entry: Entry) -> list[Entry]:
             title=f"{of.title}, {end} end",
             definition=f"The {end} end of the 95% interval of {of.name}.",
         )
-        for of in (plain, difference)
+        for of in (plain, *differences)
         for end in ("lower", "upper")
     ]
-    return [difference, *ends]
+    return [*differences, *ends]
 
 
 # Complete once `load_tasks` has run, since the file of a task or a metric may describe its own.
@@ -304,7 +307,8 @@ def measured() -> list[Entry]:
 
 
 def with_derived(entries: Sequence[Entry]) -> list[Entry]:
-    return [*entries, *(own for entry in entries if entry.headline for own in _derived(entry))]
+    bounded = (entry for entry in entries if entry.headline or entry.interval)
+    return [*entries, *(own for entry in bounded for own in _derived(entry))]
 
 
 describe("Every task", *_EVERY_TASK)

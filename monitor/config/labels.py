@@ -13,6 +13,7 @@ _NAME = re.compile(r"(?!__|exported_)[a-zA-Z_][a-zA-Z0-9_]*")
 _TAKEN = {
     *("alertname", "alertstate", "severity", "job", "instance", "le", "quantile"),
     *("model", "task", "stream", "outcome", "metric", "field", "cause", "against", *SCOPE_LABELS),
+    *("fpr", "share", "reference"),
 }
 
 

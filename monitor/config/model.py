@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 FeatureKind = Literal["auto", "numeric", "categorical", "vector"]
 
 DEFAULT_THRESHOLD = 0.5
+OTHER_VERSIONS = "default"  # in a map of thresholds
 # The [negative, positive] classes that a binary model reads by default, in any case.
 USUAL_CLASSES = (["0", "1"], ["false", "true"], ["no", "yes"])
 BINARY_WORDS = {pair[label]: label for label in (0, 1) for pair in USUAL_CLASSES}
@@ -102,6 +103,11 @@ Feedback = Annotated[
     ),
 ]
 Names = Annotated[list[Name], BeforeValidator(as_list, json_schema_input_type=Name | list[Name])]
+Shares = Annotated[
+    list[Annotated[float, Field(gt=0, lt=1)]],
+    BeforeValidator(as_list, json_schema_input_type=float | list[float]),
+    Field(max_length=20),
+]
 Windows = Annotated[
     list[Annotated[Window, PlainValidator(_window)]],
     BeforeValidator(as_list, json_schema_input_type=str | int | list[str | int]),
@@ -176,7 +182,15 @@ class ModelConfig(Section):
     classes: list[Name] | None = None
     """The class names; for a binary model, the negative and then the positive."""
     threshold: float | dict[Name, float] = DEFAULT_THRESHOLD
-    """The lowest positive score, or one for each version."""
+    """The lowest positive score, or one for each version and a `default` for the others."""
+    decisions: dict[Name, Name] = Field(default_factory=dict)
+    """The class of each served decision, such as `{approve: 0, review: 1, decline: 1}`."""
+    false_positive_rates: Shares = Field(default_factory=list)
+    """Where to measure `recall_at_fpr`, such as `[0.001, 0.01]`."""
+    top_shares: Shares = Field(default_factory=list)
+    """The shares of the highest scores in which to measure precision and recall."""
+    fairness: dict[Name, Name] = Field(default_factory=dict)
+    """For a segment, the slice that the others are compared with, such as `{sex: male}`."""
     score_type: Literal["probability", "raw"] = "probability"
     """`raw` for margins and logits."""
     shadow: Names = Field(default_factory=list)
@@ -326,7 +340,7 @@ class ModelConfig(Section):
     def _check(self) -> Self:
         if given := foreign_keys(self.task) & self.model_fields_set:
             raise ValueError(f"`{min(given)}` does not apply to a {self.task} model")
-        for key in ("classes", "segments", "k"):
+        for key in ("classes", "segments", "k", "false_positive_rates", "top_shares"):
             values = getattr(self, key) or ()
             if len(set(values)) < len(values):
                 raise ValueError(f"`{key}` lists a value twice")

@@ -16,6 +16,7 @@ Rows: TypeAlias = Array | slice
 
 MISSING = "__missing__"
 OTHER = "__other__"
+UNDECIDED = "undecided"  # a column: the rows that have a score, but no threshold for their version
 LARGEST = 1e30  # no number in a column is further from zero
 
 

@@ -12,6 +12,7 @@ from monitor.core.times import FOREVER, parse_duration
 from monitor.export.text import format_value
 
 Labels = tuple[tuple[str, str], ...]
+_ASKED_FOR = ("outcome", "quantile", "fpr", "share")
 
 
 class Cell(NamedTuple):
@@ -37,6 +38,10 @@ class Gauge(NamedTuple):
         details = ", ".join(_describe(label, value) for label, value in self.variant)
         return f"{self.entry.title} ({details})" if details else self.entry.title
 
+    @property
+    def of_a_class(self) -> bool:
+        return "class" in dict(self.variant)
+
     def suffixed(self, suffix: str) -> "Gauge":
         return Gauge(self.name + suffix, self.variant)
 
@@ -48,6 +53,8 @@ SAMPLES, _PREDICTIONS = Gauge("model_samples"), Gauge("model_predictions")
 def _describe(label: str, value: str) -> str:
     if label == "k":
         return "whole list" if value == "all" else f"top {value}"
+    if label in ("fpr", "share"):
+        return f"{float(value) * 100:g}%"
     if label == "quantile":
         return f"P{float(value) * 100:g}"
     return f"p{value}" if label == "percentile" else value
@@ -76,12 +83,12 @@ def in_order(gauges: Iterable[Gauge]) -> list[Gauge]:
 
 
 def headlines(gauges: Iterable[Gauge]) -> list[Gauge]:
-    """The first variant of each headline metric, and each outcome and quantile."""
-    chosen: dict[tuple[str, str | None], Gauge] = {}
+    """The first variant of each headline metric, or all those that the config asks for by name."""
+    chosen: dict[Gauge, Gauge] = {}
     for gauge in in_order(gauges):
-        if gauge.entry.headline:
-            labels = dict(gauge.variant)
-            chosen.setdefault((gauge.name, labels.get("outcome", labels.get("quantile"))), gauge)
+        if gauge.entry.headline and not gauge.of_a_class:
+            asked = tuple(pair for pair in gauge.variant if pair[0] in _ASKED_FOR)
+            chosen.setdefault(Gauge(gauge.name, asked), gauge)
     return list(chosen.values())
 
 

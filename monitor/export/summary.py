@@ -6,7 +6,7 @@ from functools import partial
 
 from monitor.catalogue import CATALOGUE
 from monitor.catalogue.entry import Scope
-from monitor.catalogue.quality import measured
+from monitor.catalogue.quality import SECTIONS, measured
 from monitor.catalogue.tasks import load_tasks
 from monitor.core.events import PREDICTIONS
 from monitor.core.times import SECOND, format_instant
@@ -52,12 +52,14 @@ def _shortened(
 
 def metrics(readings: Readings, windows: Sequence[str]) -> list[TextTable]:
     """Two tables of pooled metrics: the headline ones with their intervals, and the rest."""
-    listed = {entry.name for entry in measured() if "class" not in entry.labels} - {_MATRIX}
+    listed = {entry.name for entry in measured()} - {_MATRIX}
     gauges = in_order(
         gauge
         for window in windows
         for gauge in readings.pooled(window)
-        if gauge.name in listed or gauge.name.endswith("_estimated") or gauge.name not in CATALOGUE
+        if (gauge.name in listed and not gauge.of_a_class)
+        or gauge.name.endswith("_estimated")
+        or gauge.name not in CATALOGUE
     )
     leading = [gauge for gauge in gauges if gauge.entry.headline or gauge == readings.count]
     others = [gauge for gauge in gauges if gauge not in leading]
@@ -144,6 +146,23 @@ def worst_slices(readings: Readings, window: str) -> TextTable:
     few = f"slices with under {_FEW_PAIRS} {count.title.lower()} come last."
     caption = f"By {by.title}{'' if sign else ', highest first'}; {few}"
     return _shortened("Worst slices" if sign else "Slices", columns, rows, caption, words=2)
+
+
+def fairness(readings: Readings, window: str) -> TextTable:
+    names = {entry.name for entry in SECTIONS["Fairness"]}
+    found = {
+        scope: in_order(gauge for gauge in values if gauge.name in names)
+        for scope, values in readings.scopes.items()
+        if scope.segment and scope == Scope(window, segment=scope.segment, slice=scope.slice)
+    }
+    shown = in_order(Gauge(gauge.name) for gauges in found.values() for gauge in gauges)
+    rows = []
+    for scope, gauges in sorted(item for item in found.items() if item[1]):
+        variant, values = gauges[0].variant, readings.scopes[scope]
+        ratios = (cell(values, Gauge(gauge.name, variant)) for gauge in shown)
+        rows.append([Cell(scope.segment), Cell(scope.slice), Cell(variant[0][1]), *ratios])
+    columns = ["Segment", "Slice", "Reference", *(gauge.title for gauge in shown)]
+    return _shortened("Fairness", columns, rows, "With 95% intervals.", words=3)
 
 
 def worst_classes(readings: Readings, window: str) -> TextTable:

@@ -60,7 +60,13 @@ def _tables(readings: Readings) -> Iterator[TextTable]:
     whole = readings.whole
     yield from summary.metrics(readings, sorted(readings.windows, key=lambda w: w != whole))
     of_classes = summary.confusion, summary.worst_classes
-    for build in (*of_classes, summary.versions, comparisons, summary.worst_slices):
+    for build in (
+        *of_classes,
+        summary.versions,
+        comparisons,
+        summary.worst_slices,
+        summary.fairness,
+    ):
         table = build(readings, whole)
         yield replace(table, title=f"{table.title}, window {whole}")
     yield summary.incidents(readings)

@@ -1,29 +1,45 @@
 """Classification metrics of the served classes, which all come from the confusion matrix."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array
+from monitor.core.columns import UNDECIDED, Array
 from monitor.core.views import Confusion
 from monitor.metrics import intervals
 from monitor.metrics.metric import Measured, MetricSet, shared, where
-from monitor.stats.accumulators import CLASS_BITS, Accumulator
+from monitor.stats.accumulators import CLASS_BITS, Accumulator, ChangeBatch
 from monitor.stats.totals import Totals, add_by
+from monitor.stats.updates import Update
+
+Prepare = Callable[[ChangeBatch], Iterable[Update]]
 
 # For every classifier, and for each kind. Metrics of scores join these sets too.
 CLASSIFIER, BINARY, MULTICLASS = MetricSet(), MetricSet(), MetricSet()
 CLASS_WEIGHTS = ("weight", "weight_squared")
-CONFUSION = Accumulator(
-    "confusion",
-    lambda batch: batch.weigh(batch.class_cells(batch.labels, batch.class_numbers("prediction"))),
-    by_class=CLASS_WEIGHTS,
-)
 AVERAGES = ({"average": "macro"}, {"average": "weighted"})
 _CELLS_PER_CLASS = 10
 # Precision, recall and F1 are each hits over a mix of the labelled and the predicted weight.
 LABEL_SHARE = {"precision": 0.0, "recall": 1.0, "f1": 0.5}
+
+
+def of_decided(prepare: Prepare) -> Prepare:
+    """Leave out the rows that have a score but no threshold to cut it at."""
+
+    def decided(batch: ChangeBatch) -> Iterable[Update]:
+        undecided = batch.columns.get(UNDECIDED)
+        return prepare(batch) if undecided is None else batch.only(~undecided, prepare)
+
+    return decided
+
+
+def _confusion(batch: ChangeBatch) -> Iterable[Update]:
+    return batch.weigh(batch.class_cells(batch.labels, batch.class_numbers("prediction")))
+
+
+CONFUSION = Accumulator("confusion", of_decided(_confusion), by_class=CLASS_WEIGHTS)
 
 
 class Matrix(NamedTuple):

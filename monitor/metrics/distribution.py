@@ -25,6 +25,13 @@ def summarise(batch: ChangeBatch, values: Array) -> Iterator[Update]:
     yield Sum("value_squared", weights * values * values)
 
 
+def moments(batch: ChangeBatch, values: Array) -> list[Sum]:
+    """Only what `mean` reads."""
+    if not (unknown := np.isnan(values)).any():
+        return [*batch.weigh(), *batch.moments("value", values)]
+    return [*batch.weigh(where=~unknown), *batch.moments("value", np.where(unknown, 0.0, values))]
+
+
 def mean(totals: Totals) -> Measured:
     """The interval is Wilson's for ones and zeros, and on the log scale if no value is negative."""
     found, (rows, cells, _) = intervals.Mean.read(totals, "value"), totals.cells("bucket_weight")

@@ -47,6 +47,13 @@ class Mean(NamedTuple):
         return cls(value, spread * totals.sum("weight") / below**2 / (size - 1), size)
 
 
+def ends(measured: Measured) -> tuple[Array, Array, Array]:
+    """The value, and the lower and upper end of an interval that it is known to have."""
+    value, lower, upper, _ = measured
+    assert lower is not None and upper is not None
+    return value, lower, upper
+
+
 def student(freedom: Array) -> Array:
     """Student's t at 97.5%, to within 1%. Undefined below two degrees of freedom."""
     return where(freedom > 1.99, np.polyval(_T_SERIES, 1 / freedom))
@@ -57,6 +64,13 @@ def wilson(share: Array, size: Array) -> Measured:
     centre = (share + pull / 2) / (1 + pull)
     half = np.sqrt(pull * (share * (1 - share)).clip(0) + pull * pull / 4) / (1 + pull)
     return Measured(share, (centre - half).clip(0, 1), (centre + half).clip(0, 1))
+
+
+def likely_shares(share: Array, size: Array) -> tuple[Array, Array]:
+    """Between which shares a sample falls, 95 times in 100. The lower one may be below 0."""
+    centre = share + (_Z * _Z - 1) / 6 * (1 - 2 * share) / size  # for the binomial's skew
+    half = _Z * np.sqrt(share * (1 - share) / size)
+    return centre - half, centre + half
 
 
 def proportion(hits: Array, weight: Array, weight_squared: Array) -> Measured:
@@ -89,8 +103,7 @@ def area(value: Array, variance: Array, freedom: Array, fewest: Array) -> Measur
     """
     factor = np.exp(student(freedom) * np.sqrt(variance) / (value * (1 - value)))
     lower, upper = (value / (value + (1 - value) * f) for f in (factor, 1 / factor))
-    _, safe_lower, safe_upper, _ = wilson(value, 2 * fewest)
-    assert safe_lower is not None and safe_upper is not None
+    _, safe_lower, safe_upper = ends(wilson(value, 2 * fewest))
     doubtful = (fewest < _FEW) | ~(variance > 1e-20) | np.isnan(factor)
     lower = np.where(doubtful, np.fmin(lower, safe_lower), lower)
     upper = np.where(doubtful, np.fmax(upper, safe_upper), upper)
@@ -104,3 +117,17 @@ def difference(values: Measured, rows: Array, against: Array) -> Measured:
     below, above, gap = value - lower, upper - value, value[rows] - value[against]
     down, up = np.hypot(below[rows], above[against]), np.hypot(above[rows], below[against])
     return Measured(gap, gap - down, gap + up, labels)
+
+
+def ratio(above: Measured, below: Measured, correlation: Array | float = 0.0) -> Measured:
+    """One share over another, from their own intervals (Donner and Zou's MOVER interval)."""
+    (top, top_low, top_high), (bottom, low, high) = ends(above), ends(below)
+
+    def quadratic(own: Array, other: Array) -> tuple[Array, Array, Array]:
+        """Each end is a root of one. Gives its outer terms, and a sum that is never 0 in a root."""
+        first, last = other * (2 * bottom - other), own * (2 * top - own)
+        middle = top * bottom - correlation * (top - own) * (other - bottom)
+        return first, last, middle + np.sqrt((middle**2 - first * last).clip(0))
+
+    (_, last, falling), (first, _, rising) = quadratic(top_low, high), quadratic(top_high, low)
+    return Measured(top / bottom, np.where(top > 0, last / falling, 0), rising / first)

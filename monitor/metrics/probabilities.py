@@ -7,7 +7,6 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, Probabilities
-from monitor.core.views import Curve
 from monitor.metrics import intervals
 from monitor.metrics.decisions import BINARY, CLASS_WEIGHTS, CLASSIFIER, read_matrix
 from monitor.metrics.metric import EPSILON, Measured, shared, where
@@ -53,7 +52,7 @@ def scores_of(batch: ChangeBatch) -> Scores | None:
     return Scores(values, known, batch.weights * known, offsets, at_label)
 
 
-def _are_probabilities(model: ModelConfig) -> bool:
+def are_probabilities(model: ModelConfig) -> bool:
     return model.score_type == "probability"
 
 
@@ -61,7 +60,7 @@ def _scores(batch: ChangeBatch) -> Iterator[Update]:
     if (scores := scores_of(batch)) is None:
         return
     yield from batch.weigh(batch.class_cells(batch.labels, batch.labels), scores.known)
-    if not _are_probabilities(batch.model):
+    if not are_probabilities(batch.model):
         return
     if scores.offsets is None:
         of_label = np.abs(1 - batch.labels - scores.values)
@@ -85,7 +84,7 @@ def _calibration(batch: ChangeBatch) -> Iterator[Update]:
     cells = Cells(bins, np.arange(CALIBRATION_BINS))
     yield Sum("weight", scores.weights, cells)
     yield Sum("claimed", scores.weights * claimed, cells)
-    if _are_probabilities(batch.model):
+    if are_probabilities(batch.model):
         yield Sum("right", scores.weights * right, cells)
         yield Sum("squared_error", scores.weights * squared_errors)
 
@@ -114,43 +113,23 @@ def by_label(totals: Totals) -> Array:
     return read_matrix(totals, "weight").by_actual
 
 
-@CLASSIFIER.add("log_loss", SCORES, when=_are_probabilities)
+@CLASSIFIER.add("log_loss", SCORES, when=are_probabilities)
 def log_loss(totals: Totals) -> Measured:
     return intervals.skewed(intervals.Mean.read(totals, "loss"))
 
 
-@CLASSIFIER.add("baseline_log_loss", SCORES, when=_are_probabilities)
+@CLASSIFIER.add("baseline_log_loss", SCORES, when=are_probabilities)
 def baseline_log_loss(totals: Totals) -> Array:
     total = by_label(totals).sum(axis=1)
     shares = by_label(totals) / total[:, None]
     return where(total > 0, np.abs(np.nansum(shares * np.log(shares), axis=1)))
 
 
-@CLASSIFIER.add("brier", CALIBRATION, when=_are_probabilities)
+@CLASSIFIER.add("brier", CALIBRATION, when=are_probabilities)
 def brier(totals: Totals) -> Array:
     return np.asarray(totals.sum("squared_error") / totals.sum("weight"))
-
-
-def calibration_bins(totals: Totals) -> list[Array]:
-    """The weight in each bin, and its sums of claimed and of observed chances."""
-    fields = ("weight", "claimed", "right")
-    return [totals.dense(field, CALIBRATION_BINS) for field in fields]
-
-
-@CLASSIFIER.add("calibration_error", CALIBRATION, when=_are_probabilities)
-def calibration_error(totals: Totals) -> Array:
-    weight, claimed, right = calibration_bins(totals)
-    return np.asarray(np.abs(claimed - right).sum(axis=1) / weight.sum(axis=1))
 
 
 @BINARY.add("mean_score", CALIBRATION)
 def mean_score(totals: Totals) -> Array:
     return np.asarray(totals.sum("claimed") / totals.sum("weight"))
-
-
-def calibration_curve(totals: Totals) -> Curve | None:
-    weight, claimed, right = (by_bin[0] for by_bin in calibration_bins(totals))
-    used = weight > 0
-    if totals.model.score_type == "raw" or not used.any():
-        return None
-    return Curve((claimed / weight)[used].tolist(), (right / weight)[used].tolist())

@@ -51,6 +51,7 @@ class Sweep(NamedTuple):
     negative_spread: Array
     average_precision: Array
     best_threshold: Array
+    separation: Array  # the Kolmogorov-Smirnov statistic of the two classes
 
 
 class Sides(NamedTuple):
@@ -102,7 +103,7 @@ def with_lowest(table: Table, side: Sides, lowest: float) -> Table:
 
 
 @shared
-def _sweep(order: Totals, scores: Totals) -> Sweep:
+def swept(order: Totals, scores: Totals) -> Sweep:
     return sweep(histograms(order, scores), sides(scores), scores.model.costs)
 
 
@@ -111,43 +112,43 @@ def sweep(table: Table, side: Sides, costs: Costs | None = None) -> Sweep:
     found = np.full((positives.size, len(Sweep._fields)), np.nan)
     prices = (costs.false_positive, costs.false_negative) if costs else (np.nan, np.nan)
     _sweep_each(table.keys, table.offsets, table.rows, float(prices[0]), float(prices[1]), found)
-    auc, *spreads, precision, threshold = found.T.reshape(-1, *positives.shape)
+    auc, *spreads, precision, threshold, gap = found.T.reshape(-1, *positives.shape)
     # The exact sums say which classes are there: retractions leave rounding in a histogram.
     both = (positives > 0) & (negatives > 0)
     auc, precision = where(both, auc.clip(0, 1)), where(positives > 0, precision.clip(0, 1))
     positive, negative = (spread * (spread > 1e-13) for spread in spreads)  # less is rounding
-    return Sweep(auc, positive, negative, precision, where(both, threshold))
+    return Sweep(auc, positive, negative, precision, where(both, threshold), where(both, gap))
 
 
-def _variances(swept: Sweep, side: Sides) -> tuple[Array, Array]:
+def _variances(found: Sweep, side: Sides) -> tuple[Array, Array]:
     """DeLong's two terms."""
     return (
-        swept.positive_spread / (side.positive_size - 1),
-        swept.negative_spread / (side.negative_size - 1),
+        found.positive_spread / (side.positive_size - 1),
+        found.negative_spread / (side.negative_size - 1),
     )
 
 
 @BINARY.add("roc_auc", ORDER, SCORES)
 def roc_auc(order: Totals, scores: Totals) -> Measured:
-    return area(_sweep(order, scores), sides(scores))
+    return area(swept(order, scores), sides(scores))
 
 
-def area(swept: Sweep, side: Sides) -> Measured:
+def area(found: Sweep, side: Sides) -> Measured:
     """The AUC of each class, with its interval."""
-    (positive, negative), (_, _, positives, negatives) = _variances(swept, side), side
+    (positive, negative), (_, _, positives, negatives) = _variances(found, side), side
     variance = positive + negative
     freedom = variance**2 / (positive**2 / (positives - 1) + negative**2 / (negatives - 1))
-    return intervals.area(swept.auc, variance, freedom, np.minimum(positives, negatives))
+    return intervals.area(found.auc, variance, freedom, np.minimum(positives, negatives))
 
 
 @MULTICLASS.add("roc_auc", ORDER, SCORES)
 def averaged_roc_auc(order: Totals, scores: Totals) -> Measured:
-    return averaged_area(_sweep(order, scores), sides(scores))
+    return averaged_area(swept(order, scores), sides(scores))
 
 
-def averaged_area(swept: Sweep, side: Sides) -> Measured:
+def averaged_area(found: Sweep, side: Sides) -> Measured:
     """The macro and weighted means of the classes' AUC."""
-    auc = swept.auc
+    auc = found.auc
     defined = np.isfinite(auc)
     parts = np.stack((defined, defined * side.positives), axis=1)
     parts = parts / parts.sum(axis=2, keepdims=True)
@@ -157,7 +158,7 @@ def averaged_area(swept: Sweep, side: Sides) -> Measured:
 
     # A pair is a positive of one class and a negative of the others. Histograms do not tell how
     # those two parts vary together, so they are taken to vary as one, as they do for two classes.
-    positive, negative = (over_classes(parts**2, term) for term in _variances(swept, side))
+    positive, negative = (over_classes(parts**2, term) for term in _variances(found, side))
     variance = (np.sqrt(positive) + np.sqrt(negative)) ** 2
     size = 1 / over_classes(parts**2, 1 / side.positive_size)
     value = over_classes(parts, auc).clip(0, 1)
@@ -166,13 +167,13 @@ def averaged_area(swept: Sweep, side: Sides) -> Measured:
 
 @CLASSIFIER.add("average_precision", ORDER, SCORES)
 def average_precision(order: Totals, scores: Totals) -> Array:
-    by_class = _sweep(order, scores).average_precision
+    by_class = swept(order, scores).average_precision
     return np.asarray(np.nansum(by_class, axis=1) / np.isfinite(by_class).sum(axis=1))
 
 
 @BINARY.add("best_threshold", ORDER, SCORES)
 def best_threshold(order: Totals, scores: Totals) -> Array:
-    return _sweep(order, scores).best_threshold
+    return swept(order, scores).best_threshold
 
 
 def curves(order: Totals, scores: Totals) -> tuple[dict[str, Curve], dict[str, Curve]]:
@@ -218,7 +219,7 @@ def _sweep_each(
         per_positive = 1 / positives
         loss, gain = (false_alarm * negatives, miss * positives) if priced else (1.0, 1.0)
         cut = np.nextafter(rows[last, 0], np.inf) if priced else np.nan
-        fallout = recall = missed = missed_squares = beaten_squares = precisions = best = 0.0
+        fallout = recall = missed = missed_squares = beaten_squares = precisions = best = gap = 0.0
         for row in range(last, first - 1, -1):
             negative, positive = rows[row, 1] * per_negative, rows[row, 2] * per_positive
             above, beaten = fallout + negative / 2, recall + positive / 2
@@ -227,10 +228,11 @@ def _sweep_each(
             beaten_squares += negative * beaten * beaten
             fallout += negative
             recall += positive
+            gap = max(gap, abs(recall - fallout))
             hits = max(recall * positives, 1e-300)
             precisions += positive * hits / (hits + max(fallout * negatives, 0.0))
             if gain * recall - loss * fallout > best + 1e-12 * min(gain, loss):
                 best, cut = gain * recall - loss * fallout, rows[row, 0]
         key, auc = keys[index], 1 - missed
-        out[key, 0], out[key, 3], out[key, 4] = auc, precisions, cut
+        out[key, 0], out[key, 3], out[key, 4], out[key, 5] = auc, precisions, cut, min(gap, 1.0)
         out[key, 1], out[key, 2] = missed_squares - missed * missed, beaten_squares - auc * auc

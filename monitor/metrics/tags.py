@@ -10,7 +10,7 @@ from monitor.catalogue.quality import describe, gauge, headline
 from monitor.core.columns import OTHER, Array, ClassLists, Columns, SparseProbabilities
 from monitor.core.views import WindowViews
 from monitor.metrics import intervals, scores
-from monitor.metrics.decisions import LABEL_SHARE, read_matrix
+from monitor.metrics.decisions import LABEL_SHARE, of_decided, read_matrix
 from monitor.metrics.metric import Measured, MetricSet, shared, where
 from monitor.metrics.scores import Sides, Sweep
 from monitor.native.compiled import kernel, read_only
@@ -158,8 +158,8 @@ def _with_squares(*fields: str) -> list[str]:
     return [*fields, *(f"{field}_squared" for field in fields)]
 
 
-ITEMS = Accumulator("items", _items)
-TAGS = Accumulator("tags", _tags, by_class=_with_squares(*Counts._fields))
+ITEMS = Accumulator("items", of_decided(_items))
+TAGS = Accumulator("tags", of_decided(_tags), by_class=_with_squares(*Counts._fields))
 SCORED = Accumulator("tag_scores", _scored, _with_squares("labelled", "scored"), "tag:")
 
 

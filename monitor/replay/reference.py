@@ -17,7 +17,10 @@ from monitor.replay.player import Player
 log = logging.getLogger(__name__)
 
 # The settings that can make other events of the same files.
-_READING = ("predictions", "feedback", "threshold", "classes", "default_label_where", "shadow")
+_READING = (
+    *("predictions", "feedback", "threshold", "decisions", "classes"),
+    *("default_label_where", "shadow"),
+)
 
 
 def learn_reference(config: Config, model: ModelConfig, evaluator: AlertEvaluator | None) -> None:

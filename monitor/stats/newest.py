@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Categories, ClassLists, Lists, Probabilities, SparseProbabilities
+from monitor.core.columns import (
+    UNDECIDED,
+    Categories,
+    ClassLists,
+    Lists,
+    Probabilities,
+    SparseProbabilities,
+)
 from monitor.core.events import VERSION, Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 
@@ -23,7 +30,8 @@ class NewestPairs:
         self.pairs: list[Pair] = []  # oldest first
         self.revision: str | None = new_revision()
         self._lowest = model.lowest_score
-        self._columns = sorted({VERSION, "weight", *model.spec.outputs, *model.spec.label_columns})
+        spec = model.spec
+        self._columns = sorted({VERSION, "weight", UNDECIDED, *spec.outputs, *spec.label_columns})
         self._size = max((metric.window for metric in model.metrics.custom), default=0)
         self._size *= 1 + len(model.shadow)  # a window is filled by served pairs
 
@@ -81,5 +89,5 @@ def _cells(name: str, column: Any, lowest: float) -> list[Any]:
             if score > lowest:
                 maps[row][given.names[code]] = float(score)
         return [dict(sorted(own.items())) or None for own in maps]
-    usual = 1 if name == "weight" else None
+    usual = {"weight": 1, UNDECIDED: False}.get(name)
     return [None if cell == usual or math.isnan(cell) else cell for cell in column.tolist()]

@@ -1,6 +1,7 @@
 """Two classes, from a score and a threshold or from a served decision.
 
 Columns: `prediction` and `label` are int8, 0 or 1. [score] is float64, NaN for none.
+[undecided] marks the rows whose version has no threshold; their `prediction` means nothing.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from monitor.config import ModelConfig
+from monitor.config.alerts import FixedLimit
 from monitor.config.model import BINARY_WORDS, USUAL_CLASSES
-from monitor.core.columns import Array, Columns
+from monitor.core.columns import UNDECIDED, Array, Columns
 from monitor.core.losses import Decisions, Field, Watched
 from monitor.decode.events import ColumnDraft
 from monitor.decode.fields import Fields
@@ -19,11 +22,22 @@ from monitor.decode.values import NULL, Values
 from monitor.metrics import decisions, unlabelled
 from monitor.tasks.base.classifier import Classifier, read_scores, thresholds
 
+# A part of some gauges' names, the key that turns them on, and the label that it fills.
+_OPTIONAL = (
+    ("_at_fpr", "false_positive_rates", "fpr"),
+    ("_at_top", "top_shares", "share"),
+    ("_ratio", "fairness", "segment"),
+)
+
 
 class Binary(Classifier):
-    keys = ("classes", "threshold", "score_type", "costs", "default_label")
+    keys = (
+        *("classes", "threshold", "score_type", "costs", "default_label", "decisions"),
+        *("false_positive_rates", "top_shares", "fairness"),
+    )
+    derived_columns = (UNDECIDED,)
     outputs = {"score": "number", "prediction": "text"}
-    metric_sets = (decisions.CLASSIFIER, decisions.BINARY, unlabelled.NUMBERS, unlabelled.FLAGS)
+    metric_sets = (decisions.CLASSIFIER, decisions.BINARY, *unlabelled.OF_BINARY)
     lead = "model_roc_auc"  # not accuracy, which a rare class fools
     shown = ("model_accuracy", "model_roc_auc")
     has_positive_class = True
@@ -42,11 +56,23 @@ class Binary(Classifier):
         model = self.model
         if model.classes is not None and len(model.classes) != 2:
             raise ValueError("`classes` of a binary model are [negative, positive]")
+        for decision, meant in model.decisions.items():
+            if self._class_of(meant) is None:
+                known = ", ".join(self.spellings)
+                raise ValueError(f"`decisions` must map {decision!r} to one of {known}")
+        for segment in model.fairness:
+            if segment not in model.segments:
+                raise ValueError(f"`fairness` names {segment!r}, so list it under `segments` too")
+        for limit in model.alerts.limits:
+            _require_measured(model, limit)
 
     def parse_label(self, text: str) -> int:
-        if (label := self.spellings.get(text if self.model.classes else text.lower())) is None:
+        if (label := self._class_of(text)) is None:
             raise ValueError(f"default_label must be one of {', '.join(self.spellings)}")
         return label
+
+    def _class_of(self, text: str) -> int | None:
+        return self.spellings.get(text if self.model.classes else text.lower())
 
     def meaning(self) -> dict[str, Any]:
         usual = [name.lower() for name in self.classes] in USUAL_CLASSES
@@ -58,7 +84,8 @@ class Binary(Classifier):
         predicted = np.zeros(len(score), np.int8)
         if score.seen != NULL:
             columns["score"] = read_scores(fields, "score", score)
-            predicted = (columns["score"] >= thresholds(fields, columns)).view(np.int8)
+            cuts = thresholds(fields, columns, served.are(NULL))
+            predicted = (columns["score"] >= cuts).view(np.int8)
         if served.seen != NULL:
             given = self.read_label(fields, "prediction", served)
             predicted = np.where(served.are(NULL), predicted, given)
@@ -67,7 +94,11 @@ class Binary(Classifier):
     def read_label(self, fields: Fields, name: str, values: Values) -> Array:
         model, found = fields.model, fields.names(name, values)
         known = {spell(spelling): label for spelling, label in self.spellings.items()}
-        table = [known.get(text if model.classes else text.lower(), -1) for text in found.names]
+        served = self._served if name == "prediction" else {}
+        table = [
+            served.get(text.lower(), known.get(text if model.classes else text.lower(), -1))
+            for text in found.names
+        ]
         labels: Array = np.array(table, np.int8)[found.codes]
         if -1 in table:
             rule = (
@@ -75,12 +106,23 @@ class Binary(Classifier):
                 if model.classes
                 else "is not 0/1, true/false or yes/no; name the two classes under `classes`"
             )
+            if name == "prediction":
+                rule = "is not in `decisions`" if served else f"{rule}, or map it under `decisions`"
             fields.reject((labels < 0) & ~values.are(NULL), name, "unknown_class", rule)
         return np.maximum(labels, 0)
 
-    def predicts(self, columns: Columns, condition: Condition) -> Array:
+    @property
+    def _served(self) -> dict[str, int]:
+        """The class of each served decision, in lower case."""
+        mapped = self.model.decisions.items()
+        return {spell(decision).lower(): self.parse_label(meant) for decision, meant in mapped}
+
+    def predicts(self, columns: Columns, condition: Condition) -> Array | None:
+        if any(text.lower() in self._served for text in condition.spellings):
+            return None  # two decisions may share a class
         wanted = [i for name, i in self.spellings.items() if spell(name) in condition.spellings]
-        return np.isin(columns["prediction"], wanted)
+        met: Array = np.isin(columns["prediction"], wanted) & ~columns.get(UNDECIDED, np.False_)
+        return met
 
     def output(self, columns: Columns) -> Array | None:
         return columns.get("score")
@@ -91,9 +133,21 @@ class Binary(Classifier):
 
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:
         if wants_labels:
-            return bool(pair["label"]), bool(pair["prediction"])
+            return bool(pair["label"]), None if pair.get(UNDECIDED) else bool(pair["prediction"])
         score = pair.get("score")
         return bool(pair["label"]), None if score is None else {False: 1 - score, True: score}
+
+
+def _require_measured(model: ModelConfig, limit: FixedLimit) -> None:
+    """Refuse a limit on an operating point or a ratio that the model does not ask for."""
+    for part, key, label in _OPTIONAL:
+        if part in limit.metric:
+            known, named = list(map(str, getattr(model, key))), limit.labels.get(label)
+            if not known or named not in (None, *known):
+                what = f"{named} in `{key}`" if named else f"`{key}`"
+                raise ValueError(f"alerts.limits: {limit.metric} needs {what}")
+            if label == "segment" and not named:
+                raise ValueError(f"alerts.limits: {limit.metric} needs a `segment` label")
 
 
 def _as_binary(columns: Columns) -> tuple[Array | None, Array, Array | None]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.core.columns import Array, Categories, Columns, concatenate, offsets_of
+from monitor.core.columns import UNDECIDED, Array, Categories, Columns, concatenate, offsets_of
 from monitor.core.losses import Field, Scores, Watched
 from monitor.core.views import WindowViews
 from monitor.decode.events import ColumnDraft
@@ -27,10 +27,10 @@ from monitor.tasks.base.classifier import thresholds
 class Multilabel(TaskSpec):
     keys = ("classes", "threshold", "score_type")
     outputs = {"probabilities": "number", "prediction": "text"}
-    derived_columns = (tags.HAS_SCORES,)
+    derived_columns = (tags.HAS_SCORES, UNDECIDED)
     class_columns = ("prediction", "label")
     label_is_optional = True
-    metric_sets = (tags.METRICS, unlabelled.NUMBERS, unlabelled.CLASSES)
+    metric_sets = (tags.METRICS, unlabelled.NUMBERS, unlabelled.CLASSES, unlabelled.CUTS)
     lead = "model_f1"
     shown = ("model_f1", "model_exact_match")
 
@@ -43,7 +43,7 @@ class Multilabel(TaskSpec):
             columns[tags.HAS_SCORES] = ~given.are(NULL)
         if probabilities is not None and probabilities.names:
             columns["probabilities"], scored = probabilities, probabilities.sparse()
-            cuts = np.where(served.are(NULL), thresholds(fields, columns), np.inf)
+            cuts = np.where(served.are(NULL), thresholds(fields, columns, served.are(NULL)), np.inf)
             chosen = np.flatnonzero(scored.scores >= cuts.repeat(scored.classes.codes.lengths))
             owners = np.concatenate([owners, scored.classes.owners[chosen]])
             found = concatenate([found, scored.classes.flat[chosen]])
@@ -57,8 +57,7 @@ class Multilabel(TaskSpec):
         return ~values.are(NULL)
 
     def output(self, columns: Columns) -> Array:
-        counts: Array = columns["prediction"].codes.lengths * 1.0
-        return counts
+        return np.where(columns.get(UNDECIDED, False), np.nan, columns["prediction"].codes.lengths)
 
     def watched(self) -> Watched:
         f1 = Scores("item_f1", lambda columns: tags.item_f1(tags.item_counts(columns)))
@@ -73,6 +72,8 @@ class Multilabel(TaskSpec):
         label, predicted, scores = pair["label"], pair["prediction"], pair.get("probabilities")
         names = self.classes or sorted({*label, *predicted, *(scores or ())})
         truth = {name: name in label for name in names}
+        if wants_labels and pair.get(UNDECIDED):
+            return truth, None
         return truth, {name: name in predicted for name in names} if wants_labels else scores
 
 

@@ -252,6 +252,12 @@ CASES = [
         both={**problem("topic"), CLOCK: growing(60, until=20), CAUGHT_UP: switch(1, 0)},
     ),
     case("series are left out", 40, "ModelSeriesLeftOut", second={LEFT_OUT: switch(0, 900)}),
+    case(
+        "a version has no threshold",
+        30,
+        "ModelThresholdMissing",
+        both={gauge("undecided_rate"): switch(0, 0.1), gauge("undecided_rate", "all"): steady(0.3)},
+    ),
     case("a change is refused", 30, "ModelChangeRefused", both=problem("change")),
     case(
         "a change needs a restart",

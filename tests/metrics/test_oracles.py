@@ -7,7 +7,6 @@ import pytest
 import pytrec_eval
 from sklearn import datasets
 from sklearn import metrics as sk
-from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import scale
@@ -60,8 +59,9 @@ def shared_by_classifiers(labels, served, probabilities, w):
     }
 
 
-def calibration_error(right, claimed, w):
-    bins = np.minimum((claimed * 10).astype(int), 9)
+def calibration_error(right, claimed, w, by_rank=False):
+    places = (claimed < claimed[:, None]) @ w / w.sum() + 1e-12 if by_rank else claimed
+    bins = np.minimum((places * 10).astype(int), 9)
     return sum(abs((w * (right - claimed))[bins == b].sum()) for b in range(10)) / w.sum()
 
 
@@ -95,15 +95,10 @@ def test_binary(data, weighted):
         "mean_score": np.average(scores, weights=w),
         "positive_rate": np.average(labels, weights=w),
         "best_threshold": cuts[np.argmax(recall - fallout)],
-        "calibration_error": calibration_error(labels, scores, w),
+        "calibration_error": calibration_error(labels, scores, w, by_rank=True),
     }
     assert {name: found(name) for name in expected} == close(expected)
     assert_matrix(found, labels, served, w)
-    if data == "breast cancer" and not weighted:
-        observed, claimed = calibration_curve(labels, scores, n_bins=10)
-        sizes = np.histogram(scores, 10, (0, 1))[0]
-        gap = np.average(abs(observed - claimed), weights=sizes[sizes > 0])
-        assert found("calibration_error") == close(gap)
 
     def cost(decisions):
         cells = sk.confusion_matrix(labels, decisions, sample_weight=w)

@@ -5,13 +5,27 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from monitor.catalogue import CATALOGUE
+from monitor.catalogue import ALERTS, CATALOGUE, HEALTH
 from monitor.catalogue.__main__ import reference_page
-from monitor.catalogue.quality import SECTIONS, with_derived
+from monitor.catalogue.quality import measured, with_derived
 from monitor.core.events import PREDICTIONS, WAITS
 from monitor.core.times import DAY
 from monitor.metrics import forecasts, ratings
 from tests.stats.support import START, TASKS, Gauges, changes, model_of, simulated, stats_of
+
+BINARY_SETTINGS = {
+    "costs": {"false_positive": 1, "false_negative": 2},
+    "threshold": {"a": 0.5},
+    "false_positive_rates": 0.1,
+    "top_shares": 0.1,
+    "fairness": {"country": "fr"},
+}
+
+
+def test_no_name_is_described_twice():
+    reference_page()  # which loads them all
+    names = [entry.name for entry in (*with_derived(measured()), *ALERTS, *HEALTH)]
+    assert len(names) == len(set(names))
 
 
 def test_the_reference_page_is_current():
@@ -22,19 +36,19 @@ def test_the_reference_page_is_current():
 @pytest.mark.parametrize("task", TASKS)
 def test_a_model_exports_just_what_the_catalogue_lists_for_its_task(task):
     rng = np.random.default_rng(0)
-    common = {"times": START - rng.integers(0, 6 * DAY, 900), "country": "fr"}
+    common = {"times": START - rng.integers(0, 6 * DAY, 900)}
+    common["country"] = rng.choice(["fr", "jp"], 900)
     common["version"] = rng.choice(["a", "b"], 900)
-    costs = {"costs": {"false_positive": 1, "false_negative": 2}} if task == "binary" else {}
-    model = model_of(task, outcomes=[{"name": "sale"}], segments=["country"], **costs)
+    own = BINARY_SETTINGS if task == "binary" else {}
+    model = model_of(task, outcomes=[{"name": "sale"}], segments=["country"], **own)
     stats = stats_of(model, simulated(task, rng, 900, **common))
-    stats.add(PREDICTIONS, changes(**common))
+    stats.add(PREDICTIONS, simulated(task, rng, 900, **common))
     stats.add(WAITS, changes(labelled=rng.random(900) < 0.5, **common))
     stats.add("sale", changes(count=rng.poisson(1, 900), value=rng.random(900), **common))
     found = Gauges(stats)
     # These need settings that this model lacks. The tests of each kind of model reach them.
     optional = {*forecasts.METRICS.names, *ratings.METRICS.names}
-    optional |= {entry.name for entry in SECTIONS["Models without labels"]}
-    optional |= {"model_cut_short"}
+    optional |= {"model_cut_short", "model_output"}
     names = model.spec.gauges() - optional | {"model_verdict", "model_compared_samples"}
     listed = with_derived([CATALOGUE[name] for name in names])
     entries = {entry.name.removeprefix("model_"): entry for entry in listed}

@@ -11,7 +11,6 @@ from tests.stats.support import (
     START,
     Gauges,
     binary,
-    changes,
     close,
     gauges,
     model_of,
@@ -28,7 +27,7 @@ from tests.stats.support import (
 def test_a_time_window_holds_its_length_and_at_most_a_thirtieth_more(seconds, offset):
     now, model = START + offset, model_of("binary", windows=[f"{s}s" for s in seconds])
     ages = np.concatenate([np.linspace(0, 1.1 * s * SECOND, 500) for s in seconds]).astype(int)
-    stats = stats_of(model, changes(now - ages), kind=PREDICTIONS)
+    stats = stats_of(model, binary(ages * 0, ages * 0, times=now - ages), kind=PREDICTIONS)
     for later in (0, min(seconds) * SECOND // 3, max(seconds) * SECOND // 2):
         found = Gauges(stats, now + later)
         for s in seconds:
@@ -94,7 +93,7 @@ def test_each_kind_of_fact_has_its_own_count_window():
     stats = stats_of(
         model_of("binary", windows=[2]), binary([1, 0, 1], [1, 1, 1], times=[1000, 2000, 3000])
     )
-    stats.add(PREDICTIONS, changes(START + np.arange(9) * SECOND))
+    stats.add(PREDICTIONS, binary([0] * 9, [0] * 9, times=START + np.arange(9) * SECOND))
     found = Gauges(stats)
     assert (found("predictions", window="2"), found("accuracy", window="2")) == (2, 0.5)
 

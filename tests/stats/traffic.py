@@ -26,6 +26,8 @@ OPTIONS = [
     {"feedback": {}},
     {"segments": ["country"]},
     {"shadow": ["next"]},
+    {"false_positive_rates": 0.2, "top_shares": 0.3, "fairness": {"country": "fr"}},
+    {"threshold": {"old": 0.4, "next": 0.6, "": 0.5}},
     {"quantiles": {0.1: "low", 0.9: "high"}, "naive": "naive"},
 ]
 _UNLABELLED = "-unlabelled"

@@ -22,7 +22,7 @@ def test_a_detector_has_output_gauges_by_version_and_slice():
         mean, flagged = (np.average(x[rows], weights=weights[rows]) for x in (scores, scores >= 3))
         assert series("model_predictions", **labels) == rows.sum()
         assert series("model_output_mean", **labels) == pytest.approx(mean)
-        assert series("model_flag_rate", **labels) == pytest.approx(flagged)
+        assert series("model_predicted_rate", **labels) == pytest.approx(flagged)
     for level in (1, 10, 50, 90, 99):
         exact = np.percentile(scores, level, weights=weights, method="inverted_cdf")
         assert series("model_output", percentile=str(level)) == pytest.approx(exact, rel=0.016)
@@ -43,7 +43,7 @@ def test_every_task_can_go_without_labels(task, events, mean, share_of_a):
     assert model.add(events) == {}
     series = Model(task, feedback="none").resume_from(model).series()
     assert series("model_output_mean") == pytest.approx(mean)
-    assert series("model_predicted_share", **{"class": "a"}) == share_of_a
+    assert series("model_predicted_rate", **{"class": "a"}) == share_of_a
 
 
 def test_an_earlier_copy_of_a_prediction_takes_its_place():
@@ -51,7 +51,7 @@ def test_an_earlier_copy_of_a_prediction_takes_its_place():
     model.add([{"id": 1, "score": 0.9}])
     model.add([{"id": 1, "score": 0.25}], time=START - 1000)
     series = model.series()
-    assert (series("model_output_mean"), series("model_flag_rate")) == (0.25, 0)
+    assert (series("model_output_mean"), series("model_predicted_rate")) == (0.25, 0)
 
 
 def test_labels_that_are_wired_up_later_meet_the_held_predictions(tmp_path):

@@ -152,6 +152,11 @@ function trendPlot(trend, tone, marks) {
 // Curves on the unit square. Each has its own x values, which may repeat.
 function curvePlot(curves, xLabel, yLabel, { diagonal = false, dots = false } = {}) {
   const named = Object.entries(curves).slice(0, MOST_CURVES);
+  // A rare event's dots would all lie in the corner, so the axes then go by the fourth root.
+  const crowded = dots && named.some(([, { x }]) => x[x.length >> 1] < 0.03);
+  const place = (value) => (crowded ? value ** 0.25 : value);
+  const marks = [0, 0.001, 0.01, 0.1, 0.4, 1];
+  const ticks = crowded ? { splits: () => marks.map(place), values: () => marks.map(String) } : {};
   const paths = ({ series, data, valToPos }, index) => {
     const stroke = new Path2D();
     const [xs, ys] = data[index];
@@ -174,14 +179,14 @@ function curvePlot(curves, xLabel, yLabel, { diagonal = false, dots = false } = 
       ...chance.map(() => line({ stroke: colour("faint"), dash: [4, 4] })),
       ...named.map((_, i) => line({ stroke: colour(`series-${i}`), width: 2, dots })),
     ],
-    axes: [axis({ label: xLabel }), sideAxis({ label: yLabel })],
+    axes: [axis({ label: xLabel, ...ticks }), sideAxis({ label: yLabel, ...ticks })],
   };
   const describe = (name, x, y) =>
     `${named.length > 1 ? `${name}: ` : ""}${yLabel} ${number(y)} at ${xLabel.toLowerCase()} ${number(x)}`;
   let points;
   const allPoints = () =>
-    (points ??= named.flatMap(([name, { x, y }]) => x.map((at, i) => [at, y[i], describe(name, at, y[i])])));
-  const data = [null, ...chance, ...named.map(([, { x, y }]) => [x, y])];
+    (points ??= named.flatMap(([name, { x, y }]) => x.map((at, i) => [place(at), place(y[i]), describe(name, at, y[i])])));
+  const data = [null, ...chance, ...named.map(([, { x, y }]) => [x.map(place), y.map(place)])];
   const box = plot("curve", named, options, data, allPoints, { byX: false });
   if (named.length < 2) return box;
   const keys = named.map(([name], i) => element("span", `key key-${i}`, name));

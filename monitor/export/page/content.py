@@ -82,6 +82,7 @@ def describe_window(readings: Readings, window: str, views: Views) -> dict[str, 
         "plots": plots,
         "tables": filled(
             summary.worst_slices(readings, window),
+            summary.fairness(readings, window),
             summary.versions(readings, window),
             comparisons(readings, window),
             summary.worst_classes(readings, window),

@@ -261,6 +261,14 @@ groups:
           summary: "A change to {{ $labels.model }} was refused, so it runs on its earlier settings."
           runbook: docs/runbooks.md#modelchangerefused
 
+      - alert: ModelThresholdMissing
+        expr: min by (model) (model_undecided_rate{version="", segment=""}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A version of {{ $labels.model }} has no threshold, so it is not being judged.
+          runbook: docs/runbooks.md#modelthresholdmissing
+
       - alert: ModelSeriesLeftOut
         expr: max by (model) (monitor_series_left_out) > 0
         for: 15m
