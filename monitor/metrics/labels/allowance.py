@@ -22,6 +22,7 @@ _FROM_COUNTS = {
 _UNBOUNDED = 4.0  # where a group's share may grow this much, too little of it is known
 _SLIGHT = 1.25
 _RARE = 0.01
+_FEW_UNKNOWN = 0.1
 
 
 @np.errstate(all="ignore")
@@ -48,6 +49,9 @@ def allow_for_missing(name: str, values: Measured, totals: Totals, arrived: Arri
             factors = (final / now)[:, arrived.trusted & (final > _RARE)]
         least = np.fmin.reduce(factors, axis=1, initial=1)[:, None]
         most = np.fmax.reduce(factors, axis=1, initial=1)[:, None]
+        if not binary:  # the unknown labels may be of a group that has not been seen
+            least *= 1 - arrived.unknown
+            most = most / (1 - arrived.unknown) if arrived.unknown < _FEW_UNKNOWN else most * np.inf
         if entry.better == "lower":
             ends = lower * least, where(most < _UNBOUNDED, upper * most)
         else:
