@@ -112,10 +112,12 @@ class _Comparison:
         by_pane = zip(names, self._cohorts.counts(members, len(names)), strict=True)
         counts = {name: own for name, own in by_pane if own.any()}
         # Every kind goes by the same history, so that a version has one baseline throughout.
-        began = Cohorts(self._stats, PREDICTIONS, scale=EVER)
-        began = began if began.blocks else Cohorts(self._stats, PAIRS, scale=EVER)
-        firsts = began.firsts(members, len(names))
-        chosen = baselines(self._model, counts, dict(zip(names, firsts, strict=True)))
+        began = Cohorts(self._stats, PREDICTIONS, scale=EVER).firsts(members, len(names))
+        firsts = dict(zip(names, began, strict=True))
+        for name, own in counts.items():
+            if not len(firsts[name]):  # it predicted only under an earlier release
+                firsts[name] = np.column_stack((self._cohorts.starts, own))[own > 0][:1]
+        chosen = baselines(self._model, counts, firsts)
         for version, against in chosen.items():
             if (matchup := self._matchup(version, against)).pairs():
                 yield from self._compare(matchup, version, against, counts[version])
