@@ -1,5 +1,6 @@
 """Works out a model's settings from samples of its streams."""
 
+import copy
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,17 +10,25 @@ import numpy as np
 from monitor.config import Config, parse_model
 from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
-from monitor.core.events import FEEDBACK, PREDICTIONS
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, WAITS
 from monitor.core.notation import TimeNotation
 from monitor.decode.mapping import StreamMapping, preset_of
 from monitor.decode.objects import from_objects
+from monitor.decode.paths import ANY
 from monitor.decode.timestamps import timestamps
 from monitor.inspect import names
 from monitor.inspect.choices import NONE, Choices, Undecided, set_flag
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess import Guess, Table, guess_model
 from monitor.inspect.logged import guess_logged, logged_labels, logged_side_by_side
-from monitor.inspect.pairing import choose_ids, choose_time, paths_of, side_by_side, source_of
+from monitor.inspect.pairing import (
+    choose_ids,
+    choose_own_id,
+    choose_time,
+    paths_of,
+    side_by_side,
+    source_of,
+)
 from monitor.inspect.presets import find_preset, open_stream, reads_fields
 from monitor.inspect.refine import refine
 from monitor.inspect.samples import Origin
@@ -58,8 +67,13 @@ def draft_model(config: Config, origins: dict[str, Origin], choices: Choices) ->
         model[label]["fields"] = paths
     if guess.positives_only:
         model[FEEDBACK]["constants"] = {"label": guess.settings.get("classes", [0, 1])[1]}
-    model |= {key: value for key, value in guess.settings.items() if value != []}
-    _merge(model, choices.settings)
+    _merge(model, {key: value for key, value in guess.settings.items() if value != []})
+    if guess.ratings:
+        origins = origins | _add_ratings(model, guess, opened)
+    _merge(
+        model,
+        {k: v for k, v in choices.settings.items() if not (guess.ratings and k == FEEDBACK)},
+    )
 
     def read() -> list[SampledStream]:
         parsed = parse_model(model)
@@ -67,12 +81,45 @@ def draft_model(config: Config, origins: dict[str, Origin], choices: Choices) ->
 
     _switch_off_namesakes(model, read())
     notes = [*guess.notes, *refine(model, guess, choices, read)]
-    for stream in (model[label] for label in origins):
+    for stream in _streams_of(model).values():
         # `weight` applies under its own name too, but that could come as a surprise.
-        paths = stream.pop("fields").items()
+        paths = stream.pop("fields", {}).items()
         if mapped := {role: path for role, path in paths if role != path or role == "weight"}:
             stream["fields"] = mapped
     return Draft(model, read(), notes)
+
+
+def _streams_of(model: Settings) -> dict[str, Settings]:
+    own = {key: model[key] for key in (PREDICTIONS, FEEDBACK) if isinstance(model.get(key), dict)}
+    return own | {outcome["name"]: outcome for outcome in model.get("outcomes", ())}
+
+
+def _add_ratings(
+    model: Settings, guess: Guess, opened: dict[str, SampledStream]
+) -> dict[str, Origin]:
+    """Make an outcome of each rating, read as the stream that holds it is. Gives their origins."""
+    ours, theirs = model[PREDICTIONS], model.pop(FEEDBACK, {})
+    if "id" not in ours["fields"]:
+        ours["fields"]["id"] = choose_own_id(opened[PREDICTIONS])
+    origins: dict[str, Origin] = {}
+    model["outcomes"] = []
+    for name, path, own, settings in guess.ratings:
+        source = opened[PREDICTIONS if own else FEEDBACK].origin
+        name = name or re.sub(r"\W", "_", Path(source.name).stem)
+        while name in (*origins, PREDICTIONS, FEEDBACK, PAIRS, WAITS):
+            name = f"{name}_rating"
+        outcome: Settings = {"name": name, **copy.deepcopy(ours if own else theirs)}
+        times = {r: p for r, p in outcome["fields"].items() if r in ("id", "timestamp")}
+        outcome["fields"] = times | {"value": path}
+        _merge(outcome, {"where": {path: ANY}} | ({"wait": "1s"} if own else {}))
+        _merge(outcome, settings)
+        model["outcomes"].append(outcome)
+        origins[name] = source
+        if source.is_file and not own:
+            guess.notes.append(
+                f"`replay` and `check` take the feedback as --outcome {name}={source.name}"
+            )
+    return origins
 
 
 def _merge(settings: Settings, more: Any) -> None:
@@ -138,7 +185,7 @@ def _tell_apart(both: SampledStream, streams: Settings) -> tuple[Settings, Setti
 
 
 def _is_kind(found: SeenField) -> bool:
-    named = bool(names.KIND.intersection(found.words[-2:])) and not names.is_id(found.words)
+    named = bool(names.KIND.intersection(found.words[-2:])) and not found.is_id
     return named and 1 < len(found.texts) <= 20
 
 
@@ -163,7 +210,7 @@ def _guess(streams: dict[str, SampledStream], choices: Choices) -> tuple[Guess, 
         told = choices.fields.get("timestamp" if label == PREDICTIONS else f"{label}.timestamp")
         if told:
             fields[label]["timestamp"] = None if told == NONE else told
-        elif _needs_time(stream) and (time := choose_time(seen[label], parts)):
+        elif _needs_time(stream) and (time := choose_time(seen[label], parts, label)):
             fields[label]["timestamp"] = time.path
         # A part of an id, such as a store, may still be a segment.
         used = [*stream.settings.where, *parts * (len(parts) == 1 or label == FEEDBACK)]
@@ -172,7 +219,7 @@ def _guess(streams: dict[str, SampledStream], choices: Choices) -> tuple[Guess, 
     table = Table(seen[PREDICTIONS], seen.get(FEEDBACK), choices)
     table.times = [_instants(found) for found in table.outputs if found.is_time][:3]
     guess = guess_model(table) if PREDICTIONS in plain else guess_logged(table)
-    if answers and "label" not in guess.labels and not answers.settings.where:
+    if answers and not ("label" in guess.labels or guess.ratings or answers.settings.where):
         for found in table.answers:  # else a click and an impression would count alike
             if _is_kind(found) or (
                 found.is_flag and len(found.texts) > 1 and not guess.positives_only
@@ -224,7 +271,7 @@ def _short(path: str, fields: Settings) -> str:
 def _switch_off_namesakes(model: Settings, streams: list[SampledStream]) -> None:
     """A field that has a role's name is read as that role, unless the config says otherwise."""
     for stream in streams:
-        settings = model[stream.label]
+        settings = _streams_of(model)[stream.label]
         if reads_fields(stream.settings.preset):
             continue
         for role in StreamMapping(stream.model, stream.label, stream.settings).fields:

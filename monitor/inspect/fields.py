@@ -45,6 +45,10 @@ class SeenField:
     def member(self, name: str) -> str:
         return _member(self.path, name)
 
+    def item(self, place: int) -> str:
+        each = self.path if "[*]" in self.path else f"{self.path}[*]"
+        return each.replace("[*]", f"[{place}]")
+
     @cached_property
     def rows(self) -> int:
         return sum(cell is not None for cell in self.cells)
@@ -81,6 +85,10 @@ class SeenField:
     def is_input(self) -> bool:
         return any(step[0] in names.INPUT for step in self._steps[:-1])
 
+    @property
+    def is_id(self) -> bool:
+        return names.is_id(self.words)
+
     @cached_property
     def is_output(self) -> bool:
         """By its name. `actual_score` is not, and nor is `risk_level`, which is no number."""
@@ -92,7 +100,10 @@ class SeenField:
         """Whether its name or its values say "right" and "wrong"."""
         said = {word for text in self.texts for word in names.words_of(text)}
         named = self.says(names.VERDICT) and self.is_flag and not self.says(names.LABEL)
-        return named or (len(self.texts) <= 3 and bool(said & {"correct", "incorrect", "wrong"}))
+        cells = "fn" in said or {"false", "negative"} <= said  # of a confusion matrix
+        return named or (
+            len(self.texts) <= 4 and bool(cells or said & {"correct", "incorrect", "wrong"})
+        )
 
     # The values.
 
@@ -149,6 +160,11 @@ class SeenField:
         return self.fractional and inside >= 0.99 * len(self.numbers)
 
     @cached_property
+    def is_prose(self) -> bool:
+        many = len(self.texts) > min(_MOST_NUMBERED_CLASSES, len(self.values) / 2)
+        return many and 2 * sum(text.count(" ") >= 2 for text in self.texts) > len(self.texts)
+
+    @cached_property
     def is_time(self) -> bool:
         if self.numbers:
             return bool(_TIME_NAMES.intersection(self.words[-1:])) and min(self.numbers) > 1e8
@@ -159,6 +175,12 @@ class SeenField:
         """The items of each list, or the values of each map."""
         nested = (value for value in self.values if isinstance(value, list | dict))
         return [list(value.values()) if isinstance(value, dict) else value for value in nested]
+
+    @cached_property
+    def first(self) -> "SeenField":
+        """The first item of each list."""
+        cells = [cell[0] if cell and isinstance(cell, list) else None for cell in self.cells]
+        return SeenField.of(self.item(0), cells)
 
     def shares_classes(self, other: "SeenField") -> bool:
         """Whether the two could be a label and its prediction, as classes."""
@@ -198,7 +220,12 @@ def survey(
         for path, value in row.items():
             if path in common:
                 cells[path][index] = value
-    return {path: SeenField.of(path, found) for path, found in cells.items()}
+    fields = {path: SeenField.of(path, found) for path, found in cells.items()}
+    # The only item of a list stands for it, unless other rows have more.
+    lists = (f for f in fields.values() if isinstance(f.values[0], list))
+    longer = [f.path for f in lists if 10 * sum(len(v) > 1 for v in f.members) > len(f.values)]
+    firsts = tuple(f"{path.partition('[*]')[0]}[0]" for path in longer)
+    return {path: found for path, found in fields.items() if not path.startswith(firsts)}
 
 
 def _rows(

@@ -90,7 +90,7 @@ def _name_merit(field: SeenField) -> float:
     """`prediction_id` beats `id`, which in feedback is often the feedback's own row number."""
     if field.path.startswith("$"):
         return 0.5
-    return 3 if _POINTER.search(field.path) else names.is_id(field.words)
+    return 3 if _POINTER.search(field.path) else field.is_id
 
 
 def _candidates(stream: SampledStream, distinct: float) -> list[SeenField]:
@@ -99,8 +99,8 @@ def _candidates(stream: SampledStream, distinct: float) -> list[SeenField]:
         field
         for field in stream.fields.values()
         if field.texts and field.share > 0.5 and not (field.fractional or field.is_time)
-        if names.is_id(field.words) or not (field.says(roles) or field.is_flag)
-        if len(field.texts) >= distinct * len(field.values) or names.is_id(field.words)
+        if field.is_id or not (field.says(roles) or field.is_flag)
+        if len(field.texts) >= distinct * len(field.values) or field.is_id
     ]
-    fields.sort(key=lambda field: (not names.is_id(field.words), -len(field.texts)))
+    fields.sort(key=lambda field: (not field.is_id, -len(field.texts)))
     return fields[:_CANDIDATES]

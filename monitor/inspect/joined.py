@@ -14,7 +14,7 @@ from monitor.core.events import PREDICTIONS, VERSION, without_id
 from monitor.core.times import NEVER
 from monitor.engine import Counting
 from monitor.inspect import names
-from monitor.inspect.evidence import SURE, Separation, separation
+from monitor.inspect.evidence import SURE, Separation, agreement, correlation, separation
 from monitor.inspect.streams import SampledStream
 from monitor.replay.inputs import without_time
 from monitor.replay.player import Player
@@ -22,6 +22,7 @@ from monitor.replay.player import Player
 Streams = Sequence[SampledStream]
 
 _MOST_DECISIONS = 8
+_ENOUGH_TO_JUDGE = 100  # pairs besides those of the commonest label
 _EXPECTED = 10  # feedback events that a group must be short of; luck does that once in 20,000
 
 
@@ -133,6 +134,20 @@ class Joined:
         top = np.argsort(-scores)[: len(scores) // 3]
         against = separation(scores[top], positive[top]).z
         return None if whole.z <= -SURE and against > 0 else whole
+
+    @cached_property
+    def shows_no_skill(self) -> bool:
+        """Whether there are pairs enough to see that labels have nothing to do with the output."""
+        labels, served = self.labels, gather(self.predictions, "prediction")[self.prediction_rows]
+        counts = Counter(label for label in labels.tolist() if label == label)
+        if counts.total() - max(counts.values(), default=0) < _ENOUGH_TO_JUDGE or self.is_biased:
+            return False
+        if self.model.spec.label_role == "number":
+            z = correlation(served, labels) * len(labels) ** 0.5
+            return bool(np.isfinite(served).all() and abs(z) < 2)
+        scores = self.scores[self.prediction_rows]
+        found = separation(scores, labels == 1).z, agreement(served.astype(str), labels.astype(str))
+        return max(map(abs, found)) < 2
 
     @property
     def is_biased(self) -> bool:

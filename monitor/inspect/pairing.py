@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
+from monitor.core.events import FEEDBACK
 from monitor.inspect import names
 from monitor.inspect.choices import Choices, Undecided, field_flag
 from monitor.inspect.fields import SeenField
@@ -31,12 +32,23 @@ def choose_ids(predictions: SampledStream, answers: SampledStream, choices: Choi
         )
     if len(found) > 1:
         readings = {
-            f"{ids.share:.0%} of those meet": f"{field_flag('id', str(ids.predictions))} "
-            + field_flag(FEEDBACK_ID, str(ids.answers))
+            f"{ids.share:.0%} of `{ids.answers}` is in `{ids.predictions}`": " ".join(
+                map(field_flag, ("id", FEEDBACK_ID), map(str, ids[:2]))
+            )
             for ids in found
         }
         raise Undecided("which fields join feedback to its prediction", readings)
     return found[0]
+
+
+def choose_own_id(stream: SampledStream) -> str:
+    """An id for events whose ratings are in the events themselves."""
+    unique = [f for f in stream.fields.values() if len(f.texts) >= 0.99 * len(f.cells)]
+    if usable := [f for f in unique if f.is_time or not (f.is_prose or f.fractional)]:
+        return min(usable, key=lambda found: (not found.is_id, found.is_time)).path
+    raise Undecided(
+        "which field tells the events apart", {"it has one": field_flag("id", "PATH+PATH")}
+    )
 
 
 def source_of(text: str) -> Source:
@@ -81,14 +93,16 @@ def fields_at(answers: SampledStream, partners: Array) -> list[SeenField]:
     ]
 
 
-def choose_time(fields: list[SeenField], id_paths: list[str]) -> SeenField | None:
+def choose_time(fields: list[SeenField], id_paths: list[str], label: str) -> SeenField | None:
     """When an event happened. A time that is part of its id says what it is about."""
     times = [found for found in fields if found.is_time]
-    most = max((len(found.values) for found in times), default=0)
+    most = max((len(found.values) for found in fields), default=0)
     return min(
-        (found for found in times if len(found.values) >= 0.99 * most),
+        (found for found in times if len(found.values) >= 0.9 * most),
         key=lambda f: (
+            len(f.values) < 0.99 * most,
             f.path in id_paths,
+            label == FEEDBACK and f.says(names.PREDICTED | {"scored"}),
             f.path != "timestamp",
             f.is_input,
             not f.says(names.WHEN),

@@ -34,7 +34,8 @@ def find_preset(config: Config, label: str, origin: Origin, other: str | None) -
     """
     if envelope := find_envelope(config, origin):
         return envelope
-    glimpse = _Glimpse(origin)
+    if not (glimpse := _Glimpse(origin)).batches:
+        return None
     sections = {key for sides in load_presets().values() for key in sides[PREDICTIONS]}
     tasks = sections.intersection(task_names())
 

@@ -14,6 +14,7 @@ from monitor.inspect.evidence import SURE, determines
 from monitor.inspect.guess import Guess
 from monitor.inspect.guess.table import MANY_PAIRS
 from monitor.inspect.joined import Joined, ids_of, times_of, versions_of
+from monitor.inspect.pairing import FEEDBACK_ID
 from monitor.inspect.streams import SampledStream
 
 Settings = dict[str, Any]
@@ -22,6 +23,7 @@ Read = Callable[[], list[SampledStream]]
 _WAITS = "1m 5m 15m 1h 6h 1d 3d 7d 14d 30d 45d 60d 90d 120d 180d 365d".split()  # noqa: SIM905
 _USUAL_WAIT = "1d"
 _AGES = ("7d", "30d")
+_FEWEST_UNITS = 50
 _REPEATED = 0.01  # up to this share of ids, repeats are taken for retries
 
 
@@ -36,6 +38,8 @@ def refine(model: Settings, guess: Guess, choices: Choices, read: Read) -> list[
     if not joined.predictions[0].accepted:
         return []
     notes = []
+    if joined.model.feedback and "id" not in choices.fields and joined.shows_no_skill:
+        _require_real_ids(model, joined)
     if "repeats" not in told:
         model |= _repeats(model, joined, choices)
     if "shadow" not in told:
@@ -50,10 +54,31 @@ def refine(model: Settings, guess: Guess, choices: Choices, read: Read) -> list[
     if defaults and (found := joined.unanswered):
         wanted = found.answered
         model["default_label_where"] = {found.path: wanted if wanted[1:] else wanted[0]}
-    if joined.model.feedback and "wait" not in told:
+    later = joined.model.feedback or not all(rating.own for rating in guess.ratings)
+    if later and "wait" not in told:
         model |= _wait(joined)
         notes += _too_short(joined)
+    if joined.model.default_label is not None and "wait" in model and "ages" not in told:
+        model |= _ages(parse_duration(model["wait"]))
+    if "unit" not in told:
+        model |= _unit(model, joined.predictions[0])
     return notes
+
+
+def _require_real_ids(model: Settings, joined: Joined) -> None:
+    """Two tables that number their own rows meet on every id, and mean nothing by it."""
+    ours, theirs = (model[label]["fields"].get("id") for label in (PREDICTIONS, FEEDBACK))
+    if (
+        isinstance(ours, str)
+        and isinstance(theirs, str)
+        and all(map(str.isdecimal, joined.answers[0].ids))
+    ):
+        both = f"{field_flag('id', ours)} {field_flag(FEEDBACK_ID, theirs)}"
+        raise Undecided(
+            f"whether `{theirs}` in the feedback is the prediction's `{ours}`: joined so, the "
+            "model is no better than chance",
+            {"it is": both, "other fields join them": field_flag("id", "PATH+PATH")},
+        )
 
 
 def _repeats(model: Settings, joined: Joined, choices: Choices) -> Settings:
@@ -72,7 +97,7 @@ def _repeats(model: Settings, joined: Joined, choices: Choices) -> Settings:
     distinct = events.select(pl.exclude("time")).n_unique()
     if distinct - firsts <= _REPEATED * firsts:
         return {}
-    if not (stream.model.feedback or "id" in choices.fields):
+    if not (stream.model.answer_streams or "id" in choices.fields):
         paths["id"] = None  # each row has its own label, so nothing needs the id
         return {}
     timed = events.n_unique(["id", "version", "time"]) >= (1 - _REPEATED) * distinct
@@ -96,9 +121,7 @@ def _repeats(model: Settings, joined: Joined, choices: Choices) -> Settings:
     if horizon and "segments" not in choices.settings:
         name = next((name for name, path in paths.items() if path == horizon), horizon)
         settings["segments"] = list(dict.fromkeys([name, *model.get("segments", ())]))
-        model["features"] = [feature for feature in model.get("features", ()) if feature != name]
-        if not model["features"]:
-            del model["features"]
+        _drop_feature(model, name)
     return settings
 
 
@@ -211,6 +234,35 @@ def _wait(joined: Joined) -> Settings:
     needed = margin * np.quantile(np.abs(joined.delays), 0.999, method="higher")
     wait = next((w for w in _WAITS if parse_duration(w) >= needed), f"{int(needed // DAY) + 1}d")
     return {"wait": wait}
+
+
+def _ages(wait: int) -> Settings:
+    """Where nothing counts until a long wait ends, these give numbers meanwhile."""
+    ages = [age for age in _AGES if 2 * parse_duration(age) <= wait]
+    return {"ages": ages} if ages else {}
+
+
+def _unit(model: Settings, stream: SampledStream) -> Settings:
+    """A user or the like who has several predictions. Of a user and a session, the user."""
+    named = [f for f in stream.fields.values() if f.texts and f.share > 0.9 and not f.fractional]
+    paths = [f.path for f in named if names.is_unit(f.words)]
+    ids = len(set(stream.ids) - {""}) or stream.accepted
+    counts = {p: len(set(c) - {""}) for p, c in zip(paths, stream.columns_at(paths), strict=True)}
+    repeating = [path for path in paths if _FEWEST_UNITS <= counts[path] <= 0.9 * ids]
+    if not repeating:
+        return {}
+    unit = min(repeating, key=counts.__getitem__)
+    fields = model[PREDICTIONS]["fields"]
+    name = next((n for n in model.get("features", ()) if fields.get(n) == unit), unit)
+    _drop_feature(model, name)
+    return {"unit": name}
+
+
+def _drop_feature(model: Settings, name: str) -> None:
+    if isinstance(model.get("features"), list) and name in model["features"]:
+        model["features"].remove(name)
+        if not model["features"]:
+            del model["features"]
 
 
 def _too_short(joined: Joined) -> list[str]:

@@ -47,11 +47,20 @@ class File(Origin):
     """A file, sampled from its first rows."""
 
     is_file = True
+    _last: tuple[Wanted | None, Excerpt] = None, Excerpt([], complete=False)
 
     def sample(self, wanted: Wanted | None) -> Excerpt:
         if self.name == STANDARD_INPUT or Path(self.name).is_fifo():
             raise ConfigError("a sample is read more than once, so give a file and not a pipe")
-        return _first(read_rows([self.name], _optional(wanted)))
+        if wanted is None:
+            return self._whole
+        if wanted != self._last[0]:
+            self._last = wanted, _first(read_rows([self.name], _optional(wanted)))
+        return self._last[1]
+
+    @cached_property
+    def _whole(self) -> Excerpt:
+        return _first(read_rows([self.name]))
 
 
 class Watched(Origin):

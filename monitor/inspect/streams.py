@@ -69,7 +69,9 @@ class SampledStream:
         return [text.removesuffix(", 0") for spelled in found for _, text in spelled]
 
     def has(self, field: str) -> bool:
-        return any(self.texts(field))
+        if any(self.texts(field)):
+            return True
+        return any(isinstance(cell, list | dict) for cell in self.cells(field))
 
     def texts_of(self, group: RejectGroup, field: str) -> list[str]:
         rows = set(group.rows.tolist())

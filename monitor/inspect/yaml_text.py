@@ -8,11 +8,13 @@ import yaml
 
 from monitor.core.events import FEEDBACK, PREDICTIONS
 
-_PLAIN = re.compile(r"(?!(?i:true|false|null)$)[A-Za-z_$][\w.$-]*|0|[1-9]\d{0,8}[mhd]?", re.ASCII)
+_PLAIN = re.compile(r"(?!(?i:true|false|null)$)[A-Za-z_$][\w.$-]*|0|[1-9]\d{0,8}[smhd]?", re.ASCII)
 _COMMENTS = {
     "preset": "a known logger's format",
     "fields": "where each field is; null switches one off",
-    "constants": "these events have no label, so each is taken for a positive",
+    "constants": "the label of an event that has none",
+    "outcomes": "the ratings; for each, `better` is higher unless it says lower",
+    "naive": "a forecast that the model should beat",
     "weight": "each pair counts this much",
     "score_type": "the scores are not between 0 and 1",
     "threshold": "the lowest positive score",
@@ -33,12 +35,17 @@ def model_lines(model: Mapping[str, Any]) -> Iterator[str]:
     two = len(model.get("classes", ())) == 2
     comments = _COMMENTS | ({"classes": "the negative, then the positive"} if two else {})
 
+    if model.get(FEEDBACK) == "none":
+        comments[FEEDBACK] = "no field holds the truth, so only outputs and features are watched"
+
     def entry(indent: str, key: str, value: Any) -> Iterator[str]:
         nested = isinstance(value, dict) and value and key in (PREDICTIONS, FEEDBACK, "fields")
-        line = f"{indent}{flow(key)}:{'' if nested else f' {flow(value)}'}"
+        listed = value if key == "outcomes" else ()
+        line = f"{indent}{flow(key)}:{'' if nested or listed else f' {flow(value)}'}"
         yield f"{line}  # {comments[key]}" if key in comments and value is not None else line
         for inner, item in value.items() if nested else ():
             yield from entry(f"{indent}  ", inner, item)
+        yield from (f"{indent}  - {flow(item)}" for item in listed)
 
     for key, value in model.items():
         yield from entry("  - " if key == "name" else "    ", key, value)

@@ -1,4 +1,3 @@
-import json
 import shlex
 from functools import partial
 
@@ -6,7 +5,7 @@ import pytest
 import yaml
 
 from tests.inspect.layouts.made_up import found
-from tests.inspect.support import run
+from tests.inspect.support import options_for, pooled, run
 
 
 @pytest.fixture
@@ -20,15 +19,11 @@ def replayed(monitor, tmp_path):
 
     def replay(draft, files):
         (config := tmp_path / "draft.yaml").write_text(draft)
+        [model] = yaml.safe_load(draft)["models"]
+        files = options_for(model, files)
         status, report, err = monitor("replay", "-c", config, *files, "--complete", "--format=json")
         assert status == 0, err
-        values = {
-            line["name"].removeprefix("model_"): line["value"]
-            for line in map(json.loads, report.splitlines())
-            if line["labels"].get("window") == "all"
-            and line["labels"].keys() <= {"model", "window", "k"}
-        }
-        return yaml.safe_load(draft)["models"][0], values
+        return model, pooled(report)
 
     return replay
 
@@ -40,6 +35,9 @@ def right_or_refused(monitor, replayed, tmp_path):
     def check(layout):
         files = layout.write(tmp_path)
         status, out, err = monitor("init", *files)
+        if layout.problem:
+            assert (status, layout.problem in err) == (1, True), out + err
+            return
         if layout.flags:
             assert (status, out) == (1, ""), out
             flag, value = layout.flags[:2]

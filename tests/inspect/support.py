@@ -24,6 +24,23 @@ def scored(count=COUNT):
     return list(zip(range(count), scores.tolist(), labels.tolist(), strict=True))
 
 
+def options_for(model, files):
+    """What `init` took as feedback, a rated model takes as outcomes."""
+    later = [outcome["name"] for outcome in model.get("outcomes", ()) if "wait" not in outcome]
+    return [*files[:2], *(f"--outcome={name}={files[3]}" for name in later)] if later else files
+
+
+def pooled(report):
+    """The values of a JSON report for all time, versions and slices."""
+    values = {}
+    for line in map(json.loads, report.splitlines()):
+        labels = line["labels"]
+        if labels.get("window") == "all" and labels.keys() <= {"model", "window", "k", "outcome"}:
+            name = line["name"].removeprefix("model_")
+            values[f"{name} {labels['outcome']}" if "outcome" in labels else name] = line["value"]
+    return values
+
+
 def run(capsys, monkeypatch, *arguments):
     """The exit status, standard output and standard error of a command."""
     monkeypatch.setattr(sys, "argv", ["monitor", *map(str, arguments)])

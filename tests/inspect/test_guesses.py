@@ -84,6 +84,10 @@ CASES = {
     "a score for the first class": Layout("", binary(), {
         "score": 1 - P, "label": Y}, flags=["--set", "classes=[1, 0]"]),
     "a column for each of two classes": Layout("", binary(), {"p0": 1 - P, "p1": P, "y": Y}),
+    "two classes, the likelier first": Layout("", binary(score=None), {
+        "pred": CUT, "label": Y, "probs": np.c_[CONFIDENCE, 1 - CONFIDENCE].tolist()},
+        flags=["--field", "score=none"],
+        format="jsonl"),
     "a score out of 100": Layout("", binary(P >= 0.705), {
         "score": 100 * P, "label": Y}, flags=["--set", "threshold=70.5"]),
     "a weight that is a feature": Layout("", binary(), {
@@ -167,6 +171,46 @@ def test_ids_and_calendar_fields_are_not_features(drafted):
     assert model["features"] == ["amount", "age_days"]
 
 
+@pytest.mark.parametrize(("users", "unit"), [(80, "who.userId"), (5, "session"), (N, "session")])
+def test_the_widest_group_that_repeats_is_the_unit(drafted, users, unit):
+    columns = {"score": P, "label": Y, "session": UUID[ROW % 160], "who/userId": ROW % users}
+    model, _ = drafted(columns | {"user_age": ROW % 60}, format="jsonl")
+    assert model["unit"] == unit
+
+
+def test_an_embedding_is_watched_as_a_feature(drafted):
+    vectors = np.random.default_rng(0).normal(size=(N, 24)).round(3).tolist()
+    columns = {"score": P, "label": Y, "text/repr": vectors, "path": [[n, n + 1] for n in ROW]}
+    model, _ = drafted(columns, format="jsonl")
+    assert (model["features"], model["predictions"]["fields"]) == (["repr"], {"repr": "text.repr"})
+
+
+def test_quantiles_and_a_naive_forecast_are_scored(drafted):
+    naive = np.roll(AMOUNT, 1)
+    bounds = {"q_0.1": 0.86 * FORECAST, "q_0.9": 1.17 * FORECAST}
+    model, values = drafted({"actual": AMOUNT, "forecast": FORECAST, "naive": naive} | bounds)
+    assert model["quantiles"] == {0.1: "q_0.1", 0.9: "q_0.9"}
+    assert values["relative_mae"] == pytest.approx(values["mae"] / abs(AMOUNT - naive).mean())
+
+
+def test_each_named_score_in_the_feedback_is_a_rating(drafted):
+    answers = {"trace_id": UUID, "output": np.char.add("an answer about ", UUID)}
+    scores = {"traceId": UUID, "name": named(ROW % 2, "helpfulness", "toxicity"), "value": P}
+    model, values = drafted(answers, scores, format="jsonl")
+    assert [outcome.get("better") for outcome in model["outcomes"]] == [None, "lower"]
+    assert values["outcome_mean toxicity"] == pytest.approx(P[1::2].mean())
+
+
+def test_row_numbers_that_meet_by_chance_are_not_taken_for_ids(drafted):
+    refusal = drafted({"id": ROW, "score": P}, {"id": ROW, "label": Y[np.argsort(UUID)]})
+    assert "joined so, the model is no better than chance" in refusal
+
+
+def test_classes_that_are_numbered_otherwise_are_refused(drafted):
+    refusal = drafted({"prediction": TOP, "label": np.array([1, 0, 2])[CLASS]})
+    assert "name each class alike on both sides" in refusal
+
+
 def test_forecasts_of_one_day_at_several_horizons_all_count(drafted):
     day, horizon = ROW // 4, ROW % 4 + 1
     made = EPOCH[0] + (day - horizon) * 86400
@@ -215,7 +259,7 @@ def test_payments_that_cannot_be_charged_back_are_not_counted_as_good(drafted):
     predictions, chargebacks = payments(declined_from=0.4)
     model, values = drafted(predictions, chargebacks, "--set", "threshold=0.2")
     assert (model["default_label_where"], model["wait"]) == ({"step": "go"}, "60d")
-    assert values["samples"] == np.sum(predictions["step"] == "go")
+    assert (model["ages"], values["samples"]) == (["7d", "30d"], sum(predictions["step"] == "go"))
 
 
 def test_low_scores_that_get_no_chargebacks_still_count_as_good(drafted):

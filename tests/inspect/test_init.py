@@ -1,11 +1,9 @@
 """A draft is right when replaying with it gives what scikit-learn does."""
 
 import csv
-import json
 
 import numpy as np
 import pytest
-import yaml
 from sklearn import metrics
 
 from monitor.config import load_config
@@ -21,7 +19,7 @@ LOG_LOSS = metrics.log_loss(TRUE_ANIMALS, CHANCES)
 
 
 @pytest.fixture
-def draft(monitor, tmp_path):
+def draft(monitor, replayed, tmp_path):
     """The drafted model, and the pooled values of a replay with it."""
 
     def run(predictions, feedback=None):
@@ -32,16 +30,7 @@ def draft(monitor, tmp_path):
             files += [option, events] if events else []
         status, out, err = monitor("init", *files)
         assert status == 0, err
-        (config := tmp_path / "draft.yaml").write_text(out)
-        status, report, err = monitor("replay", "-c", config, *files, "--complete", "--format=json")
-        assert status == 0, err
-        values = {
-            line["name"].removeprefix("model_"): line["value"]
-            for line in map(json.loads, report.splitlines())
-            if line["labels"].get("window") == "all"
-            and line["labels"].keys() <= {"model", "window", "k"}
-        }
-        return yaml.safe_load(out)["models"][0], values
+        return replayed(out, files)
 
     return run
 

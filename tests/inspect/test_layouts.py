@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.inspect.layouts import first
+from tests.inspect.layouts import first, fourth, second, third
+
+LAYOUTS = [layout for batch in (first, second, third, fourth) for layout in batch.LAYOUTS]
 
 
-@pytest.mark.parametrize("layout", first.LAYOUTS, ids=lambda layout: layout.seen)
+@pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout.seen)
 def test_a_layout_is_drafted_right_or_refused(layout, right_or_refused):
     right_or_refused(layout)

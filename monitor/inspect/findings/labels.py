@@ -8,7 +8,14 @@ import numpy as np
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.inspect import names
-from monitor.inspect.evidence import SURE, is_banding, is_confidence, is_rightness, separation
+from monitor.inspect.evidence import (
+    SURE,
+    agreement,
+    is_banding,
+    is_confidence,
+    is_rightness,
+    separation,
+)
 from monitor.inspect.fields import examples
 from monitor.inspect.findings.finding import Finding
 from monitor.inspect.joined import Joined, Streams, gather, versions_of
@@ -20,15 +27,20 @@ _MANY_OF_A_CLASS = 30
 def label_findings(joined: Joined, drafted: bool) -> Iterator[Finding]:
     """A draft has been through stricter tests, or the user has settled them."""
     model, predictions, answers = joined.model, joined.predictions, joined.answers
-    if model.unlabelled:
+    if model.unlabelled or not model.spec.label_columns:
         return
-    if "classes" in model.spec.keys and "default_label" in model.spec.keys:  # one class each
+    if one_class_each := {"classes", "default_label"} <= {*model.spec.keys}:
         yield from _classes(model, predictions, answers)
     if not len(joined.answer_rows):
         return
     if "items" in model.spec.outputs and model.feedback and not _items_meet(predictions, answers):
         fix = "map `item` and `items` to fields that name items in the same way"
         yield Finding("feedback: none of its items is in any list that was served", fix)
+    if one_class_each and model.default_label is None:
+        yield from _worse_than_chance(joined)
+    if joined.shows_no_skill:
+        text = f"the model is no better than chance at `{_path(joined)}`"
+        yield Finding(text, "make sure that the label, the output and the ids are right", False)
     if drafted:
         return
     yield from _echo(joined)
@@ -41,6 +53,26 @@ def label_findings(joined: Joined, drafted: bool) -> Iterator[Finding]:
             f"they score no lower, and all count as {model.default_label!r}"
         )
         yield Finding(text, f"set `default_label_where: {flow({found.path: found.answered})}`")
+
+
+def _worse_than_chance(joined: Joined) -> Iterator[Finding]:
+    """No model in service is. Its classes are numbered otherwise, or only its errors are here."""
+    labels = _texts(joined.labels)
+    served = _texts(gather(joined.predictions, "prediction")[joined.prediction_rows])
+    pairs = Counter(p for p in zip(served.tolist(), labels.tolist(), strict=True) if all(p))
+    right, total = sum(n for (a, b), n in pairs.items() if a == b), pairs.total()
+    text = f"the label `{_path(joined)}` agrees with the prediction in {right:,} of {total:,} pairs"
+    if not right and agreement(served, labels) <= -SURE:
+        fix = "if labels come only when the model was wrong, have them sent when it was right too"
+        yield Finding(text, fix)
+    elif not joined.model.spec.has_positive_class:
+        likeliest = {a: (b, n) for (a, b), n in reversed(pairs.most_common())}
+        best = sum(n for _, n in likeliest.values())
+        one_each = len({b for b, _ in likeliest.values()}) == len(likeliest) > 1
+        if one_each and total >= 5 * len(likeliest) and best - right > SURE * best**0.5:
+            moved = (f"{a} as {b}" for a, (b, _) in likeliest.items() if a != b)
+            fix = f"{best:,} would, reading {examples(moved)}; name each class alike on both sides"
+            yield Finding(text, fix)
 
 
 def _echo(joined: Joined) -> Iterator[Finding]:

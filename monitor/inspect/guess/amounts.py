@@ -10,9 +10,12 @@ from monitor.inspect.evidence import correlated, is_error_of
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.table import Guess, Table, narrow, only, which
 
+# p10, q_0.9 or 0.9; or an end of a central interval, such as lo-90.
 _LEVEL = re.compile(
-    r"(?:^|[\W_])(?:p|q|quantile|percentile)[\W_]?(0?[._]\d+|\d\d?)$", re.IGNORECASE
+    r"(?:^|[\W_])(?:p|q|quantile|percentile)[\W_]?(0?[._]\d+|\d\d?)(?:$|[\W_]\D)|^(0\.\d+)$",
+    re.IGNORECASE,
 )
+_END = re.compile(r"(?:^|[\W_])(lo|hi|lower|upper)[\W_]?(\d\d)$", re.IGNORECASE)
 
 
 def guess_amounts(table: Table, label: SeenField | None) -> Guess:
@@ -22,19 +25,28 @@ def guess_amounts(table: Table, label: SeenField | None) -> Guess:
     if table.told("prediction"):
         prediction = table.given("prediction", table.outputs)
     else:
-        points = [f for f in numbers if f not in quantiles.values()]
-        prediction = _prediction(points, label) or quantiles.get(0.5)
+        points = [f for f in numbers if not (quantiles and _level(f))]
+        prediction = _prediction(points, label, optional=0.5 in quantiles) or quantiles.get(0.5)
     if not prediction:
         raise which("prediction", numbers)
-    guess.outputs["prediction"] = prediction.path
+    # The bounds of one model's interval are named after it.
+    own = [f for f in numbers if f.path.startswith(prediction.path) and f is not prediction]
+    quantiles = _quantiles(own, label) or quantiles
+    if prediction is not quantiles.get(0.5):
+        guess.outputs["prediction"] = prediction.path
+    naive = [f for f in numbers if f.says(names.NAIVE) and f is not prediction]
+    if naive := [f for f in naive if on_scale(f, label or prediction)][: 1 if label else 0]:
+        guess.settings["naive"] = naive[0].path
     if quantiles:
         guess.settings["quantiles"] = {level: found.path for level, found in quantiles.items()}
     errors = [f for f in numbers if label and is_error_of(f.array, label.array, prediction.array)]
-    table.take(prediction, *quantiles.values(), *errors)
+    table.take(prediction, *quantiles.values(), *errors, *naive)
     return guess
 
 
-def _prediction(numbers: list[SeenField], label: SeenField | None) -> SeenField | None:
+def _prediction(
+    numbers: list[SeenField], label: SeenField | None, optional: bool
+) -> SeenField | None:
     numbers = [f for f in numbers if not f.says(names.VERDICT | names.SHADOW)]
     named = narrow(
         (f for f in numbers if f.is_output),
@@ -48,6 +60,8 @@ def _prediction(numbers: list[SeenField], label: SeenField | None) -> SeenField 
     if any(f.says(names.PREDICTED) for f in named):
         why = f"`{named[0].path}` is not on the scale of the label, `{label.path}`"
         raise which("prediction", named, why=why)
+    if optional and not any(f.words == ["mean"] for f in numbers):
+        return None
     fitting = [f for f in numbers if on_scale(f, label) and correlated(f.array, label.array)]
     if len(fitting) == 1 and tracks(fitting[0], label) and not fitting[0].says(names.BOUND):
         return fitting[0]
@@ -75,12 +89,8 @@ def tracks(prediction: SeenField, label: SeenField) -> bool:
 
 def _quantiles(numbers: list[SeenField], label: SeenField | None) -> dict[float, SeenField]:
     """Fields named like `p10` and `q_0.9`, if their values rise with their levels."""
-    levels = {}
-    for found in numbers:
-        if (named := _LEVEL.search(found.path.strip('[]"'))) and found.is_amount:
-            digits = named[1].replace("_", ".")
-            levels[float(digits) if "." in digits else int(digits) / 100] = found
-    levels = {level: levels[level] for level in sorted(levels) if 0 < level < 1}
+    levels = {level: found for found in numbers if (level := _level(found))}
+    levels = dict(sorted(levels.items()))
     columns = [found.array for found in levels.values()]
     crossed = any(np.mean(a > b) > 0.1 for a, b in pairwise(columns))
     if crossed or not columns or max(levels) < 0.5:
@@ -88,3 +98,15 @@ def _quantiles(numbers: list[SeenField], label: SeenField | None) -> dict[float,
     # Quantiles of a past week are features, and they do not move with the label.
     usable = label is None or all(correlated(column, label.array) for column in columns)
     return levels if usable else {}
+
+
+def _level(found: SeenField) -> float:
+    """The quantile that a field is named for, or 0."""
+    name = found.path.strip('[]"') if found.is_amount else ""
+    if end := _END.search(name):
+        sign = -1 if end[1].lower().startswith("lo") else 1
+        return round(0.5 + sign * int(end[2]) / 200, 4)
+    if not (named := _LEVEL.search(name)):
+        return 0
+    digits = (named[1] or named[2]).replace("_", ".")
+    return float(digits) if "." in digits else int(digits) / 100

@@ -7,11 +7,20 @@ import numpy as np
 
 from monitor.config.model import BINARY_WORDS, DEFAULT_THRESHOLD
 from monitor.inspect import names
-from monitor.inspect.choices import Undecided, set_flag
+from monitor.inspect.choices import Undecided, field_flag, set_flag
 from monitor.inspect.evidence import SURE, is_banding, is_confidence, separation
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.distributions import Distribution
-from monitor.inspect.guess.table import Guess, Table, narrow, only, twins, which
+from monitor.inspect.guess.table import (
+    MOST_BANDS,
+    Guess,
+    Table,
+    narrow,
+    only,
+    twins,
+    which,
+    which_output,
+)
 
 _NEGATIONS = {"not", "non", "no", "negative", "neg"}
 _OVERRULED = 0.95  # the least AUC of a score for the served class, where rules overrule a few
@@ -28,7 +37,9 @@ def guess_binary(
     usual = all(name.lower() in BINARY_WORDS for name in classes)
     score = _find_score(table, guess, label, served, chances, classes)
     if not (score or served):
-        raise which("score", [f for f in table.free(table.outputs) if f.numbers])
+        raise which_output(table, label)
+    if score and table.own and not (label or served or chances or table.told("score")):
+        _require_not_confidence(table, score)
     if served:
         guess.outputs["prediction"] = served.path
     if score:
@@ -50,6 +61,19 @@ def guess_binary(
         guess.settings["classes"] = classes
     table.take(score, served, *(chances.fields if chances else ()))
     return guess
+
+
+def _require_not_confidence(table: Table, score: SeenField) -> None:
+    """A score that is never low, beside some classes, may be how sure the model is of its class."""
+    high = score.is_probability and min(score.numbers) > 0.1 and np.median(score.numbers) > 0.5
+    fields = [f for f in table.free(table.outputs) if 1 < len(f.texts) <= len(f.values) / 2]
+    fields = [f for f in fields if not (f.is_amount or table.banded_by(f))]
+    if fields and (high or score.says(names.CONFIDENCE)):
+        readings = {
+            f"it is for the class in `{f.path}`": field_flag("prediction", f.path) for f in fields
+        }
+        readings["it is always for the same class"] = field_flag("score", score.path)
+        raise Undecided(f"which class `{score.path}` is for", readings)
 
 
 def two_classes(table: Table, counts: Counter[str]) -> list[str]:
@@ -89,7 +113,8 @@ def _find_score(
     if table.told("score"):
         return table.given("score", [*table.outputs, *(chances.columns if chances else ())])
     if chances and not chances.fields[0].says(names.MARGIN):
-        return _positive_column(chances, served, classes)
+        column = _positive_column(chances, served, classes)
+        return next(iter(_agreeing(table, guess, [column], served)), None) if served else column
     scores = [f for f in table.scores() if f is not served]
     if not (scores or served):
         scores = [f for f in table.free(table.outputs) if f.is_probability]
@@ -152,7 +177,9 @@ def _threshold(table: Table, score: SeenField, labelled: bool) -> dict[str, obje
     if "threshold" in table.choices.settings:
         return {}
     stated = [f for f in table.outputs if "threshold" in f.words and f.numbers]
-    bands = [f for f in table.free(table.outputs) if not f.is_amount and f is not score]
+    bands = [
+        f for f in table.free(table.outputs) if len(f.texts) <= MOST_BANDS and not f.fractional
+    ]
     bands = [f for f in bands if is_banding(score.array, f.spelled, table.groups)]
     if stated:
         cuts = sorted({cut for found in stated for cut in found.numbers})

@@ -11,7 +11,16 @@ from monitor.inspect.choices import Undecided, field_flag, set_flag
 from monitor.inspect.evidence import SURE, agreement, determines
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.distributions import Distribution, distributions
-from monitor.inspect.guess.table import Guess, Table, narrow, only, twins, which
+from monitor.inspect.guess.table import (
+    MANY_PAIRS,
+    Guess,
+    Table,
+    narrow,
+    only,
+    twins,
+    which,
+    which_output,
+)
 
 
 def find_served(table: Table, label: SeenField | None) -> SeenField | None:
@@ -33,6 +42,7 @@ def find_served(table: Table, label: SeenField | None) -> SeenField | None:
     if fitting := [f for f in named if fits(f)]:
         spelled = label.texts.keys() if label else set()
         left = narrow(fitting, follows, lambda f: f.texts.keys() & spelled, lambda f: not f.numbers)
+        left.sort(key=lambda f: -agreement(f.classes, label.classes) if label else 0)
         return only("prediction", left)
     if label and (strays := [f for f in named if not (f.is_amount or follows(f))]):
         raise MonitorError(
@@ -56,7 +66,7 @@ def find_served(table: Table, label: SeenField | None) -> SeenField | None:
     symmetric = table.own and not (label.says(names.TRUTH) or table.told("label"))
     if served and (symmetric or (not plain and len(fitting) > 1)):
         why = f"no name says that it is the model's output, and `{label.path}` the truth"
-        raise which("prediction", fitting, why=why)
+        raise which("prediction", [*fitting, label] if symmetric else fitting, why=why)
     return served
 
 
@@ -80,6 +90,12 @@ def guess_multiclass(
     table: Table, label: SeenField | None, served: SeenField | None, chances: Distribution | None
 ) -> Guess:
     guess = Guess("multiclass")
+    free_text = served and len(served.texts) > max(MANY_PAIRS, 0.9 * len(served.values))
+    if served and free_text and not table.choices.task:
+        raise Undecided(
+            f"what `{served.path}` holds, since hardly a value comes twice",
+            {"free text, to be rated": "--task rated", "classes": "--task multiclass"},
+        )
     if served:
         guess.outputs["prediction"] = served.path
     if chances and served and not _decides(chances, served) and not table.told("probabilities"):
@@ -93,7 +109,7 @@ def guess_multiclass(
             guess.settings["classes"] = _column_classes(table, chances, served, label)
         table.take(*chances.fields)
     elif not served:
-        raise which("prediction", [f for f in table.free(table.outputs) if not f.fractional])
+        raise which_output(table, label)
     table.take(served)
     return guess
 

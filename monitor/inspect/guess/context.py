@@ -15,6 +15,7 @@ _MODEL = {"model", "algorithm", "classifier"}
 _FILLER = {"id", "name", "type", "ml", "header", "x", "ce"}
 _MOST_VERSIONS = 20
 _MOST_SLICES = 30
+_SHORTEST_VECTOR = 16  # unless its name says that it is one
 _SEGMENTS = 3
 _FEATURES = 10
 
@@ -63,14 +64,23 @@ def describe_rest(table: Table) -> dict[str, Any]:
         if not (f.is_verdict or f.path.lower() in names.OWN or _is_calendar(table, f))
         if not f.says(names.PREDICTED | names.CHANCE | names.TRUTH)
     ]
-    rest += [f for f in common if f.is_input and not (names.is_id(f.words) or f.is_time)]
+    rest += [f for f in common if f.is_input and not (f.is_id or f.is_time)]
     few = [f for f in rest if len(f.texts) <= min(_MOST_SLICES, len(f.values) / 2)]
     amounts = [f for f in rest if f.numbers and not (_is_serial(f) or _is_calendar(table, f))]
     settings: dict[str, Any] = {
         "segments": [f.path for f in few if not f.numbers][:_SEGMENTS],
-        "features": [f.path for f in amounts][:_FEATURES],
+        "features": [f.path for f in (*filter(_is_vector, table.outputs), *amounts)][:_FEATURES],
     }
     return settings
+
+
+def _is_vector(found: SeenField) -> bool:
+    if found.share <= 0.5 or found.is_output or not isinstance(first := found.values[0], list):
+        return False
+    named = found.says(names.VECTOR | names.INPUT) and len(first) > 1
+    alike = sum(len(items) == len(first) for items in found.members) > 0.9 * len(found.values)
+    numbers = SeenField.of("", [item for items in found.members[:20] for item in items])
+    return alike and numbers.fractional and (named or len(first) >= _SHORTEST_VECTOR)
 
 
 def _is_serial(found: SeenField) -> bool:

@@ -14,6 +14,7 @@ from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.table import Table
 
 _WIDEST = 1000
+_FEWEST_SORTED = 10  # fewer rows may all be in falling order by luck
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,11 @@ def _nested(found: SeenField, fields: tuple[SeenField, ...]) -> Distribution | N
     first = found.values[0]
     if not isinstance(first, list | dict) or not 2 <= len(first) <= _WIDEST:
         return None
+    signed = min(SeenField.of("", found.members[0]).numbers, default=-1) < 0  # as a vector is
+    if (signed and not found.says(names.MARGIN)) or (
+        isinstance(first, list) and _is_ranked(found, fields)
+    ):
+        return None
     if isinstance(first, dict):
         keys = list(dict.fromkeys(k for v in found.values if isinstance(v, dict) for k in v))
         maps = [cell if isinstance(cell, dict) else {} for cell in found.cells]
@@ -70,16 +76,32 @@ def _nested(found: SeenField, fields: tuple[SeenField, ...]) -> Distribution | N
     else:
         keys, blank = [], [None] * len(first)
         rows = [c if isinstance(c, list) and len(c) == len(first) else blank for c in found.cells]
-        cells = {f"{found.path}[{i}]": list(c) for i, c in enumerate(zip(*rows, strict=True))}
+        cells = {found.item(i): list(c) for i, c in enumerate(zip(*rows, strict=True))}
     columns = [SeenField.of(path, column) for path, column in cells.items()]
     logits = found.says(names.MARGIN) and all(column.numbers for column in columns)
     # A map of the top few classes adds up to less than 1.
     top = keys and found.is_output and len(keys) > len(first) and _total(columns).max() <= 1.02
-    one_hot = not found.is_output and not any(column.fractional for column in columns)
+    constant = len(found.values) > 1 and all(value == first for value in found.values)
+    one_hot = (constant or not found.is_output) and not any(f.fractional for f in columns)
     if one_hot or not (_adds_up(columns) or logits or top):
         return None
     inside = [f for f in fields if f.path in cells]
     return Distribution(found.path, columns, list(map(str, keys)), [found, *inside])
+
+
+def _is_ranked(found: SeenField, fields: tuple[SeenField, ...]) -> bool:
+    """Whether a list's order changes from row to row, so that no place stands for one class."""
+    width = len(found.values[0])
+    for other in fields:
+        alike = [items for items in other.members if len(items) == width]
+        beside = "[*]" in found.path and other.path.startswith(found.path.partition("[*]")[0])
+        kinds = (str, int, bool) if beside and other is not found else (str,)
+        worded = alike and all(type(item) in kinds for items in alike for item in items)
+        if worded and len(alike) == len(found.values) and any(items != alike[0] for items in alike):
+            return not other.says(names.TRUTH)
+    rows = (SeenField.of("", items).numbers for items in found.members)
+    many = width > 2 and len(found.values) >= _FEWEST_SORTED
+    return many and all(row == sorted(row, reverse=True) for row in rows)
 
 
 def _total(columns: list[SeenField]) -> Array:

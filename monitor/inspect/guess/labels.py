@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.inspect import names
-from monitor.inspect.choices import Undecided, field_flag
+from monitor.inspect.choices import NONE, Undecided, field_flag
 from monitor.inspect.evidence import (
     SURE,
     agreement,
@@ -16,7 +16,7 @@ from monitor.inspect.evidence import (
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.amounts import on_scale
 from monitor.inspect.guess.distributions import distributions
-from monitor.inspect.guess.table import MANY_PAIRS, Table, narrow, only, twins, which
+from monitor.inspect.guess.table import MANY_PAIRS, Table, narrow, only, twins, which, which_output
 from monitor.inspect.names import Naming
 
 _FEWEST_OF_A_CLASS = 10  # fewer may all fall on one side of a threshold by luck
@@ -27,6 +27,8 @@ def find_label(table: Table) -> SeenField | None:
     if table.told("label"):
         return table.given("label", table.answers)
     fields = [f for f in table.free(table.answers) if not _is_output(table, f)]
+    constants = [f for f in fields if _is_constant(table, f)]
+    fields = [f for f in fields if f not in constants]
     fitting = [f for f in fields if _fits(table, f)]
     verdicts = [f for f in fields if f.is_verdict or _is_derived(table, f, fitting)]
     fitting = [f for f in fitting if f not in verdicts]
@@ -39,33 +41,56 @@ def find_label(table: Table) -> SeenField | None:
         top = [f for f in claimed if _naming(table, f) == best]
         # A text label may stand beside its number, and only one of them suits the output.
         usable = [f for f in fitting if f in top or any(twins(f, other) for other in top)]
-        if not usable and (best == Naming.TRUTH or not table.own or not _outputs(table)):
-            if table.own and best < Naming.TRUTH:
-                raise _output_or_label(top[0], "no other field could be the output")
+        if usable:
+            return _borne_out(table, _named(table, usable), fitting)
+        if best == Naming.TRUTH or not table.own:
             why = "no output has the same classes or scale"
             raise which("label", [*top, *fitting], _unlabelled(table), why)
-        if usable:
-            return _named(table, usable)
+        if not _outputs(table):
+            raise _output_or_label(top[0], "no other field could be the output")
     if label := _unnamed(table, fitting):
         return label
+    if best and (unexplained := [f for f in top if f.says(names.LABEL)]):
+        raise _output_or_label(unexplained[0], "no output has the same classes or scale")
     if doubtful := [f for f in echoes if _could_be_label(table, f)]:
         why = f"`{doubtful[0].path}` follows from the output, as the model's own verdict would"
         raise which("label", doubtful, _unlabelled(table), why)
+    for found in constants:
+        if found.says(names.TRUTH) or (found.says(names.LABEL) and not names.subject(found.words)):
+            why = f"`{found.path}` is the same in every row, as a placeholder would be"
+            raise which("label", [found], _unlabelled(table), why)
     if verdicts:
         why = f"`{verdicts[0].path}` seems to say whether the model was right, not what was true"
-        raise which("label", verdicts, _unlabelled(table), why)
+        raise _only_a_verdict(table, verdicts[0], why)
     return None
+
+
+def _only_a_verdict(table: Table, verdict: SeenField, why: str) -> Undecided:
+    readings = {
+        "it does, so watch the share that is right": "--task rated",
+        f"it is the true class, and holds {verdict.examples}": field_flag("label", verdict.path),
+        _unlabelled(table): field_flag("label", NONE),
+    }
+    return Undecided(f"which field is the label: {why}", readings)
 
 
 def _unlabelled(table: Table) -> str:
     return "there are no labels" if table.own else "each feedback event stands for a positive"
 
 
+def _is_constant(table: Table, found: SeenField) -> bool:
+    """Whether a field beside the output is the same for all, as `positive_class` is."""
+    if not table.own or len(found.texts) > 1 or len(found.values) < _FEWEST_OF_A_CLASS:
+        return False
+    return not (found.says(names.TRUTH) and any(map(found.shares_classes, _served(table))))
+
+
 def _is_output(table: Table, found: SeenField) -> bool:
     if found.says(names.PREDICTED):
         return True
     if not table.own:  # feedback may repeat the output, but a `score` of its own can be the label
-        return any(f.words == found.words and twins(f, found) for f in table.scores())
+        alike = (f for f in table.scores() if f.words == found.words)
+        return any(twins(f, found) or (f.is_probability and found.is_probability) for f in alike)
     predicted = (f for f in table.outputs if f.says(names.PREDICTED) and f.is_amount)
     return found.is_output and not any(set(found.words) < set(f.words) for f in predicted)
 
@@ -75,7 +100,14 @@ def _outputs(table: Table) -> list[SeenField]:
     return [f for f in told if f] + [f for f in table.free(table.outputs) if f.is_output]
 
 
+def _served(table: Table) -> list[SeenField]:
+    likeliest = [each.likeliest for each in distributions(table)]
+    return [f for f in _outputs(table) if not f.is_amount] or likeliest
+
+
 def _naming(table: Table, found: SeenField) -> Naming:
+    if names.ABOUT_LABEL.intersection(found.words[-1:]) and not found.is_amount:
+        return Naming.NONE
     if found.says(names.TRUTH) or (found.says(names.VERDICT) and found.says(names.LABEL)):
         return Naming.TRUTH
     about = names.subject(found.words)
@@ -91,7 +123,10 @@ def _naming(table: Table, found: SeenField) -> Naming:
 def _fits(table: Table, label: SeenField) -> bool:
     """Whether some output could be a prediction of this field."""
     outputs = [f for f in table.free(table.outputs) if f is not label]
-    outputs = [*_outputs(table), *outputs] if _naming(table, label) else _outputs(table) or outputs
+    worded = not (table.own or label.numbers or label.is_flag)
+    if not (_naming(table, label) or worded):
+        outputs = _outputs(table) or outputs
+    outputs += _outputs(table)
     widths = [len(each.columns) for each in distributions(table)]
     return (
         any(label.shares_classes(f) or on_scale(f, label) for f in outputs if f is not label)
@@ -120,6 +155,10 @@ def _echoes(table: Table, found: SeenField) -> bool:
     """Whether a field is a function of the output, and so tells nothing about its quality."""
     if not found.is_amount and table.banded_by(found):
         return True
+    if not _naming(table, found) and table.own and found.share < 1:  # a reason for each alert
+        given = SeenField.of("", [cell is not None for cell in found.cells])
+        if table.banded_by(given) or any(twins(given, served) for served in _served(table)):
+            return True
     copies = [f for f in _outputs(table) if f is not found]
     copies += [each.likeliest for each in distributions(table)]
     return len(found.texts) > 1 and any(twins(found, f) for f in copies)
@@ -145,10 +184,24 @@ def _named(table: Table, usable: list[SeenField]) -> SeenField | None:
         lambda f: _naming(table, f),
         lambda f: _related(table, f),
     )
-    label = only("label", usable)
+    # Of a label and its re-numbered copy, the one that is numbered as the output is.
+    usable.sort(
+        key=lambda f: -max((agreement(f.classes, o.classes) for o in _served(table)), default=0)
+    )
+    label = only("label", usable, _unlabelled(table))
     doubted = label and table.own and _naming(table, label) < Naming.TRUTH
     if label and doubted and (why := _looks_served(table, label)):
         raise _output_or_label(label, why)
+    return label
+
+
+def _borne_out(table: Table, label: SeenField | None, fitting: list[SeenField]) -> SeenField | None:
+    """A name is not enough, if the output tells nothing of that field and much of another."""
+    if label and label.rows >= _FEWEST_OF_A_CLASS and not _related(table, label):
+        rivals = [f for f in fitting if len(f.texts) > 1 and _related(table, f)]
+        if rivals and (label.rows >= MANY_PAIRS or len(label.texts) == 1):
+            why = f"the output tells nothing of `{label.path}`, and much of `{rivals[0].path}`"
+            raise which("label", [*rivals, label], why=why)
     return label
 
 
@@ -156,6 +209,7 @@ def _output_or_label(found: SeenField, why: str) -> Undecided:
     readings = {
         "it is the truth": field_flag("label", found.path),
         "it is the model's output": field_flag("prediction", found.path),
+        "neither": field_flag("label", NONE),
     }
     return Undecided(f"what `{found.path}` is: {why}", readings)
 
@@ -187,13 +241,15 @@ def _unnamed(table: Table, fitting: list[SeenField]) -> SeenField | None:
             raise which("label", [label], _unlabelled(table), why)
         if label and _is_rightness(table, label):
             why = f"`{label.path}` seems to say whether the model was right, not what was true"
-            raise which("label", [label], "", why)
+            raise _only_a_verdict(table, label, why)
         return label
     varied = [f for f in fitting if len(f.texts) > 1]
     possible = [f for f in varied if f.rows < MANY_PAIRS or _related(table, f)]
     if not possible:
         return None
     proven = [f for f in possible if _proven(table, f, alone=len(possible) == 1)]
+    if not _outputs(table) and not distributions(table) and not proven:
+        raise which_output(table, None)
     if not proven or _looks_served(table, proven[0]):
         why = "a feature can go with the output just as a label does"
         raise which("label", possible, _unlabelled(table), why)
@@ -205,6 +261,8 @@ def _related(table: Table, label: SeenField) -> bool:
     known = label.spelled != ""
     flags = label.spelled[known] == next(iter(label.texts))
     outputs = _outputs(table) or table.free(table.outputs)
+    if not (table.own or label.numbers or label.is_flag):  # only an output has its class names
+        outputs += filter(label.shares_classes, table.free(table.outputs))
     columns = [column for each in distributions(table) for column in each.columns]
     for output in (f for f in (*outputs, *columns) if f is not label):
         if label.shares_classes(output) and agreement(label.classes, output.classes) >= SURE:

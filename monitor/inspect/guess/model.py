@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.inspect import names
-from monitor.inspect.choices import Undecided
+from monitor.inspect.choices import NONE, Undecided
 from monitor.inspect.evidence import correlated, correlation
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.amounts import guess_amounts, on_scale
@@ -17,15 +17,17 @@ from monitor.inspect.guess.context import describe_rest, find_version, find_weig
 from monitor.inspect.guess.distributions import distributions
 from monitor.inspect.guess.labels import find_label
 from monitor.inspect.guess.lists import guess_lists
+from monitor.inspect.guess.ratings import guess_rated
 from monitor.inspect.guess.table import Guess, Table, twins
 
 _MOST_NUMBERED_CLASSES = 20
+_MOST_GRADES = 5  # up to so many steps of a scale are usually treated as classes
 
 
 def guess_model(table: Table) -> Guess:
     """For predictions whose outputs no preset reads."""
     context = {"version": find_version(table), "weight": find_weight(table)}
-    guess = guess_lists(table) or _guess_single(table)
+    guess = guess_lists(table) or guess_rated(table) or _guess_single(table)
     guess.outputs = {role: found.path for role, found in context.items() if found} | guess.outputs
     guess.settings |= describe_rest(table)
     return guess
@@ -35,7 +37,8 @@ def _guess_single(table: Table) -> Guess:
     label = find_label(table)
     table.take(label)
     if label and not label.is_amount:  # the same label in other words
-        table.take(*(f for f in table.free(table.answers) if len(f.texts) > 1 and twins(f, label)))
+        varied = (f for f in table.free(table.answers) if len(f.texts) > 1 and not f.is_output)
+        table.take(*[f for f in varied if twins(f, label)])
     if _predicts_amount(table, label):
         guess = guess_amounts(table, label)
     else:
@@ -54,7 +57,7 @@ def _guess_single(table: Table) -> Guess:
     if label:
         guess.labels["label"] = label.path
     elif table.own:
-        guess.settings["feedback"] = "none"
+        guess.settings["feedback"] = NONE
     return guess
 
 
@@ -88,7 +91,8 @@ def _counts_amounts(label: SeenField, prediction: SeenField) -> bool:
     truth, guessed = label.array[wrong], prediction.array[wrong]
     near = correlated(truth, guessed) and correlation(truth, guessed) > 0.5
     dense = max(label.numbers) - min(label.numbers) < 2 * distinct
-    if distinct <= _MOST_NUMBERED_CLASSES / 2 and (dense or wrong.sum() < 0.8 * known.sum()):
+    few = distinct <= (_MOST_GRADES if near else _MOST_NUMBERED_CLASSES / 2)
+    if few and (dense or wrong.sum() < 0.8 * known.sum()):
         return False
     if not near and wrong.sum() < 0.7 * known.sum():
         return False

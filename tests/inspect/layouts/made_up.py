@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn import metrics
 
 N = 400
@@ -86,6 +87,10 @@ def multilabel(served=TAGGED, label=TAGS):
     return "multilabel", {"samples": N, "hamming_loss": metrics.hamming_loss(label, served)}
 
 
+def rated(*ratings):
+    return "rated", {"means": pytest.approx(sorted(map(np.mean, ratings)))}
+
+
 def unlabelled(task, **settings):
     """`settings` are the paths of the outputs, and keys of the model."""
     return task, {"samples": 0, "feedback": "none"} | settings
@@ -95,6 +100,7 @@ def found(right, model, values):
     """What a draft and its replay have under each name of the right answer."""
     own = {role: role for role in ("score", "prediction", "probabilities", "items")}
     known = {"threshold": 0.5} | own | model["predictions"].get("fields", {}) | model | values
+    known["means"] = sorted(v for name, v in values.items() if name.startswith("outcome_mean "))
     return {name: known.get(name) for name in right}
 
 
@@ -106,6 +112,7 @@ class Layout:
     feedback: dict | None = None
     format: str = "csv"
     flags: list[str] = field(default_factory=list)  # what `init` must ask for, if it cannot tell
+    problem: str = ""  # what it must say, if no config can read these events
 
     def write(self, folder):
         """The options that name its files."""
