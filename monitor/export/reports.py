@@ -3,8 +3,10 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol, TextIO
 
 from monitor.core.snapshot import ModelSnapshot, Sample
@@ -14,6 +16,7 @@ from monitor.export.text import inert_cell
 
 FORMATS = ("table", "json", "csv", "prometheus", "openmetrics", "html", "incidents")
 
+_MOST_SERIES = 1 << 16  # whose text is kept
 _CSV_LABELS = ("model", "window", "version", "segment", "slice")
 
 
@@ -62,16 +65,36 @@ def _seconds(time: int | None) -> float | None:
     return time and (time / SECOND if time % SECOND else time // SECOND)
 
 
+@lru_cache(_MOST_SERIES)
+def _json_start(name: str, *labels: tuple[str, str]) -> str:
+    """A series' line up to its value. Every step repeats it."""
+    return json.dumps({"name": name, "labels": dict(labels), "value": 0}).removesuffix("0}")
+
+
+def _json_number(value: float) -> str:
+    return repr(value) if type(value) is float and math.isfinite(value) else json.dumps(value)
+
+
+@lru_cache(_MOST_SERIES)
+def _csv_cells(*labels: tuple[str, str]) -> list[str]:
+    rest = dict(labels)
+    cells = [rest.pop(label, "") for label in _CSV_LABELS]
+    others = json.dumps(rest, ensure_ascii=False) if rest else ""
+    return list(map(inert_cell, [*cells, others]))
+
+
 @dataclass
 class _JsonReport:
     _out: TextIO
     _every: bool
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
-        step = {"time": _seconds(time)} if self._every else {}
-        for name, labels, value in _samples(models):
-            line = json.dumps({"name": name, "labels": dict(labels), "value": value, **step})
-            self._out.write(f"{line}\n")
+        end = f', "time": {json.dumps(_seconds(time))}}}\n' if self._every else "}\n"
+        lines = (
+            f"{_json_start(name, *labels.items())}{_json_number(value)}{end}"
+            for name, labels, value in _samples(models)
+        )
+        self._out.write("".join(lines))
 
     def close(self) -> None:
         self._out.flush()
@@ -91,10 +114,7 @@ class _CsvReport:
             self._header = []
         step = [_seconds(time)] if self._every else []
         for name, labels, value in _samples(models):
-            rest = dict(labels)
-            cells = [rest.pop(label, "") for label in _CSV_LABELS]
-            others = json.dumps(rest, ensure_ascii=False) if rest else ""
-            self._writer.writerow([*step, name, *map(inert_cell, [*cells, others]), value])
+            self._writer.writerow([*step, name, *_csv_cells(*labels.items()), value])
 
     def close(self) -> None:
         self._out.flush()

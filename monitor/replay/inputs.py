@@ -13,7 +13,8 @@ from monitor.core.events import FEEDBACK, PREDICTIONS, Decoded, Events, Rejects
 from monitor.core.tables import FileBatch, Wanted
 from monitor.core.times import FOREVER, NEVER, wall_clock
 from monitor.decode import Decoder
-from monitor.sources.files import read_rows
+from monitor.replay.overlap import prefetched
+from monitor.sources.files import STANDARD_INPUT, read_rows
 
 Paths = Sequence[str | Path]
 # Told the bytes read of one input, and its size if that is known.
@@ -127,7 +128,9 @@ class Input:
         readers = [(model, *stream) for stream in streams]
         decoder = Decoder(config, readers, from_files=True, originals=originals)
         tables = read(paths, decoder.columns, model.limits.message_bytes)
-        batches = self._decode(decoder, tables, show_progress)
+        # A thread that waits for a pipe would keep the process from ending after an error.
+        ahead = iter if any(map(_is_pipe, paths)) else prefetched
+        batches = ahead(self._decode(decoder, ahead(tables), show_progress))
         first = []
         for stream, batch in batches:
             first.append((stream, batch))
@@ -146,6 +149,10 @@ class Input:
         for table in tables:
             yield from zip(self.streams, table.decode(decoder, wall_clock()), strict=True)
             show_progress(table.bytes_read, table.bytes_total)
+
+
+def _is_pipe(path: str | Path) -> bool:
+    return str(path) == STANDARD_INPUT or Path(path).is_fifo()
 
 
 def open_inputs(

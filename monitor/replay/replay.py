@@ -14,6 +14,7 @@ from monitor.replay.cohorts import Cohorts
 from monitor.replay.history import History
 from monitor.replay.inputs import Files, Input
 from monitor.replay.left_out import LeftOut
+from monitor.replay.overlap import OverlappedEngine, has_spare_core
 from monitor.replay.player import Player
 from monitor.replay.reference import learn_reference
 from monitor.replay.selection import EVERYTHING, Selection
@@ -36,7 +37,7 @@ def replay(
         _explain_untimed(configured, history.untimed, every, by_prediction)
         model = history.model
         cohorts = Cohorts(model, every) if every and by_prediction else None
-        engine = cohorts or Engine(model)
+        engine = cohorts or (Engine if every or not has_spare_core() else OverlappedEngine)(model)
         if not cohorts:
             learn_reference(config, configured, engine.reporting.evaluator)
         player = Player(engine, config.checkpoint.memory, None if cohorts else every)
