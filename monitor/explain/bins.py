@@ -10,6 +10,7 @@ import numpy as np
 from monitor.core.columns import Array, Categories, Rows
 from monitor.native.compiled import kernel, read_only
 
+BEFORE, DURING = 1, 2
 CODES = 256
 _RARE = CODES - 1  # the categories that have no code of their own
 _MOST_RANGES = 120
@@ -46,7 +47,7 @@ class Binned:
 
     @cached_property
     def counts(self) -> Array:
-        return np.bincount(self.codes, minlength=CODES)
+        return count_codes(self.codes)
 
     def __getitem__(self, rows: Rows) -> "Binned":
         return replace(self, codes=self.codes[rows])
@@ -62,36 +63,46 @@ class Binned:
         return None if first == self.missing else self.categories[first - self.missing - 1]
 
 
-def bin_field(name: str, numbers: Array | None, texts: Categories | None, during: Array) -> Binned:
-    """Ranges hold equal shares of the rows, and the commonest categories `during` get codes."""
-    codes = np.zeros(len(during), np.uint8)
+def count_codes(codes: Array) -> Array:
+    """As `np.bincount`, which would first copy the codes into eight times the memory."""
+    counts = np.zeros(CODES, np.int64)
+    _tally(codes, counts)
+    return counts
+
+
+def bin_field(name: str, numbers: Array | None, texts: Categories | None, periods: Array) -> Binned:
+    """Ranges hold equal shares of the rows, and the commonest categories DURING get codes.
+
+    `periods` has BEFORE or DURING for each row, or 0 if it is in neither.
+    """
+    codes = np.zeros(len(periods), np.uint8)
     lows = highs = np.empty(0)
-    if numbers is not None and len(lows := _lower_edges(numbers, during)):
+    if numbers is not None and len(lows := _lower_edges(numbers, periods)):
         edges = np.full(128, np.inf)
         edges[: len(lows)] = lows
         highs = lows.copy()
         _assign(read_only(numbers), edges, codes, lows, highs)
     categories: list[str] = []
     if texts is not None:
-        counts = np.bincount(texts.codes[during], minlength=len(texts.names)) + 0.5
+        counts = np.bincount(texts.codes[periods == DURING], minlength=len(texts.names)) + 0.5
         counts[[not text for text in texts.names]] = 0
         room = min(_RARE - len(lows) - 1, int(np.count_nonzero(counts)))
         commonest = np.argsort(-counts, kind="stable")[:room]
         table = np.where(counts > 0, _RARE, 0).astype(np.uint8)
         table[commonest] = len(lows) + 1 + np.arange(room)
-        codes = np.maximum(codes, table[texts.codes])
+        codes = np.maximum(codes, table.take(texts.codes))
         categories = [texts.names[code] for code in commonest.tolist()]
     return Binned(name, codes, lows, highs, categories)
 
 
-def _lower_edges(numbers: Array, during: Array) -> Array:
+def _lower_edges(numbers: Array, periods: Array) -> Array:
     step = len(numbers) // _SAMPLE + 1
     rows = np.arange(0, len(numbers), step)
     rows += np.random.default_rng(0).integers(0, np.minimum(step, len(numbers) - rows))
-    rows = rows[np.isfinite(numbers[rows])]
-    if not len(rows):
-        rows = np.flatnonzero(np.isfinite(numbers))
-    sample, inside = numbers[rows], during[rows]
+    rows = rows[np.isfinite(numbers[rows]) & (periods[rows] > 0)]
+    if len(rows) < _SAMPLE // 100:
+        rows = np.flatnonzero(np.isfinite(numbers) & (periods > 0))
+    sample, inside = numbers[rows], periods[rows] == DURING
     distinct = np.unique(sample)
     if len(distinct) <= _MOST_RANGES:
         return distinct
@@ -102,6 +113,12 @@ def _lower_edges(numbers: Array, during: Array) -> Array:
     ]
     # Values beyond all normal ones get ranges of their own.
     return np.unique(np.concatenate([*edges, distinct[distinct > before.max()][:1]]))
+
+
+@kernel
+def _tally(codes: Array, counts: Array) -> None:
+    for row in range(len(codes)):
+        counts[codes[row]] += 1
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.explain.bins import CODES, Binned, Value
+from monitor.explain.bins import Binned, Value, count_codes
 from monitor.explain.evidence import higher
 
 _ENOUGH = 15.0  # of evidence, which allows for the thousands of ranges that are tried
@@ -43,7 +43,7 @@ def _change(field: Binned, normal: int) -> Change | None:
     firsts, lasts = np.concatenate([singles, firsts]), np.concatenate([singles, lasts])
 
     def shares(codes: Array) -> Array:
-        running = np.concatenate([[0], np.bincount(codes, minlength=CODES).cumsum()])
+        running = np.concatenate([[0], count_codes(codes).cumsum()])
         return np.asarray((running[lasts + 1] - running[firsts]) / len(codes))
 
     # A change must stand out from how much equal stretches of the normal period differ.

@@ -12,7 +12,7 @@ from monitor.core.columns import Array, Categories, Columns, concatenate, select
 from monitor.core.errors import MonitorError
 from monitor.core.events import ORIGINAL, VERSION, Changes
 from monitor.core.times import format_instant
-from monitor.explain.bins import Binned, bin_field
+from monitor.explain.bins import BEFORE, DURING, Binned, bin_field
 from monitor.explain.causes import FEWEST_PAIRS
 from monitor.explain.evidence import Scale
 from monitor.explain.losses import PairLoss
@@ -72,7 +72,7 @@ class Gathered(NamedTuple):
         """The pairs that have this loss, on each scale that is worth a search, and their places."""
         losses = self.joined.columns[loss.metric][self.places]
         known = np.isfinite(losses)
-        rows: Any = slice(None) if known.all() else known
+        rows: Any = slice(None) if known.all() else np.flatnonzero(known)
         normal, losses, places = int(known[: self.normal].sum()), losses[rows], self.places[rows]
         fields, times = [field[rows] for field in self.fields], self.times[rows]
         yield Sample(fields, times, losses, Scale.of(losses, normal), normal), places
@@ -109,35 +109,36 @@ def gather(joined: Joined, question: Question) -> Gathered:
     if np.count_nonzero(healthy & (times < question.start)) >= FEWEST_PAIRS:
         wanted = healthy
     places = np.flatnonzero(wanted)
-    places = places[np.argsort(times[places], kind="stable")]
-    times = times[places]
+    times = times if wanted.all() else times[places]
+    if (times[1:] < times[:-1]).any():
+        order = np.argsort(times, kind="stable")
+        places, times = places[order], times[order]
     normal = int(times.searchsorted(question.start))
     _require_enough(normal, len(times) - normal, question.start)
 
-    rows, during = joined.rows[places], np.arange(len(places)) >= normal
+    # Fields are binned in the order they were read, where only their codes need to be moved.
+    rows, periods = joined.rows[places], np.zeros(joined.predictions.rows, np.uint8)
+    periods[rows[:normal]], periods[rows[normal:]] = BEFORE, DURING
+    numbers = np.empty(len(periods))
     fields = [
-        bin_field(name, *_values(joined.predictions, name, rows), during)
+        bin_field(name, *_values(joined.predictions, name, numbers), periods)[rows]
         for name in field_names(joined.model)
     ]
     varying = [field for field in fields if np.count_nonzero(field.counts) > 1]
     return Gathered(joined, places, times, normal, varying)
 
 
-def _values(originals: Originals, name: str, rows: Array) -> tuple[Array | None, Categories | None]:
-    """One field's numbers and its text, in these rows."""
-    numbers, texts, has_text = None, [], False
-    for own, columns in originals:
-        if (found := columns.get(f"{ORIGINAL}number.{name}")) is not None:
-            numbers = np.full(originals.rows, np.nan) if numbers is None else numbers
-            numbers[own] = found
-        if (text := columns.get(f"{ORIGINAL}text.{name}")) is not None:
-            texts.append(Categories(text.codes.copy(), text.names))
-            has_text = True
-        else:
-            texts.append(Categories.constant("", own.stop - own.start))
-    return None if numbers is None else numbers[rows], concatenate(texts)[
-        rows
-    ] if has_text else None
+def _values(originals: Originals, name: str, out: Array) -> tuple[Array | None, Categories | None]:
+    """One field's numbers, which are written to `out`, and its text."""
+    number, text = f"{ORIGINAL}number.{name}", f"{ORIGINAL}text.{name}"
+    has_numbers, has_text, texts = number in originals.names, text in originals.names, []
+    for own, columns in originals if has_numbers or has_text else ():
+        if has_numbers:
+            out[own] = columns.get(number, np.nan)
+        if has_text:
+            found = columns.get(text) or Categories.constant("", own.stop - own.start)
+            texts.append(Categories(found.codes.copy(), found.names))
+    return out if has_numbers else None, concatenate(texts) if has_text else None
 
 
 def _require_enough(before: int, during: int, start: int, metric: str | None = None) -> None:

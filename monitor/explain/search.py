@@ -17,6 +17,7 @@ from monitor.native.compiled import kernel
 
 _COARSE_RANGES = 12
 _COARSE_CATEGORIES = 100
+_SCANNED_NORMAL = 1_000_000  # normal rows that are enough to pick pairs of fields
 _WORTH_REFINING = 4.0  # of evidence, less the cost
 
 
@@ -30,9 +31,19 @@ class Sample(NamedTuple):
     normal: int
 
     def keep(self, mask: Array) -> "Sample":
-        scale = self.scale._replace(values=self.scale.values[mask])
-        fields, normal = [field[mask] for field in self.fields], int(mask[: self.normal].sum())
-        return Sample(fields, self.times[mask], self.losses[mask], scale, normal)
+        rows = np.flatnonzero(mask)
+        scale = self.scale._replace(values=self.scale.values[rows])
+        fields, normal = [field[rows] for field in self.fields], int(rows.searchsorted(self.normal))
+        return Sample(fields, self.times[rows], self.losses[rows], scale, normal)
+
+    def thinned(self, normal: int) -> "Sample":
+        """With about that many normal rows, picked at random, if it has far more."""
+        if self.normal < 2 * normal:
+            return self
+        mask = np.ones(len(self.times), np.bool_)
+        dice = np.random.default_rng(0).random(self.normal, np.float32)
+        mask[: self.normal] = dice < normal / self.normal
+        return self.keep(mask)
 
     def sums(self, mask: Array | None = None, values: Array | None = None) -> Sums:
         values = self.scale.values if values is None else values
@@ -113,8 +124,10 @@ class _Choices:
 class Search:
     def __init__(self, sample: Sample) -> None:
         self._sample, self._total = sample, sample.sums()
+        self._scanned = sample.thinned(max(_SCANNED_NORMAL, len(sample.times) - sample.normal))
+        self._scanned_total = self._scanned.sums()
         self._coarse, self._fine = (
-            [_Choices(sample, number, coarse) for number in range(len(sample.fields))]
+            [_Choices(self._scanned, number, coarse) for number in range(len(sample.fields))]
             for coarse in (True, False)
         )
 
@@ -131,13 +144,13 @@ class Search:
         return [self._refine(candidate) for candidate in itertools.chain(*best)]
 
     def _best_pair(self, one: _Choices, other: _Choices) -> Iterator[Candidate]:
-        table = self._sample.tabulate(other.number, other.cells, one.number, one.cells)
+        table = self._scanned.tabulate(other.number, other.cells, one.number, one.cells)
         sums = other.add_up(one.add_up(table).swapaxes(1, 2))
         costs, priors = (
             np.add.outer(one.costs, other.costs),
             np.maximum.outer(one.priors, other.priors),
         )
-        for place, found in self._best(sums, costs, priors, KINDS):
+        for place, found in self._best(sums, self._scanned_total, costs, priors, KINDS):
             own, others = divmod(place, len(other.costs))
             yield found._replace(conditions=(one.condition(own), other.condition(others)))
 
@@ -153,17 +166,25 @@ class Search:
             costs, priors = costs + own.costs[choice], np.maximum(priors, own.priors[choice])
         other = given.field if given else choices.number
         table = self._sample.tabulate(other, outside, choices.number, choices.cells)
-        for place, found in self._best(choices.add_up(table[:, 0]), costs, priors, kinds, sharp):
+        for place, found in self._best(
+            choices.add_up(table[:, 0]), self._total, costs, priors, kinds, sharp
+        ):
             yield found._replace(conditions=(*filter(None, [given]), choices.condition(place)))
 
     def _best(
-        self, sums: Array, costs: Array, priors: Array, kinds: Sequence[Kind], sharp: bool = False
+        self,
+        sums: Array,
+        total: Sums,
+        costs: Array,
+        priors: Array,
+        kinds: Sequence[Kind],
+        sharp: bool = False,
     ) -> Iterator[tuple[int, Candidate]]:
         """For each kind, the place of the best group in the flattened arrays."""
         present = np.flatnonzero(sums[2].ravel() > 0)
         costs, priors = costs.ravel()[present], priors.ravel()[present]
         group = Sums(*sums.reshape(4, -1)[:, present])
-        contrast = Contrast(group, self._total, self._sample.scale.binary, priors)
+        contrast = Contrast(group, total, self._sample.scale.binary, priors)
         for kind in kinds if len(present) else ():
             evidence = contrast.evidence(kind, sharp)
             best = int((evidence - costs).argmax())

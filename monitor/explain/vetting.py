@@ -12,6 +12,7 @@ import numpy as np
 from monitor.core.columns import Array
 from monitor.explain.evidence import Contrast
 from monitor.explain.search import Candidate, Sample, members
+from monitor.native.compiled import kernel
 
 _CUTS = (64, 16, 4)  # blocks are the period to explain, cut into this many
 _FEWEST_BLOCKS = 6  # of the normal period, to measure a variance
@@ -53,7 +54,7 @@ class Vetting:
         group, total = sample.sums(mask), self._total
         if self._spells:  # leave out each span in turn
             rows, loss = (
-                _add_up(self._spells, own)[self._spells.normal :] for own in (mask, values)
+                _add_up(self._spells.firsts, own)[self._spells.normal :] for own in (mask, values)
             )
             _, normal, all_rows, all_loss, *_ = self._spells
             group = group._replace(rows=group.rows - rows, loss=group.loss - loss)
@@ -83,11 +84,15 @@ class Vetting:
 
     def _cut(self, count: int) -> _Blocks:
         times, normal = self._sample.times, self._sample.normal
-        numbers = (times - times[normal]) // ((times[-1] - times[normal]) // count + 1)
-        firsts = np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1))
+        start, length = times[normal], (times[-1] - times[normal]) // count + 1
+        if (earlier := (start - times[0]) // length) < len(times):
+            firsts = times.searchsorted(start + length * np.arange(-earlier, count))
+        else:  # most blocks are empty
+            firsts = 1 + np.flatnonzero(np.diff((times - start) // length))
+        firsts = np.union1d([0], firsts[firsts < len(times)])
         before = int(firsts.searchsorted(normal))
         rows = np.diff(firsts, append=len(times))
-        loss = np.add.reduceat(self._sample.scale.values, firsts, dtype=np.float64)
+        loss = _add_up(firsts, self._sample.scale.values)
         sizes = rows[:before].astype(np.float64)
         spread = (_deviations(sizes, loss[:before]) ** 2).sum() / self._variance
         correlation = max(spread - normal, 0) / max((sizes * (sizes - 1)).sum(), 1)
@@ -95,7 +100,7 @@ class Vetting:
 
     def _design_effects(self, blocks: _Blocks, mask: Array, values: Array) -> tuple[float, float]:
         """Of the group's loss against the rest's, and of its share of the traffic."""
-        rows, loss = _add_up(blocks, mask), _add_up(blocks, values)
+        rows, loss = _add_up(blocks.firsts, mask), _add_up(blocks.firsts, values)
         rest_rows, rest_loss = blocks.rows - rows, blocks.loss - loss
         before, now = slice(blocks.normal), slice(blocks.normal, None)
 
@@ -116,8 +121,20 @@ class Vetting:
         return of_loss, (shifts**2).sum() * (own + rest) / ((own + 1) * (rest + 1))
 
 
-def _add_up(blocks: _Blocks, values: Array) -> Array:
-    return np.add.reduceat(values, blocks.firsts, dtype=np.float64)
+def _add_up(firsts: Array, values: Array) -> Array:
+    """As `np.add.reduceat` in float64, which would first copy all the values."""
+    totals = np.zeros(len(firsts))
+    _add_blocks(np.append(firsts, len(values)), values, totals)
+    return totals
+
+
+@kernel
+def _add_blocks(bounds: Array, values: Array, totals: Array) -> None:
+    for block in range(len(totals)):
+        total = 0.0
+        for row in range(bounds[block], bounds[block + 1]):
+            total += values[row]
+        totals[block] = total
 
 
 def _deviations(rows: Array, totals: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from monitor.config import Config, ModelConfig
-from monitor.core.columns import Array, Columns, select, stack
+from monitor.core.columns import Array, Columns, concatenate, select
 from monitor.core.events import NUMBER, PAIRS, PREDICTIONS, ROW, SEGMENT, TEXT, Changes, Decoded
 from monitor.core.records import ALIGNMENT, decode_record, encode_record, flatten, unflatten
 from monitor.decode.originals import split_originals
@@ -31,6 +31,7 @@ class Originals:
 
     def __init__(self, file: IO[bytes]) -> None:
         self.rows = 0
+        self.names: set[str] = set()  # of the columns that any batch has
         self._file = file
         self._batches: list[tuple[int, int, int, int]] = []  # first row, end row, offset, size
 
@@ -42,6 +43,7 @@ class Originals:
             self._file.write(bytes(-self._file.tell() % ALIGNMENT))
             self._file.flush()
         self.rows += len(times)
+        self.names.update(columns)
         self._batches.append((first, self.rows, offset, self._file.tell() - offset))
         return np.arange(first, self.rows)
 
@@ -63,7 +65,8 @@ class Joined(NamedTuple):
 class _PairKeeper(Counting):
     def __init__(self, model: ModelConfig, keep: Callable[[Changes], Columns]) -> None:
         quiet = model.alerts.model_copy(update={"enabled": False})
-        super().__init__(model.model_copy(update={"segments": [], "windows": [], "alerts": quiet}))
+        bare = {"segments": [], "windows": [], "ages": [], "baseline": None, "alerts": quiet}
+        super().__init__(model.model_copy(update=bare))
         self._keep = keep
         self._changes: list[tuple[Array, Array, Columns]] = []
 
@@ -71,12 +74,14 @@ class _PairKeeper(Counting):
         """What stands after all corrections: each prediction's last change, if that adds a pair."""
         if not self._changes:
             return np.empty(0, np.int64), {}
-        (rows, signs, kept), self._changes = zip(*self._changes, strict=True), []
-        numbers = np.arange(sum(map(len, rows)))
-        last = np.full(predictions, -1)
-        last[np.concatenate(rows)] = np.where(np.concatenate(signs) > 0, numbers, -1)
-        paired = np.flatnonzero(last >= 0)
-        return paired, select(stack(kept), last[paired])
+        last, count = np.full(predictions, -1), 0
+        for rows, signs, _ in self._changes:
+            last[rows] = np.where(signs > 0, np.arange(count, count := count + len(rows)), -1)
+        pieces, self._changes = [dict(kept) for *_, kept in self._changes], []
+        last = last[paired := np.flatnonzero(last >= 0)]
+        # A column at a time, so that no more than one is in memory twice.
+        columns = ({n: concatenate([p.pop(n) for p in pieces])} for n in list(pieces[0]))
+        return paired, {n: c for one in columns for n, c in select(one, last).items()}
 
     def _count(self, kind: str, changes: Changes) -> None:
         if kind == PAIRS:

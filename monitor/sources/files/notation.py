@@ -33,6 +33,7 @@ class Notation:
         self._mark: str | None = None
         self._dates = TimeNotation()
         self._first_batch = True
+        self._words: set[str] = set()  # columns that are known to hold text
 
     def standardise(self, frame: pl.DataFrame, position: Position) -> pl.DataFrame:
         texts = [column for column in frame if column.dtype == pl.String]
@@ -45,10 +46,18 @@ class Notation:
         for column in texts:
             if roles[column.name] == "time":
                 changed.append(self._times(column, position))
-            elif roles[column.name] == "any" and _mostly_numbers(column.drop_nulls().head(100)):
+            elif roles[column.name] == "any" and self._has_numbers(column):
                 changed.append(self._numbers(column, position))
         self._first_batch = False
         return frame.with_columns(changed)
+
+    def _has_numbers(self, column: pl.Series) -> bool:
+        """The test has a high fixed cost, so a column that fails it is not tested again."""
+        if column.name in self._words or not len(first := column.drop_nulls().head(100)):
+            return False
+        if not (found := _mostly_numbers(first)) and not first.is_in(sorted(NO_VALUE)).any():
+            self._words.add(column.name)
+        return found
 
     @property
     def _reads_points(self) -> bool:
