@@ -1,9 +1,21 @@
 """Each suite is a set of named cases, and each case gives rows of a table."""
 
-from benchmarks.suites import api, fleet, kinds, latency, main, memory, offline, replay, small, wide
+from benchmarks.suites import (
+    api,
+    causes,
+    fleet,
+    kinds,
+    latency,
+    main,
+    memory,
+    offline,
+    replay,
+    small,
+    wide,
+)
 
 SUITES = {
     suite.__name__.rpartition(".")[2]: suite.CASES
-    for suite in (main, latency, memory, wide, offline, replay, api, small, kinds, fleet)
+    for suite in (main, latency, memory, wide, offline, replay, api, small, kinds, fleet, causes)
 }
 LONG = ("100-million-waiting", "ten-times")
