@@ -5,6 +5,7 @@ kafka:
   group_id: monitor-demo-cluster
 listen: ${MONITOR_LISTEN:-127.0.0.1:9797}
 state: ${MONITOR_STATE:-./state}
+archive: {path: "${MONITOR_STATE:-./state}/archive", retention: 1d}
 
 models:
   - name: card-fraud
