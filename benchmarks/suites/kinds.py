@@ -16,14 +16,16 @@ import numpy as np
 from benchmarks.harness.bench import Bench, Row
 from benchmarks.harness.process import BenchmarkError
 from benchmarks.peers import kinds_loops
+from monitor.cli.process import tune_process
 from monitor.config import parse_model
 from monitor.core.times import DAY, SECOND
 from monitor.decode import Decoder
 from monitor.engine import Engine
+from monitor.sources.kafka.source import POLL_BYTES
 from tests.decode.support import messages
 
 Events = dict[str, list[dict[str, Any]]]  # by stream
-_START, _PER_SECOND, _BATCH_BYTES = 20_000 * DAY, 1000, 4 << 20
+_START, _PER_SECOND = 20_000 * DAY, 1000
 _TAGS = [f"tag{n}" for n in range(50)]
 
 
@@ -76,6 +78,7 @@ def _least_cpu(work: Callable[[], dict[str, float]], runs: int) -> tuple[float, 
 def _compare(
     make: Callable[[np.random.Generator, int], Events], rows: int, settings: Any, bench: Bench
 ) -> Iterator[Row]:
+    tune_process()  # as `monitor run` does. The loop gets the same allocator and rarer collections.
     rows, model = round(rows * bench.scale), parse_model({"name": "m", "wait": "1h", **settings})
     topics = {
         stream: [
@@ -85,7 +88,7 @@ def _compare(
         for stream, events in make(np.random.default_rng(0), rows).items()
     }
     times = _START + np.arange(rows) * SECOND // _PER_SECOND
-    step = _BATCH_BYTES // len(topics["predictions"][0])
+    step = POLL_BYTES // len(topics["predictions"][0])
     batches = [
         (stream, messages(texts[first : first + step], times=times[first : first + step].tolist()))
         for first in range(0, rows, step)

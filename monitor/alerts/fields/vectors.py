@@ -29,8 +29,10 @@ _WINDOW, _PERIOD = 100, 500  # the fewest vectors in each
 _PERIODS = 8 * WEEK  # that are remembered
 _CONTRASTS, _FEWEST_CONTRASTS = 48, 8
 _SWING = 1.5  # times the furthest that the normal has been
+_USUAL_SWING = 2.0  # times the mean square of how far its periods have been
+_FEWEST_PERIODS = 3
 _TOLERANCE = 0.01  # a distance that never counts, at the default `drift_tolerance`
-_SURE_OF_PERIOD, _SURE_OF_WINDOW, _LIKELY = 4.0, 6.0, 2.0  # standard deviations
+_SURE_OF_PERIOD, _SURE_OF_WINDOW, _LIKELY = 3.0, 6.0, 2.0  # standard deviations
 
 
 @dataclass
@@ -48,16 +50,17 @@ class _Normal(NamedTuple):
     spread: float  # the mean squared distance of a vector from the mean
     freedom: float  # how many independent directions that spread amounts to; 0 if not known yet
 
-    def distance(self, sums: Array, size: float, deviations: float = 0) -> float:
-        """Between the two means, in spreads, less what chance gives and so many deviations more.
+    def excess(self, sums: Array, size: float, deviations: float = 0) -> float:
+        """The squared distance of the two means, in spreads, less chance's and so many deviations.
 
-        Chance makes the square a scaled chi-square, whose quantiles are Wilson and Hilferty's.
+        Chance makes it a scaled chi-square, whose quantiles are Wilson and Hilferty's.
         """
         gap, variance = sums / size - self.mean, 2 / (9 * (self.freedom or 1))
         chance = (1 - variance + deviations * math.sqrt(variance)) ** 3 if deviations else 1
-        return math.sqrt(
-            max(float(gap @ gap) / self.spread - chance * (1 / size + 1 / self.size), 0)
-        )
+        return float(gap @ gap) / self.spread - chance * (1 / size + 1 / self.size)
+
+    def distance(self, sums: Array, size: float, deviations: float = 0) -> float:
+        return math.sqrt(max(self.excess(sums, size, deviations), 0))
 
 
 class VectorWatch:
@@ -267,7 +270,7 @@ class VectorWatch:
     def _refit(self) -> None:
         """The newest periods are held back, so that a shift is seen before it can become normal."""
         self.revision = new_revision()
-        held_back = 0 if self._trusted else min(max(len(self._past) - 1, 0) // 3, WEEK)
+        held_back = 0 if self._trusted else min(len(self._past) // 4, WEEK)
         past = self._past[: len(self._past) - held_back]
         self._normal: _Normal | None = None
         self._width, self._worst = 0, [0.0] * len(CAUSES)
@@ -277,21 +280,19 @@ class VectorWatch:
         self._normal = normal = self._normal_of(sums.sum(axis=0), sum(sizes), self._freedom())
         self._width, self._worst = past[-1].width, np.max([own.shares for own in past], 0).tolist()
         self._lengths = min(own.lengths[0] for own in past), max(own.lengths[1] for own in past)
-        strays = [
-            self._normal_of(sums.sum(axis=0) - own, normal.size - size, normal.freedom).distance(
-                own, size, _LIKELY
-            )
-            for own, size in zip(sums, sizes, strict=True)
-            if len(past) > 1
-        ]
-        furthest = {"period": max(strays, default=0), "window": max(own.distance for own in past)}
-        self._limits = {test: max(_SWING * far, self._tolerance) for test, far in furthest.items()}
-        self._limits["window"] = max(self._limits.values()) + 10 * self._tolerance
-        # Until a few periods are known, it is not known how they, or their hours, differ.
-        if len(past) < 3:
-            self._limits["window"] = math.inf
-        if len(past) < 2 and not self._trusted:
-            self._limits["period"] = math.inf
+        period, excesses = self._tolerance, [0.0]
+        for own, size in zip(sums, sizes, strict=True) if len(past) > 1 else ():
+            rest = self._normal_of(sums.sum(axis=0) - own, normal.size - size, normal.freedom)
+            period = max(period, _SWING * rest.distance(own, size, _LIKELY))
+            excesses.append(rest.excess(own, size))
+        period = max(period, math.sqrt(_USUAL_SWING * max(sum(excesses), 0) / len(past)))
+        window = max(period, *(_SWING * own.distance for own in past)) + 10 * self._tolerance
+        # It takes a few periods to know how they differ, and how their hours do.
+        known = len(past) >= _FEWEST_PERIODS
+        self._limits = {
+            "period": period if known or self._trusted else math.inf,
+            "window": window if known else math.inf,
+        }
 
     def _normal_of(self, sums: Array, size: float, freedom: float) -> _Normal:
         mean = sums / size

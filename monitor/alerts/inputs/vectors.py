@@ -62,21 +62,31 @@ def count_vectors(vectors: Lists, steps: Array, chosen: Array | None) -> list[Ro
 
 
 @kernel
+def _square(vector: Array, at: int) -> float:
+    return float(np.float64(vector[np.uint64(at)]) ** 2)
+
+
+@kernel
 def _add_up(
     offsets: Array, values: Array, rows: Array, places: Array, signs: Array, sums: Array,
     kinds: Array,
 ) -> None:  # fmt: skip
     for index, row in enumerate(rows):
-        vector, total, square = values[offsets[row] : offsets[row + 1]], sums[places[index]], 0.0
-        for value in vector:
-            square += np.float64(value) * np.float64(value)
+        vector, total = values[offsets[row] : offsets[row + 1]], sums[places[index]]
+        a = b = c = d = 0.0  # four sums, which the CPU adds at once
+        for at in range(0, len(vector) - 3, 4):
+            a, b = a + _square(vector, at), b + _square(vector, at + 1)
+            c, d = c + _square(vector, at + 2), d + _square(vector, at + 3)
+        for at in range(len(vector) // 4 * 4, len(vector)):
+            a += _square(vector, at)
+        square = a + b + c + d
         if not 0 < square < np.inf:
             kinds[index] = EMPTY
             continue
         kinds[index] = LENGTHS + min(max(int(np.floor(np.log2(square) / 2 + 128.5)), 0), 255)
         scale = _UNIT / np.sqrt(square)
         for at in range(min(len(vector), WIDTH)):
-            total[at] += np.int64(np.rint(vector[at] * scale))
+            total[at] += np.int32(np.rint(vector[at] * scale))
         for at in range(WIDTH, len(vector)):
             sign = signs[(at + at // WIDTH * 331) % len(signs)]
             total[at % WIDTH] += sign * np.int64(np.rint(vector[at] * scale))
