@@ -17,7 +17,9 @@ from monitor.demo import CONFIG_PATH
 from tests.services import Process, free_port, wait_until
 
 MONITOR = [sys.executable, "-m", "monitor"]
-NEEDS_DAYS_OF_HISTORY = "model_outcome_correlation"
+NEEDS_DAYS_OF_HISTORY = "model_outcome_correlation|model_vector_distance"
+# The demo has no such models. `test_kinds.py` gives these dashboards theirs.
+FURTHER_KINDS = ("forecasts", "multilabel", "rated", "unlabelled")
 
 
 @contextmanager
@@ -80,7 +82,7 @@ def queries_without_data(prometheus, board):
     return [
         query
         for query in (fill(query, values) for query in queries)
-        if not prometheus.query(query) and NEEDS_DAYS_OF_HISTORY not in query
+        if not prometheus.query(query) and not re.search(NEEDS_DAYS_OF_HISTORY, query)
     ]
 
 
@@ -114,8 +116,10 @@ def test_the_model_that_goes_bad_pages_once_and_every_dashboard_has_data(
         wait_until(lambda: received, timeout=240)
         both = 'count(model_degraded{metric="accuracy", version="", segment=""} == 1)'
         wait_until(lambda: server.query(both) == [({}, 2)], interval=0.5)
-        boards = [json.loads(path.read_bytes()) for path in DEPLOY.glob("grafana/dashboards/*")]
+        paths = [p for p in DEPLOY.glob("grafana/dashboards/*") if p.stem not in FURTHER_KINDS]
+        boards = [json.loads(path.read_bytes()) for path in paths]
         empty = [query for board in boards for query in queries_without_data(server, board)]
+        empty = [q for q in empty if not any(f'task="{kind}"' in q for kind in FURTHER_KINDS)]
         assert boards and not empty, "\n".join(empty)
 
         [notification] = received
