@@ -15,13 +15,14 @@ from monitor.alerts.fields.vectors import VectorWatch
 from monitor.alerts.fields.watch import FieldWatch
 from monitor.alerts.incidents import Alarm, IncidentLog
 from monitor.alerts.inputs import keys
+from monitor.alerts.inputs.counts import Histogram
 from monitor.alerts.inputs.steps import CLASSES, FIELD, HEARD, LOSS, VECTORS, Steps, step_length
 from monitor.alerts.limits import breaches
 from monitor.alerts.silences import Silences
 from monitor.config import ModelConfig
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, VERSION
 from monitor.core.incidents import Incident
-from monitor.core.parts import Part, Parts, SavedParts, new_revision
+from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER, NEVER
 
@@ -86,11 +87,8 @@ class AlertEvaluator:
         self._decided_from = NEVER
         self._recent = {name: RecentScores(self._model.score_type) for name in self._recent}
         numbers = steps.numbers
-        span = (
-            0
-            if numbers[0] * self._step < -FOREVER // 2
-            else int(numbers[-1] - numbers[0]) * self._step
-        )
+        timed = len(numbers) and numbers[0] * self._step > -FOREVER // 2
+        span = int(numbers[-1] - numbers[0]) * self._step if timed else 0
         length = span / self._model.alerts.cycle
         for watch in self._watches:
             watch.learn(self._tables(watch, steps), length, span or FOREVER)
@@ -197,10 +195,10 @@ class AlertEvaluator:
             return self._changed()
         self.fingerprint = about["fingerprint"]
         self._decided_from, self._paused = about["decided_from"], about["paused"]
-        self._silences.restore(records["silences"])
         holders = {f"loss/{watch.name}": watch for watch in self._watches}
         others = {f"scores/{name}.": recent for name, recent in self._recent.items()}
-        for name, holder in {**holders, **others, "estimates": self._estimates}.items():
+        single = {"silences": self._silences, "estimates": self._estimates}
+        for name, holder in {**holders, **others, **single}.items():
             if holder and name in records:
                 holder.restore(records[name])
         for field in self._fields:
@@ -209,16 +207,27 @@ class AlertEvaluator:
         for vector in self._vectors:
             if (now := records.get(f"vector/{vector.name}/now")) is not None:
                 vector.restore(now, records[f"vector/{vector.name}/past"])
+        if given := records.get("given"):
+            self._start_from(given)
         everything: list[Watch | FieldWatch | VectorWatch] = [*self._watches, *self._fields]
         everything += self._vectors
         tests = [test for own in everything for test in own.tests]
-        if about["threshold"] != self._model.threshold:
+        if about["threshold"] not in (None, self._model.threshold):
             tests = list(set(tests) - set(self._forget_decisions()))
         self.log.keep_tests(tests, self._watermark)
         for segment in {dict(labels).get("segment") for _, labels in self.log.counts}:
             if segment and segment not in self._model.segments:
                 self.log.forget({"segment": segment}, self._watermark)
         return self._changed()
+
+    def _start_from(self, given: Record) -> None:
+        """Take over a normal that is only a level for each metric and some values of each field."""
+        for watch in self._watches:
+            watch.start_from(given["levels"])
+        for field in self._fields:
+            if (found := given.get(f"{field.name}.keys")) is not None:
+                values = Histogram(found, given[f"{field.name}.counts"])
+                field.start_from(values, given[f"{field.name}.drifted"])
 
     def _settings(self) -> list[object]:
         model = self._model

@@ -74,12 +74,13 @@ def of_fields(
 def _of_series(watches: Sequence[Watch], log: IncidentLog, sliced: bool) -> Iterator[Sample]:
     found = {}
     for watch in watches:
+        heard = watch.heard or watch.history.given
         for grouping, series in watch.series.items():
-            if (grouping != MODEL) == sliced and (len(series.names) > 1 or sliced or watch.normal):
+            if (grouping != MODEL) == sliced and (sliced or heard):
                 for signal in {signal.metric: signal for signal in watch.view.signals}.values():
                     for name in series.names:
-                        if labels := watch.labels_of(grouping, name, signal):
-                            found[tuple(labels.items())] = labels
+                        labels = watch.labels_of(grouping, name, signal)
+                        found[tuple(labels.items())] = labels
     for labels in found.values():
         yield from _flag("degraded", labels, log)
 
@@ -91,3 +92,7 @@ def _flag(kind: Kind, labels: Mapping[str, str], log: IncidentLog) -> Iterator[S
     if kind != "drifted" and subject in log.open:
         began = log.open[subject].began / SECOND
         yield Sample(f"model_{kind}_since_timestamp_seconds", labels, began)
+        incident = log.open[subject]
+        if incident.value is not None and incident.normal is not None:
+            yield Sample("model_degraded_value", labels, incident.value)
+            yield Sample("model_degraded_normal", labels, incident.normal)

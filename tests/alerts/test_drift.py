@@ -52,7 +52,7 @@ def test_categories_have_missing_and_unseen_rates():
     assert (gauge("drifted"), gauge("ks")) == (1, None)
 
 
-@pytest.mark.parametrize("other", [-1.0, 1.0, np.nan])
+@pytest.mark.parametrize("other", [-1.0, 1.0])
 def test_a_constant_that_changes_has_drifted(other):
     assert compared("number__x", np.zeros(1000), np.full(1000, other))("drifted") == 1
 

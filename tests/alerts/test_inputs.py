@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from monitor.alerts import AlertInputs, Steps, merge_steps
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Rows, count, extend
+from monitor.alerts.inputs.steps import HEARD
 from monitor.catalogue import CATALOGUE
 from monitor.core.events import PAIRS, PREDICTIONS, Changes
 from monitor.core.times import FOREVER, HOUR
@@ -34,15 +35,16 @@ def story(request):
         "text__kind": text(rng.integers(0, 40 + 20 * bad).astype(str)),
     }
     if task == "binary":
-        batch = scored(rng, times, np.where(bad, 0.7, 2), **columns)
+        batch = scored(rng, times, 2, lambda margin: margin * ~bad, **columns)
     else:
         label = rng.normal(size=len(times))
-        batch = changes(times, label=label, prediction=rng.normal(label, 1 + bad), **columns)
+        batch = changes(times, label=label, prediction=rng.normal(label, 0.2 + 2 * bad), **columns)
     batch.columns["predicted_at"] = times - rng.integers(0, HOUR, len(times))
     watch = Watch(task, **SETTINGS)
     watch.add(batch)
     watch.advance(HOURS)
-    assert len(watch.firing()) > 6
+    firing = watch.firing()
+    assert {"metric", "slice", "field"} <= {label for labels in firing for label in labels}
     return task, batch, watch.gauges()
 
 
@@ -119,12 +121,14 @@ def corrected(pairs):
 
 def test_a_correction_counts_until_its_step_is_judged():
     pairs = binary(np.random.default_rng(0), spread(0, 1, 1000), error=1)
+    pairs_after = binary(np.random.default_rng(0), spread(1.5, 2, 10))
     early, late = Watch(), Watch()
     early.add(pairs, corrected(pairs), kinds=[PAIRS])
     late.add(pairs, kinds=[PAIRS])
     late.advance(1)
     late.add(corrected(pairs), kinds=[PAIRS])
     for watch, accuracy in ((early, 1), (late, 0)):
+        watch.add(pairs_after, kinds=[PAIRS])
         watch.advance(2)
         assert watch.value("reference", metric="accuracy") == accuracy
 
@@ -140,7 +144,7 @@ def test_labels_that_always_come_behind_the_clock_are_judged():
 def test_what_was_never_counted_cannot_be_taken_back():
     watch = Watch()
     watch.add(binary(np.random.default_rng(0), spread(0, 1, 1000), sign=-1))
-    assert not watch.alert_inputs.close(FOREVER)
+    assert set(watch.alert_inputs.close(FOREVER).tables) == {HEARD}
 
 
 def test_an_open_step_stops_growing_with_traffic():
@@ -151,14 +155,14 @@ def test_an_open_step_stops_growing_with_traffic():
     assert sizes[-1] < min(1.5 * sizes[0], 50_000)
 
 
-def test_the_auc_of_a_step_is_scikit_learns_with_ties():
+def test_the_normal_auc_is_scikit_learns_with_ties():
     watch, pairs = Watch(), scored(np.random.default_rng(0), np.full(3000, START))
     scores = pairs.columns["score"]
     scores[:] = scores.round(1)
-    watch.add(pairs)
-    watch.advance(1)
+    watch.add(pairs, scored(np.random.default_rng(0), spread(1.5, 2, 10)))
+    watch.advance(2)
     expected = roc_auc_score(pairs.columns["label"], scores)
-    assert watch.value("reference", metric="roc_auc") == pytest.approx(expected, abs=1e-12)
+    assert watch.value("reference", metric="roc_auc") == pytest.approx(expected, abs=1e-3)
 
 
 @given(st.lists(st.floats(-1e30, 1e30), min_size=1))

@@ -18,7 +18,7 @@ def play(seed, per_hour, lost=(0, 0), worse_from=HOURS, batch_hours=0, wait="10m
     rng = np.random.default_rng(seed)
     hours = np.sort(rng.uniform(0, HOURS, HOURS * per_hour))
     flagged = rng.random(len(hours)) < 0.3
-    chance = np.where(flagged, np.where(hours < worse_from, 0.8, 0.4), 0.05)
+    chance = np.where(flagged, np.where(hours < worse_from, 0.8, 0.2), 0.05)
     heard = hours + rng.exponential(MINUTE / HOUR, len(hours))
     if batch_hours:
         heard = np.ceil(heard / batch_hours) * batch_hours
@@ -63,13 +63,13 @@ def test_an_outage_raises_nothing_and_stays_out_of_the_reference(per_hour, lost)
 
 def test_a_real_drop_is_caught_after_an_outage():
     timeline, _ = play(2, 2000, lost=(30, 34), worse_from=50)
-    assert [found["degraded", "precision"] for found in timeline[1:]] == [0] * 49 + [1] * 10
+    assert [found["degraded", "accuracy"] for found in timeline[1:]] == [0] * 49 + [1] * 10
 
 
 def test_feedback_that_always_comes_in_batches_is_no_outage():
     timeline, _ = play(3, 2000, worse_from=45, batch_hours=4, wait="5h")
     assert not any(found["alerts_paused",] for found in timeline[24:])
-    assert (timeline[45]["degraded", "precision"], timeline[-1]["degraded", "precision"]) == (0, 1)
+    assert (timeline[45]["degraded", "accuracy"], timeline[-1]["degraded", "accuracy"]) == (0, 1)
 
 
 def test_waits_that_are_cut_short_raise_nothing():

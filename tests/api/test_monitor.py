@@ -114,7 +114,7 @@ def test_own_metrics_cover_the_newest_pairs_with_corrections(caplog):
     custom = [
         {"name": "f2", "use": "river.metrics.FBeta", "args": {"beta": 2}, "window": 100},
         {"name": "loss", "use": "river.metrics.LogLoss"},
-        {"name": "broken", "use": f"{__name__}.Broken"},
+        {"name": "faulty", "use": f"{__name__}.Broken"},
     ]
     monitor = Monitor("binary", feedback=True, metrics={"custom": custom})
     ids = np.arange(len(Y))
@@ -126,8 +126,8 @@ def test_own_metrics_cover_the_newest_pairs_with_corrections(caplog):
     f2 = metrics.fbeta_score(Y[-100:], SCORE[-100:] >= 0.5, beta=2)
     assert results.value("f2", window=100) == pytest.approx(f2)
     assert results.value("loss", window=1000) == pytest.approx(metrics.log_loss(Y, SCORE))
-    assert results.value("broken", window=1000) is None
-    assert "'broken' failed" in caplog.text
+    assert results.value("faulty", window=1000) is None
+    assert "'faulty' failed" in caplog.text
     with pytest.raises(ConfigError, match=r"cannot build river\.metrics\.Nope"):
         Monitor(
             "binary", metrics={"custom": [{"name": "x", "use": "river.metrics.Nope"}]}

@@ -13,7 +13,7 @@ _YEAR = 364
 
 def _tolerances(cycles_ago: float) -> float:
     """Seasons move a healthy model further the longer they have, and return after a year."""
-    return 2.5 if abs(cycles_ago - _YEAR) <= 14 else min(max(cycles_ago / 28, 2.5), 6)
+    return 2.5 if abs(cycles_ago - _YEAR) <= 14 else min(max(cycles_ago / 21, 2.5), 6)
 
 
 def decay(
@@ -24,7 +24,7 @@ def decay(
     `periods` has the log of each period's loss, by its end in cycles.
     """
     times, levels = list(periods), list(periods.values())
-    if len(levels) < _BASELINE + 4:
+    if len(levels) < _BASELINE + 3:
         return None
     changes = stats.Var()
     for earlier, later in pairwise(levels[:-1]):
@@ -32,7 +32,7 @@ def decay(
     chance = _SWINGS * math.sqrt(changes.get()) * (1 + 4 / len(levels))
     baseline, recent = stats.RollingQuantile(0.5, _BASELINE), (levels[-1] + levels[-2]) / 2
     found = None
-    for index, level in enumerate(levels[:-4]):
+    for index, level in enumerate(levels[:-3]):
         baseline.update(level)
         if index + 1 >= _BASELINE:
             then = times[index - _BASELINE // 2]

@@ -1,6 +1,7 @@
 """The pairs that one view has learned from, and the normal that is fitted to them."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class History:
         self.seen = 0.0  # the length of the periods that were held or learned
         self.reaches = [0.0, 0.0]  # the oldest that a held and a learned label could have been
         self.trusted = False  # it began with files that the user gave
+        self.given: list[list[Any]] = []  # see `Watch.start_from`
         # For slow decay: each period's end, and each signal's log loss in it and in the normal.
         self.ends: list[float] = []
         self.levels: list[list[float | None]] = []
@@ -43,13 +45,15 @@ class History:
 
     @property
     def caution(self) -> float:
-        """How far past its bars a young model must go, since its own worst is not known yet."""
-        return 1.0 if self.trusted else float(np.interp(self.seen, [0, 1, WEEK], [4, 2, 1]))
+        """Times the usual evidence. A young model has not shown how far its pairs cluster."""
+        return (
+            1.0 if self.trusted else float(np.interp(self.seen, [0, 1 / 2, 1, WEEK], [16, 8, 2, 1]))
+        )
 
     def youth(self, explained: bool) -> float:
         """In tolerances, how far traffic may yet swing in ways that have not been seen."""
-        unseen = float(np.interp(self.seen, [0, 1, WEEK, 3 * WEEK], [15, 10, 5, 0]))
-        return unseen * (0.5 if explained else 1) * (0.25 if self.trusted else 1)
+        unseen = float(np.interp(self.seen, [0, 1, WEEK, 3 * WEEK], [10, 7, 5, 0]))
+        return unseen * (0.4 if explained else 1) * (0.25 if self.trusted else 1)
 
     def end_period(self, step: int, clean: bool, reach: float) -> float:
         """Returns the share of its weight that what was learned before keeps."""
@@ -78,4 +82,5 @@ class History:
         self.schedule = Schedule(**record["schedule"])
         self.seen, self.trusted = record["seen"], record["trusted"]
         self.reaches, self.ends = list(record["reaches"]), list(record["ends"])
+        self.given = list(record["given"])
         self.levels, self.offsets = list(record["levels"]), list(record["offsets"])

@@ -1,4 +1,4 @@
-"""The series of one grouping: the model with its versions, or the slices of one segment."""
+"""The series of one grouping: the model alone, or the slices of one segment."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,12 +17,13 @@ CURRENT, HELD, LEARNED = range(3)  # periods
 # Half-lives in cycles. Nothing is kept from one step to the next at 0.
 _SPANS = np.array([0, 1 / 96, 1 / 24, 1 / 8, 1 / 3, 1, 3, 8])
 _SLICE_SPANS = np.array([1 / 48, 1 / 4, 1, 4])
-_EVIDENCE = 14.0  # so chance alone passes one test in a million
-_SWINGS = 4.0  # standard deviations
-_MARGIN = 1.4  # times the worst that normal traffic has done
+_EVIDENCE = 9.0  # minus the log of the chance that passes a test, over a span of one cycle
+_SWINGS = 3.5  # standard deviations
+_YOUTH = 14.0  # cycles, after which the margin's extra for a short record has halved
+MARGIN = 1.35  # times the worst that normal traffic has done
 _BURST = 8  # steps. Pairs that come in bursts within a step do so across steps too.
 _BRIEF = 5.0  # the most tolerances that a short span needs
-_NEXT = 0.9
+_NEXT = 0.9  # of a peak, that counts for the spans beside its own
 _FEWEST = 50  # pairs that a slice's own level must rest on
 
 
@@ -32,7 +33,7 @@ class Series:
     def __init__(self, losses: int, signals: int, cycle: float, of_slices: bool) -> None:
         self.of_slices = of_slices
         self.spans = _SLICE_SPANS if of_slices else _SPANS
-        self._cycle = cycle
+        self._cycle, self._margin = cycle, MARGIN
         count = len(self.spans)
         self.names: list[str | None] = []
         self.tables: dict[str, Array] = {
@@ -43,7 +44,6 @@ class Series:
             "alarms": np.zeros((0, signals), spans.ALARM),
             "levels": np.zeros((0, 3, losses), spans.LEVELS),
             "swings": np.zeros((0, 3, signals, count), spans.SWINGS),
-            "own_level": np.zeros(0, bool),
             "faulty": np.zeros(0, bool),  # it has fired in the current period
         }
         self.add([] if of_slices else [POOL])
@@ -52,18 +52,13 @@ class Series:
         return self.tables[table]
 
     def add(self, names: Sequence[str | None]) -> None:
-        """A new version is held to the model's normal from its first labels."""
-        if not (new := sorted(set(names) - set(self.names), key=str)):
+        new = sorted(set(names) - set(self.names), key=str)
+        if not new or (self.names and not self.of_slices):  # versions are pooled
             return
-        known = len(self.names)
         self.names += new
         for name, table in self.tables.items():
             rows = np.zeros((len(new), *table.shape[1:]), table.dtype)
-            if known and not self.of_slices and name in ("normal", "bars"):
-                rows[:] = table[0]
             self.tables[name] = np.concatenate([table, rows])
-        self["own_level"][known:] = self.of_slices
-        self["normal"]["last_variance"][known:] = 0
 
     def drop(self, name: str) -> None:
         if name in self.names:
@@ -73,20 +68,22 @@ class Series:
 
     def judge(
         self, table: StepCounts, normal: Normal, signals: Array, shadow: Sequence[str],
-        step_length: int, trail: Array, quiet: bool = False,
+        step_length: int, trail: Array, caution: float,
     ) -> Iterator[tuple[int, int, int]]:  # fmt: skip
-        """Yields the step's index, the row and the signal of each alarm as it changes."""
+        """Yields the step's index, the row and the signal of each alarm as it changes.
+
+        `caution` multiplies the evidence that is needed.
+        """
         places = {name: row for row, name in enumerate(self.names)}
-        pooled = [-(self.of_slices or name in shadow) for name in table.names]
-        rows = np.array([[places.get(name, -1) for name in table.names], pooled]).T.copy()
+        rows = [places.get(n, -1) if self.of_slices else -(n in shadow) for n in table.names]
         kinds, found = _kinds(table.keys)
         # A label counts for less the older its prediction is, so spans follow prediction time.
         behind = (keys.ages(np.arange(keys.AGES)) - normal.youngest).clip(0) / step_length
         half_lives = self.spans * self._cycle
         recency = np.where(half_lives > 0, 0.5 ** (behind[:, None] / half_lives.clip(1)), 1)
-        needed = np.full(len(rows) + len(self.names), np.inf if quiet else _EVIDENCE + 2)
-        needed += np.log(len(self.names)) if self.of_slices else 0
-        needed[0] -= 2 * (not self.of_slices)
+        # Short spans and many slices each give chance more tries.
+        tries = 2 + np.log(len(self.names)) if self.of_slices else 0
+        needed = (_EVIDENCE - np.log(self.spans.clip(1 / 150)) + tries) * caution
         terms, own = normal.terms(found), self.tables
         levels, swings = (own[name][:, CURRENT].copy() for name in ("levels", "swings"))
         now, run = np.zeros(own["normal"].shape, spans.SUMS), np.zeros(terms.shape[1:])
@@ -94,7 +91,7 @@ class Series:
         while index < len(table.steps):
             index = spans.judge_steps(
                 index, table.steps, table.offsets, table.groups, kinds, table.counts,
-                rows, keys.parts(found)[0], terms, recency,
+                np.array(rows), keys.parts(found)[0], terms, recency,
                 half_lives, self._cycle, signals, needed,
                 own["series"], own["sums"], now, own["normal"], own["bars"], own["alarms"],
                 levels, swings, run, trail,
@@ -107,7 +104,7 @@ class Series:
                     sums, level = own["sums"][row], own["normal"]["level"][row, :, None]
                     sums["observed"] = np.minimum(sums["observed"], sums["expected"] * level)
                     bars = own["bars"]["peak"][row, signal]
-                    np.maximum(bars, _MARGIN * _spread(swings["peak"][row, signal]), out=bars)
+                    np.maximum(bars, self._margin * _spread(swings["peak"][row, signal]), out=bars)
             own["alarms"]["changed"] = 0
         own["levels"][:, CURRENT], own["swings"][:, CURRENT] = levels, swings
 
@@ -140,50 +137,47 @@ class Series:
             self["swings"][:] = 0
         self["sums"][:], self["series"][:], self["normal"]["last_variance"] = 0, 0, 0
 
-    def hold_to(
-        self, signal: int, losses: list[int], level: float, target: float, step: int
-    ) -> None:
-        """Make the model's signal fire, until its losses are back near this lower `level`."""
-        alarm = self["alarms"][0, signal]
-        alarm["firing"], alarm["span"], alarm["opened"] = 1, len(self.spans) - 1, step
+    def hold_to(self, row: int, signal: int, target: float) -> None:
+        """Make a signal fire, until its losses are within `target` of the series' level."""
+        alarm, normal = self["alarms"][row, signal], self["normal"][row]
+        alarm["firing"], alarm["span"] = 1, len(self.spans) - 1
         alarm["target"], alarm["expected"] = target, 0
-        self["normal"]["level"][0, losses] = level
-        self["faulty"][0] = True
+        normal["size"] = normal["size"].clip(_FEWEST)
+        self["faulty"][row] = True
 
     def refit(
-        self, normal: Normal, tolerances: Array, youth: Array, caution: float, with_held: bool
+        self, normal: Normal, tolerances: Array, youth: Array, seen: float, with_held: bool
     ) -> None:
-        """Work out each series' level and allowances.
+        """Work out each series' level and bars, after `seen` cycles.
 
         `tolerances` has each signal's own, and the one that the extra for short spans is made of.
-        `youth` is an allowance, in the latter, for swings that have not been seen yet.
+        `youth` is each signal's allowance for swings that have not been seen yet.
         """
         levels, swings = (
             _merged(table[:, LEARNED], table[:, HELD]) if with_held else table[:, LEARNED]
             for table in (self["levels"], self["swings"])
         )
-        usual, own = self["normal"], self["own_level"][:, None]
+        usual, own = self["normal"], self.of_slices
         prior = 2 * normal.totals / normal.weights.clip(1e-300) + 1e-300
         level = (levels["observed"] + prior) / (levels["expected"] + prior)
+        size = np.where(own, levels["size"] * (levels["size"] >= _FEWEST), normal.sizes)
         firing = self["alarms"]["firing"].max(axis=1, keepdims=True) > 0
         usual["level"] = np.where(firing, usual["level"], np.where(own, level, 1))
-        usual["size"] = np.where(own, levels["size"] * (levels["size"] >= _FEWEST), normal.sizes)
+        usual["size"] = np.maximum(size, firing * usual["size"])
         jumps = levels["jumps"] / levels["chance"].clip(1e-300)
         dispersion = (jumps / (1 + np.sqrt(8 / levels["steps"].clip(1)))).clip(1)
         swing = np.sqrt((swings["excess"] / swings["weight"].clip(1e-300)).clip(0))
         for span in range(1, len(self.spans)):  # a long span has swung too few times to tell
             swing[..., span] = np.maximum(swing[..., span], swing[..., span - 1] / 2)
-        peak = swings["peak"]
-        if not self.of_slices:
-            dispersion, swing, peak = np.maximum(dispersion, dispersion[0]), swing[:1], peak[:1]
         usual["dispersion"] = dispersion * dispersion.clip(max=_BURST)
-        brief = (self.spans.clip(1e-9) ** (-1 / 3)).clip(1, _BRIEF)
+
+        bars, brief = self["bars"], (self.spans.clip(1e-9) ** (-1 / 3)).clip(1, _BRIEF)
         tolerance, unit = tolerances[:, :, None] * (2 if self.of_slices else 1)
-        self["bars"]["tolerance"] = tolerance = tolerance + unit * (brief - 1)
-        floor = np.hypot(tolerance, unit * youth[:, None])
-        self["bars"]["swing"] = swing
-        self["bars"]["peak"] = (_MARGIN * _spread(peak)).clip(caution)
-        self["bars"]["allowance"] = np.hypot(floor, np.expm1(_SWINGS * np.log1p(swing)))
+        bars["tolerance"], bars["swing"] = tolerance + unit * (brief - 1), swing
+        floor = np.hypot(bars["tolerance"], youth[:, None])
+        bars["allowance"] = np.hypot(floor, (1 + _SWINGS * swing / 2) ** 2 - 1)
+        self._margin = MARGIN + _YOUTH / (seen + _YOUTH)
+        bars["peak"] = self._margin * _spread(swings["peak"])
 
     def record(self) -> Record:
         return {"names": list(self.names), **{k: table.copy() for k, table in self.tables.items()}}

@@ -4,6 +4,9 @@ Each series keeps exponentially weighted sums of its losses over several spans. 
 over one span, its losses exceed what was expected by more than an allowance and beyond chance. The
 two are combined as the sides of a right triangle. Chance is Hoeffding's bound for a loss between 0
 and 1 with a known variance, which is exact for an error rate.
+
+Real traffic has heavier tails than any such bound. So a rise also has a size, measured against
+the tolerance and chance alone, and this must be well past the peak of the model's normal past.
 """
 
 import math
@@ -24,6 +27,7 @@ NORMAL = floats(
     "dispersion",  # how many times more than independent pairs successive steps differ
     "last_excess",
     "last_variance",
+    "damping",  # the share of each loss that the longest spans leave out just now
 )
 # By series and loss, and by series, signal and span: what a period adds to the normal.
 LEVELS = floats("observed", "expected", "size", "jumps", "chance", "steps")
@@ -31,9 +35,7 @@ SWINGS = floats("weight", "excess", "peak")  # the first two give the variance b
 # By series, signal and span.
 BARS = floats("tolerance", "allowance", "peak", "swing", "calm_at")
 # By series and signal. The sums cover the steps since the incident was at its worst.
-ALARM = floats(
-    "firing", "changed", "span", "opened", "target", "since", "observed", "expected", "variance"
-)
+ALARM = floats("firing", "changed", "span", "target", "since", "observed", "expected", "variance")
 SERIES = floats("last_step", "steps", "first_step", "silent_after", "touched")
 # See `views.Signal`. `odds` is the normal ratio of the shown loss to the hits of `against`.
 SIGNAL = np.dtype(
@@ -42,6 +44,8 @@ SIGNAL = np.dtype(
 )
 
 _RECOVERED = 2.5  # standard errors
+_LATELY, _LONG = 4, 6  # places among the model's spans
+_BAD_DAY, _BAD_SDS = 2.0, 2.0  # times the expected loss, and standard errors beyond that
 _SURE = 5  # cycles under the target, after which any margin will do
 
 
@@ -74,7 +78,7 @@ def _evidence(sums: Any, normal: Any, rise: float) -> float:
 @kernel
 def _test(
     sums: Array, normal: Array, signal: Any, bars: Array, swings: Array, alarm: Any,
-    step: int, needed: float,
+    step: int, needed: Array,
 ) -> None:  # fmt: skip
     """Test one signal of one series over each span, and note how far it swings."""
     one, other, shown = signal.first, signal.second, signal.shown
@@ -85,11 +89,15 @@ def _test(
         if first.squared_weight < 1e-200 or second.squared_weight < 1e-200:
             continue
         ratio = first.observed / _expected(first, normal[one])
-        noise, squared = _noise(first, normal[one]), (ratio - 1) ** 2
+        noise = _noise(first, normal[one])
         if one != other:
             ratio_too = second.observed / _expected(second, normal[other])
             ratio = min(math.sqrt(ratio * ratio_too), signal.balance * min(ratio, ratio_too))
-            noise, squared = (noise + _noise(second, normal[other])) / 4, 2 * max(ratio - 1, 0) ** 2
+            noise = (noise + _noise(second, normal[other])) / 4
+        # Anscombe's roots keep one wild day from ruling the variance.
+        squared = 4 * (math.sqrt(ratio + 3 / 8 * noise) - math.sqrt(1 + noise / 8)) ** 2
+        if signal.balance < 3 and one != other:  # the lesser of two is low by its nature
+            squared *= 2 * (ratio > 1)
         weight = 1 / (noise + signal.tolerance**2) ** 2
         swings[span].weight += weight
         swings[span].excess += weight * (squared - noise)
@@ -108,13 +116,13 @@ def _test(
             own = sums[loss, span].observed / _expected(sums[loss, span], normal[loss])
             rise = min(own, ratio * signal.balance) - 1
             evidence += _evidence(sums[loss, span], normal[loss], rise) if rise > 0 else 0
-        chance = needed / (evidence + 1e-300)
+        chance = (needed[span] + 2 * (one != other)) / (evidence + 1e-300)
         size = 1 / math.sqrt((bar.tolerance / (ratio - 1)) ** 2 + chance)
         bar_now = max(size * math.sqrt((bar.allowance / (ratio - 1)) ** 2 + chance), bar.peak)
         swings[span].peak = max(swings[span].peak, min(size, bar_now))
         if size > bar_now and not alarm.firing:
             alarm.firing = alarm.changed = 1
-            alarm.span, alarm.opened, alarm.since, alarm.expected = span, step, step, 0
+            alarm.span, alarm.since, alarm.expected = span, step, 0
             lately = sums[shown, max(span - 2, 0)]
             worst = max(ratio, lately.observed / (lately.expected * normal[shown].level + 1e-300))
             doubt = _RECOVERED * math.sqrt(first.variance / first.squared_weight / normal[one].size)
@@ -167,9 +175,22 @@ def _note_levels(now: Array, normal: Array, levels: Array) -> None:
 
 
 @kernel
-def _add(sums: Any, terms: Array, weight: float) -> None:
+def _damp(sums: Array, normal: Array) -> None:
+    """The longest spans are for faults that last, so one very bad day counts for little there."""
+    for loss in range(len(normal)):
+        lately, usual = sums[loss, _LATELY], normal[loss]
+        usual.damping = 0
+        if usual.size > 0 and lately.squared_weight > 1e-200:
+            most = _expected(lately, usual) * (
+                _BAD_DAY + _BAD_SDS * math.sqrt(_noise(lately, usual))
+            )
+            usual.damping = 1 - most / max(lately.observed, most)
+
+
+@kernel
+def _add(sums: Any, terms: Array, weight: float, damping: float) -> None:
     sums.weight += weight * terms[0]
-    sums.observed += weight * terms[1]
+    sums.observed += weight * terms[1] * (1 - damping)
     sums.expected += weight * terms[2]
     sums.squared_weight += weight * weight * terms[3]
     sums.variance += weight * weight * terms[4]
@@ -208,7 +229,7 @@ def judge_steps(
 ) -> int:  # fmt: skip
     """Judge the steps from index `start` on, until an alarm changes. Returns the next index.
 
-    `rows` gives each group's series, and that of its pool or -1. `ages` and `terms` are by kind of
+    `rows` gives each group's series, or -1. `ages` and `terms` are by kind of
     key, and `recency` is the weight of a label by age and span. `trail` gets series 0's sums.
     """
     losses = terms.shape[1]
@@ -221,15 +242,15 @@ def judge_steps(
                     run[loss, field] += count * terms[kind, loss, field]
             if at + 1 < end and groups[at + 1] == group and ages[kinds[at + 1]] == ages[kind]:
                 continue
-            for side in range(2):
-                row = rows[group, side]
-                if row >= 0:
-                    if not series[row].touched:
-                        _start_step(series[row], sums[row], now[row], step, spans)
-                    for loss in range(losses):
-                        _add(now[row, loss], run[loss], 1.0)
-                        for span in range(len(spans)):
-                            _add(sums[row, loss, span], run[loss], recency[ages[kind], span])
+            row = rows[group]
+            if row >= 0:
+                if not series[row].touched:
+                    _start_step(series[row], sums[row], now[row], step, spans)
+                for loss in range(losses):
+                    _add(now[row, loss], run[loss], 1.0, 0.0)
+                    for span in range(len(spans)):
+                        damping = normal[row, loss].damping * (span >= _LONG)
+                        _add(sums[row, loss, span], run[loss], recency[ages[kind], span], damping)
             for loss in range(losses):
                 for field in range(5):
                     run[loss, field] = 0
@@ -259,13 +280,15 @@ def judge_steps(
                         own_swings,
                         alarm,
                         step,
-                        needed[row],
+                        needed,
                     )
                 firing |= alarm.firing > 0
                 changed |= alarm.changed > 0
-            # A version or slice that has gone stops firing after a dozen of its usual gaps.
+            # A slice that has gone stops firing after a dozen of its usual gaps.
             own.silent_after = firing * (step + 12 * (step + 1 - own.first_step) / own.steps)
             _note_levels(now[row], normal[row], levels[row])
+            if len(spans) > _LONG:
+                _damp(sums[row], normal[row])
             if row == 0:
                 for loss in range(losses):
                     trail[index, loss] = now[0, loss]

@@ -18,10 +18,7 @@ _LEVELS = (1 << keys.RESULT_BITS) - 1  # of a score from 0 to 1
 _NEGATIVE = 1 << keys.RESULT_BITS - 1  # in the result of an error
 _MANY = 100  # pairs, fewer than which one storm or holiday can all push one way
 _BALANCE = 1.25
-_FAR = 10.0  # usual errors, which only a few pairs in a thousand reach
-_FAR_POWER = 3
-_BRIER_POWER = 2
-_FAR_BALANCE = 1.25
+_FAR = 8.0  # usual errors, which only a few pairs in a thousand reach
 _HEAVY = 0.45  # the share of the weight that the largest cases hold
 _PRIOR = 20  # pairs' worth of trust in a broader average
 _CAP = 5.0  # usual errors, beyond which one counts no more
@@ -100,9 +97,8 @@ class DecisionView(View):
         scores = keys.NO_SCORE if given is None else keys.of_scores(given, self._score_type)
         flags = columns["prediction"] * 2 + label
         if self.weighted:  # only positives keep their scores, so that the keys stay few
-            return keys.of_sizes(columns["weight"], 2), (scores & ~3) * label.astype(
-                np.int32
-            ) | flags
+            kept = (scores & ~3) * label.astype(np.int32)
+            return keys.of_sizes(columns["weight"], 2), kept | flags
         return scores, flags
 
     def losses(self, normal: Histogram) -> Callable[[Array, Array], Losses]:
@@ -112,9 +108,9 @@ class DecisionView(View):
         chances = smoothed(_bands(strata, results), results & 1, normal.counts, keys.SCORES)
 
         def read(strata: Array, results: Array) -> Losses:
-            # The Brier score in two parts: surprising positives, and surprising negatives.
+            # Confident mistakes, in two parts: surprising positives, and surprising negatives.
             label, bands = results & 1, _bands(strata, results)
-            surprise = np.abs(label - chances[bands]) ** _BRIER_POWER
+            surprise = (label - chances[bands]) ** 4
             sides = [surprise * label, surprise * (1 - label)], [1.0, 1.0], [bands, bands]
             return _mistakes(results, 1.0, Losses(*sides))
 
@@ -192,15 +188,16 @@ class ErrorView(View):
 
     def __init__(self, loss: Errors, weighted: bool = False) -> None:
         self._measure, self.weighted = loss.measure, weighted
-        self.signals = (Signal(loss.metric, (1,), 0, loss.tolerance, fewest=_MANY),)
+        metric, tolerance = loss.metric, loss.tolerance
+        self.signals = (Signal(metric, (1,), 0, tolerance, fewest=_MANY),)
         if not weighted:
             self.signals += (
-                Signal(loss.metric, (2, 3), 0, loss.tolerance, explained=True, balance=_BALANCE),
-            )
-            self.signals += (
-                Signal(
-                    loss.metric, (4, 5), 0, loss.tolerance, explained=True, balance=_FAR_BALANCE
-                ),
+                # A bias, on either side. Each side has its own past.
+                Signal(metric, (2,), 0, 2 * tolerance, fewest=_MANY),
+                Signal(metric, (3,), 0, 2 * tolerance, fewest=_MANY),
+                # Large errors, and far ones, on both sides at once. A holiday moves only one.
+                Signal(metric, (2, 3), 0, tolerance, explained=True, balance=_BALANCE),
+                Signal(metric, (4, 5), 0, tolerance, explained=True, balance=2),
             )
 
     def keys(self, columns: Columns) -> tuple[Array | int, Array]:
@@ -224,7 +221,7 @@ class ErrorView(View):
             values = [np.minimum(errors / unit, 1), size]
             if not self.weighted:
                 values += [size**2 * (results < _NEGATIVE), size**2 * (results >= _NEGATIVE)]
-                far = np.minimum(errors / (_FAR * usual[bands]), 1) ** _FAR_POWER
+                far = np.minimum(errors / (_FAR * usual[bands]), 1) ** 3
                 values += [far * (results < _NEGATIVE), far * (results >= _NEGATIVE)]
             return Losses(values, [self._weights(strata)] * len(values), [bands] * len(values))
 

@@ -1,7 +1,8 @@
-"""Judges one view of the pairs: for the model, each version and each slice."""
+"""Judges one view of the pairs: for the model and for each slice."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from monitor.core.columns import Array
 from monitor.core.incidents import Incident
 from monitor.core.parts import Record, nest, unnest
 
-MODEL = ""  # the grouping by version. The others are named after their segments.
+MODEL = ""  # the grouping of the whole model. The others are named after their segments.
 Tables = Mapping[str, StepCounts]  # by grouping
 _TRAIL = 512  # steps of the model's own sums, by which an incident is dated
 _KEPT_PERIODS = 56
@@ -35,6 +36,7 @@ class Watch:
         self._model, self._step = model, step
         self._cycle = model.alerts.cycle / step
         self._losses = 1 + max(max(*s.losses, s.shown) for s in view.signals)
+        self.heard = False  # whether it has ever had a pair
         self.forget()
 
     def forget(self) -> None:
@@ -54,7 +56,7 @@ class Watch:
         """Judge steps that have ended. The model's first prediction was made in step `began`."""
         schedule = self.history.schedule
         while len(tables[MODEL]):
-            step = int(tables[MODEL].steps[0])
+            step, self.heard = int(tables[MODEL].steps[0]), True
             if schedule.first is None:
                 schedule.begin(step)
             elif step >= schedule.end and self.history.current.counts.sum() < FEWEST:
@@ -72,29 +74,31 @@ class Watch:
         pairs = Histogram().plus(self._served(tables[MODEL]))
         if not len(pairs.keys):
             return
-        history = self.history
+        history, self.heard = self.history, True
         history.learned, history.reaches, history.seen = pairs, [reach, reach], length
         history.trusted = pairs.counts.sum() >= FEWEST
-        for _ in range(
-            2
-        ):  # a slice's swings are measured from the level that the first round finds
+        # Twice, since a slice's swings are measured from the level that the first round finds.
+        for _ in range(2):
             self._refit()
-            list(self._judge(tables, quiet=True))
+            self._judge_quietly(tables)
             for series in self.series.values():
                 series.learn_current(swings=length > 0)
         self._refit()
         self._trail_steps, self._trail = self._trail_steps[:0], self._trail[:0]
 
+    def start_from(self, levels: Sequence[Sequence[Any]]) -> None:
+        """Each is a test, a grouping, a name, a metric's value and whether it is degraded now."""
+        for test, grouping, name, value, is_open in levels:
+            if test in self.tests and grouping in self.series:
+                self.series[grouping].add([name])
+                self.history.given.append([self.tests.index(test), grouping, name, value, is_open])
+
     def accept(self) -> None:
-        """Learn again. A version that is worse than the model gets a level of its own."""
-        old = self.series[MODEL]
-        apart = old["own_level"] | old["alarms"]["firing"].any(axis=1)
+        """Learn again. The series stay, so that their gauges read 0."""
         names = {grouping: series.names for grouping, series in self.series.items()}
         self.forget()
         for grouping, series in self.series.items():
             series.add(names[grouping])
-        new = self.series[MODEL]
-        new["own_level"][1:] = [apart[old.names.index(name)] for name in new.names[1:]]
 
     @property
     def learned(self) -> bool:
@@ -104,14 +108,14 @@ class Watch:
     def limits(self, index: int) -> tuple[float, float]:
         """A signal's normal value, and the worst that it may keep for a whole cycle."""
         if not self.normal:
-            return math.nan, math.nan
-        signal, model, weights = self.view.signals[index], self.series[MODEL], self.normal.weights
-        worst = self.normal.totals.copy()
-        worst[signal.shown] *= 1 + model["bars"]["allowance"][0, index, model.spans.searchsorted(1)]
-        normal, tolerated = (
-            self.value(signal, t, weights) for t in (self.normal.totals, worst.clip(0, weights))
+            given = (g[3] for g in self.history.given if g[:3] == [index, MODEL, None])
+            return next(given, math.nan), math.nan
+        signal, model = self.view.signals[index], self.series[MODEL]
+        level = model["normal"]["level"][0, signal.shown]
+        allowance = model["bars"]["allowance"][0, index, model.spans.searchsorted(1)]
+        return self._normal_value(signal, level), self._normal_value(
+            signal, level * (1 + allowance)
         )
-        return normal, tolerated
 
     def shares(self, index: int) -> dict[str, list[tuple[str, float]]]:
         """By segment: the slices that got worse, with their share of the model's excess loss."""
@@ -138,10 +142,15 @@ class Watch:
         record = nest("history", self.history.record())
         for name, series in self.series.items():
             record |= nest(f"series.{name}", series.record())
-        return record | {"trail_steps": self._trail_steps, "trail": self._trail}
+        return record | {
+            "heard": self.heard,
+            "trail_steps": self._trail_steps,
+            "trail": self._trail,
+        }
 
     def restore(self, record: Record) -> None:
         self.history.restore(unnest("history", record))
+        self.heard = record["heard"]
         for name, series in self.series.items():
             if saved := unnest(f"series.{name}", record):
                 series.restore(saved)
@@ -154,7 +163,13 @@ class Watch:
             table.keys, table.counts * (~shadows[table.groups] if shadows.any() else 1)
         )
 
-    def _judge(self, tables: Tables, quiet: bool = False) -> Iterator[Alarm]:
+    def _judge_quietly(self, tables: Tables) -> None:
+        for grouping, series in self.series.items():
+            series.add([tables[grouping].names[group] for group in tables[grouping].used_groups()])
+            series["bars"]["peak"] = np.inf
+        list(self._judge(tables))
+
+    def _judge(self, tables: Tables) -> Iterator[Alarm]:
         for grouping, series in self.series.items():
             if not len(table := tables[grouping]):
                 continue
@@ -162,16 +177,16 @@ class Watch:
             if not self.normal:
                 continue
             trail = np.zeros((len(table.steps), self._losses), spans.SUMS)
+            caution = self.history.caution
             changes = series.judge(
-                table, self.normal, self._signals, self._model.shadow, self._step, trail, quiet
+                table, self.normal, self._signals, self._model.shadow, self._step, trail, caution
             )
             kept = 0
             for index, row, signal in changes:
                 if grouping == MODEL:
                     self._extend_trail(table.steps[kept : index + 1], trail[kept : index + 1])
                     kept = index + 1
-                if alarm := self._alarm(grouping, row, signal, int(table.steps[index])):
-                    yield alarm
+                yield self._alarm(grouping, row, signal, int(table.steps[index]))
             if grouping == MODEL:
                 self._extend_trail(table.steps[kept:], trail[kept:])
 
@@ -179,19 +194,15 @@ class Watch:
         self._trail_steps = np.concatenate([self._trail_steps, steps])[-_TRAIL:]
         self._trail = np.concatenate([self._trail, sums])[-_TRAIL:]
 
-    def labels_of(self, grouping: str, name: str | None, signal: Signal) -> dict[str, str] | None:
-        """None for predictions without a version, which have no series of their own."""
+    def labels_of(self, grouping: str, name: str | None, signal: Signal) -> dict[str, str]:
         labels = {"metric": signal.metric, **self.labels}
-        if grouping != MODEL:
-            return labels | {"segment": grouping, "slice": name or ""}
-        return labels if name is None else labels | {"version": name} if name else None
+        return labels if name is None else labels | {"segment": grouping, "slice": name}
 
     def _alarm(
         self, grouping: str, row: int, index: int, step: int, since: int | None = None
-    ) -> Alarm | None:
+    ) -> Alarm:
         series, signal = self.series[grouping], self.view.signals[index]
-        if (labels := self.labels_of(grouping, series.names[row], signal)) is None:
-            return None
+        labels = self.labels_of(grouping, series.names[row], signal)
         alarm = Alarm((step + 1) * self._step, self.tests[index], subject_of("degraded", labels))
         state = series["alarms"][row, index]
         if not state["firing"]:
@@ -263,9 +274,9 @@ class Watch:
             if found := decay(dict(known), *self._tolerances[:, index].tolist()):
                 rise, since = found
                 baseline = math.exp(ratios[index] or 0) / rise
-                model.hold_to(index, [*signal.losses, signal.shown], baseline, (rise - 1) / 2, step)
-                if alarm := self._alarm(MODEL, 0, index, step - 1, int(since * self._cycle)):
-                    yield alarm
+                model["normal"]["level"][0, [*signal.losses, signal.shown]] = baseline
+                model.hold_to(0, index, (rise - 1) / 2)
+                yield self._alarm(MODEL, 0, index, step - 1, int(since * self._cycle))
 
     def _refit(self) -> None:
         history, view = self.history, self.view
@@ -292,9 +303,39 @@ class Watch:
             )
             places = s.losses[0], s.losses[-1], s.shown, s.against or 0
             self._signals[row] = (*places, s.balance, tolerance, s.fewest, min(odds, 1e9))
-        youth = np.array([history.youth(signal.explained) for signal in view.signals])
+        # However young the model, a loss that gets half way to its worst is a fault.
+        room = (hits / totals)[[signal.shown for signal in view.signals]] / 2
+        youth = self._tolerances[1] * [history.youth(signal.explained) for signal in view.signals]
+        youth = np.minimum(youth, room)
         for series in self.series.values():
-            series.refit(normal, self._tolerances, youth, history.caution, history.young)
+            series.refit(normal, self._tolerances, youth, history.seen, history.young)
+        self._hold_to_given()
+
+    def _hold_to_given(self) -> None:
+        """Until the model has a past of its own, it must be no worse than the levels given."""
+        history = self.history
+        history.given = [given for given in history.given if history.young]
+        for place, (index, grouping, name, value, is_open) in enumerate(history.given):
+            if (series := self.series.get(grouping)) is None or name not in series.names:
+                continue
+            signal, row = self.view.signals[index], series.names.index(name)
+            if is_open or (name is None and not series["alarms"]["firing"][row, index]):
+                scales = np.geomspace(0.01, 1, 500)
+                misses = [abs(self._normal_value(signal, scale) - value) for scale in scales]
+                level = scales[np.nan_to_num(misses, nan=np.inf).argmin()]
+                series["normal"]["level"][row, [*signal.losses, signal.shown]] = level
+            if is_open:
+                series.hold_to(
+                    row, index, math.hypot(self._tolerances[0, index], 0.25 / level - 0.25)
+                )
+                history.given[place] = [index, grouping, name, value, False]
+
+    def _normal_value(self, signal: Signal, scale: float) -> float:
+        """The signal's metric if its loss were this many times the normal one."""
+        assert self.normal
+        totals, weights = self.normal.totals.copy(), self.normal.weights
+        totals[signal.shown] *= scale
+        return self.value(signal, totals.clip(0, weights), weights)
 
 
 def _log_ratio(signal: Signal, above: Array, below: Array) -> float | None:

@@ -118,7 +118,7 @@ def _note_habits(
     if field.steps == 0:
         field.first, field.last_key = step, key
     if distinct > 1 or key != field.last_key:
-        field.changes += max(distinct - 1, 1)
+        field.changes += max(distinct - 1, 1) ** 2
         field.changed_at = step
     field.steps += 1
     field.records += int(highest > field.highest)

@@ -96,6 +96,13 @@ class FieldWatch:
             self._refit()
         return None
 
+    def start_from(self, values: Histogram, drifted: bool) -> None:
+        """Take these values for a first normal cycle."""
+        if len(values.keys):
+            self.history.keep(Histogram().plus(values), Habits(length=1, judged=True))
+            self._drifting = 0 if drifted else None
+            self._refit()
+
     def record(self) -> Record:
         """What changes at every step. `history.record()` has the rest."""
         return {
@@ -164,7 +171,10 @@ class FieldWatch:
         if len(short := np.flatnonzero(windows["kind"] == 0)):
             self.gauges = dict(distances.gauges(counts[short[-1]], bins))
         index, noise, most_noise = distances.psi(counts, bins)
-        likely, least = (np.sqrt((index - less).clip(0)).tolist() for less in (noise, most_noise))
+        likely, clear, least = (
+            np.sqrt((index - less).clip(0)).tolist()
+            for less in (noise, (noise + most_noise) / 2, most_noise)
+        )
         for at, (_, first, last, suspect, exempt, of_cycle) in enumerate(windows.tolist()):
             kind = int(of_cycle)
             if suspect or (kind and first <= self._drifted_at):
@@ -180,7 +190,7 @@ class FieldWatch:
             if self._drifting == 0:
                 self._drifted_at = int(last)
             if self._drifting is None or not self.history.trusted:
-                self._distances[kind] = max(self._distances[kind], likely[at])
+                self._distances[kind] = max(self._distances[kind], clear[at])
 
     def _can_drift(self, exempt: float) -> bool:
         """A constant may, unless it is a month or a year that has turned."""

@@ -25,7 +25,7 @@ from monitor.alerts.inputs.steps import (
 from monitor.alerts.inputs.vectors import count_vectors
 from monitor.alerts.silences import source_name
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, Categories, factorize
+from monitor.core.columns import UNDECIDED, Array, Categories, factorize
 from monitor.core.events import DRAW, FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.times import FOREVER, NEVER
@@ -65,6 +65,8 @@ class AlertInputs:
             return
         if kind != PREDICTIONS:
             changes = self._usable(kind, changes)
+        if (undecided := changes.columns.get(UNDECIDED)) is not None:
+            changes = changes[~undecided]
         if not len(changes):
             return
         batch = _Batch(changes, self._step, self._model.shadow, self._loose)
@@ -134,7 +136,7 @@ class AlertInputs:
         if kind == PREDICTIONS or plan.scored_pairs(self._model) == PAIRS:
             scores, predicted, label = self._as_binary(changes.columns)
             codes = keys.NO_SCORE if scores is None else keys.of_scores(scores, score_type)
-            ages, flags = (0, predicted) if label is None else (batch.ages, predicted * 2 + label)
+            ages, flags = (batch.ages, predicted * 2 + label) if kind == PAIRS else (0, predicted)
             batch.count(kind, batch.versions, keys.of_pairs(ages, codes, flags.astype(np.int32)))
         if (
             (given := changes.columns.get("probabilities"))
