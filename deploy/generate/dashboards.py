@@ -36,6 +36,8 @@ _STATES = {
     1: ("drifted", "orange"),
     2: ("degraded", "red"),
     3: ("catching up", "blue"),
+    4: ("broken", "red"),
+    5: ("not judged", "gray"),
     9: ("not running", "purple"),
 }
 # These appear with their first count, or only in a cluster. An empty panel would look broken.
@@ -188,13 +190,17 @@ def _drift() -> Dashboard:
 
     def flags(name: str, label: str, on: int) -> Panel:
         query = {_legend([label]): pooled(name, label)}
-        return timeline(CATALOGUE[name], query, {0: ("no", "green"), 1: _STATES[on]}, span=12)
+        return timeline(CATALOGUE[name], query, {0: ("no", "green"), 1: _STATES[on]}, span=8)
 
     by_field = [e for e in CATALOGUE.values() if e.labels == ("field",) and e.unit != "flag"]
     limits = [CATALOGUE["model_reference"], CATALOGUE["model_tolerated"]]
     about = Entry("", "Reference", "What each metric is judged against.")
     sections: dict[str, list[Panel]] = {
-        "Alerts": [flags("model_degraded", "metric", 2), flags("model_drifted", "field", 1)],
+        "Alerts": [
+            flags("model_degraded", "metric", 2),
+            flags("model_broken", "field", 4),
+            flags("model_drifted", "field", 1),
+        ],
         "Distance from the reference": [
             *(lines(entry, {"{{field}}": pooled(entry.name, "field")}) for entry in by_field),
             rows(about, {entry: pooled(entry.name, "metric") for entry in limits}, 8).height(8),
@@ -207,11 +213,14 @@ def _fleet() -> Dashboard:
     signals = (
         '9 * max by (model) (monitor_model_problem{cause!="change"})',
         "3 * (1 - max by (model) (monitor_caught_up))",
+        "4 * " + current("model_broken", "model"),
         "2 * " + current("model_degraded", "model"),
+        f"5 * (1 - {current('model_judged', 'model')})",
         current("model_drifted", "model"),
     )
-    otherwise = "0 * max by (model) (monitor_model_info)"
-    state = of_team(" or ".join([*(f"({signal} > 0)" for signal in signals), otherwise]))
+    # Green needs proof that the model is being judged.
+    otherwise = "0 * max by (model) (model_judged)", "5 * max by (model) (monitor_model_info)"
+    state = of_team(" or ".join([*(f"({signal} > 0)" for signal in signals), *otherwise]))
     about = Entry("", "State", "Whether any of the model's alerts is on.", "flag")
     accepted = 'monitor_events_total{stream="%s", outcome="accepted"}'
 

@@ -21,9 +21,41 @@ groups:
       team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
     annotations:
       summary: '{{ $labels.model }} has got worse.'
-      description: Degraded:{{ range printf `model:degraded:current{model=%q, version="", segment=""}` $labels.model | query }} {{ .Labels.metric }}{{ end }}
+      description: '{{ $pooled := printf `model=%q, segment="", against=""` $labels.model -}} {{ range printf `max by (metric, outcome, quantile, limit) (model_degraded{%s, slice=""} == 1)` $pooled | query -}} {{ $own := printf `%s, metric=%q, outcome=%q, quantile=%q` $pooled .Labels.metric .Labels.outcome .Labels.quantile -}} {{ .Labels.metric }}{{ with .Labels.outcome }} of {{ . }}{{ end }}{{ with .Labels.quantile }} at {{ . }}{{ end }} {{- with .Labels.limit }} is {{ . }}{{ else }} {{- range printf `max(model_degraded_value{%s})` $own | query }} is {{ printf "%.3g" .Value }}{{ end }} {{- range printf `max(model_degraded_normal{%s})` $own | query }}, normally {{ printf "%.3g" .Value }}{{ end }} {{- range printf `min(model_degraded_since_timestamp_seconds{%s})` $own | query }}, since {{ .Value | humanizeTimestamp }}{{ end }} {{- end }}. {{ end }} {{- range printf `sort_desc(topk(3, max by (segment, slice) (model_degraded_share{model=%q})))` $labels.model | query -}} {{ .Value | humanizePercentage
+        }} of it is where {{ .Labels.segment }} is {{ .Labels.slice }}. {{ end }} {{- range printf `model:broken:current{model=%q}` $labels.model | query -}} The field {{ .Labels.field }} is broken ({{ .Labels.cause }}). {{ end }}'
       runbook: docs/runbooks.md#modeldegraded
       runbook_url: http://127.0.0.1:9797/runbooks#modeldegraded
+  - record: model:broken:current
+    expr: |
+      max by (model, field, cause) (
+        model_broken == 1 and on (model, job, instance) monitor_caught_up == 1
+      )
+  - alert: ModelBroken
+    expr: count by (model) (model:broken:current)
+    keep_firing_for: 15m
+    labels:
+      severity: critical
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: '{{ $value }} of the fields of {{ $labels.model }} are broken.'
+      description: '{{ range printf `model:broken:current{model=%q}` $labels.model | query -}} The field {{ .Labels.field }} is broken ({{ .Labels.cause }}) {{- range printf `min(model_broken_since_timestamp_seconds{model=%q, field=%q})` $labels.model .Labels.field | query }}, since {{ .Value | humanizeTimestamp }}{{ end }}. {{ end }}'
+      runbook: docs/runbooks.md#modelbroken
+      runbook_url: http://127.0.0.1:9797/runbooks#modelbroken
+  - alert: ModelNotJudged
+    expr: |
+      group by (model, reason) (
+        model_judged{reason!~"learning|alerts_off"} == 0
+        and on (model, job, instance) monitor_caught_up == 1
+      )
+      unless on (model) model_judged == 1
+    for: 1h
+    labels:
+      severity: warning
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+    annotations:
+      summary: 'A fault in {{ $labels.model }} would go unnoticed: {{ $labels.reason }}.'
+      runbook: docs/runbooks.md#modelnotjudged
+      runbook_url: http://127.0.0.1:9797/runbooks#modelnotjudged
   - alert: ModelVersionDegraded
     expr: max by (model, version) (model:degraded:current{version!="", segment=""})
     for: 5m
@@ -32,7 +64,7 @@ groups:
       severity: warning
       team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
     annotations:
-      summary: Version {{ $labels.version }} of {{ $labels.model }} is worse than the reference.
+      summary: Version {{ $labels.version }} of {{ $labels.model }} is worse than the one it is compared with.
       runbook: docs/runbooks.md#modelversiondegraded
       runbook_url: http://127.0.0.1:9797/runbooks#modelversiondegraded
   - alert: ModelSliceDegraded

@@ -36,6 +36,12 @@ ALERTS: tuple[Entry, ...] = (
           "timestamp", labels=("metric", "outcome", "quantile"), sliced=True,
           absent="No incident is open.",
           misleads="Where labels take very different times to come, it can be late."),
+    Entry("model_degraded_value", "Degraded value",
+          "The metric from the start of the open incident until it fired.",
+          labels=("metric", "outcome", "quantile"), absent="No incident is open."),
+    Entry("model_degraded_normal", "Normal value",
+          "What was expected of the metric for those same predictions.",
+          labels=("metric", "outcome", "quantile"), absent="No incident is open."),
     Entry("model_broken", "Broken",
           "1 while a feature or the output is `missing`, `stuck`, out of its `range`, or has had "
           "its categories `replaced`. A vector may also be `zeros` or of another "

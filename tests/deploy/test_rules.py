@@ -48,6 +48,10 @@ def degraded(**labels):
     return series("model_degraded", **{"model": "m", "metric": "accuracy", **labels})
 
 
+def judged(reason):
+    return series("model_judged", model="m", reason=reason)
+
+
 def last_event(stream):
     return of_stream("last_event_timestamp_seconds", stream)
 
@@ -62,6 +66,7 @@ CLOCK = series("monitor_clock_timestamp_seconds", model="m")
 CAUGHT_UP = series("monitor_caught_up", model="m")
 MATCHED = of_stream("matched_total", "feedback")
 DRIFTED = series("model_drifted", model="m", field="amount")
+BROKEN = series("model_broken", model="m", field="amount", cause="missing")
 LOST = series("monitor_lost_records_total", topic="t", cause="retention")
 
 
@@ -129,6 +134,10 @@ CASES = [
         "ModelDegraded",
         both={degraded(): switch(1, None), CAUGHT_UP: switch(1, 0)},
     ),
+    case("a broken field", 21, "ModelBroken", both={BROKEN: BAD}),
+    case("a broken field in a backlog", 21, both={BROKEN: BAD, CAUGHT_UP: steady(0)}),
+    case("a blind model", 85, "ModelNotJudged", both={judged("paused"): switch(None, 0)}),
+    case("a model that is learning", 85, both={judged("learning"): steady(0)}),
     case("an incident ends", 40, both={degraded(): switch(1, 0)}),
     case("a version", 30, "ModelVersionDegraded", both={degraded(version="shadow"): BAD}),
     case(
@@ -328,6 +337,35 @@ def test_alerts(promtool, tmp_path, minute, firing, both, second):
     path.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
     done = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_page_says_what_is_wrong_since_when_and_where(promtool, tmp_path):
+    about = {"model": "m", "metric": "accuracy"}
+    values = HEALTHY | {
+        degraded(): BAD,
+        degraded(metric="recall", limit="below 0.8", window="1h"): BAD,
+        degraded(version="v2", against="v1"): BAD,
+        BROKEN: BAD,
+        series("model_broken_since_timestamp_seconds", **dict(BROKEN[1])): steady(3600),
+        series("model_degraded_value", **about): steady(0.6612),
+        series("model_degraded_normal", **about): steady(0.89),
+        series("model_degraded_since_timestamp_seconds", **about): steady(86400),
+        series("model_degraded_share", **about, segment="country", slice="de"): steady(0.7),
+    }
+    path = tmp_path / "test.yml"
+    checks = [{"eval_time": "25m", "alertname": name} for name in ("ModelDegraded", "ModelBroken")]
+    inputs = [_input(*item, "b") for item in values.items()]
+    test = {"interval": "1m", "input_series": inputs, "alert_rule_test": checks}
+    path.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    # Expecting no alerts makes promtool print those that fire.
+    done = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True)
+    for sentence in (
+        "accuracy is 0.661, normally 0.89, since 1970-01-02 00:00:00 +0000 UTC. ",
+        "recall is below 0.8. ",
+        "70% of it is where country is de. The field amount is broken (missing).",
+        "The field amount is broken (missing), since 1970-01-01 01:00:00 +0000 UTC.",
+    ):
+        assert (done.stdout + done.stderr).count(sentence) == 1, done.stdout + done.stderr
 
 
 def test_every_alert_has_a_firing_case_and_a_runbook():
