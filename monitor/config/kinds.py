@@ -33,6 +33,11 @@ def compared_kinds(model: ModelConfig) -> list[Kind]:
     return [*pair_kinds(model), Kind(PREDICTIONS), *map(Kind, model.outcome_names)]
 
 
+def plotted_kinds(model: ModelConfig) -> list[Kind]:
+    """Those whose headline metrics have trends."""
+    return [Kind(PREDICTIONS if model.unlabelled else PAIRS), *map(Kind, model.outcome_names)]
+
+
 def exported_kinds(model: ModelConfig) -> list[Kind]:
     return [*compared_kinds(model), Kind(WAITS)]
 

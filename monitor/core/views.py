@@ -20,6 +20,11 @@ class Trend:
     upper: list[float | None]
 
 
+def trend_name(gauge: str, labels: Mapping[str, str]) -> str:
+    """Each outcome has trends of its own. Of a gauge's other variants, only the first has one."""
+    return f"{gauge} {labels['outcome']}" if "outcome" in labels else gauge
+
+
 @dataclass(frozen=True, slots=True)
 class Confusion:
     classes: list[str]
@@ -48,7 +53,7 @@ class Vintage:
 class WindowViews:
     """Curves are keyed by class; a binary model has its positive class only."""
 
-    trends: Mapping[str, Trend] = field(default_factory=dict)  # by gauge name
+    trends: Mapping[str, Trend] = field(default_factory=dict)  # by `trend_name`
     roc: Mapping[str, Curve] = field(default_factory=dict)
     precision_recall: Mapping[str, Curve] = field(default_factory=dict)
     calibration: Curve | None = None

@@ -17,19 +17,20 @@ def comparisons(readings: Readings, window: str) -> TextTable:
     """A row for each version and headline metric. Verdicts do not depend on the window."""
     rows = []
     for scope, values in sorted(readings.scopes.items()):
-        if not scope.version or scope != Scope(window, scope.version):
+        if not scope.version or scope != Scope(window, scope.version, age=scope.age):
             continue
-        verdicts = readings.scopes.get(Scope(version=scope.version), {})
+        verdicts = readings.scopes.get(scope._replace(window=""), {})
         for against in sorted({dict(gauge.variant).get("against", "") for gauge in values} - {""}):
             names = [version_cell(readings, version) for version in (scope.version, against)]
             for gauge in headlines(values):
                 if (gap := _against(gauge.suffixed("_difference"), against)) in values:
                     verdict = _verdict(verdicts, gauge, against)
-                    rest = [Cell(gauge.title), verdict, cell(values, gap), _pairs(values, gap)]
+                    title = f"{gauge.title} at {scope.age}" if scope.age else gauge.title
+                    rest = [Cell(title), verdict, cell(values, gap), _pairs(values, gap)]
                     rows.append([*names, *rest])
     rows.sort(key=lambda row: (row[0].text, row[1].text, not row[3].tone))
     columns = ["Version", "Against", "Metric", "Verdict", "Difference", "Compared"]
-    caption = " ".join(_conclusions(rows))
+    caption = " ".join([*_conclusions(rows), *_mixes(readings, window)])
     return TextTable("Which version is better", columns, rows, 4, caption, most=12)
 
 
@@ -44,7 +45,18 @@ def _conclusions(rows: list[list[Cell]]) -> Iterator[str]:
             for word, _ in _VERDICTS.values()
             if word in metrics
         ]
-        yield f"{version} is {', and '.join(found) or f'not yet known to differ from {against}'}."
+        if any(metrics):  # metrics with no direction get no verdict
+            yield f"{version} is {', and '.join(found) or f'not yet known to differ from {against}'}."
+
+
+def _mixes(readings: Readings, window: str) -> list[str]:
+    unlike = {
+        (scope.version, labels["against"], labels["of"])
+        for scope, values in readings.scopes.items()
+        if scope.version and scope.window == window
+        for labels in (dict(g.variant) for g in values if g.name == "model_slice_mix_gap")
+    }
+    return ["{} and {} get a different mix of {}.".format(*names) for names in sorted(unlike)]
 
 
 def _against(gauge: Gauge, version: str, **more: str) -> Gauge:

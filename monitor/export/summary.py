@@ -23,6 +23,8 @@ from monitor.export.text import format_value
 
 _MOST_ROWS = 10
 _FEW_PAIRS = 30  # below this, a slice is more likely unlucky than bad
+_NEARLY_COMPLETE = 0.9
+COMPLETENESS, CUT_SHORT = Gauge("model_label_completeness"), Gauge("model_cut_short")
 _MATRIX = "model_confusion_matrix"
 _DISTANCES = {
     "model_psi": "PSI",
@@ -86,6 +88,16 @@ def _by_window(
         columns.setdefault(cells, []).append(window)
     rows = [[Cell(gauge.title), *cells] for gauge, *cells in zip(gauges, *columns, strict=True)]
     return TextTable(title, ["Window", *map(", ".join, columns.values())], rows, caption=caption)
+
+
+def caveats(values: Values) -> list[str]:
+    """Why a window's numbers may still change."""
+    found = []
+    if (share := values.get(COMPLETENESS, 1)) < _NEARLY_COMPLETE:
+        found.append(f"Only about {share:.0%} of this window's labels are in.")
+    if count := values.get(CUT_SHORT):
+        found.append(f"{count:,.0f} predictions are counted as finished before their wait ended.")
+    return found
 
 
 def version_cell(readings: Readings, version: str) -> Cell:
@@ -163,6 +175,12 @@ def fairness(readings: Readings, window: str) -> TextTable:
         rows.append([Cell(scope.segment), Cell(scope.slice), Cell(variant[0][1]), *ratios])
     columns = ["Segment", "Slice", "Reference", *(gauge.title for gauge in shown)]
     return _shortened("Fairness", columns, rows, "With 95% intervals.", words=3)
+
+
+def maturity(rows: Sequence[Values]) -> list[Gauge]:
+    """The columns to add to a table of periods, if any of them is too young to judge."""
+    young = [row for row in rows if caveats(row)]
+    return [gauge for gauge in (COMPLETENESS, CUT_SHORT) if any(gauge in row for row in young)]
 
 
 def worst_classes(readings: Readings, window: str) -> TextTable:

@@ -17,6 +17,7 @@ from monitor.export.left_out import left_out_sentences
 from monitor.export.readings import Cell, Gauge, Readings, cell, headlines, window_length
 from monitor.export.summary import TextTable
 from monitor.export.text import printable
+from monitor.export.vintages import vintages
 
 _WIDTH = 100
 _GAP = 2
@@ -31,8 +32,8 @@ class _Step(NamedTuple):
 
 def _step(readings: Readings, time: int) -> _Step:
     pooled = {window: readings.pooled(window) for window in readings.windows}
-    count = readings.count
-    windows = {w: {g: v[g] for g in (count, *headlines(v)) if g in v} for w, v in pooled.items()}
+    kept = readings.count, summary.COMPLETENESS, summary.CUT_SHORT
+    windows = {w: {g: v[g] for g in (*kept, *headlines(v)) if g in v} for w, v in pooled.items()}
     return _Step(time, windows, alerts.raised(readings))
 
 
@@ -42,6 +43,7 @@ def _history(steps: Sequence[_Step], length: int, readings: Readings) -> Iterato
     window = next(covering, readings.whole)
     values = [step.windows.get(window, {}) for step in steps]
     gauges = [readings.count, *headlines(gauge for row in values for gauge in row)]
+    gauges += summary.maturity(values)
     rows, changes = [], []
     before: list[alerts.Alert] = []
     for step, row in zip(steps, values, strict=True):
@@ -69,9 +71,16 @@ def _tables(readings: Readings) -> Iterator[TextTable]:
     ):
         table = build(readings, whole)
         yield replace(table, title=f"{table.title}, window {whole}")
-    yield summary.incidents(readings)
+    yield replace(vintages(readings), most=None)
+    yield _narrow(summary.incidents(readings), "Incident", "Alert fired", "Ended")
     yield summary.drift(readings)
     yield summary.join_health(readings)
+
+
+def _narrow(table: TextTable, *columns: str) -> TextTable:
+    places = [table.columns.index(name) for name in columns]
+    rows = [[row[place] for place in places] for row in table.rows]
+    return replace(table, columns=list(columns), rows=rows, words=len(columns))
 
 
 def _text(content: Cell, style: str = "") -> Text:

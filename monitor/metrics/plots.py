@@ -3,17 +3,18 @@
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.config.model import ALL
+from monitor.config.kinds import Kind, plotted_kinds
+from monitor.config.model import ALL, Window
 from monitor.core.columns import Array
 from monitor.core.events import PAIRS
 from monitor.core.times import NEVER, SECOND
-from monitor.core.views import Trend, Views
+from monitor.core.views import Trend, Views, trend_name
 from monitor.metrics.labels.vintages import vintages
 from monitor.metrics.pooling import headlines, pooled
 from monitor.stats import ModelStats
@@ -32,8 +33,9 @@ _TREND_RESOLUTION = Resolution(2048)
 class _Span(NamedTuple):
     """The panes behind a window's trends."""
 
-    blocks: Sequence[Block]
+    kind: Kind
     began: Mapping[str, int]
+    blocks: Sequence[Block]
     start: int
     period: int | None  # None divides the panes into periods of equal length
 
@@ -43,38 +45,41 @@ def views(model: ModelConfig, stats: ModelStats, watermark: int) -> Callable[[],
     stats.advance(watermark)
     pairs, now, windows = stats.of_kind(PAIRS), stats.now, stats.windows
     summaries, vocabulary = pairs.windows(windows, VERSIONS, now), stats.vocabulary.copy()
-    grid = pairs.grid(BY_TIME, now)
     starts = [pairs.start_of(window, now) for window in windows]
-    spans, began = [], pairs.began(f"{BY_TIME}.{VERSIONS}")
-    for window, start in zip(windows, starts, strict=True):
-        if window.pairs:
-            spans.append(_Span(pairs.blocks(BY_COUNT, now), began, start, None))
-        elif grid.edges and not window.length and (past := pairs.blocks(BY_AGE, now)):
-            ages = pairs.grid(BY_AGE, now)
-            tier = max(bisect_right(ages.edges, int(past[0].starts[0])) - 1, 0)
-            blocks = [*past, *pairs.blocks(BY_TIME, now)]
-            spans.append(_Span(blocks, began, ages.edges[tier], ages.sizes[tier]))
-        elif grid.edges:
-            lengths = sorted({w.length for w in model.windows if w.length}, reverse=True)
-            at = lengths.index(window.length) if window.length else 0
-            spans.append(_Span(pairs.blocks(BY_TIME, now), began, grid.edges[at], grid.sizes[at]))
-        else:
-            spans.append(_Span([], began, NEVER, None))
-
+    began = pairs.began(f"{BY_TIME}.{VERSIONS}")
+    spans = [[_span(stats, kind, window) for kind in plotted_kinds(model)] for window in windows]
     by_day = vintages(stats)
 
     @cache
     def draw() -> Views:
         drawn = {}
-        for window, summary, start, span in zip(windows, summaries, starts, spans, strict=True):
-            totals = pooled(model, vocabulary, Periods([summary], [start], span.began))
+        for window, summary, start, own in zip(windows, summaries, starts, spans, strict=True):
+            totals = pooled(model, vocabulary, Periods([summary], [start], began))
+            trends: dict[str, Trend] = {}
             with np.errstate(all="ignore"):
-                trends = _trends(model, vocabulary, span, now)
+                for span in own:
+                    trends |= _trends(model, vocabulary, span, now)
                 drawn[window.label] = replace(model.spec.views(totals), trends=trends)
         drawn[ALL.label] = replace(drawn[ALL.label], vintages=by_day())
         return drawn
 
     return draw
+
+
+def _span(stats: ModelStats, kind: Kind, window: Window) -> _Span:
+    kept, now = stats.of_kind(kind.name), stats.now
+    span = partial(_Span, kind, kept.began(f"{BY_TIME}.{VERSIONS}"))
+    if window.pairs:
+        return span(kept.blocks(BY_COUNT, now), kept.start_of(window, now), None)
+    if not (grid := kept.grid(BY_TIME, now)).edges:
+        return span([], NEVER, None)
+    if not window.length and (past := kept.blocks(BY_AGE, now)):
+        ages = kept.grid(BY_AGE, now)
+        tier = max(bisect_right(ages.edges, int(past[0].starts[0])) - 1, 0)
+        return span([*past, *kept.blocks(BY_TIME, now)], ages.edges[tier], ages.sizes[tier])
+    lengths = sorted({w.length for w in stats.model.windows if w.length}, reverse=True)
+    at = lengths.index(window.length) if window.length else 0
+    return span(kept.blocks(BY_TIME, now), grid.edges[at], grid.sizes[at])
 
 
 def _trends(model: ModelConfig, vocabulary: Vocabulary, span: _Span, now: int) -> dict[str, Trend]:
@@ -92,8 +97,10 @@ def _trends(model: ModelConfig, vocabulary: Vocabulary, span: _Span, now: int) -
     ends = np.minimum(whole.starts + period, max(now, last + 1)) / SECOND
     # Of several averages or cut-offs, the first is shown.
     return {
-        name: Trend(ends.tolist(), *(_optional(end[:, 0]) for end in values[:3] if end is not None))
-        for name, values in headlines(totals).items()
+        trend_name(name, span.kind.labels): Trend(
+            ends.tolist(), *(_optional(end[:, 0]) for end in values[:3] if end is not None)
+        )
+        for name, values in headlines(totals, span.kind.base).items()
         if model.metrics.exports(name) and np.isfinite(values.value).any()
     }
 

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from monitor.config import ModelConfig, Window
-from monitor.config.kinds import Kind
+from monitor.config.kinds import Kind, plotted_kinds
 from monitor.core.buckets import UNIT
 from monitor.core.columns import Array, Categories, factorize
-from monitor.core.events import PAIRS, SEGMENT, VERSION, Changes
+from monitor.core.events import SEGMENT, VERSION, Changes
 from monitor.core.parts import Part, Parts, Record, SavedParts, unnest
 from monitor.core.times import DAY, HOUR, MILLISECOND, NEVER
 from monitor.stats.accumulators import COUNT, ChangeBatch
@@ -63,7 +63,7 @@ class KindStats:
         self.plan = plan_for(model, kind)
         self._timelines = {n: Timeline(partial(self._resolution, n)) for n in self.plan.tracks}
         self._tracks = dict(self.plan.tracks)
-        if kind.name == PAIRS and self.plan.lengths:
+        if kind in plotted_kinds(model) and self.plan.lengths:
             # Last, so that a pass over the timelines settles it after the one that feeds it.
             past = self._timelines[_PAST] = Timeline(partial(self._resolution, _PAST))
             self._timelines[_PLOTTED] = AgingTimeline(partial(self._resolution, _PLOTTED), past)

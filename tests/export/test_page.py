@@ -344,6 +344,13 @@ def test_numbers_and_names_are_not_cut_short(page, tmp_path):
     assert all(text.startswith("-0.000") and left >= 0 for text, left in labels)
 
 
+def open_report_of(page, folder, *options):
+    with (folder / "report.html").open("w") as out:
+        command = [*MONITOR, "replay", *options, "--format", "html"]
+        subprocess.run(command, cwd=folder, stdout=out, check=True)
+    page.goto((folder / "report.html").as_uri())
+
+
 def replayed(page, folder, *options):
     """Opens the report on 60 days in which a model gets one more of 100 pairs wrong each day."""
     rows = [
@@ -352,10 +359,7 @@ def replayed(page, folder, *options):
         for n in range(100)
     ]
     (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    command = [*MONITOR, "replay", "--task", "binary", "--predictions", "rows.jsonl", *options]
-    with (folder / "report.html").open("w") as out:
-        subprocess.run([*command, "--format", "html"], cwd=folder, stdout=out, check=True)
-    page.goto((folder / "report.html").as_uri())
+    open_report_of(page, folder, "--task", "binary", "--predictions", "rows.jsonl", *options)
     plot = card(page, "Accuracy").locator(".plot")
     plot.hover(position={"x": 2, "y": 60})
     return plot.locator(".readout")
@@ -372,3 +376,37 @@ def test_a_report_by_prediction_time_shows_every_period(page, tmp_path):
     expect(column(page, "Periods", 3)).to_contain_text([f"{1 - d / 100:.3f}" for d in range(60)])
     page.get_by_role("link", name="2023-11-25").click()
     expect(card(page, "Accuracy").locator("b")).to_have_text("0.900")
+
+
+def test_vintages_verdicts_and_outcome_trends_of_a_real_replay(page, tmp_path):
+    """A shadow that is always right beside a version that is wrong on a fifth, for ten days."""
+    predictions, labels, sales = [], [], []
+    for n in range(4000):
+        at, label = NOON + 216 * n, n % 2
+        for version, right in ("v1", n % 10 > 1), ("v2", True):
+            score = 0.9 if label == right else 0.1
+            predictions.append({"id": n, "version": version, "score": score, "timestamp": at})
+        if (labelled_at := at + (3600 if n % 4 < 2 else 3 * 86_400)) < NOON + 216 * 4000:
+            labels.append({"id": n, "label": label, "timestamp": labelled_at})
+        if n % 4 == 0:
+            sales.append({"id": n, "timestamp": at})
+    for name, rows in ("p", predictions), ("f", labels), ("s", sales):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    model = {"name": "m", "task": "binary", "wait": "5d", "ages": ["2d"], "shadow": ["v2"]}
+    model |= {"predictions": {"topic": "p"}, "feedback": {"topic": "f"}, "windows": ["1d"]}
+    model |= {"outcomes": [{"name": "sale", "topic": "s", "wait": "1m"}]}
+    (tmp_path / "m.yaml").write_text(json.dumps({"models": [model]}))
+    files = ["--predictions", "p.jsonl", "--feedback", "f.jsonl", "--outcome", "sale=s.jsonl"]
+    open_report_of(page, tmp_path, "-c", "m.yaml", *files)
+
+    expect(column(page, "Versions", 1)).to_have_text(["v1", "v2shadow"])
+    expect(card(page, "Which version is better")).to_contain_text(
+        "v2 is better than v1 on Accuracy"
+    )
+    days = card(page, "Vintages").locator("tbody tr")
+    expect(days).to_have_count(11)
+    expect(days.nth(1).locator("td")).to_contain_text(["2023-11-24unfinished", "400", "200", "%"])
+    expect(days.nth(9).locator("td")).to_contain_text(["2023-11-16", "400", "400", "100%", "0.800"])
+    sale = card(page, "Outcome rate (sale)").locator(".plot")
+    sale.hover(position={"x": 2, "y": 60})
+    expect(sale.locator(".readout")).to_have_text(re.compile(r"^2023-11-1[56].*: 0\.2[45]"))

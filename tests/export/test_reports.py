@@ -73,7 +73,7 @@ def test_the_table_shows_intervals_confusions_the_join_and_alerts():
     lines = words(written("table", model(degraded=1)))
     assert "Degraded by version: v1" in lines
     assert "v1 6,000 0.900 (0.880 to 0.910)" in lines
-    assert any(line.startswith("v1 drifted. drifted 1970-01-01 00:00:00") for line in lines)
+    assert "v1 drifted. 1970-01-01 00:01:00 1970-01-01 00:02:00" in lines
     assert "v1 0 77" in lines
     assert "predictions 1,234 0 0 0 0 0 34 0" in lines
     assert any(line.startswith("hinge 0.250") for line in lines)

@@ -50,7 +50,7 @@ const sideAxis = (more) => axis({ size: widest, ...more });
 // `points` are what the pointer can read, as [x, y, text]. `source` is all that the plot is made from.
 function plot(className, source, options, data, points, { byX = true } = {}) {
   const box = element("div", `plot ${className}`, element("div", "readout"), element("div", "dot"));
-  const shared = { legend: { show: false }, cursor: { show: false }, padding: [16, 20, 0, 0] };
+  const shared = { legend: { show: false }, cursor: { show: false }, padding: [16, 26, 0, 0] };
   const version = JSON.stringify([source, colour("card")]);
   box.chart = { version, options: { ...shared, ...options }, data, points, byX };
   return box;
@@ -134,8 +134,8 @@ function trendPlot(trend, tone, marks) {
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     series: [{}, edge, edge, { stroke: line, width: 2, points: dots }],
     bands: [{ series: [1, 2], fill: `${line}2a` }],
-    scales: { x: { range: (_, min, max) => (min < max ? [min, max] : [min - 60, max + 60]) }, y: { range } },
-    axes: [axis({ values: timeTicks, space: 60, grid: { show: false } }), sideAxis({ space: 20 })],
+    scales: { x: { range: (_, min, max) => (data[0].length > 1 ? [min, max] : [times[0] - 60, times[0] + 60]) }, y: { range } },
+    axes: [axis({ values: timeTicks, space: 48, grid: { show: false } }), sideAxis({ space: 20 })],
     hooks: { drawClear: [backdrop(marks)] },
   };
   // A period that has only just begun has few pairs, and would draw a spike.

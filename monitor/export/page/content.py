@@ -5,7 +5,7 @@ from typing import Any
 
 from monitor.core.snapshot import ModelProblem, ModelSnapshot
 from monitor.core.times import NEVER, format_instant
-from monitor.core.views import Views, WindowViews
+from monitor.core.views import Views, WindowViews, trend_name
 from monitor.export import summary
 from monitor.export.comparisons import comparisons
 from monitor.export.left_out import left_out_sentences
@@ -13,9 +13,10 @@ from monitor.export.page import incidents, standing
 from monitor.export.page.standing import State
 from monitor.export.readings import Gauge, Readings, Values, cell, headlines
 from monitor.export.summary import TextTable
+from monitor.export.vintages import vintages
 
 _ENOUGH_PAIRS = 1000
-_DETAIL_LABELS = frozenset(("version", "class", "actual"))
+_DETAIL_LABELS = frozenset(("version", "class", "actual", "age"))
 
 
 def glance(
@@ -44,7 +45,7 @@ def describe(
         "incident": panel._asdict() if (panel := incidents.open_incident(readings)) else None,
         "notes": _notes([*states, *left_out]),
         "windows": [describe_window(readings, window, views) for window in readings.windows],
-        "history": filled(summary.incidents(readings)),
+        "history": filled(summary.incidents(readings), vintages(readings)),
         "tables": filled(
             summary.drift(readings),
             summary.join_health(readings),
@@ -68,13 +69,14 @@ def describe_window(readings: Readings, window: str, views: Views) -> dict[str, 
     return {
         "label": window,
         "pairs": cell(values, readings.count).text or "0",
+        "caveats": summary.caveats(values),
         "counted": readings.count.title.lower(),
         "headlines": [
             {
                 **_reading(values, gauge),
                 "usual": incidents.usual(readings, gauge),
                 "degraded": incidents.is_degraded(readings, gauge),
-                "trend": trends.pop(gauge.name, None),  # it is of the gauge's first variant
+                "trend": trends.pop(trend_name(gauge.name, dict(gauge.variant)), None),
                 "marks": incidents.marks(readings, gauge),
             }
             for gauge in headlines(values)

@@ -77,6 +77,7 @@ function details(model, wantedWindow, badges) {
     ...["bad", "warning", "unknown"].map((tone) =>
       notice(tone, model.notes.filter((note) => note.tone === tone).map(({ text }) => text)),
     ),
+    notice("unknown caveat", window?.caveats ?? []),
     empty && keyed("empty", element("p", "card empty", "No pairs in this window.")),
     grid("trends", trends.map(headline)),
     trends.length > 0 && trendKeys(trends),

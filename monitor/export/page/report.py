@@ -11,7 +11,7 @@ from monitor.core.views import Trend
 from monitor.export.page import document
 from monitor.export.page.content import describe, describe_window, filled
 from monitor.export.readings import Cell, Gauge, Readings, Values, cell, headlines
-from monitor.export.summary import TextTable
+from monitor.export.summary import TextTable, maturity
 
 _MOST_PERIODS = 100  # that keep their curves and slices, or the file would be too large to open
 
@@ -56,7 +56,7 @@ class _Periods:
             | {"label": self._label(start)}
             for start, readings in self._newest
         ]
-        columns = [self._newest[-1][1].count, *gauges]
+        columns = [self._newest[-1][1].count, *gauges, *maturity(list(self._values.values()))]
         rows = [
             [Cell(self._label(start)), *(cell(values, gauge) for gauge in columns)]
             for start, values in self._values.items()
