@@ -45,8 +45,10 @@ def _conclusions(rows: list[list[Cell]]) -> Iterator[str]:
             for word, _ in _VERDICTS.values()
             if word in metrics
         ]
-        if any(metrics):  # metrics with no direction get no verdict
-            yield f"{version} is {', and '.join(found) or f'not yet known to differ from {against}'}."
+        if found:
+            yield f"{version} is {', and '.join(found)}."
+        elif any(metrics):  # metrics with no direction get no verdict
+            yield f"{version} is not yet known to differ from {against}."
 
 
 def _mixes(readings: Readings, window: str) -> list[str]:

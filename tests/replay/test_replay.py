@@ -268,9 +268,9 @@ def test_periods_of_predictions_are_shown_in_full_across_a_gap(tmp_path):
 
     page = CliRunner().invoke(commands, [*words, "--format=html"], catch_exceptions=False).stdout
     [model] = json.JSONDecoder().raw_decode(page, page.index('{"problems"'))[0]["models"]
-    [window] = model["windows"]
-    assert model["window"] == window["label"] == "1d"
-    assert window["plots"]["confusion"]
+    assert len(model["windows"]) > 1
+    assert model["window"] == model["windows"][-1]["label"] == "2023-11-17"
+    assert all(window["plots"]["confusion"] for window in model["windows"])
 
 
 def test_many_batches_past_the_memory_budget_need_few_open_files(tmp_path):
