@@ -177,6 +177,8 @@ def without_time(model: ModelConfig, streams: Collection[str]) -> ModelConfig:
         return model
     if model.measures_elapsed and {PREDICTIONS, FEEDBACK} & set(streams):
         raise ConfigError("`$elapsed` needs a `timestamp` on both predictions and feedback")
+    if model.ages and {PREDICTIONS, FEEDBACK} & set(streams):
+        raise ConfigError("`ages` needs a `timestamp` on both predictions and feedback")
 
     def wait(stream: str) -> int | None:
         limit = model.wait_for(stream)

@@ -51,6 +51,8 @@ def replay(
         yield time, left_out.noted(engine.snapshot(), engine.ledger)
     player.finish(complete, history.end)
     sanity_checks.require_results(model, engine.ledger)
+    if complete:
+        sanity_checks.warn_of_young_predictions(model, engine.ledger)
     sanity_checks.warn_of_late_starts(model, engine.ledger, player)
     if cohorts:
         for start, snapshot in cohorts.snapshots():

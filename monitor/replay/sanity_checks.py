@@ -7,7 +7,7 @@ from monitor.core.columns import MISSING
 from monitor.core.errors import MonitorError
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.core.snapshot import ModelSnapshot
-from monitor.core.times import NEVER, SECOND, format_duration
+from monitor.core.times import FOREVER, NEVER, SECOND, format_duration, format_instant
 from monitor.join import Ledger
 from monitor.replay.player import Player
 
@@ -58,6 +58,21 @@ def warn_of_late_starts(model: ModelConfig, ledger: Ledger, player: Player) -> N
                     format_duration(gap // SECOND * SECOND),
                     stream,
                 )
+
+
+def warn_of_young_predictions(model: ModelConfig, ledger: Ledger) -> None:
+    """For `--complete`: a wait that is ended early turns a slow answer into none."""
+    newest, made = max(own.newest for own in ledger.activity.values()), ledger.activity[PREDICTIONS]
+    for stream in model.answer_streams:
+        wait = model.wait_for(stream)
+        if _has_default(model, stream) and wait < FOREVER and made.newest > newest - wait:
+            log.warning(
+                "--complete counts predictions made after %s UTC as finished, though their %s wait "
+                "for %s is not over; those that have nothing yet may still get it",
+                format_instant(newest - wait),
+                format_duration(wait),
+                stream,
+            )
 
 
 def warn_of_empty_segments(model: ModelConfig, snapshot: ModelSnapshot) -> None:
