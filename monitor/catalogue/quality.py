@@ -112,12 +112,11 @@ _CLASSIFICATION = (
           use="In place of log loss when a few certain mistakes should not dominate.",
           misleads="It is near 0 for any model when positives are rare."),
     gauge("calibration_error", "Calibration error", "ratio",
-          "The mean gap between probability and observed rate, over each tenth of the pairs in "
-          "score order; for multiclass, over ten equal-width bins of the top probability.",
+          "The mean gap between probability and observed rate over ten equal-width bins; "
+          "of the top probability for multiclass.",
           better="lower", absent=_NO_PROBABILITIES,
           use="When probabilities feed prices or decisions.",
-          misleads="Noise inflates it in small windows, and it is small for any model of a "
-                   "rare event."),
+          misleads="Noise inflates it in small windows, and rare-event scores share one bin."),
     gauge("baseline_accuracy", "Baseline accuracy", "ratio",
           "The accuracy of always predicting the window's commonest label.",
           use="As the floor for accuracy.",
@@ -133,6 +132,12 @@ _BINARY = (
           "The share of negative labels that were predicted negative.", better="higher",
           absent="No label is negative.", use="To see how many good cases are left alone.",
           misleads="With rare positives, 99% can still mean mostly false alarms."),
+    gauge("adaptive_calibration_error", "Adaptive calibration error", "ratio",
+          "The mean gap between probability and observed rate, over each tenth of the pairs in "
+          "score order.", better="lower", absent=_NO_PROBABILITIES,
+          use="In place of `model_calibration_error` when positives are rare.",
+          misleads="It is small for any model of a rare event. Set it beside "
+                   "`model_positive_rate`."),
     gauge("mean_score", "Mean score", "number", "The mean score of the pairs.",
           absent="No pair has a score.",
           use="Beside `model_positive_rate`: a calibrated model has them equal.",

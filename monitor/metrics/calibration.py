@@ -1,13 +1,13 @@
 """Claimed against observed chances, in bins.
 
-A binary model's bins follow its scores, since those of a rare event all lie near zero.
+A binary model also has bins that follow its scores, since those of a rare event all lie near zero.
 """
 
 import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.views import Curve
-from monitor.metrics.decisions import BINARY, MULTICLASS
+from monitor.metrics.decisions import BINARY, CLASSIFIER
 from monitor.metrics.metric import where
 from monitor.metrics.probabilities import CALIBRATION, CALIBRATION_BINS, SCORES, are_probabilities
 from monitor.metrics.scores import ORDER, histograms, sides
@@ -18,13 +18,13 @@ _FIELDS = ("weight", "claimed", "right")
 _WIDE = 0.25  # a bin of the curve that spans more than this is cut at each tenth of probability
 
 
-@MULTICLASS.add("calibration_error", CALIBRATION, when=are_probabilities)
-def of_top_class(totals: Totals) -> Array:
+@CLASSIFIER.add("calibration_error", CALIBRATION, when=are_probabilities)
+def calibration_error(totals: Totals) -> Array:
     return _error(*_equal_width(totals))
 
 
-@BINARY.add("calibration_error", ORDER, SCORES, when=are_probabilities)
-def of_positives(order: Totals, scores: Totals) -> Array:
+@BINARY.add("adaptive_calibration_error", ORDER, SCORES, when=are_probabilities)
+def adaptive_calibration_error(order: Totals, scores: Totals) -> Array:
     table, side = histograms(order, scores), sides(scores)
     sums = np.zeros((len(_FIELDS), scores.rows, CALIBRATION_BINS))
     _add_tenths(table.keys, table.offsets, table.rows, np.empty(len(table.rows), np.int64), sums)

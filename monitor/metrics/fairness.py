@@ -79,10 +79,17 @@ def _slices(totals: Totals, segment: str) -> tuple[Array, Array]:
 
 
 def _to_references(totals: Totals, rates: Measured) -> Measured:
-    """A column for each segment, which is undefined in the rows of the others."""
+    """A column for each segment, which is undefined in the rows of the others.
+
+    Rows without labels are the jackknife's. It gets the rates, to see how much units widen them.
+    """
     references = totals.model.fairness
+    labels = [{"reference": spell(name)} for name in references.values()]
+    if not totals.names:
+        value, lower, upper = np.stack([intervals.ends(rates)] * len(labels), axis=2)
+        return Measured(value, lower, upper, labels)
     found = np.full((3, totals.rows, len(references)), np.nan)
-    for column, segment in enumerate(references if totals.names else ()):
+    for column, segment in enumerate(references):
         own, reference = _slices(totals, segment)
         if reference.any():
             by_period = np.arange(totals.rows).reshape(-1, len(own))
@@ -91,7 +98,7 @@ def _to_references(totals: Totals, rates: Measured) -> Measured:
             above, below = Measured(*ends[:, rows]), Measured(*ends[:, by_period[:, reference]])
             found[:, rows, column] = intervals.ends(intervals.ratio(above, below))
     value, lower, upper = found
-    return Measured(value, lower, upper, [{"reference": spell(n)} for n in references.values()])
+    return Measured(value, lower, upper, labels)
 
 
 def _warn_of_missing_references(flagged: Totals) -> None:

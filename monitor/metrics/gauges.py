@@ -101,7 +101,7 @@ def _samples(
     with_ends = [
         metric
         for metric in metrics
-        if CATALOGUE[metric.name].headline
+        if (CATALOGUE[metric.name].headline or (sliced and CATALOGUE[metric.name].interval))
         and (wanted(f"{metric.name}_lower") or wanted(f"{metric.name}_upper"))
     ]
     found = {metric.name: metric.compute(windows.totals) for metric in metrics}

@@ -3,15 +3,13 @@
 Pairs that tie at a cut are taken in proportion, as a random choice among them would on average.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from monitor.catalogue.quality import describe, gauge, headline
 from monitor.core.columns import Array
 from monitor.metrics import intervals
 from monitor.metrics.decisions import BINARY
-from monitor.metrics.metric import Measured, shared, where
+from monitor.metrics.metric import Measured, where
 from monitor.metrics.probabilities import SCORES
 from monitor.metrics.scores import ORDER, histograms, sides, swept
 from monitor.native.compiled import kernel
@@ -87,108 +85,106 @@ def recall_at_fpr(order: Totals, scores: Totals) -> Measured:
     return Measured(recall, (recall - down).clip(0), (recall + up).clip(0, 1), _named("fpr", rates))
 
 
-class _Top(NamedTuple):
-    """By row of the totals and share."""
+class Top:
+    """The highest shares of the scores, by row of the totals and share.
 
-    weight: Array
-    caught: Array  # the weight of its positives
-    at_cut: Array  # the share of positives among the pairs near the cut
+    Each positive counts `boost` times, to show what another mix of the classes would give.
+    """
+
+    def __init__(self, order: Totals, scores: Totals, boost: Array | float = 1.0) -> None:
+        side = sides(scores)
+        self._shares = shares = np.array(scores.model.top_shares)
+        self._side = side = side._replace(positives=side.positives * boost)
+        self._whole = whole = side.positives + side.negatives
+        # What one effective pair of each class weighs. 0 if there are none.
+        self._positive = np.nan_to_num(side.positives / side.positive_size)
+        self._negative = np.nan_to_num(side.negatives / side.negative_size)
+        size = whole**2 / (side.positives * self._positive + side.negatives * self._negative)
+        self._weight, fewer, more = (
+            end * whole for end in intervals.ends(intervals.wilson(shares, size))
+        )
+        caught, of_fewer, of_more = (
+            boost * _caught(histograms(order, scores), depth, boost)
+            for depth in (self._weight, fewer, more)
+        )
+        caught = caught.clip(0, np.minimum(self._weight, side.positives))
+        self._caught = where(shares * size >= _WHOLE_PAIR, caught)
+        self._at_cut = ((of_more - of_fewer) / (more - fewer)).clip(0, 1)  # the positives' share
+
+    def precision(self) -> Measured:
+        size = self._weight / np.maximum(self._positive, self._negative)
+        found = intervals.bounded(self._caught / self._weight, self._precision_variance(), size)
+        return found._replace(labels=_named("share", self._shares))
+
+    def recall(self) -> Measured:
+        side, shares, precision = self._side, self._shares, self.precision()
+        recall, shift = self._caught / side.positives, self._at_cut * shares
+        variance = self._spread(shift - recall, shift) / side.positives**2
+        plain = intervals.ends(intervals.bounded(recall, variance, side.positive_size))[1:]
+        # Where the positives outnumber the share, the few negatives in it decide. The interval is
+        # then that of precision over the positive rate, which knows how skewed that is.
+        rate = side.positives / self._whole
+        of_rate = (1 - rate) * self._positive + rate * self._negative
+        of_rate *= rate * (1 - rate) / self._whole
+        above, below = self._precision_variance() / precision.value**2, of_rate / rate**2
+        together = (above + below - variance / recall**2) / (2 * np.sqrt(above * below))
+        correlation = np.where(np.isfinite(together), together, 0).clip(-1, 1)
+        rates = intervals.bounded(rate, of_rate, side.positive_size)
+        skewed = intervals.ends(intervals.ratio(precision, rates, correlation))[1:]
+        lower, upper = np.where(rate > shares, np.multiply(skewed, shares), plain).clip(0, 1)
+        return Measured(recall, lower, upper, precision.labels)
+
+    def _precision_variance(self) -> Array:
+        shift = (self._at_cut - self._caught / self._weight) * self._shares
+        return np.asarray(self._spread(shift, shift) / self._weight**2)
+
+    def _spread(self, of_positive: Array, of_negative: Array) -> Array:
+        """The sum of each pair's squared influence, given that of one below the cut.
+
+        A pair above the cut adds its label, and pushes out one that was at the cut.
+        """
+        right, wrong, side = self._caught, self._weight - self._caught, self._side
+        positives = right * (of_positive + 1 - self._at_cut) ** 2
+        positives += (side.positives - right) * of_positive**2
+        negatives = wrong * (of_negative - self._at_cut) ** 2
+        negatives += (side.negatives - wrong) * of_negative**2
+        return np.asarray(self._positive * positives + self._negative * negatives)
 
 
-@shared
-def _top(order: Totals, scores: Totals) -> _Top:
-    shares, side = np.array(scores.model.top_shares), sides(scores)
-    whole = side.positives + side.negatives
-    size = whole**2 / (side.positives * _heft(scores)[0] + side.negatives * _heft(scores)[1])
-    weight, fewer, more = (end * whole for end in intervals.ends(intervals.wilson(shares, size)))
-    caught, of_fewer, of_more = (
-        _caught(histograms(order, scores), top, 1) for top in (weight, fewer, more)
-    )
-    caught = where(shares * size >= _WHOLE_PAIR, caught.clip(0, np.minimum(weight, side.positives)))
-    return _Top(weight, caught, ((of_more - of_fewer) / (more - fewer)).clip(0, 1))
-
-
-@shared
-def _precision(order: Totals, scores: Totals) -> tuple[Measured, Array]:
-    """With its variance."""
-    top, shares = _top(order, scores), np.array(scores.model.top_shares)
-    precision = top.caught / top.weight
-    shift = (top.at_cut - precision) * shares
-    variance = _spread(top, scores, shift, shift) / top.weight**2
-    found = intervals.bounded(precision, variance, top.weight / np.maximum(*_heft(scores)))
-    return found._replace(labels=_named("share", shares)), variance
+AT_TOP = {"model_precision_at_top": Top.precision, "model_recall_at_top": Top.recall}
 
 
 @BINARY.add("precision_at_top", ORDER, SCORES, when=lambda model: model.top_shares)
 def precision_at_top(order: Totals, scores: Totals) -> Measured:
-    return _precision(order, scores)[0]
+    return Top(order, scores).precision()
 
 
 @BINARY.add("recall_at_top", ORDER, SCORES, when=lambda model: model.top_shares)
 def recall_at_top(order: Totals, scores: Totals) -> Measured:
-    top, shares, side = _top(order, scores), np.array(scores.model.top_shares), sides(scores)
-    recall, shift = top.caught / side.positives, top.at_cut * shares
-    variance = _spread(top, scores, shift - recall, shift) / side.positives**2
-    plain = intervals.ends(intervals.bounded(recall, variance, side.positive_size))[1:]
-    # Where the positives outnumber the share, the few negatives in it decide. The interval is then
-    # that of precision over the positive rate, which knows how skewed that is.
-    precision, of_precision = _precision(order, scores)
-    whole, (positive, negative) = side.positives + side.negatives, _heft(scores)
-    rate = side.positives / whole
-    of_rate = rate * (1 - rate) * ((1 - rate) * positive + rate * negative) / whole
-    relative = of_precision / precision.value**2, of_rate / rate**2
-    together = (sum(relative) - variance / recall**2) / (2 * np.sqrt(relative[0] * relative[1]))
-    correlation = np.where(np.isfinite(together), together, 0).clip(-1, 1)
-    rates = intervals.bounded(rate, of_rate, side.positive_size)
-    skewed = intervals.ends(intervals.ratio(precision, rates, correlation))[1:]
-    lower, upper = np.where(rate > shares, np.multiply(skewed, shares), plain).clip(0, 1)
-    return Measured(recall, lower, upper, precision.labels)
-
-
-def _spread(top: _Top, scores: Totals, of_positive: Array, of_negative: Array) -> Array:
-    """The sum of each pair's squared influence, given that of one below the cut.
-
-    A pair above the cut adds its label, and pushes out one that was at the cut.
-    """
-    side, (positive, negative) = sides(scores), _heft(scores)
-    wrong = top.weight - top.caught
-    spread: Array = positive * (
-        top.caught * (of_positive + 1 - top.at_cut) ** 2
-        + (side.positives - top.caught) * of_positive**2
-    ) + negative * (
-        wrong * (of_negative - top.at_cut) ** 2 + (side.negatives - wrong) * of_negative**2
-    )
-    return spread
-
-
-def _heft(scores: Totals) -> tuple[Array, Array]:
-    """For positives and for negatives, the weight of one effective pair. 0 if there are none."""
-    side = sides(scores)
-    positive, negative = side.positives / side.positive_size, side.negatives / side.negative_size
-    return np.nan_to_num(positive), np.nan_to_num(negative)
+    return Top(order, scores).recall()
 
 
 def _named(label: str, levels: Array) -> list[dict[str, str]]:
     return [{label: str(level)} for level in levels.tolist()]
 
 
-def _caught(table: Table, depths: Array, positives_count: int) -> Array:
-    """The positives' weight above each cut. A cut has its depth in negatives, or in all pairs."""
-    found = np.full(depths.shape, np.nan)
-    _descend(table.keys, table.offsets, table.rows, depths, float(positives_count), found)
+def _caught(table: Table, depths: Array, boost: Array | float) -> Array:
+    """The positives' weight above each cut, whose depth is negatives plus `boost` x positives."""
+    found, boosts = np.full(depths.shape, np.nan), np.ravel(boost) + np.zeros(len(depths))
+    _descend(table.keys, table.offsets, table.rows, depths, boosts, found)
     return found
 
 
 @kernel
 def _descend(
-    keys: Array, offsets: Array, rows: Array, depths: Array, positives_count: float, out: Array
+    keys: Array, offsets: Array, rows: Array, depths: Array, boosts: Array, out: Array
 ) -> None:
     for index, key in enumerate(keys):
         for column in range(depths.shape[1]):
             # Despite rounding, a cut between two negatives takes the positives there.
             left, caught = depths[key, column] * (1 + 1e-12), 0.0
             for row in range(offsets[index + 1] - 1, offsets[index] - 1, -1):
-                step = rows[row, 1] + positives_count * rows[row, 2]
+                step = rows[row, 1] + boosts[key] * rows[row, 2]
                 if step > max(left, 0.0):
                     caught += rows[row, 2] * left / step
                     break

@@ -14,6 +14,7 @@ from sklearn.preprocessing import scale
 from benchmarks.operating_points import coverage, simulated
 from monitor.config import parse_model
 from monitor.core.errors import ConfigError
+from monitor.core.times import HOUR
 from monitor.metrics import views
 from tests.stats.support import START, binary, close, gauges, model_of, retracted, stats_of
 from tests.tasks.support import Model
@@ -122,7 +123,7 @@ def test_calibration_bins_are_tenths_of_the_pairs():
     assert curve.x + curve.y == close([*claimed, *observed])
     observed, claimed = calibration_curve(rows.label, rows.score, n_bins=10, strategy="quantile")
     found = gauges(model, binary(rows.label, rows.score))
-    assert found("calibration_error") == close(abs(observed - claimed).mean())
+    assert found("adaptive_calibration_error") == close(abs(observed - claimed).mean())
 
 
 def test_a_rare_events_curve_keeps_its_few_high_scores_apart():
@@ -172,6 +173,37 @@ def test_a_reference_that_never_comes_is_logged_and_labels_are_not_needed(caplog
     assert not caplog.text
     assert not any("ratio" in name for name, _ in typo.series() if name.startswith("model_"))
     assert "reference 'male' is not among the slices" in caplog.text
+
+
+def test_a_ratios_interval_allows_for_units():
+    rows, widths = cancer().assign(user=range(500)), []
+    for copies, unit in (1, {}), (9, {}), (9, {"unit": "user"}):
+        model = Model("binary", segments="size", fairness={"size": "small"}, **unit)
+        model.add(rows.to_dict("records") * copies)
+        series, scope = model.series(), {"segment": "size", "slice": "middling"}
+        ends = ("lower", "upper")
+        low, high = (series(f"model_recall_ratio_{e}", reference="small", **scope) for e in ends)
+        widths.append(high - low)
+    assert widths[1:] == [close(widths[0] / 3, 0.1), close(widths[0], 0.3)]
+
+
+def test_while_negatives_lag_the_top_shares_interval_holds_its_final_value():
+    """The positives are labelled at once, and each negative at any time within two days."""
+    scores, labels, *_ = simulated(0.02, 2, rows=40_000)
+    model = Model("binary", feedback={}, wait="3d", windows=[], top_shares=0.02)
+    hours = np.arange(len(scores)) % 40
+    known = hours + np.random.default_rng(0).integers(0, 48, len(scores)) * ~labels
+    for hour in range(40):
+        made, came = np.flatnonzero(hours == hour).tolist(), np.flatnonzero(known == hour).tolist()
+        time = START + hour * HOUR
+        model.add([{"id": id, "score": scores[id]} for id in made], time=time)
+        model.add([{"id": id, "label": int(labels[id])} for id in came], "feedback", time)
+    series, final = model.series(time), np.mean(labels[np.argsort(-scores)[:800]])
+    lower, value, upper = (
+        series(f"model_precision_at_top{end}", share=0.02) for end in ("_lower", "", "_upper")
+    )
+    assert value > final + 0.15
+    assert lower <= final <= upper, (lower, upper)
 
 
 def test_limits_apply_to_them():

@@ -7,6 +7,7 @@ import pytest
 import pytrec_eval
 from sklearn import datasets
 from sklearn import metrics as sk
+from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import scale
@@ -95,10 +96,16 @@ def test_binary(data, weighted):
         "mean_score": np.average(scores, weights=w),
         "positive_rate": np.average(labels, weights=w),
         "best_threshold": cuts[np.argmax(recall - fallout)],
-        "calibration_error": calibration_error(labels, scores, w, by_rank=True),
+        "calibration_error": calibration_error(labels, scores, w),
+        "adaptive_calibration_error": calibration_error(labels, scores, w, by_rank=True),
     }
     assert {name: found(name) for name in expected} == close(expected)
     assert_matrix(found, labels, served, w)
+    if data == "breast cancer" and not weighted:
+        observed, claimed = calibration_curve(labels, scores, n_bins=10)
+        sizes = np.histogram(scores, 10, (0, 1))[0]
+        gap = np.average(abs(observed - claimed), weights=sizes[sizes > 0])
+        assert found("calibration_error") == close(gap)
 
     def cost(decisions):
         cells = sk.confusion_matrix(labels, decisions, sample_weight=w)

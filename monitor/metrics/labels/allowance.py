@@ -10,10 +10,16 @@ from monitor.core.columns import Array
 from monitor.metrics import decisions, intervals
 from monitor.metrics.labels.delays import Arrived
 from monitor.metrics.metric import Measured, where
+from monitor.metrics.operating_points import AT_TOP, Top
+from monitor.metrics.probabilities import SCORES
+from monitor.metrics.scores import ORDER
 from monitor.stats.totals import Totals
 
 # The mix of the two classes makes no difference to these.
-_WITHIN_CLASSES = ("model_recall", "model_roc_auc")
+_WITHIN_CLASSES = (
+    *("model_recall", "model_roc_auc", "model_recall_at_fpr"),
+    *("model_recall_ratio", "model_false_positive_rate_ratio"),
+)
 _FROM_COUNTS = {
     "model_accuracy": lambda tn, fp, fn, tp: (tp + tn) / (tn + fp + fn + tp),
     "model_precision": lambda tn, fp, fn, tp: tp / (tp + fp),
@@ -39,6 +45,9 @@ def allow_for_missing(name: str, values: Measured, totals: Totals, arrived: Arri
         low, high = _from_counts(name, totals, arrived)
         low, high = lower + np.fmin(low - value, 0), upper + np.fmax(high - value, 0)
         ends = low.clip(0), high.clip(max=1)
+    elif name in AT_TOP:
+        low, high = _at_top(name, totals, arrived)
+        ends = np.minimum(lower, low), np.maximum(upper, high)
     elif entry.unit == "ratio" and entry.better == "higher":
         moved = np.abs(now - final).sum(axis=1, keepdims=True) / 2 + arrived.unknown
         ends = (lower - moved).clip(0), (upper + moved).clip(max=1)
@@ -64,6 +73,16 @@ def _class_shares(arrived: Arrived) -> list[Array]:
     """Each class's final share, if the unknown labels are all negative, all positive or none."""
     finals = (arrived.in_the_end[:2] + arrived.unknown * own for own in np.eye(3, 2))
     return [final / final.sum() for final in finals]
+
+
+def _at_top(name: str, totals: Totals, arrived: Arrived) -> tuple[Array, Array]:
+    """The range of its intervals under each final mix of the classes, which moves the cut."""
+    odds, found = arrived.so_far[:, 1:2] / arrived.so_far[:, :1], []
+    for negatives, positives in _class_shares(arrived):
+        top = Top(totals.of(ORDER), totals.of(SCORES), positives / negatives / odds)
+        found.append(intervals.ends(AT_TOP[name](top)))
+    _, lowers, uppers = np.swapaxes(found, 0, 1)
+    return np.nan_to_num(lowers, nan=0).min(axis=0), np.nan_to_num(uppers, nan=1).max(axis=0)
 
 
 def _from_counts(name: str, totals: Totals, arrived: Arrived) -> tuple[Array, Array]:
