@@ -1,4 +1,4 @@
-"""CPU time that alerts take, on the simulated facts of 5 million events over 7 days."""
+"""CPU time that alerts take, on the simulated changes of 5 million events over 7 days."""
 
 import json
 import resource
@@ -14,7 +14,7 @@ import polars as pl
 from monitor.alerts import AlertEvaluator, AlertInputs
 from monitor.config import parse_model
 from monitor.core.columns import Categories
-from monitor.core.events import NUMBER, PAIRS, PREDICTIONS, TEXT, Changes
+from monitor.core.events import FEEDBACK, NUMBER, PAIRS, PREDICTIONS, TEXT, Changes
 from monitor.core.times import DAY, MINUTE
 
 PREDICTIONS_MADE = 2_500_000
@@ -49,6 +49,8 @@ def measure(slices: int, features: int, predictions: int = PREDICTIONS_MADE) -> 
         }
         changes, watermark = Changes(times, np.ones(BATCH, np.int8), columns), int(times[-1])
         began = time.process_time()
+        for stream in (PREDICTIONS, FEEDBACK):
+            alert_inputs.hear(stream, "", times)
         alert_inputs.add(PREDICTIONS, changes)
         alert_inputs.add(PAIRS, changes)
         evaluator.update(alert_inputs.close(watermark), watermark)

@@ -75,7 +75,7 @@ def scores(positives: float, separation: float = 2.0) -> Law:
 
 def errors(tail: str) -> Law:
     edges = 2 ** np.arange(-6, 14, 0.5)
-    atoms = {"prediction": edges * 2**-0.25, "label": np.zeros(len(edges))}
+    atoms = {"prediction": np.zeros(len(edges)), "label": edges * 2**-0.25}
     return Law(
         "regression", atoms, lambda hard: -np.diff(TAILS[tail](edges / hard[:, None]), prepend=1)
     )
@@ -149,6 +149,7 @@ class World:
             "number.size": self._sizes[group],
         }
         changes = Changes(times, counts[step, group, atom], columns)
+        self.alert_inputs.hear(PREDICTIONS, "", times)
         self.alert_inputs.add(PREDICTIONS, changes)
         self.alert_inputs.add(PAIRS, changes)
         self.evaluator.update(self.alert_inputs.close(self.step * STEP), self.step * STEP)

@@ -96,7 +96,7 @@ groups:
     expr: |
       bottomk by (model) (1, max by (model, window) (
         (
-          model_samples{exported_version="", segment=""} >= 500
+          model_samples{exported_version="", segment="", age=""} >= 500
           unless model_samples * (1 - model_baseline_accuracy) < 20
         )
         and on (model, job, instance, version) monitor_caught_up == 1
@@ -105,14 +105,14 @@ groups:
     expr: |
       group by (model) (
         (
-          model_log_loss{exported_version="", segment=""} >= model_baseline_log_loss
+          model_log_loss{exported_version="", segment="", age=""} >= model_baseline_log_loss
           or (
-            model_accuracy{exported_version="", segment=""} <= model_baseline_accuracy
-            unless model_log_loss{exported_version="", segment=""}
+            model_accuracy{exported_version="", segment="", age=""} <= model_baseline_accuracy
+            unless model_log_loss{exported_version="", segment="", age=""}
           )
           or (
-            model_mae{exported_version="", segment=""} >= model_baseline_mae
-            and model_rmse{exported_version="", segment=""} >= model_baseline_rmse
+            model_mae{exported_version="", segment="", age=""} >= model_baseline_mae
+            and model_rmse{exported_version="", segment="", age=""} >= model_baseline_rmse
           )
         )
         and on (model, window) model_window:samples:enough
