@@ -268,8 +268,8 @@ def test_periods_of_predictions_are_shown_in_full_across_a_gap(tmp_path):
 
     page = CliRunner().invoke(commands, [*words, "--format=html"], catch_exceptions=False).stdout
     [model] = json.JSONDecoder().raw_decode(page, page.index('{"problems"'))[0]["models"]
-    assert len(model["windows"]) > 1
-    assert model["window"] == model["windows"][-1]["label"] == "2023-11-17"
+    assert [window["label"] for window in model["windows"]] == ["2023-11-17", "2023-11-20"]
+    assert model["window"] == "2023-11-20"
     assert all(window["plots"]["confusion"] for window in model["windows"])
 
 
