@@ -34,3 +34,17 @@ models:
     score_type: raw
     threshold: 3
     segments: [site]
+
+  - name: search
+    task: ranking
+    predictions: {topic: queries}
+    feedback: none
+    features: {embedding: vector}
+    alerts: {cycle: 1h}
+
+  - name: eta
+    task: regression
+    predictions: {topic: trips}
+    feedback: {topic: arrivals}
+    wait: 6h
+    features: [weather]

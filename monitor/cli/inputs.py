@@ -56,7 +56,9 @@ def input_options(command: Callable[..., None]) -> Any:
     return command
 
 
-def config_of(path: Path | None, task: str | None, model_name: str | None) -> "Config":
+def config_of(
+    path: Path | None, task: str | None, model_name: str | None, outcomes: list[tuple[str, str]]
+) -> "Config":
     if (path is None) == (task is None):
         raise click.UsageError("give either -c FILE or --task TASK")
 
@@ -64,7 +66,8 @@ def config_of(path: Path | None, task: str | None, model_name: str | None) -> "C
 
     if path:
         return load_config(path)
-    return parse_config({"models": [{"name": model_name or "model", "task": task}]})
+    model = {"name": model_name or "model", "task": task}
+    return parse_config({"models": [{**model, "outcomes": [{"name": n} for n in dict(outcomes)]}]})
 
 
 def span_of(start: int | None, end: int | None) -> tuple[int, int]:

@@ -76,7 +76,7 @@ def command(
         raise click.UsageError("--save-state needs files, and no --from, --to, --where or --pairs")
     if pairs and every:
         raise click.UsageError("--pairs takes no --every")
-    config = config_of(config_path, task, model_name)
+    config = config_of(config_path, task, model_name, outcomes)
 
     from monitor.export.left_out import left_out_sentences
     from monitor.export.reports import open_report

@@ -57,12 +57,18 @@ def percentiles(totals: Totals, field: str, levels: Sequence[int]) -> Measured:
     rows, cells, weights = totals.cells(field)
     sizes = np.abs(bucket_middles(cells))
     order = np.lexsort((sizes, rows))
-    sizes, weights = sizes[order], weights[order]
+    return at_levels(totals, rows, sizes[order], weights[order], levels)
+
+
+def at_levels(
+    totals: Totals, rows: Array, values: Array, weights: Array, levels: Sequence[int]
+) -> Measured:
+    """The percentiles of weighted values, which are in order by row and then by value."""
     bounds = rows.searchsorted(np.arange(totals.rows + 1))
     shares = np.array(levels) / 100 * (1 - 1e-12)
     found = np.full((totals.rows, len(levels)), np.nan)
     for row in np.flatnonzero(np.diff(bounds)).tolist():
         below = weights[bounds[row] : bounds[row + 1]].cumsum()
         if below[-1] > 0:
-            found[row] = sizes[bounds[row] + (below >= shares[:, None] * below[-1]).argmax(axis=1)]
+            found[row] = values[bounds[row] + (below >= shares[:, None] * below[-1]).argmax(axis=1)]
     return Measured(found, labels=[{"percentile": str(level)} for level in levels])

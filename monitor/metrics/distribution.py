@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.metrics import intervals
+from monitor.metrics.common import at_levels
 from monitor.metrics.metric import Measured
 from monitor.stats.accumulators import ChangeBatch
 from monitor.stats.totals import Totals, add_by
@@ -55,11 +56,4 @@ def percentiles(totals: Totals, levels: Sequence[int]) -> Measured:
     keys, values = rows << 32 | cells, np.zeros(len(rows))
     _, mine, theirs = np.intersect1d(keys, sums.rows << 32 | sums.cells, True, return_indices=True)
     values[mine] = sums.values[theirs] / weights[mine]
-    bounds = rows.searchsorted(np.arange(totals.rows + 1))
-    shares = np.array(levels) / 100 * (1 - 1e-12)
-    found = np.full((totals.rows, len(levels)), np.nan)
-    for row in np.flatnonzero(np.diff(bounds)).tolist():
-        below = weights[bounds[row] : bounds[row + 1]].cumsum()
-        if below[-1] > 0:
-            found[row] = values[bounds[row] + (below >= shares[:, None] * below[-1]).argmax(axis=1)]
-    return Measured(found, labels=[{"percentile": str(level)} for level in levels])
+    return at_levels(totals, rows, values, weights, levels)

@@ -17,8 +17,9 @@ _ABSENT = "model_label_co|_estimated"
 def test_every_panel_has_data(prometheus, tmp_path):
     config, port = yaml.safe_load((EXAMPLES / "monitor.yaml").read_text()), free_port()
     for model in config["models"]:
-        for stream in (model["predictions"], *model.get("outcomes", ())):
-            stream["files"] = str(EXAMPLES / f"{stream.pop('topic')}.*")
+        for stream in (model["predictions"], model.get("feedback"), *model.get("outcomes", ())):
+            if isinstance(stream, dict):
+                stream["files"] = str(EXAMPLES / f"{stream.pop('topic')}.*")
     config |= {"listen": f"127.0.0.1:{port}", "state": str(tmp_path / "state")}
     config["kafka"]["bootstrap_servers"] = f"127.0.0.1:{free_port()}"  # never asked
     (path := tmp_path / "monitor.yaml").write_text(yaml.safe_dump(config))
