@@ -45,7 +45,7 @@ def command(
         raise click.UsageError("--normal needs a length above zero, such as 7d")
     if fields and not predictions:
         raise click.UsageError("--field is for files; the archive holds only the config's fields")
-    config = config_of(config_path, task, model_name, outcomes)
+    config = config_of(config_path, task, model_name, [])
 
     from monitor.explain import Question, explain, incidents, report
     from monitor.replay import Files
