@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.alerts import gauges, plan
+from monitor.alerts import gauges, plan, versions
 from monitor.alerts.degradation.order import RecentScores
 from monitor.alerts.degradation.views import OrderView
 from monitor.alerts.degradation.watch import MODEL, Tables, Watch
@@ -25,6 +25,7 @@ from monitor.core.incidents import Incident
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER, NEVER
+from monitor.metrics.versions.verdicts import Standing
 
 _ORDER = "order"
 _FLAG = "prediction"  # the field that a new threshold changes
@@ -55,6 +56,9 @@ class AlertEvaluator:
                 name: RecentScores(model.score_type) for name in [MODEL, *model.segments]
             }
         self._fields = [FieldWatch(model, step, p.name, p.role) for p in plan.fields(model)]
+        signals = (signal for watch in self._watches for signal in watch.view.signals)
+        tolerances = {signal.metric: signal.tolerance for signal in signals}
+        self._versions = versions.VersionWatch(tolerances | model.alerts.tolerance)
         self._silences = Silences(model, step)
         self._vectors = [VectorWatch(model, step, name) for name in plan.vectors(model)]
         self._estimates: Estimates | ErrorEstimates | None = None
@@ -81,6 +85,15 @@ class AlertEvaluator:
             self._estimates.update(steps)
         self._changed()
 
+    def judge_versions(self, standings: Sequence[Standing]) -> None:
+        """Follow the verdicts of the comparisons, which come from the statistics."""
+        shown = self._versions.shown
+        alarms = self._versions.update(standings, self._watermark, self.log)
+        if self._watermark > NEVER and not self._paused:
+            self.log.apply(alarms)
+        if alarms or shown != self._versions.shown:
+            self._changed()
+
     def learn_reference(self, steps: Steps, fingerprint: str) -> None:
         """Take these steps as all that is normal, in place of what was learned before."""
         self._close_all()
@@ -105,6 +118,7 @@ class AlertEvaluator:
         """Close every incident, and learn what is normal again from the traffic to come."""
         for watch in self._watches:
             watch.accept()
+        self._versions.accept(self.log)
         for field in self._fields:
             field.forget()
         for vector in self._vectors:
@@ -168,6 +182,7 @@ class AlertEvaluator:
             "watermark": self._watermark,
         }
         readers = {"incidents": self.log.record, "silences": self._silences.record}
+        readers["versions"] = self._versions.record
         readers |= {f"loss/{watch.name}": watch.record for watch in self._watches}
         readers |= {f"scores/{name}.": recent.record for name, recent in self._recent.items()}
         readers |= {f"{self._folder(field)}/now": field.record for field in self._fields}
@@ -201,6 +216,8 @@ class AlertEvaluator:
         for name, holder in {**holders, **others, **single}.items():
             if holder and name in records:
                 holder.restore(records[name])
+        if "versions" in records:
+            self._versions.restore(records["versions"])
         for field in self._fields:
             if (now := records.get(f"{self._folder(field)}/now")) is not None:
                 field.restore(now, records[f"{self._folder(field)}/past"])
@@ -214,7 +231,7 @@ class AlertEvaluator:
         tests = [test for own in everything for test in own.tests]
         if about["threshold"] not in (None, self._model.threshold):
             tests = list(set(tests) - set(self._forget_decisions()))
-        self.log.keep_tests(tests, self._watermark)
+        self.log.keep_tests([*tests, versions.TEST], self._watermark)
         for segment in {dict(labels).get("segment") for _, labels in self.log.counts}:
             if segment and segment not in self._model.segments:
                 self.log.forget({"segment": segment}, self._watermark)
@@ -304,6 +321,7 @@ class AlertEvaluator:
         found = [*gauges.of_fields(self._fields, self._vectors, self.log)]
         if self._watermark > NEVER:
             found += gauges.of_model(self._watches, self.log)
+            found += gauges.of_versions(self._versions, self.log)
         if self._model.counts_silence:
             found.append(Sample("model_alerts_paused", {}, float(self._paused)))
         if self._estimates:

@@ -11,6 +11,7 @@ from monitor.alerts.fields.vectors import CAUSES as VECTOR_CAUSES
 from monitor.alerts.fields.vectors import VectorWatch
 from monitor.alerts.fields.watch import FieldWatch
 from monitor.alerts.incidents import IncidentLog, subject_of
+from monitor.alerts.versions import VersionWatch
 from monitor.core.incidents import Kind
 from monitor.core.snapshot import Sample
 from monitor.core.times import SECOND
@@ -31,6 +32,11 @@ def of_model(watches: Sequence[Watch], log: IncidentLog) -> Iterator[Sample]:
             for name, value in zip(("reference", "tolerated"), watch.limits(index), strict=True):
                 if math.isfinite(value):
                     yield Sample(f"model_{name}", labels, value)
+
+
+def of_versions(versions: VersionWatch, log: IncidentLog) -> Iterator[Sample]:
+    for labels in versions.shown:
+        yield from _flag("degraded", labels, log)
 
 
 def of_slices(watches: Sequence[Watch], log: IncidentLog) -> Iterator[Sample]:

@@ -27,21 +27,22 @@ def _estimate(name: str, title: str, averaged: bool = True) -> Entry:
 ALERTS: tuple[Entry, ...] = (
     Entry("model_degraded", "Degraded",
           "1 while the metric is worse than normal by more than the tolerance, chance and the "
-          "model's own swings allow or, with a `limit` label, is past that fixed limit.",
-          "flag", labels=("metric", "outcome", "quantile", "limit"), sliced=True,
+          "model's own swings allow or, with a `limit` label, is past that fixed limit. With "
+          "`against`, while the version is worse than that one by more than the tolerance.",
+          "flag", labels=("metric", "outcome", "quantile", "limit", "against"), sliced=True,
           absent="The series has had no labels, or has too few for the fixed limit.",
           use="To page someone."),
     Entry("model_degraded_since_timestamp_seconds", "Degraded since",
           "When the open incident began, in event time.",
-          "timestamp", labels=("metric", "outcome", "quantile"), sliced=True,
+          "timestamp", labels=("metric", "outcome", "quantile", "against"), sliced=True,
           absent="No incident is open.",
           misleads="Where labels take very different times to come, it can be late."),
     Entry("model_degraded_value", "Degraded value",
           "The metric from the start of the open incident until it fired.",
-          labels=("metric", "outcome", "quantile"), absent="No incident is open."),
+          labels=("metric", "outcome", "quantile", "against"), absent="No incident is open."),
     Entry("model_degraded_normal", "Normal value",
           "What was expected of the metric for those same predictions.",
-          labels=("metric", "outcome", "quantile"), absent="No incident is open."),
+          labels=("metric", "outcome", "quantile", "against"), absent="No incident is open."),
     Entry("model_broken", "Broken",
           "1 while a feature or the output is `missing`, `stuck`, out of its `range`, or has had "
           "its categories `replaced`. A vector may also be `zeros` or of another "
@@ -68,7 +69,7 @@ ALERTS: tuple[Entry, ...] = (
     Entry("model_incidents", "Incidents",
           "How often the metric has degraded, or the field drifted or broken, since learning "
           "began.",
-          "count", labels=("metric", "outcome", "quantile", "field", "cause")),
+          "count", labels=("metric", "outcome", "quantile", "field", "cause", "against")),
     Entry("model_reference", "Reference", "The metric's normal value.",
           labels=("metric", "outcome", "quantile"), absent="No labels have been learned from yet.",
           misleads="It is a mean over weeks. Each incident is judged against what is normal for "

@@ -45,7 +45,9 @@ class Reporting:
             sliced = [*sliced, *(self.evaluator.slice_samples(sliced) if self.evaluator else ())]
             if sliced != self._sliced:  # the exporter renders them again only when they are new
                 self._sliced = sliced
-            self._compared = compare(aggregates.stats).samples
+            self._compared, standings = compare(aggregates.stats)
+            if self.evaluator:
+                self.evaluator.judge_versions(standings)
             self._custom_samples = self.custom.evaluate(aggregates.newest)
         measured = [
             *evaluate(model, aggregates.stats, watermark),

@@ -103,6 +103,21 @@ def test_quick_labels_do_not_make_a_worse_canary_win(rng):
     assert verdicts(results("regression", rows, rows.label, wait="3h"))["mae"] == -1
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"), [(1, 0.7, -1), (1, 1.4, -1), (1, 1, 0), (0.6, 1, 0)]
+)
+def test_outputs_far_from_the_baselines_lose_before_most_labels_are_in(rng, old, new, verdict):
+    rows = trips(rng, 30_000, last=3 * HOUR)
+    expected = rng.lognormal(np.log(1500), 0.35, len(rows))
+    canary = (rows.timestamp > START + 2.5 * HOUR) & (rng.random(len(rows)) < 0.2)
+    rows["version"] = np.where(canary, "new", "old")
+    rows["prediction"] = expected * np.where(canary, new, old)
+    rows["label"] = (expected * rng.lognormal(0, 0.25, len(rows))).astype(int)
+    found = results("regression", rows, rows.label, 3 * HOUR, wait="3h")
+    assert found.value("label_completeness", version="new") < 0.3
+    assert verdicts(found)["mae"] == verdict
+
+
 def test_a_better_canary_wins_once_its_labels_are_in(rng):
     rows = split(rng, trips(rng, 6000), 0.3)
     rows.loc[rows.version == "old", "prediction"] += 1
