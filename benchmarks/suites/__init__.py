@@ -3,6 +3,7 @@
 from benchmarks.suites import (
     api,
     causes,
+    cores,
     fleet,
     kinds,
     latency,
@@ -16,6 +17,9 @@ from benchmarks.suites import (
 
 SUITES = {
     suite.__name__.rpartition(".")[2]: suite.CASES
-    for suite in (main, latency, memory, wide, offline, replay, api, small, kinds, fleet, causes)
+    for suite in (
+        *(main, latency, memory, wide, offline, replay, api, small),
+        *(kinds, fleet, causes, cores),
+    )
 }
 LONG = ("100-million-waiting", "ten-times")

@@ -9,7 +9,7 @@ import platform
 import threading
 import time
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for them
 _FIRST_COLLECTION, _LATER_COLLECTIONS = 600_000, 100_000  # after this many new objects
 _TRIM_SECONDS = 5
 _BUSY_SHARE, _BUSY_PERIODS = 0.1, 12
@@ -32,6 +32,7 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
+        libc.mallopt(_ARENA_MAX, 1)  # or each thread would keep freed memory of its own
         threading.Thread(target=_trim_now_and_then, args=(libc,), daemon=True).start()
 
 

@@ -1,5 +1,6 @@
-"""Work that may never return."""
+"""Work on other threads."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -20,3 +21,8 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def cores() -> int:
+    """How many this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,9 +1,11 @@
 """From a source to decoded batches and watermarks, for every model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent import futures
 from typing import NamedTuple
 
 from monitor.config import Config, ModelConfig, StreamConfig
+from monitor.core.background import in_background
 from monitor.core.columns import run_offsets
 from monitor.core.events import Decoded
 from monitor.core.messages import FILES, Messages, Partition
@@ -22,6 +24,9 @@ class ModelStream(NamedTuple):
     model: ModelConfig
     stream: str
     settings: StreamConfig
+
+
+_Batch = tuple[ModelStream, Decoded, Messages]
 
 
 class Delivery(NamedTuple):
@@ -63,6 +68,8 @@ class Intake:
         self._states: Mapping[Partition, PartitionState] = {}
         self._listed: Mapping[Partition, PartitionState] = {}  # with those that the gate holds
         self._topic_ids: dict[str, str] = {}
+        self._coming: futures.Future[tuple[Fetch, list[_Batch] | None]] | None = None
+        self._decoded: list[_Batch] | None = None  # of the fetch that `poll` last returned
 
     def start_positions(self) -> tuple[dict[Partition, Position], set[Partition]]:
         """Where the source resumes, and the partitions that some stream has never read."""
@@ -83,11 +90,30 @@ class Intake:
         self, source: Source, seconds: float, full: bool, elsewhere: Mapping[str, int]
     ) -> Fetch:
         """The next fetch to `take`. If `full`, nothing new is read. See `ahead` for `elsewhere`."""
-        self.paused = set(self._states) if full else self.ahead(wall_clock(), elsewhere)
-        self.paused.update(filter(self._gate.holds, self._listed))
-        fetch = source.poll(seconds, self.paused)
-        self._listed = fetch.partitions
-        return self._gate.filter(fetch)
+        if coming := self._coming:
+            self._coming = None
+            fetch, self._decoded = coming.result()
+            return fetch
+        return self._poll(source, seconds, full, elsewhere)
+
+    def read_ahead(self, source: Source, seconds: float) -> None:
+        """Start on the next fetch on another thread, while the caller applies the last one.
+
+        Positions move only in `take`, so a checkpoint meanwhile is exact.
+        """
+
+        def work() -> tuple[Fetch, list[_Batch] | None]:
+            fetch = self._poll(source, seconds, False, {})
+            # Otherwise `take` moves positions back first, and they decide what is skipped.
+            plain = not fetch.losses and _topic_ids(fetch) == self._topic_ids
+            return fetch, self._decode_all(fetch, wall_clock()) if plain else None
+
+        self._coming = in_background(work)
+
+    def stop_reading(self) -> None:
+        """Call it before closing the source. What was read ahead is left for the next one."""
+        if self._coming:
+            futures.wait([self._coming])
 
     def take(self, fetch: Fetch, now: int) -> list[Delivery | RetentionGap]:
         """Decode a fetch and move the positions on. The caller must apply the whole result."""
@@ -97,15 +123,13 @@ class Intake:
         states = fetch.partitions
         before = {p: state.position for p, state in self._states.items()}
         moved = {p: state for p, state in states.items() if state.position != before.get(p)}
-        # Until the source has heard from the broker, a state only repeats the stored position.
-        ids = {p.topic: s.position.topic_id for p, s in states.items() if s.lag is not None}
-        topic_ids = {topic: known for topic, known in ids.items() if known}
+        topic_ids = _topic_ids(fetch)
         for progress in self.progress.values():
             if topic_ids != self._topic_ids:
                 progress.renew(topic_ids)
             for loss in fetch.losses:
                 progress.lose(loss)
-        decoded = [item for batch in _joined(fetch) for item in self._decode(batch, now)]
+        decoded, self._decoded = self._decoded or self._decode_all(fetch, now), None
 
         self._states = states
         for watermark in self.watermarks.values():
@@ -142,6 +166,18 @@ class Intake:
             needed |= {p for p in watermark.caught_up_at if watermark.time_of(p) <= limit}
         return {p for p, state in self._states.items() if state.caught_up_at is None} - needed
 
+    def _poll(
+        self, source: Source, seconds: float, full: bool, elsewhere: Mapping[str, int]
+    ) -> Fetch:
+        self.paused = set(self._states) if full else self.ahead(wall_clock(), elsewhere)
+        self.paused.update(filter(self._gate.holds, self._listed))
+        fetch = source.poll(seconds, self.paused)
+        self._listed = fetch.partitions
+        return self._gate.filter(fetch)
+
+    def _decode_all(self, fetch: Fetch, now: int) -> list[_Batch]:
+        return [item for batch in _joined(fetch) for item in self._decode(batch, now)]
+
     def _decoder(self, readers: tuple[int, ...]) -> Decoder:
         if readers not in self._decoders:
             streams = [self._readers[i] for i in readers]
@@ -153,9 +189,7 @@ class Intake:
             )
         return self._decoders[readers]
 
-    def _decode(
-        self, messages: Messages, now: int
-    ) -> Iterator[tuple[ModelStream, Decoded, Messages]]:
+    def _decode(self, messages: Messages, now: int) -> Iterator[_Batch]:
         """Streams that have got equally far share one parse. Usually that is all of them."""
         if not len(messages):
             return
@@ -211,6 +245,12 @@ class Intake:
                     progress.gaps.remove((stream, partition))
                     if until > NEVER:
                         yield RetentionGap(model, stream, until, partition)
+
+
+def _topic_ids(fetch: Fetch) -> dict[str, str]:
+    """Until the source has heard from the broker, a state only repeats the stored position."""
+    ids = {p.topic: s.position.topic_id for p, s in fetch.partitions.items() if s.lag is not None}
+    return {topic: known for topic, known in ids.items() if known}
 
 
 def _joined(fetch: Fetch) -> Sequence[Messages]:

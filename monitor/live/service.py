@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from monitor.config import Config, ModelConfig
+from monitor.core.background import cores
 from monitor.core.messages import Partition
 from monitor.core.parts import Parts
 from monitor.core.reject_log import RejectLog
@@ -34,6 +35,7 @@ from monitor.state import Checkpoints
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.4
+_BACKLOG_RECORDS = 50_000
 # A batch has a fixed cost, so many quiet models are read less often, and in larger batches.
 _SECONDS_A_BATCH, _SLOWEST_SECONDS = 0.004, 2.0
 _LONGEST_UNREAD_SECONDS = 4.0  # well short of what makes a model count as behind
@@ -42,7 +44,11 @@ _LONGEST_UNREAD_SECONDS = 4.0  # well short of what makes a model count as behin
 class _Lane(NamedTuple):
     intake: Intake
     source: Source
-    close: Callable[[], None]
+
+    def close(self) -> None:
+        if isinstance(self.source, Sources):
+            self.intake.stop_reading()
+            self.source.close()
 
 
 class Service:
@@ -116,7 +122,10 @@ class Service:
         for lane, seconds in self._lanes.turns(_POLL_SECONDS):
             fetch = lane.intake.poll(lane.source, seconds, self._loop.memory_full, {})
             self._connected |= any(state.lag is not None for state in fetch.partitions.values())
-            for item in lane.intake.take(fetch, wall_clock()):
+            items = lane.intake.take(fetch, wall_clock())
+            if self._worth_reading_ahead(lane):
+                lane.intake.read_ahead(lane.source, seconds)
+            for item in items:
                 self._apply(item)
                 self._batches += 1
         models, now = self._roster.running, wall_clock()
@@ -152,6 +161,12 @@ class Service:
         if seconds > 0 and not self._lanes.in_backlog():
             self.watch.changed.wait(seconds)
 
+    def _worth_reading_ahead(self, lane: _Lane) -> bool:
+        """Never from a given source, which could not be opened again to repeat a dropped fetch."""
+        if self._given_source or self._loop.memory_full or cores() == 1:
+            return False
+        return sum(s.lag or 0 for s in lane.intake.latest.partitions.values()) > _BACKLOG_RECORDS
+
     def _open_lane(self, models: list[ModelConfig], closed: Sequence[_Lane]) -> _Lane:
         config = self._fleet.config.with_models(models)
         intake = Intake(config, [lane.intake for lane in closed])
@@ -159,9 +174,8 @@ class Service:
             model = self._roster.running[name]
             intake.progress[name], intake.watermarks[name] = model.progress, model.watermark
         if self._given_source:
-            return _Lane(intake, self._given_source, lambda: None)
-        source = Sources(config, *intake.start_positions())
-        return _Lane(intake, source, source.close)
+            return _Lane(intake, self._given_source)
+        return _Lane(intake, Sources(config, *intake.start_positions()))
 
     def _apply(self, item: Delivery | RetentionGap) -> None:
         engine = self._roster.running[item.model].engine

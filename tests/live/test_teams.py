@@ -13,6 +13,7 @@ import pytest
 from monitor.config import load_config
 from monitor.live import Service
 from monitor.live import service as service_module
+from monitor.live.intake import Intake
 from monitor.metrics import custom
 from monitor.state import Checkpoints
 from tests.cluster.support import Cluster, traffic
@@ -213,3 +214,34 @@ def test_a_custom_metric_that_blocks_costs_only_itself(
         monitor.until(lambda series: series("model_seven", model="b", window=1000) == 7)
         monitor.reload()
         monitor.until(lambda series: series("model_seven", model="c", window=1000) == 7)
+
+
+def test_what_was_read_ahead_counts_once_across_reloads_and_restarts(
+    kafka, tmp_path, quick_steps, monkeypatch
+):
+    monkeypatch.setattr(service_module, "_BACKLOG_RECORDS", 0)
+    monkeypatch.setattr(service_module, "cores", lambda: 2)
+    monkeypatch.setattr("monitor.sources.kafka.source.POLL_BYTES", 20_000)
+    model, predictions, feedback = binary_model(kafka, (2, 2), name="a")
+    kafka.produce(predictions, scores(range(6000)), config={"batch.num.messages": 100})
+    kafka.produce(feedback, labels(range(6000)), config={"batch.num.messages": 100})
+    (file := tmp_path / "a.yaml").write_text(json.dumps(model))
+    ahead, read_ahead = [], Intake.read_ahead
+    monkeypatch.setattr(Intake, "read_ahead", lambda *given: ahead.append(read_ahead(*given)))
+
+    def read_on(monitor):
+        enough = len(ahead) + 3
+        monitor.until(lambda _: len(ahead) >= enough)
+
+    for team in "xy":
+        with InProcess(tmp_path, kafka, "a.yaml") as monitor:
+            for _ in range(2):
+                read_on(monitor)
+                file.write_text(json.dumps(model | {"labels": {"team": f"{team}{len(ahead)}"}}))
+                monitor.reload()
+            read_on(monitor)
+            monitor.service.run(lambda: True)
+    with InProcess(tmp_path, kafka, "a.yaml") as monitor:
+        seen = monitor.until(lambda series: series("monitor_caught_up", model="a"))
+    assert pairs(seen) == {"a": 6000}
+    assert not seen("monitor_events_total", model="a", stream="predictions", outcome="duplicate")
