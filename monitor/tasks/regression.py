@@ -86,8 +86,8 @@ class Regression(TaskSpec):
             labels, upper = {"quantile": forecasts.level_name(level)}, level >= 0.5
             covered = partial(forecasts.covered, level)
             losses += [
-                Errors("pinball_loss", partial(_pinball, level), 1.0, labels),
-                Scores("quantile_coverage", covered, 1.0, True, upper, labels=labels),
+                Errors("pinball_loss", partial(_pinball, level), 0.6, labels),
+                Scores("quantile_coverage", covered, 0.6, True, upper, labels=labels),
             ]
         fields += [
             Field(name, partial(_column, quantile_column(level)))
