@@ -1,6 +1,7 @@
 """Each suite is a set of named cases, and each case gives rows of a table."""
 
 from benchmarks.suites import (
+    ages,
     api,
     causes,
     cores,
@@ -19,7 +20,7 @@ SUITES = {
     suite.__name__.rpartition(".")[2]: suite.CASES
     for suite in (
         *(main, latency, memory, wide, offline, replay, api, small),
-        *(kinds, fleet, causes, cores),
+        *(kinds, fleet, causes, cores, ages),
     )
 }
 LONG = ("100-million-waiting", "ten-times")

@@ -15,10 +15,19 @@ from tests.state.sample import HALF, SAMPLES, config_of, play
 JUDGEMENTS = {entry.name for entry in ALERTS}
 # Nor did they count by prediction time, without which no comparison is fair.
 COMPARISONS = re.compile("_difference|verdict|compared_samples|slice_mix_gap|label_completeness")
+# These are absent from windows that began before the upgrade.
+NEW_METRICS = re.compile("output_mean|predicted_rate|rmsle")
 
 
 def is_measured(name):
     return name not in JUDGEMENTS and not COMPARISONS.search(name)
+
+
+def goes_on(name):
+    """Intervals allow for label delays, which are learned afresh."""
+    return (
+        is_measured(name) and not NEW_METRICS.search(name) and name[-6:] not in ("_lower", "_upper")
+    )
 
 
 def carries_over(key, value):
@@ -45,7 +54,7 @@ def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
     assert {key: opened.get(key) for key in kept} == pytest.approx(kept)
 
     resumed, fresh = (
-        {key: v for key, v in series.gauges().items() if format > 2 or is_measured(key[0])}
+        {key: v for key, v in series.gauges().items() if format > 2 or goes_on(key[0])}
         for series in (
             play(tmp_path / "state", HALF, 2 * HALF),
             play(tmp_path / "new", 0, 2 * HALF),

@@ -18,6 +18,8 @@ from tests.stats.support import START, Gauges, close, retracted, stored, text
 from tests.stats.test_restore import restarted
 from tests.stats.traffic import TASKS, model_for, traffic
 
+FORMS = ("sums", "histograms", "latest")
+
 
 def law(test):
     seeded = given(seed=st.integers(0, 2**32))(test)
@@ -62,7 +64,7 @@ def test_the_laws_reach_every_accumulator():
     for task in TASKS:
         drawn = traffic(task, np.random.default_rng(0))
         stats = counted(task, drawn)
-        kept = {(kind, field.partition(".")[0]) for kind, field, *_ in stored(stats)}
+        kept = {(kind, field.partition(".")[0]) for kind, field, *_ in stored(stats, FORMS)}
         tracks = ((kind, own) for kind in drawn for own in stats.of_kind(kind).plan.tracks.values())
         planned = {(kind, name) for kind, own in tracks for name in own.accumulators}
         assert kept == planned, task

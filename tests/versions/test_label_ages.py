@@ -5,7 +5,9 @@ import pytest
 from sklearn import metrics
 
 from monitor import Monitor
+from monitor.config import parse_config
 from monitor.core.errors import ConfigError
+from monitor.replay import Files, replay
 from tests.versions.traffic import DAY, HOUR, START, ends, results, scored, split, trips
 
 
@@ -91,3 +93,29 @@ def test_complete_says_how_many_waits_it_cut_short(rng):
     young = (rows.timestamp > rows.timestamp.max() - 5 * DAY).sum()
     assert results("binary", rows, delays, 20 * DAY, True, **settings).value("cut_short") == young
     assert results("binary", rows, delays, 20 * DAY, **settings).value("cut_short") is None
+
+
+def test_a_vintage_is_one_days_predictions_at_each_age(rng, tmp_path):
+    rows = scored(rng, 4000, last=10 * DAY)
+    rows["delay"] = rng.integers(0, 4 * DAY, len(rows))
+    labels = rows[["id", "label"]].assign(timestamp=rows.timestamp + rows.delay)
+    rows.drop(columns="label").to_csv(tmp_path / "p.csv", index=False)
+    labels[labels.timestamp < START + 10 * DAY].to_csv(tmp_path / "f.csv", index=False)
+    model = {"name": "m", "task": "binary", "feedback": {}, "wait": "5d", "ages": ["1d"]}
+    config, files = (
+        parse_config({"models": [model]}),
+        ([str(tmp_path / n)] for n in ("p.csv", "f.csv")),
+    )
+    ((_, snapshot),) = replay(config, config.models[0], Files(*files))
+    vintages = snapshot.views()["all"].vintages
+    assert [own.finished for own in vintages] == [True] * 4 + [False] * 6
+    for vintage, (_, day) in zip(vintages, rows.groupby(rows.timestamp // DAY), strict=True):
+        known, young = day[day.timestamp + day.delay < START + 10 * DAY], day[day.delay <= DAY]
+        assert (vintage.predictions, vintage.pairs) == (len(day), len(known))
+        assert vintage.completeness == pytest.approx(len(known) / len(day), abs=0.06)
+        auc = metrics.roc_auc_score(known.label, known.score)
+        assert vintage.values[""]["model_roc_auc"] == pytest.approx(auc, abs=5e-4)
+        if vintage.start < START + 8 * DAY:
+            accuracy = metrics.accuracy_score(young.label, young.score >= 0.5)
+            assert vintage.values["1d"]["model_accuracy"] == pytest.approx(accuracy)
+    assert "1d" not in vintages[-1].values

@@ -8,13 +8,13 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, VERSION
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, VERSION, WAITS
 from monitor.core.times import FOREVER, NEVER
 from monitor.metrics.pooling import pooled_row
 from monitor.stats import ModelStats
 from monitor.stats.circumstances import DELAYS, LABEL_GROUPS, delay_bounds
 from monitor.stats.cohorts import Cohorts
-from monitor.stats.plan import EVER
+from monitor.stats.plan import EVER, VERSIONS
 from monitor.stats.totals import add_by
 from monitor.stats.vocabulary import Group
 
@@ -40,8 +40,15 @@ class Delays:
     """The Aalen-Johansen estimate: a prediction that still waits counts for as long as it has."""
 
     def __init__(
-        self, model: ModelConfig, now: int, labels: Cohorts, pairs: Cohorts, made: Cohorts
+        self,
+        model: ModelConfig,
+        now: int,
+        older: bool,
+        labels: Cohorts,
+        pairs: Cohorts,
+        made: Cohorts,
     ) -> None:
+        """`older` says that waits had ended before these panes began, as in upgraded state."""
         self._now, self._model, self._pairs, self._made = now, model, pairs, made
         served = self._members("")
         _, _, cells, amounts = labels.cells(DELAYS, "rows", served)
@@ -62,9 +69,8 @@ class Delays:
         self.known = bool(came.sum() > 0 and made.blocks)
 
         wait = self._model.wait_for(FEEDBACK)
-        seen_through = (
-            wait >= FOREVER or self._now - self._times("")[0].min(initial=FOREVER) >= wait
-        )
+        oldest = self._times("")[0].min(initial=FOREVER)
+        seen_through = older or wait >= FOREVER or now - oldest >= wait
         self._unknown = 0.0 if seen_through else float(left[-1])
 
     @classmethod
@@ -76,7 +82,9 @@ class Delays:
             Cohorts(stats, PAIRS),
             Cohorts(stats, PREDICTIONS),
         )
-        return partial(cls, stats.model, stats.now, *tracks)
+        began = stats.of_kind(PAIRS).kept_since(f"{EVER}.{VERSIONS}")
+        older = min(began, stats.of_kind(WAITS).newest) > NEVER
+        return partial(cls, stats.model, stats.now, older, *tracks)
 
     @staticmethod
     def matter(stats: ModelStats) -> bool:
