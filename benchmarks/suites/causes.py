@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.explain import planting
 from benchmarks.harness import product
-from benchmarks.harness.bench import Bench, Row, monitor
+from benchmarks.harness.bench import Bench, Row
 from benchmarks.harness.process import MIB, WORK, BenchmarkError, Usage, run
 from benchmarks.harness.scenario import Scenario
 from benchmarks.harness.topics import Loaded
@@ -18,27 +18,35 @@ from benchmarks.harness.topics import Loaded
 _PLANTED = {"c1": "v2", "c2": "v1"}  # 2.7% of the rows
 
 
-def _archiving(bench: Bench, loaded: Loaded) -> Usage:
-    """From the start until the last event is in the archive."""
+def _drain(bench: Bench, loaded: Loaded, archive: bool, counted: list[float]) -> Usage:
+    """The usage is until the exit, with all in the archive. `counted` gets the time to catch up."""
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
-        config = bench.config(loaded.scenario, loaded.topics, archive=folder)
+        config = bench.config(loaded.scenario, loaded.topics, archive=folder if archive else None)
         with product.service(config) as service, service:
             accepted = service.drain(loaded).total("monitor_events_total", outcome="accepted")
+            counted.append(service.child.age)
             usage = service.stop()
-        files = Path(folder).rglob("*.parquet")
-        if sum(pl.scan_parquet(f).select(pl.len()).collect().item() for f in files) != accepted:
+        sizes = (pl.scan_parquet(f).select(pl.len()) for f in Path(folder).rglob("*.parquet"))
+        if sum(size.collect().item() for size in sizes) != accepted * archive:
             raise BenchmarkError("the archive does not hold exactly the accepted events")
     return usage
 
 
 def _archive(scenario: Scenario, bench: Bench) -> Iterator[Row]:
-    without, with_it = (bench.race(way, bench.scaled(scenario)) for way in (monitor(), _archiving))
-    for title, rate in (("off", without), ("on", with_it)):
-        costs = {
-            "CPU cost %": 100 * (1 - rate.gross / without.gross),
-            "wall cost %": 100 * (1 - without.usage.wall / rate.usage.wall),
+    """A cost is the share of the rate that is lost."""
+    loaded, results = bench.load(bench.scaled(scenario)), {}
+    for archive in False, True:
+        counted: list[float] = []
+        usage = bench.best(partial(_drain, bench, loaded, archive, counted))
+        times = {"to catch up": min(counted), "to exit": usage.wall, "CPU": usage.cpu}
+        results[archive] = times
+        yield {
+            "archive": "on" if archive else "off",
+            "events": loaded.messages,
+            **{f"{name}, s": seconds for name, seconds in times.items()},
+            **{f"{n}, cost %": 100 * (1 - results[False][n] / s) for n, s in times.items()},
+            "peak MiB": usage.peak / MIB,
         }
-        yield {"archive": title, **rate.row(), **costs}
 
 
 def _explain(faulty: bool, bench: Bench) -> Iterator[Row]:

@@ -50,7 +50,7 @@ class ModelWriter:
             stem += f"_{write.start}"
         buffer = io.BytesIO()
         table = pl.concat([*(earlier or ()), *tables], how="diagonal_relaxed")
-        table.write_parquet(buffer, compression="snappy")
+        table.write_parquet(buffer, compression="zstd", compression_level=1)
         self._store.replace(file_name(write.stream, write.day, stem), buffer.getvalue())
         return earlier is not None
 
