@@ -48,6 +48,8 @@ def _column(column: Any) -> Any:
         column, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
     ):
         column = _from_pandas(pandas.Series(column))
+    elif isinstance(column, np.ma.MaskedArray):
+        column = column.tolist()
     elif hasattr(column, "__array__") and not isinstance(column, pl.Series):
         column = np.asarray(column)[()]  # a tensor, say
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":

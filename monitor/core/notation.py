@@ -11,7 +11,11 @@ from monitor.core.lazy import pl
 
 # What R, pandas, databases and spreadsheets write for no value. None of them is over 8 bytes.
 NO_VALUE = frozenset(
-    ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"]
+    [
+        *("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "-nan", "NaT", "None"),
+        *("NULL", "Null", "null", "(null)", "\\N"),
+        *("#N/A", "#NA", "#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    ]
 )
 
 _DECORATION = r"^[$€£¥] ?| ?[$€£¥%]$"

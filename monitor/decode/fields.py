@@ -8,7 +8,7 @@ from monitor.core.columns import LARGEST, Array, Categories
 from monitor.decode.batches import EventView
 from monitor.decode.hashing import combine, hashes
 from monitor.decode.mapping import StreamMapping
-from monitor.decode.marks import no_value_marks, printed_lists
+from monitor.decode.marks import no_value_marks, printed_objects
 from monitor.decode.names import EXACT_FLOATS, categories
 from monitor.decode.numbers import numbers
 from monitor.decode.objects import from_objects
@@ -32,7 +32,8 @@ class Fields:
         values = self.parts(name)[0]
         if name == "label" and values.seen & LIST and self.model.classes:
             values = _from_one_hot(values, self.model.classes)
-        self._refuse_printed_lists(name, values, "holds a list where one value belongs")
+        rule = "holds a printed list or object where one plain value belongs"
+        self._refuse_printed(name, values, rule, tokens=True)
         return values
 
     def parts(self, name: str) -> list[Values]:
@@ -49,7 +50,7 @@ class Fields:
     def collection(self, name: str) -> Values:
         """A field that may hold lists or maps, perhaps as text."""
         values = parse_embedded(self.parts(name)[0], self.view.batch.depth)
-        self._refuse_printed_lists(name, values, "is a list that cannot be read; write it as JSON")
+        self._refuse_printed(name, values, "is a list that cannot be read; write it as JSON")
         most = self.model.limits.list_items
         rule = f"has more than {most:,} items; raise `limits.list_items`"
         over = values.lengths(NESTED) > most
@@ -71,7 +72,7 @@ class Fields:
         if all(values.seen & NULL for values in alternatives.values()):
             lacking = np.logical_and.reduce([values.are(NULL) for values in alternatives.values()])
             titles = " or ".join(self.mapping.fields[name].title for name in alternatives)
-            fix = "say where it is under `fields`, or give it under `constants`"
+            fix = "map it under `fields`, as `monitor init` does, or give it under `constants`"
             if self._marked & alternatives.keys():
                 fix = "NA, None, null and the like are no value, unless they are among `classes`"
             elif self.mapping.hint:
@@ -90,6 +91,8 @@ class Fields:
                 inside = (floats >= low - _ROUNDING) & (floats <= high + _ROUNDING)
                 floats = np.where(inside, floats.clip(low, high), floats)
             wrong = ~readable if offsets is not None else ~readable & ~values.are(NULL)
+            listed = "is a list; take one item, as a path that ends in `[1]` does"
+            self.reject(values.are(LIST), name, "wrong_type", listed, offsets)
             self.reject(wrong, name, "wrong_type", "is not a number", offsets)
             huge = readable & ~(np.abs(floats) <= LARGEST)
             self.reject(huge, name, "out_of_range", "is not finite, or is beyond 1e30", offsets)
@@ -141,10 +144,11 @@ class Fields:
         self._marked.add(name)
         return values.keep(~absent)
 
-    def _refuse_printed_lists(self, name: str, values: Values, rule: str) -> None:
+    def _refuse_printed(self, name: str, values: Values, rule: str, tokens: bool = False) -> None:
         field = self.mapping.fields[name]
         if values.seen & STRING and field.role == "text" and not field.verbatim:
-            self.reject(printed_lists(values, self.model.classes or ()), name, "wrong_type", rule)
+            printed = printed_objects(values, self.model.classes or (), tokens)
+            self.reject(printed, name, "wrong_type", rule)
 
     def _require_scalars(self, name: str, values: Values, offsets: Array | None = None) -> None:
         if values.seen & NESTED:

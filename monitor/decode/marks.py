@@ -13,11 +13,14 @@ from monitor.decode.values import STRING, Values
 from monitor.native.compiled import kernel
 from monitor.native.intrinsics import bytes_at
 
-# [UNK] is a token, {A1-B2} a GUID and (0, 10] an interval.
-_PRINTED_LIST = re.compile(
-    r"\[(?![A-Z]+\]$).*\]|\{(?=.*[,'\"]).*\}|(array|tensor|c|list|List|WrappedArray)\(.*\)", re.S
+# {A1-B2} is a GUID and (0, 10] an interval. The last two are single values as Python prints them.
+_PRINTED = re.compile(
+    r"\[.*\]|\{(?![\dA-Fa-f]+-[\dA-Fa-f-]+\}$).*\}|(array|tensor|c|list|List|WrappedArray)\(.*\)"
+    r"|np\.\w+\(.*\)|b'.*'",
+    re.DOTALL,
 )
-_BRACKET, _BRACE, _PARENTHESIS = b"]})"
+_TOKEN = re.compile(r"\[[A-Z]+\]")  # such as [UNK]
+_BRACKET, _BRACE, _PARENTHESIS, _QUOTE = b"]})'"
 
 
 def byte_set(members: bytes) -> Array:
@@ -32,12 +35,16 @@ def no_value_marks(values: Values, classes: Sequence[str]) -> Array:
     return found
 
 
-def printed_lists(values: Values, classes: Sequence[str]) -> Array:
-    """A mask of the texts that look like a list and are not among `classes`."""
+def printed_objects(values: Values, classes: Sequence[str], tokens: bool) -> Array:
+    """A mask of the texts that look like a list or another printed object.
+
+    Those among `classes` are spared, and so with `tokens` is a word in capitals and brackets.
+    """
     found = np.empty(len(values), np.bool_)
     if _find_closers(values.kinds, values.data, values.sizes, values.heap.text, found):
         texts = categories(values[found])
-        table = [bool(_PRINTED_LIST.fullmatch(n)) and n not in classes for n in texts.names]
+        spared = {*classes, *filter(_TOKEN.fullmatch, texts.names if tokens else ())}
+        table = [bool(_PRINTED.fullmatch(name)) and name not in spared for name in texts.names]
         found[found] = np.array(table).take(texts.codes)
     return found
 
@@ -62,10 +69,12 @@ def _find_words(
 
 @kernel
 def _find_closers(kinds: Array, data: Array, sizes: Array, text: Array, found: Array) -> int:
-    """Marks and counts the texts that end in a bracket."""
+    """Marks and counts the texts that end in a bracket or a quote."""
     count = 0
     for row in range(len(kinds)):
         last = text[np.uint64(data[row] + sizes[row] - 1)] if kinds[row] & STRING else 0
-        found[row] = (last == _BRACKET) | (last == _BRACE) | (last == _PARENTHESIS)
+        found[row] = (
+            (last == _BRACKET) | (last == _BRACE) | (last == _PARENTHESIS) | (last == _QUOTE)
+        )
         count += found[row]
     return count

@@ -35,10 +35,10 @@ def stack_filled(pieces: list[tuple[int, Columns]]) -> dict[str, Any]:
     }
 
 
-def _room_for(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Fresh pages for a large array. The allocator would hand out used ones, which are resident."""
-    if (size := math.prod(shape) * dtype.itemsize) < _OWN_PAGES_BYTES:
-        return np.empty(shape, dtype)
+def zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """They cost no memory until written, where the allocator would clear pages used before."""
+    if (size := math.prod(shape) * np.dtype(dtype).itemsize) < _OWN_PAGES_BYTES:
+        return np.zeros(shape, dtype)
     return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
 
 
@@ -53,7 +53,7 @@ class Growing:
     def extend(self, more: Array, growth: float = _GROWTH) -> None:
         start, end = len(self.array), len(self.array) + len(more)
         if end > len(self._room):
-            self._room = _room_for((int(growth * end), *more.shape[1:]), self._room.dtype)
+            self._room = zeros((int(growth * end), *more.shape[1:]), self._room.dtype)
             self._room[:start] = self.array
         self._room[start:end] = more
         self.array = self._room[:end]

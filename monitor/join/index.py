@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import Array
+from monitor.join.growing import zeros
 from monitor.native.compiled import kernel
 from monitor.native.intrinsics import prefetch, trailing_zeros
 
@@ -34,7 +35,7 @@ def buckets_for(rows: int) -> int:
 def empty_index(buckets: int) -> tuple[Array, Array, Array]:
     """`tags`, `newest` and `earlier`. The last costs no memory until an id repeats."""
     slots = 8 * buckets
-    return np.zeros(buckets, np.int64), np.zeros(3 * slots, np.uint8), np.zeros(slots, np.uint32)
+    return np.zeros(buckets, np.int64), np.zeros(3 * slots, np.uint8), zeros((slots,), np.uint32)
 
 
 @kernel

@@ -71,6 +71,10 @@ def test_no_value_among_labels(task, one, other, absent):
     assert (found.value("samples"), found.value("accuracy")) == (2, 0.5)
 
 
+def test_a_masked_label_is_no_label():
+    assert results(score=SCORE, label=np.ma.array(LABEL, mask=[0, 0, 1, 0])).value("accuracy") == 1
+
+
 def test_times_with_a_zone():
     times = pd.Series(pd.date_range("2024-01-01", periods=4, freq="50min", tz="Asia/Tokyo"))
     found = results(score=SCORE, label=LABEL, timestamp=times)

@@ -54,7 +54,7 @@ def test_features_and_segments(read, given, feature, slices):
 
 
 def test_marks_for_no_value_are_not_classes_unless_they_are_listed(read):
-    rows = {"id": 1, "label": ["NA", "None", "nan", "\\N", None, "none", "-"]}
+    rows = {"id": 1, "label": ["NA", "None", "nan", "#REF!", None, "none", "-"]}
     found = read(rows, "multiclass", "feedback")
     assert column(found, "label") == [*["missing_field"] * 5, "none", "-"]
     found = read(rows, "multiclass", "feedback", classes=["None", "Mild"])
@@ -115,7 +115,7 @@ def test_an_id_in_scientific_notation_joins_only_if_it_is_exact(read):
 def test_printed_lists_are_read_or_refused(read):
     readable = ["['a', 'b']", "['a' 'b']", "('a', 'b')", "array(['a', 'b'], dtype='<U1')"]
     readable += ["[np.str_('a'), np.str_('b')]", "{'a': 1, 'b': 1}"]
-    refused = ["['a' 'b' ... 'z']", "[a, b]", "{a,b}", 'c("a", "b")']
+    refused = ["['a' 'b' ... 'z']", "[a, b]", "{a,b}", "{a}", "[A]", 'c("a", "b")']
     single = ["Heat (1995)", "{A1-B2}"]
     found = read({"items": "[1 2]", "label": readable + refused + single}, "ranking", feedback=[])
     assert found[0]["items"] == [item_hash("1"), item_hash("2")]
@@ -126,6 +126,8 @@ def test_printed_lists_are_read_or_refused(read):
     ]
     found = read({"id": 1, "label": ["['cat']", "[UNK]", "(0, 10]"]}, "multiclass", "feedback")
     assert column(found, "label") == ["wrong_type", "[UNK]", "(0, 10]"]
+    found = read({"id": 1, "label": ["np.int64(1)", "b'a'", "5'"]}, "multiclass", "feedback")
+    assert column(found, "label") == ["wrong_type", "wrong_type", "5'"]
 
 
 @given(st.lists(st.text().map(lambda text: f"{text}.")) | st.lists(st.integers(-(2**62), 2**62)))
