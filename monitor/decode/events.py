@@ -1,5 +1,7 @@
 """From one stream's view of a batch to its events."""
 
+import logging
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +20,10 @@ from monitor.decode.selection import matches
 from monitor.decode.timestamps import timestamps
 from monitor.decode.values import NULL
 
+log = logging.getLogger(__name__)
+
 ColumnDraft: TypeAlias = dict[str, Any]
+_ENOUGH_TO_TELL = 20  # predictions in one batch
 
 
 def read_events(fields: Fields, now: int | None, from_files: bool, originals: bool) -> Events:
@@ -106,8 +111,16 @@ def _read_prediction(fields: Fields, columns: ColumnDraft) -> None:
 def _units(fields: Fields, name: str, ids: Array) -> Array:
     """A prediction that names no unit is one of its own."""
     units = fields.identity(name, required=False)
+    if len(units) >= _ENOUGH_TO_TELL and not units.any():
+        _warn_of_no_unit(fields.model.name, name)
     own = np.where(without_id(ids), scattered(fields.view.messages), unit_column(ids))
     return np.where(without_id(units), own, unit_column(units))
+
+
+@cache
+def _warn_of_no_unit(model: str, field: str) -> None:
+    message = "model %r: predictions have no %r, the `unit`, so each counts as independent"
+    log.warning(message, model, field)
 
 
 def _crossed(parts: list[Categories]) -> Categories:

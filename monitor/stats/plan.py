@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.catalogue import CATALOGUE
-from monitor.catalogue.entry import MODEL_PREFIX
 from monitor.config import ModelConfig
 from monitor.config.kinds import Kind
 from monitor.core.buckets import UNIT
@@ -55,8 +54,6 @@ def plan_for(model: ModelConfig, kind: Kind) -> Plan:
     """Versions keep every accumulator. Other tracks keep those of the metrics they show."""
     metrics = model.spec.metrics(kind.base)
     sliced = [m for m in metrics if model.metrics.exports_any(m.name, sliced=True)]
-    if kind.age:  # slices would add half again to the cost of an age
-        sliced = [m for m in sliced if m.name.removeprefix(MODEL_PREFIX) in model.metrics.sliced]
     headline = [m for m in metrics if CATALOGUE[m.name].headline]
     for_versions, for_slices, for_headlines = (
         sorted({COUNT.name, *(needed.name for metric in chosen for needed in metric.needs)})

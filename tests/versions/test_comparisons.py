@@ -163,10 +163,11 @@ def test_intervals_and_differences_allow_for_units(rng):
     assert np.diff(ends(results("regression", rows), "mae")) < width / 3
 
 
-def test_rows_without_a_unit_are_each_their_own(rng):
+def test_rows_without_a_unit_are_each_their_own(rng, caplog):
     rows = trips(rng, 4000).drop(columns="id").assign(user=None)
     plain, found = results("regression", rows), results("regression", rows, unit="user")
     assert np.diff(ends(found, "mae")) == pytest.approx(np.diff(ends(plain, "mae")), rel=0.3)
+    assert "have no 'user', the `unit`" in caplog.text
 
 
 @pytest.mark.parametrize("groups", [32, 10**6])
@@ -176,6 +177,62 @@ def test_looking_each_minute_for_a_week_seldom_finds_a_false_winner(rng, groups)
     bars = np.array([critical_value(50.0 * n, np.array(groups - 1.0), 1) for n in looks])
     assert (np.abs(scores) > 1.96).any(axis=1).mean() > 0.5
     assert (np.abs(scores) > bars).any(axis=1).mean() <= 0.05
+
+
+def _classes(rng, rows, skill):
+    label = rng.integers(0, 4, rows)
+    matrix = rng.dirichlet(np.ones(4), rows) + skill[:, None] * np.eye(4)[label]
+    maps = [dict(zip("abcd", row / row.sum(), strict=True)) for row in matrix]
+    return {"probabilities": maps}, np.array(list("abcd"))[label].tolist()
+
+
+def _tags(rng, rows, skill):
+    outputs, labels = _classes(rng, rows, 1.5 * skill)
+    return outputs, [[label, "any"] for label in labels]
+
+
+def _lists(rng, rows, skill):
+    first = rng.random(rows) < skill
+    return {"items": [[1, 2, 3] if hit else [3, 2, 1] for hit in first]}, [[1]] * rows
+
+
+def _binary(rng, rows, skill):
+    label = rng.integers(0, 2, rows)
+    return {"score": (rng.random(rows) + skill * label) / (1 + skill)}, label
+
+
+@pytest.mark.parametrize("unit", [None, "user"])
+@pytest.mark.parametrize(
+    ("task", "draw"),
+    [("binary", _binary), ("multiclass", _classes), ("multilabel", _tags), ("ranking", _lists)],
+)
+def test_every_task_with_a_shadow_a_ramp_an_age_and_an_outcome(rng, task, draw, unit):
+    rows = 1500
+    times, country = START + np.arange(rows) * 30, rng.choice(["fr", "jp"], rows)
+    canary = (rng.random(rows) < np.where(country == "fr", 0.6, 0.2)) & (np.arange(rows) > 300)
+    settings = {"wait": "10m", "ages": ["2m"], "shadow": ["dark"], "segments": ["country"]}
+    monitor = Monitor(task, feedback=True, outcomes=[{"name": "sale"}], unit=unit, **settings)
+    common = {"id": np.arange(rows), "timestamp": times}
+    about = {"country": country, "user": np.arange(rows) // 3}
+    for versions, skill in (
+        (np.where(canary, "new", "old"), np.where(canary, 0.05, 0.5)),
+        (["dark"] * rows, np.full(rows, 0.9)),
+    ):
+        outputs, labels = draw(np.random.default_rng(1), rows, skill)
+        monitor.add_predictions(**common, **about, version=versions, **outputs)
+    monitor.add_feedback(**common, **{"items" if task == "ranking" else "label": labels})
+    sold = rng.random(rows) < np.where(canary, 0.1, 0.5)
+    monitor.add_outcome("sale", id=np.flatnonzero(sold), timestamp=times[sold])
+    found = {
+        (own["version"], own.get("age") or own.get("outcome"), value)
+        for name, own, value in monitor.results()
+        if name == "model_verdict" and value
+    }
+    assert found >= {
+        (v, age, sign) for v, sign in (("new", -1), ("dark", 1)) for age in (None, "2m")
+    }
+    assert {own for own in found if own[1] == "sale"} == {("new", "sale", -1)}
+    assert not any(version == "new" and value > 0 for version, _, value in found)
 
 
 def test_a_unit_is_not_one_of_the_outputs():

@@ -21,7 +21,7 @@ def test_an_age_counts_the_chargebacks_known_by_then(rng, days):
     rows = split(rng, scored(rng, 6000, last=50 * DAY), 0.5).assign(country="fr")
     delays = np.where(rows.label, rng.integers(0, 55 * DAY, len(rows)), 99 * DAY)
     settings = {"wait": "60d", "default_label": 0, "ages": ["7d", "30d"], "segments": ["country"]}
-    found = results("binary", rows, delays, 50 * DAY, metrics={"sliced": ["precision"]}, **settings)
+    found = results("binary", rows, delays, 50 * DAY, **settings)
     now = max(
         rows.timestamp.max(),
         (labelled := rows.timestamp + delays)[labelled <= START + 50 * DAY].max(),

@@ -94,6 +94,9 @@ class _Comparison:
 
     def results(self) -> Iterator[Sample | Standing]:
         for version, against in self._contest.baselines().items():
+            # A shadow is credited with the outcomes of whichever version was served.
+            if "outcome" in self._kind.labels and {version, against} & {*self._model.shadow}:
+                continue
             if (matchup := self._contest.matchup(version, against)).pairs():
                 yield from self._compare(matchup, version, against)
 
