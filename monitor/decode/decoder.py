@@ -30,7 +30,6 @@ from monitor.decode.selection import select_events
 if TYPE_CHECKING:
     from monitor.decode.lookups import Lookups
 
-_LIST_FIELDS = ("items", "probabilities")
 _LIMITS = ("message_bytes", "depth", "list_items")
 
 
@@ -130,9 +129,10 @@ class Decoder:
             path.members[0]
             for mapping in self._mappings
             for name, field in mapping.fields.items()
+            if name not in mapping.model.spec.list_fields
             for part in field.parts
             for path in part
-            if len(path.members) == len(path.steps) == 1 and name not in _LIST_FIELDS
+            if len(path.members) == len(path.steps) == 1
         }
 
     def _batches(self, rows: Messages | pl.DataFrame) -> list[Batch]:

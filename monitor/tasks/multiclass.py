@@ -31,6 +31,7 @@ from monitor.tasks.base.classifier import Classifier
 class Multiclass(Classifier):
     keys = ("classes", "score_type", "default_label")
     outputs = {"probabilities": "number", "prediction": "text"}
+    list_fields = ("probabilities",)
     class_columns = ("prediction", "label")
     metric_sets = (
         decisions.CLASSIFIER,

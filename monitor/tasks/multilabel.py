@@ -27,6 +27,7 @@ from monitor.tasks.base.classifier import thresholds
 class Multilabel(TaskSpec):
     keys = ("classes", "threshold", "score_type")
     outputs = {"probabilities": "number", "prediction": "text"}
+    list_fields = ("probabilities", "prediction", "label")
     derived_columns = (tags.HAS_SCORES, UNDECIDED)
     class_columns = ("prediction", "label")
     label_is_optional = True

@@ -24,6 +24,7 @@ from monitor.tasks.base import TaskSpec
 class Ranking(TaskSpec):
     keys = ("k",)
     outputs = {"items": "text"}
+    list_fields = ("items", "label")
     gathered = {"judged": np.uint64, "relevance": np.float64}
     label_columns = tuple(gathered)
     metric_sets = (ranking.METRICS, unlabelled.NUMBERS)

@@ -59,6 +59,8 @@ def test_columns_of_shape_n_by_1(shape):
 
 def test_a_list_of_one_item_stays_a_list():
     assert results("ranking", items=[[1], [2]], label=[1, 3]).value("mrr", k=10) == 0.5
+    tags = results("multilabel", prediction=[["a"], ["a"]], label=[["a"], ["b"]])
+    assert tags.value("samples") == 2
 
 
 @pytest.mark.parametrize("absent", [np.nan, None, pd.NA])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, concatenate, factorize, offsets_of
+from monitor.core.columns import Array, concatenate, factorize, offsets_of, run_offsets
 from monitor.native.compiled import kernel, read_only
 
 
@@ -79,8 +79,11 @@ class Histogram(NamedTuple):
 
     def plus(self, other: "Histogram", fade: float = 1.0) -> "Histogram":
         """This one's counts times `fade`, and the other's, whose keys may repeat."""
-        keys, places = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
-        counts = np.bincount(places, np.concatenate([self.counts * fade, other.counts]), len(keys))
+        keys = np.concatenate([self.keys, other.keys])
+        order = keys.argsort(kind="stable")  # which is quick on keys that come in sorted runs
+        runs = run_offsets(keys := keys[order])
+        counts = np.concatenate([self.counts * fade, other.counts])[order]
+        keys, counts = keys[runs[:-1]], np.add.reduceat(counts, runs[:-1])
         kept = counts > 0.01
         return Histogram(keys[kept], counts[kept])
 

@@ -26,6 +26,7 @@ class TaskSpec:
     # Decoding and the join.
     outputs: Mapping[str, Role]  # a prediction needs one of these fields; each becomes a column
     other_fields: Mapping[str, Role] = {}  # those that it reads besides
+    list_fields: ClassVar[Sequence[str]] = ()  # where a list of one item is not just that item
     derived_columns: Sequence[str] = ()  # the other columns that `read_prediction` adds
     label_role: ClassVar[Role] = "text"
     label_columns: ClassVar[Sequence[str]] = ("label",)  # none if the task has no labels
