@@ -145,4 +145,6 @@ def _describe(streams: Sequence[SampledStream], joined: Counter[str]) -> Iterato
                 line += f"; half come within {median} of it, and 99% within {late}"
             yield 4, line
     kept = f"{joined['accepted']:,} predictions kept, {joined['duplicate']:,} duplicates"
-    yield 2, f"join: {kept}, {joined['matched']:,} with a label"
+    model = streams[0].model
+    labelled = model.spec.label_columns and not model.unlabelled
+    yield 2, f"join: {kept}" + (f", {joined['matched']:,} with a label" if labelled else "")

@@ -214,6 +214,7 @@ def _guess(streams: dict[str, SampledStream], choices: Choices) -> tuple[Guess, 
             fields[label]["timestamp"] = time.path
         # A part of an id, such as a store, may still be a segment.
         used = [*stream.settings.where, *parts * (len(parts) == 1 or label == FEEDBACK)]
+        used = [path for path in used if path != choices.fields.get("label")]
         seen[label] = [found for found in seen[label] if found.path not in used]
 
     table = Table(seen[PREDICTIONS], seen.get(FEEDBACK), choices)

@@ -18,10 +18,13 @@ from monitor.config import Config, StreamConfig
 from monitor.config.model import BINARY_WORDS
 from monitor.core.columns import Array
 from monitor.core.messages import Messages
-from monitor.core.notation import NO_VALUE
+from monitor.core.notation import NO_VALUE, TimeNotation
+from monitor.core.times import NEVER
 from monitor.decode import read_documents
 from monitor.decode.literals import parse_literal
 from monitor.decode.names import spell
+from monitor.decode.objects import from_objects
+from monitor.decode.timestamps import timestamps
 from monitor.inspect import names
 from monitor.sources.kafka.wire import headers_of
 
@@ -168,7 +171,12 @@ class SeenField:
     def is_time(self) -> bool:
         if self.numbers:
             return bool(_TIME_NAMES.intersection(self.words[-1:])) and min(self.numbers) > 1e8
-        return bool(self.texts) and all(map(_DATE.match, self.texts))
+        some = list(islice(self.texts, 50))
+        if not some or not all(re.search(r"\d\D+\d", text) for text in some):
+            return False
+        # A date that could be read in two ways is a time too, and the reader will say so.
+        read = timestamps(from_objects(some), TimeNotation()) > NEVER
+        return bool(np.mean(read | [bool(_DATE.match(text)) for text in some]) > 0.9)
 
     @cached_property
     def members(self) -> list[list[Any]]:

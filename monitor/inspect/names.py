@@ -40,7 +40,10 @@ CLICK = words("click clicked clicks purchased bought chosen selected relevant wa
 LISTED = words("recommended recommendations ranked ranking retrieved results hits items slate top")
 CLASS = words("label labels class classes intent category categories")
 ABOUT_LABEL = words("source by origin version confidence quality delay latency lag")
+ABOUT_PREDICTION = words("type kind status source method mode horizon version")
 CONFIDENCE = words("confidence conf confianza confianca confiance")
+SETTLED = words("sale sold final realized realised measured settled paid")
+PAST = words("last prev previous prior lag lagged past yesterday current now initial naive")
 TAGS = words("labels tags")
 NAIVE = words("naive baseline persistence")
 VECTOR = words("embedding embeddings emb vector")
@@ -54,7 +57,7 @@ INPUT = words("features feature input inputs instances")
 UNIT = words("user customer session account patient visitor member client subject player device")
 CALENDAR = words(
     "year yr quarter month mnth week weekofyear day weekday dayofweek dayofyear dayofmonth dow doy "
-    "hour hr minute weekend date time timestamp"
+    "hour hr minute weekend date time timestamp datetime at ts"
 )
 BOOKKEEPING = words("fold split row index idx unnamed offset partition seed epoch threshold")
 _ID = words("id uuid guid key puid uid")

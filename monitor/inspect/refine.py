@@ -200,7 +200,8 @@ def _default_label(joined: Joined, guess: Guess, choices: Choices) -> Settings:
         readings["it has a label"] = field_flag("label", "PATH")
     else:
         readings["the sample just lacks the other class"] = set_flag("default_label", None)
-    raise Undecided("what it means that all feedback is of one class", readings)
+    what = "has no label" if guess.positives_only else "is of one class"
+    raise Undecided(f"what it means that all feedback {what}", readings)
 
 
 def _is_reversed(joined: Joined) -> bool:

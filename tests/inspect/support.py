@@ -35,7 +35,14 @@ def pooled(report):
     values = {}
     for line in map(json.loads, report.splitlines()):
         labels = line["labels"]
-        if labels.get("window") == "all" and labels.keys() <= {"model", "window", "k", "outcome"}:
+        positive = ["class"] * (line["name"] == "model_predicted_rate")
+        if labels.get("window") == "all" and labels.keys() <= {
+            "model",
+            "window",
+            "k",
+            "outcome",
+            *positive,
+        }:
             name = line["name"].removeprefix("model_")
             values[f"{name} {labels['outcome']}" if "outcome" in labels else name] = line["value"]
     return values

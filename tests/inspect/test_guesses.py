@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
@@ -67,6 +68,14 @@ CASES = {
         flags=["--field", "label=label_30d"]),
     "labels not known yet": Layout("", binary(CUT[::2], P[::2], Y[::2]), {
         "score": P, "label": np.where(ROW % 2, "NA", Y.astype(str))}),
+    "a bad cell among the labels": Layout("", binary(CUT[1:], P[1:], Y[1:]), {
+        "score": P, "label": np.where(ROW, Y.astype(str), "#DIV/0!")}),
+    "labels that say pending": Layout("", binary(CUT[::2], P[::2], Y[::2]), {
+        "id": UUID, "score": P}, {
+        "id": UUID, "outcome": np.where(ROW % 2, "pending", named(Y, "ok", "fraud"))},
+        flags=["--set", "feedback.where.outcome=[fraud, ok]", "--field", "label=outcome"]),
+    "a class in two spellings": Layout("", (), {"pred": named(CUT, "ok", "fraud"),
+        "label": np.where(ROW == 5, "Fraud", named(Y, "ok", "fraud"))}, problem="seem to be one"),
     "labels of -1 and 1": Layout("", binary(), {"score": P, "label": 2 * Y - 1}),
     "a confidence under the name score": Layout("", binary(score=None), {
         "score": CONFIDENCE, "prediction": CUT, "label": Y}),
@@ -176,6 +185,12 @@ def test_the_widest_group_that_repeats_is_the_unit(drafted, users, unit):
     columns = {"score": P, "label": Y, "session": UUID[ROW % 160], "who/userId": ROW % users}
     model, _ = drafted(columns | {"user_age": ROW % 60}, format="jsonl")
     assert model["unit"] == unit
+
+
+def test_times_with_the_name_of_a_month_give_a_wait(drafted):
+    sent, seen = (pd.to_datetime(EPOCH + d, unit="s").strftime("%d %b %Y %H:%M") for d in (0, 120))
+    model, _ = drafted({"id": UUID, "score": P, "sent": sent}, LABELS | {"seen": seen})
+    assert model["wait"] == "5m"
 
 
 def test_an_embedding_is_watched_as_a_feature(drafted):

@@ -1,6 +1,7 @@
 """A draft is right when replaying with it gives what scikit-learn does."""
 
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn import metrics
 from monitor.config import load_config
 from tests.inspect.support import COUNT, START, scored, write
 
+EXAMPLES = Path(__file__).parents[2] / "examples" / "presets"
 _, SCORES, LABELS = zip(*scored(), strict=True)
 AUC = metrics.roc_auc_score(LABELS, SCORES)
 RANDOM = np.random.default_rng(1)
@@ -142,6 +144,29 @@ def test_metarank_events_get_their_preset_on_both_streams(draft):
     ]
     model, values = draft(rankings, clicks)
     assert (model["feedback"], values["mrr"]) == ({"preset": "metarank"}, 0.5)
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.iterdir()), ids=lambda path: path.name)
+def test_each_logger_and_envelope_is_drafted_as_its_example_is_written(draft, replayed, example):
+    streams = [example / f"{name}.jsonl" for name in ("predictions", "feedback")]
+    files = ["--predictions", streams[0], "--feedback", streams[1]]
+    written, right = replayed((example / "monitor.yaml").read_text(), files)
+    model, values = draft(*streams)
+    assert model["predictions"]["preset"] == written["predictions"]["preset"]
+    for name in ("samples", "accuracy", "roc_auc", "mrr"):
+        assert values.get(name) == right.get(name)
+
+
+def test_one_hot_truth_gives_as_many_classes(draft):
+    labels = [ANIMALS.index(animal) for animal in TRUE_ANIMALS]
+    responses = [
+        {"meta": {"puid": f"r{n}"}, "data": {"ndarray": [row]}} for n, row in enumerate(CHANCES)
+    ]
+    truths = [
+        {"response": response, "truth": {"data": {"ndarray": [np.eye(3)[label].tolist()]}}}
+        for response, label in zip(responses, labels, strict=True)
+    ]
+    assert draft(responses, truths)[1]["log_loss"] == pytest.approx(LOG_LOSS)
 
 
 def test_names_from_the_sample_stay_text_in_the_draft(draft):

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.inspect.layouts import first, fourth, second, third
+from tests.inspect.layouts import fifth, first, fourth, second, sixth, third
 
-LAYOUTS = [layout for batch in (first, second, third, fourth) for layout in batch.LAYOUTS]
+BATCHES = (first, second, third, fourth, fifth, sixth)
+LAYOUTS = [layout for batch in BATCHES for layout in batch.LAYOUTS]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout.seen)

@@ -136,7 +136,8 @@ def _classes(model: ModelConfig, predictions: Streams, labelled: Streams) -> Ite
         one_class = len(found) + (model.default_label is not None) == 1
     else:
         one_class = len({*labels, *filter(None, [model.default_label])}) == 1
-    unreadable = any(stream.rejected for stream in labelled if not stream.accepted)
+    reasons = {group.reason for stream in labelled for group in stream.rejects.values()}
+    unreadable = "unknown_class" in reasons or not any(stream.accepted for stream in labelled)
     if one_class and labels and not unreadable:
         text = f"every label is of one class ({examples(labels)}), which leaves metrics meaningless"
         fix = "if no feedback means the other class, name that class in `default_label`"

@@ -93,7 +93,8 @@ def _quantiles(numbers: list[SeenField], label: SeenField | None) -> dict[float,
     levels = dict(sorted(levels.items()))
     columns = [found.array for found in levels.values()]
     crossed = any(np.mean(a > b) > 0.1 for a, b in pairwise(columns))
-    if crossed or not columns or max(levels) < 0.5:
+    named = any(found.says(names.PREDICTED) for found in levels.values())
+    if crossed or not columns or (max(levels) < 0.5 and not named):
         return {}
     # Quantiles of a past week are features, and they do not move with the label.
     usable = label is None or all(correlated(column, label.array) for column in columns)

@@ -40,6 +40,11 @@ def guess_binary(
         raise which_output(table, label)
     if score and table.own and not (label or served or chances or table.told("score")):
         _require_not_confidence(table, score)
+    if score and not (label or served) and (low := _flags_low_scores(table, score)):
+        # A threshold flags high scores, so the detector's own verdict has to be read.
+        guess.notes.append(f"`{score.path}` is lower where `{low.path}` is set, so it is left out")
+        served, score = low, None
+        classes, usual = (["1", "-1"], False) if "-1" in low.texts else (classes, usual)
     if served:
         guess.outputs["prediction"] = served.path
     if score:
@@ -61,6 +66,19 @@ def guess_binary(
         guess.settings["classes"] = classes
     table.take(score, served, *(chances.fields if chances else ()))
     return guess
+
+
+def _flags_low_scores(table: Table, score: SeenField) -> SeenField | None:
+    """A verdict that is true, or an isolation forest's -1, where the score is low."""
+    for found in table.free(table.outputs):
+        flagged = (
+            found.spelled == "-1" if found.texts.keys() == {"-1", "1"} else found.classes == "1"
+        )
+        verdict = len(found.texts) == 2 and (found.is_flag or "-1" in found.texts)
+        banded = verdict and is_banding(score.array, found.spelled, table.groups)
+        if banded and separation(score.array, flagged).auc < 0.5:
+            return found
+    return None
 
 
 def _require_not_confidence(table: Table, score: SeenField) -> None:
@@ -130,7 +148,7 @@ def _find_score(
             why = f"`{sure[0].path}` is never below a half, like a confidence in the served class"
             raise which("score", sure, "name that class with --field prediction=PATH as well", why)
         scores = scores or sure
-    scores = narrow(scores, lambda f: f.is_probability, lambda f: _is_named_for(f, classes[1]))
+    scores = narrow(scores, lambda f: f.is_probability, lambda f: not _is_named_for(f, classes[0]))
     return only("score", scores)
 
 

@@ -7,12 +7,11 @@ import numpy as np
 
 from monitor.core.errors import MonitorError
 from monitor.inspect import names
-from monitor.inspect.choices import Undecided, field_flag, set_flag
+from monitor.inspect.choices import NONE, Undecided, field_flag, set_flag
 from monitor.inspect.evidence import SURE, agreement, determines
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.distributions import Distribution, distributions
 from monitor.inspect.guess.table import (
-    MANY_PAIRS,
     Guess,
     Table,
     narrow,
@@ -21,6 +20,8 @@ from monitor.inspect.guess.table import (
     which,
     which_output,
 )
+
+_FEWEST_OF_FREE_TEXT = 20
 
 
 def find_served(table: Table, label: SeenField | None) -> SeenField | None:
@@ -38,6 +39,7 @@ def find_served(table: Table, label: SeenField | None) -> SeenField | None:
     def fits(found: SeenField) -> bool:
         return label is None or label.shares_classes(found)
 
+    fields = [f for f in fields if not (f.says({"prediction"}) and f.says(names.ABOUT_PREDICTION))]
     named = [f for f in fields if f.says(names.PREDICTED)]
     if fitting := [f for f in named if fits(f)]:
         spelled = label.texts.keys() if label else set()
@@ -49,7 +51,7 @@ def find_served(table: Table, label: SeenField | None) -> SeenField | None:
             f"the prediction `{strays[0].path}` holds {strays[0].examples}, but the label "
             f"`{label.path}` holds {label.examples}. Have both spell each class the same way, or "
             f"name other fields with {field_flag('prediction', 'PATH')} and "
-            f"{field_flag('label', 'PATH')}"
+            f"{field_flag('label', 'PATH')}; {field_flag('prediction', NONE)} judges a score alone"
         )
     if label is None:
         return only("prediction", [f for f in fields if f.says(names.LABEL) and not table.own])
@@ -90,7 +92,7 @@ def guess_multiclass(
     table: Table, label: SeenField | None, served: SeenField | None, chances: Distribution | None
 ) -> Guess:
     guess = Guess("multiclass")
-    free_text = served and len(served.texts) > max(MANY_PAIRS, 0.9 * len(served.values))
+    free_text = served and len(served.texts) > max(_FEWEST_OF_FREE_TEXT, 0.9 * len(served.values))
     if served and free_text and not table.choices.task:
         raise Undecided(
             f"what `{served.path}` holds, since hardly a value comes twice",

@@ -45,7 +45,9 @@ def find_label(table: Table) -> SeenField | None:
             return _borne_out(table, _named(table, usable), fitting)
         if best == Naming.TRUTH or not table.own:
             why = "no output has the same classes or scale"
-            raise which("label", [*top, *fitting], _unlabelled(table), why)
+            raise which(
+                "label", [*top, *narrow(fitting, claimed.__contains__)], _unlabelled(table), why
+            )
         if not _outputs(table):
             raise _output_or_label(top[0], "no other field could be the output")
     if label := _unnamed(table, fitting):
@@ -139,7 +141,7 @@ def _is_derived(table: Table, found: SeenField, labels: list[SeenField]) -> bool
     """Whether a field is `label == prediction`, for some other reading of the label."""
     if len(found.texts) != 2:
         return False
-    for served in _outputs(table):
+    for served in (f for f in _outputs(table) if not f.is_amount):
         for label in labels:
             # With two classes each of the three follows from the others, so spelling decides.
             fits_better = len(label.texts) > 2 or not found.texts.keys() & served.texts.keys()
@@ -196,12 +198,17 @@ def _named(table: Table, usable: list[SeenField]) -> SeenField | None:
 
 
 def _borne_out(table: Table, label: SeenField | None, fitting: list[SeenField]) -> SeenField | None:
-    """A name is not enough, if the output tells nothing of that field and much of another."""
+    """A name is not enough if the output tells more of another field, or others share it."""
     if label and label.rows >= _FEWEST_OF_A_CLASS and not _related(table, label):
         rivals = [f for f in fitting if len(f.texts) > 1 and _related(table, f)]
-        if rivals and (label.rows >= MANY_PAIRS or len(label.texts) == 1):
+        if rivals:
             why = f"the output tells nothing of `{label.path}`, and much of `{rivals[0].path}`"
             raise which("label", [*rivals, label], why=why)
+    if label and label.is_amount and not label.says(names.TRUTH | names.LABEL):
+        about = names.subject(label.words)
+        rivals = [f for f in fitting if about < names.subject(f.words) and not f.says(names.PAST)]
+        if rivals := [f for f in rivals if not f.says(names.BOUND) and _related(table, f)]:
+            raise which("label", [label, *rivals], _unlabelled(table))
     return label
 
 
@@ -252,7 +259,8 @@ def _unnamed(table: Table, fitting: list[SeenField]) -> SeenField | None:
         raise which_output(table, None)
     if not proven or _looks_served(table, proven[0]):
         why = "a feature can go with the output just as a label does"
-        raise which("label", possible, _unlabelled(table), why)
+        classes = [f for f in possible if not (f.is_amount or _served(table))]
+        raise which("label", possible, _unlabelled(table), why, or_output=classes[:2])
     return only("label", proven, _unlabelled(table))
 
 
@@ -281,17 +289,15 @@ def _proven(table: Table, label: SeenField, alone: bool) -> bool:
     if not (label.numbers or label.is_flag):  # the model's own class names
         spelled = [each.names for each in distributions(table)] + [list(f.texts) for f in outputs]
         return any(label.texts.keys() <= set(classes) for classes in spelled)
-    if not alone:
-        return False
-    if label.is_flag:
+    if alone and label.is_flag:
         known = label.spelled != ""
         columns = [column for each in distributions(table) for column in each.columns]
         chances = [f.array[known] for f in (*outputs, *columns) if f.is_probability]
         flags = label.classes[known] == "1"
         return _related(table, label) and any(is_calibrated(p, flags) for p in chances)
+    # Without such a word, an amount may be the last one known, from which the forecast started.
     about = names.subject(label.words)
-    amounts = [f for f in table.free(table.outputs) if f.numbers]
-    return len(amounts) == 2 and any(about & names.subject(f.words) for f in outputs)
+    return label.says(names.SETTLED) and any(about & names.subject(f.words) for f in outputs)
 
 
 def _is_rightness(table: Table, label: SeenField) -> bool:

@@ -8,6 +8,7 @@ from monitor.inspect import names
 from monitor.inspect.choices import NONE, Undecided, field_flag
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.distributions import distributions
+from monitor.inspect.guess.ratings import is_generative
 from monitor.inspect.guess.table import Guess, Table, narrow, twins, which
 
 _MOST_TAGS = 100
@@ -28,7 +29,7 @@ def guess_lists(table: Table) -> Guess | None:
     answers = [told] if (told := table.given("label", table.answers)) else answers
     pairs = [(ours, theirs) for ours in outputs for theirs in answers if _overlap(ours, theirs)]
     if not pairs or table.choices.fields.get("label") == NONE:
-        return _unlabelled(table, outputs)
+        return None if is_generative(table) else _unlabelled(table, outputs)
     labels = narrow(
         dict.fromkeys(theirs for _, theirs in pairs),
         lambda f: f.says(names.TRUTH),
@@ -114,7 +115,7 @@ def _is_listing(found: SeenField) -> bool:
 
 def _overlap(served: SeenField, judged: SeenField) -> bool:
     ours, theirs = _vocabulary(served), _vocabulary(judged)
-    if judged is served or judged.cells == served.cells or judged.is_flag:
+    if judged is served or judged.cells == served.cells or judged.is_flag or judged.is_prose:
         return False
     if isinstance(served.values[0], dict) and judged.texts:
         return False  # the top classes of a multiclass model

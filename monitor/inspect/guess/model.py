@@ -18,7 +18,8 @@ from monitor.inspect.guess.distributions import distributions
 from monitor.inspect.guess.labels import find_label
 from monitor.inspect.guess.lists import guess_lists
 from monitor.inspect.guess.ratings import guess_rated
-from monitor.inspect.guess.table import Guess, Table, twins
+from monitor.inspect.guess.strays import drop_strays, require_one_spelling
+from monitor.inspect.guess.table import MANY_PAIRS, Guess, Table, twins
 
 _MOST_NUMBERED_CLASSES = 20
 _MOST_GRADES = 5  # up to so many steps of a scale are usually treated as classes
@@ -34,6 +35,7 @@ def guess_model(table: Table) -> Guess:
 
 
 def _guess_single(table: Table) -> Guess:
+    drop_strays(table)
     label = find_label(table)
     table.take(label)
     if label and not label.is_amount:  # the same label in other words
@@ -43,6 +45,8 @@ def _guess_single(table: Table) -> Guess:
         guess = guess_amounts(table, label)
     else:
         served = find_served(table, label)
+        if table.choices.task != "multiclass":
+            require_one_spelling(label, served)
         chances = find_distribution(table, served)
         classes = {name for found in (label, served) if found for name in found.classes if name}
         most = max(
@@ -90,11 +94,12 @@ def _counts_amounts(label: SeenField, prediction: SeenField) -> bool:
     wrong = known & (label.array != prediction.array)
     truth, guessed = label.array[wrong], prediction.array[wrong]
     near = correlated(truth, guessed) and correlation(truth, guessed) > 0.5
+    unsure = near or (len(truth) < MANY_PAIRS and correlation(truth, guessed) > 0.3)
     dense = max(label.numbers) - min(label.numbers) < 2 * distinct
-    few = distinct <= (_MOST_GRADES if near else _MOST_NUMBERED_CLASSES / 2)
+    few = distinct <= (_MOST_GRADES if unsure else _MOST_NUMBERED_CLASSES / 2)
     if few and (dense or wrong.sum() < 0.8 * known.sum()):
         return False
-    if not near and wrong.sum() < 0.7 * known.sum():
+    if not unsure and wrong.sum() < 0.7 * known.sum():
         return False
     if (distinct > _MOST_NUMBERED_CLASSES and near) or (
         not dense and wrong.sum() > 0.8 * known.sum()

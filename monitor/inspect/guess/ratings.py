@@ -6,7 +6,7 @@ from typing import Any
 
 from monitor.core.errors import MonitorError
 from monitor.inspect import names
-from monitor.inspect.choices import Undecided, field_flag
+from monitor.inspect.choices import NONE, Undecided, field_flag
 from monitor.inspect.fields import SeenField
 from monitor.inspect.guess.table import Guess, Rating, Table, twins
 
@@ -33,7 +33,7 @@ _MOST_RATINGS = 8
 
 def guess_rated(table: Table) -> Guess | None:
     """None unless the predictions hold a model's free text, and no class or number from it."""
-    if table.choices.task != "rated" and (table.choices.task or not _is_generative(table)):
+    if table.choices.task != "rated" and not is_generative(table):
         return None
     # Beside free text a score is a judge's. Elsewhere it is the model's own.
     own = [f for f in table.outputs if _has_reply(table) or f.says(_BAD) or not f.is_output]
@@ -60,11 +60,12 @@ def _has_reply(table: Table) -> bool:
     return any(f.says(_REPLY | {"total"}) and (f.is_prose or "tokens" in f.words) for f in fields)
 
 
-def _is_generative(table: Table) -> bool:
+def is_generative(table: Table) -> bool:
     fields = table.free(table.outputs)
     judged = names.PREDICTED | names.CHANCE | names.LABEL | names.TRUTH
     scored = [f for f in (*fields, *table.free(table.answers)) if f.says(judged) and not f.is_prose]
-    told = any(map(table.told, ("prediction", "score", "label")))
+    roles = table.choices.fields.keys() & {"prediction", "score", "items", "label"}
+    told = table.choices.task or any(table.choices.fields[role] != NONE for role in roles)
     return _has_reply(table) and not (scored or told)
 
 

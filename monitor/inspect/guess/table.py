@@ -130,11 +130,18 @@ def only(role: str, candidates: Sequence[SeenField], or_none: str = "") -> SeenF
 
 
 def which(
-    role: str, candidates: Iterable[SeenField], or_none: str = "", why: str = ""
+    role: str,
+    candidates: Iterable[SeenField],
+    or_none: str = "",
+    why: str = "",
+    or_output: Iterable[SeenField] = (),
 ) -> Undecided:
     """The question of which field has a role. `or_none` is the reading in which none has."""
     readings = {
         f"`{f.path}`, which holds {f.examples}": field_flag(role, f.path) for f in candidates
+    }
+    readings |= {
+        f"the model's output is `{f.path}`": field_flag("prediction", f.path) for f in or_output
     }
     if or_none:
         readings[or_none] = field_flag(role, NONE)
