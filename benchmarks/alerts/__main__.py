@@ -5,14 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alerts import peers, quick, quiet, replayed, speed
+from benchmarks.alerts import flights, peers, quick, quiet, replayed, speed, streams
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.alerts")
 parser.add_argument("parts", nargs="*", help="the parts to run; all by default")
 parser.add_argument("--seed", type=int, default=2028)
 parser.add_argument("--nannyml", type=Path, help="the Python of an environment that has NannyML")
 parser.add_argument("--census", type=Path, help="NannyML's census employment data, as one CSV")
+parser.add_argument("--streams", type=Path, help="a folder of real streams; see streams.py")
+parser.add_argument("--only", nargs="*", default=[], help="the streams to score; all by default")
+parser.add_argument("--margins", nargs="*", type=float, default=[], help="for a trade-off curve")
 given = parser.parse_args()
+
+
+def real(_: np.random.Generator) -> None:
+    folder = given.streams or Path(".bench/flights")
+    if not given.streams and not folder.exists():
+        flights.build(folder)
+    streams.report(folder, given.only, given.seed, given.margins)
+
 
 PARTS = {
     "quiet": lambda rng: quiet.report(rng, rounds=6),
@@ -24,6 +35,7 @@ PARTS = {
     "census": lambda _: given.census and replayed.report_census(given.census, given.nannyml),
     "speed": lambda _: speed.report(),
     "replay": lambda _: speed.report_replay(),
+    "real": real,
 }
 if unknown := set(given.parts) - set(PARTS):
     parser.error(f"unknown part {min(unknown)}; choose from {', '.join(PARTS)}")

@@ -11,14 +11,14 @@ from monitor.core.columns import Array
 from monitor.core.times import SECOND
 
 ERROR_RATES = (0.13, 0.2, 0.5)
-HEALTHY_DAYS = 7
+HEALTHY_DAYS = 30
 _PATIENCE = 10 * STEPS_A_DAY
 
 
 def _labels_until_caught(
     rng: np.random.Generator, world: World, change: Array, **labels: str
 ) -> float:
-    """Infinite if never. The change comes at a random point of a step, after a healthy week."""
+    """Infinite if never. The change comes at a random point of a step, after a healthy month."""
     world.run_days(HEALTHY_DAYS)
     if world.gauge("model_degraded", **labels):
         return np.inf

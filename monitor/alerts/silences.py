@@ -46,13 +46,16 @@ class _Source:
         self.longest: list[list[float]] = []  # the length and the time of each
         self.outages: list[_Silence] = []
 
-    def follow(self, times: Array, positions: Array, counts: Array, memory: float) -> None:
+    def follow(
+        self, times: Array, positions: Array, counts: Array, memory: float, tick: float
+    ) -> None:
+        """Times are known to within a `tick`, so events in successive ticks show no silence."""
         self.first = self.first or float(times[0])
         totals = self.events + counts.cumsum()
         before = totals - counts
         starts, marks = np.append(self.time, times[:-1]), np.append(self.position, positions[:-1])
         rates = before / marks.clip(1)
-        gaps = np.flatnonzero((positions - marks) * rates > _LOST)
+        gaps = np.flatnonzero(((positions - marks) * rates > _LOST) & (times - starts > 1.5 * tick))
         for at in self._telling(gaps, (positions - marks)[gaps], times[-1] - memory).tolist():
             length, end = float(positions[at] - marks[at]), float(times[at])
             silence = self._silence(float(starts[at]), float(marks[at]), float(rates[at]))
@@ -116,14 +119,13 @@ class Silences:
         for name, (at, counts) in arrivals.items():
             source = self._sources.setdefault(name, _Source())
             at = np.maximum(at, source.time)  # late events do not turn time back
-            source.follow(at, self._positions(name, at), counts, self._memory)
+            tick = 1 if name == PAIRS else 1 / TICKS
+            source.follow(at, self._positions(name, at), counts, self._memory, tick)
 
     def is_silent(self, stream: str, step: float) -> bool:
         """Whether one of the stream's sources has been quiet for unusually long by this step."""
-        return any(
-            self._positions(stream, np.array([step]))[0] > source.current().noticed
-            for source in self._of(stream)
-        )
+        position = self._positions(stream, np.array([step]))[0]
+        return any(step > s.time and position > s.current().noticed for s in self._of(stream))
 
     def first_heard(self, stream: str) -> float:
         return min((source.first for source in self._of(stream)), default=np.inf)

@@ -256,3 +256,37 @@ def test_a_mild_rise_under_a_strong_cycle_does_not_page_every_day(rng):
     assert watch.value("incidents", metric="accuracy") <= 2
     watch.advance(24 * 16)
     assert watch.value("degraded", metric="accuracy") == 0
+
+
+def test_a_new_threshold_is_no_incident_but_worse_scores_still_are(rng):
+    watch, times = Watch(), seasoned(0, 24, 2000)
+    watch.add(scored(rng, times))
+    watch.advance(24)
+    watch, times = watch.restarted(threshold=0.9), spread(24, 100, 2000)
+    pairs = scored(rng, times, truth=lambda margin: margin * ~after(times, 96))
+    pairs.columns["prediction"][:] = pairs.columns["score"] >= 0.9
+    watch.add(pairs)
+    watch.advance(96)
+    assert watch.evaluator.incidents == ()
+    watch.advance(100)
+    assert watch.value("degraded", metric="roc_auc") == 1
+
+
+def test_a_fault_that_lasts_for_months_never_becomes_normal(rng):
+    watch, times = Watch(), spread(0, 24 * 150, 100)
+    watch.add(binary(rng, times, np.where(after(times, 24 * 40), 0.16, 0.1)), kinds=[PAIRS])
+    watch.advance(24 * 150)
+    assert watch.value("degraded", metric="accuracy") == 1
+    assert watch.value("reference", metric="accuracy") == pytest.approx(0.9, abs=0.005)
+
+
+def test_days_that_differ_beyond_chance_raise_the_bar(rng):
+    times = spread(0, 24 * 61, 500)
+    days = (times - START) // HOUR // 24
+    verdicts = []
+    for swing in (0, 0.2):
+        watch, levels = Watch(), np.append(np.exp(rng.normal(0, swing, 60)), 1.4)
+        watch.add(binary(rng, times, 0.1 * levels[days]), kinds=[PAIRS])
+        watch.advance(24 * 61)
+        verdicts.append(watch.value("incidents", metric="accuracy"))
+    assert verdicts == [1, 0]

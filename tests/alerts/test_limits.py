@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 
 from monitor.config import parse_model
 from monitor.core.errors import ConfigError
 from monitor.core.snapshot import Sample
-from tests.alerts.support import Watch
+from tests.alerts.support import Watch, scored, spread
 
 MODEL = {"name": "m", "task": "binary", "segments": ["shop"]}
 
@@ -60,3 +61,18 @@ def test_a_limit_that_could_never_fire_is_refused(limit, message):
 def test_limits_that_are_switched_off_are_not_checked():
     alerts = {"enabled": False, "limits": [{"metric": "mae", "above": 1}]}
     assert parse_model(MODEL | {"alerts": alerts}).alerts.limits
+
+
+def test_a_limit_may_name_an_estimate_or_a_custom_metric():
+    limits = [{"metric": "accuracy_estimated", "below": 0.95}, {"metric": "kappa", "below": 0.6}]
+    custom = [{"name": "kappa", "use": "river.metrics.CohenKappa", "window": 200}]
+    watch = Watch(alerts={"limits": limits}, metrics={"custom": custom})
+    watch.add(scored(np.random.default_rng(0), spread(0, 1, 2000)))
+    watch.advance(1)
+    others = [
+        Sample("model_kappa", {"model": "m", "window": "200"}, 0.7),
+        Sample("model_samples", {"model": "m", "window": "all"}, 2000),
+        Sample("model_predictions", {"model": "m", "window": "1h"}, 2000),
+    ]
+    found = [sample for sample in watch.evaluator.samples(others) if "limit" in sample.labels]
+    assert verdicts(found) == {("below 0.95", None): 1, ("below 0.6", None): 0}

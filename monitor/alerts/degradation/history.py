@@ -52,7 +52,7 @@ class History:
 
     def youth(self, explained: bool) -> float:
         """In tolerances, how far traffic may yet swing in ways that have not been seen."""
-        unseen = float(np.interp(self.seen, [0, 1, WEEK, 3 * WEEK], [10, 7, 5, 0]))
+        unseen = float(np.interp(self.seen, [0, 1, WEEK, 4 * WEEK], [10, 7, 5, 0]))
         return unseen * (0.4 if explained else 1) * (0.25 if self.trusted else 1)
 
     def end_period(self, step: int, clean: bool, reach: float) -> float:

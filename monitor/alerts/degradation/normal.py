@@ -17,6 +17,7 @@ class Normal:
 
     def __init__(self, view: View, pairs: Histogram, reach: float) -> None:
         self.pairs = pairs
+        self._last = np.full(1, -1), np.zeros(0)
         self._read = view.losses(pairs)
         ages, strata, results = keys.parts(pairs.keys)
         losses = self._read(strata, results)
@@ -35,6 +36,11 @@ class Normal:
 
     def terms(self, found: Array) -> Array:
         """What one pair with each key adds to the sums: [key, loss, field of `spans.SUMS`]."""
+        if not np.array_equal(found, self._last[0]):  # each segment has the model's keys
+            self._last = found, self._terms(found)
+        return self._last[1]
+
+    def _terms(self, found: Array) -> Array:
         ages, strata, results = keys.parts(found)
         terms = np.zeros((len(found), len(self._fits), 5))
         losses = zip(self._fits, *self._read(strata, results), strict=True)
@@ -43,7 +49,8 @@ class Normal:
                 weight = weight * self._judged[ages]
                 mean, variance = fit.predict(ages, stratum + 0 * ages)
                 sums = weight, weight * value, weight * mean, weight**2, weight**2 * variance
-                terms[:, loss] = np.transpose(sums)
+                for field, term in enumerate(sums):
+                    terms[:, loss, field] = term
         return terms
 
 

@@ -8,7 +8,7 @@ from monitor.alerts.degradation import spans
 from monitor.alerts.degradation.normal import Normal
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import StepCounts
-from monitor.core.columns import Array, factorize
+from monitor.core.columns import Array
 from monitor.core.parts import Record
 
 POOL = None  # the name of the series of all served versions
@@ -18,9 +18,9 @@ CURRENT, HELD, LEARNED = range(3)  # periods
 _SPANS = np.array([0, 1 / 96, 1 / 24, 1 / 8, 1 / 3, 1, 3, 8])
 _SLICE_SPANS = np.array([1 / 48, 1 / 4, 1, 4])
 _EVIDENCE = 9.0  # minus the log of the chance that passes a test, over a span of one cycle
-_SWINGS = 3.5  # standard deviations
-_YOUTH = 14.0  # cycles, after which the margin's extra for a short record has halved
-MARGIN = 1.35  # times the worst that normal traffic has done
+_SWINGS = 3.2  # standard deviations
+_YOUTH = 14.0  # cycles, after which the extra for a short record has halved
+MARGIN = 1.5  # times the worst that normal traffic has done
 _BURST = 8  # steps. Pairs that come in bursts within a step do so across steps too.
 _BRIEF = 5.0  # the most tolerances that a short span needs
 _NEXT = 0.9  # of a peak, that counts for the spans beside its own
@@ -76,7 +76,7 @@ class Series:
         """
         places = {name: row for row, name in enumerate(self.names)}
         rows = [places.get(n, -1) if self.of_slices else -(n in shadow) for n in table.names]
-        kinds, found = _kinds(table.keys)
+        kinds, found = keys.kinds(table.keys)
         # A label counts for less the older its prediction is, so spans follow prediction time.
         behind = (keys.ages(np.arange(keys.AGES)) - normal.youngest).clip(0) / step_length
         half_lives = self.spans * self._cycle
@@ -151,7 +151,7 @@ class Series:
         """Work out each series' level and bars, after `seen` cycles.
 
         `tolerances` has each signal's own, and the one that the extra for short spans is made of.
-        `youth` is each signal's allowance for swings that have not been seen yet.
+        `youth` has each one's allowance for swings that have not been seen yet, and its most.
         """
         levels, swings = (
             _merged(table[:, LEARNED], table[:, HELD]) if with_held else table[:, LEARNED]
@@ -174,9 +174,12 @@ class Series:
         bars, brief = self["bars"], (self.spans.clip(1e-9) ** (-1 / 3)).clip(1, _BRIEF)
         tolerance, unit = tolerances[:, :, None] * (2 if self.of_slices else 1)
         bars["tolerance"], bars["swing"] = tolerance + unit * (brief - 1), swing
-        floor = np.hypot(bars["tolerance"], youth[:, None])
-        bars["allowance"] = np.hypot(floor, (1 + _SWINGS * swing / 2) ** 2 - 1)
-        self._margin = MARGIN + _YOUTH / (seen + _YOUTH)
+        floor = np.hypot(
+            bars["tolerance"], np.minimum(youth[0, :, None] * brief, youth[1, :, None])
+        )
+        extra = _YOUTH / (seen + _YOUTH)
+        bars["allowance"] = np.hypot(floor, (1 + _SWINGS * (1 + extra) * swing / 2) ** 2 - 1)
+        self._margin = MARGIN + extra
         bars["peak"] = self._margin * _spread(swings["peak"])
 
     def record(self) -> Record:
@@ -204,12 +207,3 @@ def _spread(peaks: Array) -> Array:
     np.maximum(spread[..., 1:], _NEXT * peaks[..., :-1], out=spread[..., 1:])
     np.maximum(spread[..., :-1], _NEXT * peaks[..., 1:], out=spread[..., :-1])
     return spread
-
-
-def _kinds(found: Array) -> tuple[Array, Array]:
-    """A code for each key, and the distinct keys. Numbering their parts first is quick."""
-    highs, high_values = factorize(found >> keys.RESULT_BITS)
-    lows, low_values = factorize(found & (1 << keys.RESULT_BITS) - 1)
-    codes, values = factorize(highs * len(low_values) + lows)
-    high, low = np.divmod(values, len(low_values))
-    return codes, high_values[high] << keys.RESULT_BITS | low_values[low]

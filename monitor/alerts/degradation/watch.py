@@ -14,6 +14,7 @@ from monitor.alerts.degradation.onset import onset
 from monitor.alerts.degradation.series import CURRENT, Series
 from monitor.alerts.degradation.views import Signal, View
 from monitor.alerts.incidents import Alarm, IncidentLog, subject_of
+from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Histogram, StepCounts
 from monitor.alerts.schedule import WEEK
 from monitor.alerts.wording import degraded
@@ -158,10 +159,12 @@ class Watch:
         self._refit()
 
     def _served(self, table: StepCounts) -> Histogram:
+        if not len(table):
+            return Histogram()
         shadows = np.array([name in self._model.shadow for name in table.names])
-        return Histogram(
-            table.keys, table.counts * (~shadows[table.groups] if shadows.any() else 1)
-        )
+        counts = table.counts * ~shadows[table.groups] if shadows.any() else table.counts
+        kinds, found = keys.kinds(table.keys)
+        return Histogram(found, np.bincount(kinds, counts, len(found)))
 
     def _judge_quietly(self, tables: Tables) -> None:
         for grouping, series in self.series.items():
@@ -218,6 +221,8 @@ class Watch:
         value, normal = (
             self.value(signal, each, sums["weight"]) for each in (sums["observed"], usual)
         )
+        if signal.against is not None and value < (overall := self._normal_value(signal, 1)):
+            normal = min(normal, overall)  # more positives raise what is expected of precision
         began = since * self._step - int(self.normal.youngest)
         summary = degraded(labels, value, normal, began, self.view.weighted)
         numbers = (number if math.isfinite(number) else None for number in (value, normal))
@@ -269,7 +274,7 @@ class Watch:
         for index, signal in enumerate(signals):
             periods = zip(history.ends, history.levels, strict=True)
             known = [(end, level) for end, own in periods if (level := own[index]) is not None]
-            if signal.explained or levels[index] is None:
+            if signal.explained or signal.against is not None or levels[index] is None:
                 continue
             if found := decay(dict(known), *self._tolerances[:, index].tolist()):
                 rise, since = found
@@ -306,7 +311,7 @@ class Watch:
         # However young the model, a loss that gets half way to its worst is a fault.
         room = (hits / totals)[[signal.shown for signal in view.signals]] / 2
         youth = self._tolerances[1] * [history.youth(signal.explained) for signal in view.signals]
-        youth = np.minimum(youth, room)
+        youth = np.array([youth, room])
         for series in self.series.values():
             series.refit(normal, self._tolerances, youth, history.seen, history.young)
         self._hold_to_given()

@@ -81,14 +81,19 @@ class FieldHistory:
 
     def normal_habits(self) -> list[Habits]:
         judged = [habits for habits in self._settled(self.habits) if habits.judged]
-        return [habits for habits in judged if not habits.early or self.seen < WEEK] or judged
+        young = self.seen < WEEK
+        return [habits for habits in judged if young or not habits.early] or judged
 
-    def worst(self, name: str, place: int, periods: int = _HABITS) -> float:
-        """The highest that one entry of the habits has been in the last so many periods."""
-        highest = stats.RollingMax(periods)
-        for habits in (Habits(), *self.normal_habits()):
-            highest.update(getattr(habits, name)[place])
-        return float(highest.get() or 0)
+    def worst(self, name: str, periods: int = _HABITS) -> list[float]:
+        """The highest that each entry of one of the habits has been in the last so many periods."""
+        normal = [Habits(), *self.normal_habits()]
+        found = []
+        for entries in zip(*(getattr(habits, name) for habits in normal), strict=True):
+            highest = stats.RollingMax(periods)
+            for entry in entries:
+                highest.update(entry)
+            found.append(float(highest.get() or 0))
+        return found
 
     def extremes(self) -> tuple[float, float] | None:
         """The least and the greatest size of any number."""

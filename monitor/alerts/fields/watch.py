@@ -25,6 +25,7 @@ from monitor.core.times import SECOND
 _FEWEST = 150  # values in a period
 _BARS = np.array([2, 2, 2, 3])  # by cause: times the field's worst run
 _SWING = 1.5  # times the furthest that a normal window has been
+_SEASON = 4 * WEEK  # a shorter past shows little of how far the seasons move a field
 _FEWEST_SUSPECT = (4, 4, 24, 4)  # by cause
 _IN_SPELLS = 0.2  # the share of its variance that a field's successive steps have in common
 _HABIT = 3  # breaks that came and went, after which the field is taken to be like that
@@ -241,12 +242,13 @@ class FieldWatch:
         if not len((values := history.normal_values()).keys):
             return
         habits, worst = history.normal_habits(), history.worst
-        furthest = [worst("distances", kind, 26) for kind in range(2)]
+        furthest = worst("distances", 26)
         in_spells = self.field["shared"][0] > _IN_SPELLS * self.field["steps"][0]
         self.bins = bins = Bins(values, history.extremes() if in_spells else None)
         known = history.seen >= 1 and bool(habits)
         young = 1 if history.seen >= WEEK or history.trusted else 2
-        self._limits = [_SWING * distance + young * self._tolerance for distance in furthest]
+        swing = _SWING * (1 + _SEASON / (history.seen + _SEASON))
+        self._limits = [swing * distance + young * self._tolerance for distance in furthest]
         if not known and not history.trusted:
             self._limits = [np.inf] * 2
 
@@ -255,8 +257,8 @@ class FieldWatch:
         )
         bars["usual"][:STUCK] = np.maximum(bins.usual, (totals[0] / totals[1].clip(1))[:STUCK])
         bars["size"] = bins.size
-        bars["evidence"] = _BARS * [worst("evidence", cause) for cause in range(len(CAUSES))]
-        bars["length"] = _BARS * [worst("lengths", cause) for cause in range(len(CAUSES))]
+        bars["evidence"] = _BARS * worst("evidence")
+        bars["length"] = _BARS * worst("lengths")
         unknown = np.interp(history.seen, [1, 2 * WEEK], [_YOUNG_EVIDENCE, 0])
         bars["evidence"][RANGE:] = bars["evidence"][RANGE:].clip(unknown)
         bars["fewest"] = _FEWEST_SUSPECT

@@ -8,7 +8,7 @@ import zlib
 
 import numpy as np
 
-from monitor.core.columns import MISSING, Array, Categories
+from monitor.core.columns import MISSING, Array, Categories, factorize
 from monitor.core.times import SECOND
 from monitor.native.compiled import kernel, read_only
 
@@ -38,6 +38,15 @@ def parts(keys: Array) -> tuple[Array, Array, Array]:
     """The ages, strata and results of pairs' keys."""
     strata = keys >> RESULT_BITS & (1 << STRATUM_BITS) - 1
     return keys >> RESULT_BITS + STRATUM_BITS, strata, keys & (1 << RESULT_BITS) - 1
+
+
+def kinds(keys: Array) -> tuple[Array, Array]:
+    """A code for each pair's key, and the keys by code. Numbering their parts first is quick."""
+    highs, high_values = factorize(keys >> RESULT_BITS)
+    lows, low_values = factorize(keys & (1 << RESULT_BITS) - 1)
+    codes, values = factorize(highs * len(low_values) + lows)
+    high, low = np.divmod(values, len(low_values))
+    return codes, high_values[high] << RESULT_BITS | low_values[low]
 
 
 def of_ages(ages: Array) -> Array:
