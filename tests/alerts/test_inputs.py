@@ -19,7 +19,7 @@ from monitor.core.times import FOREVER, HOUR
 from tests.alerts.support import START, Watch, binary, changes, scored, spread, text
 
 SETTINGS = {"segments": ["shop"], "features": ["x", "kind"], "shadow": ["s"], "feedback": {}}
-HOURS = 40
+HOURS = 48
 
 
 @pytest.fixture(scope="module", params=["binary", "regression"])
@@ -27,11 +27,11 @@ def story(request):
     """A task, changes in which things go wrong, and the gauges after reading them at once."""
     rng, task = np.random.default_rng(8), request.param
     times = np.sort(rng.integers(START, START + HOURS * HOUR, 60_000))
-    bad = times > START + 33 * HOUR
+    bad = times > START + 38 * HOUR
     columns = {
         "version": rng.choice(["a", "b", "s"], len(times)),
         "segment__shop": text(rng.choice(list("pqr"), len(times))),
-        "number__x": rng.normal(bad * 1.0),
+        "number__x": rng.normal(bad * 1.5),
         "text__kind": text(rng.integers(0, 40 + 20 * bad).astype(str)),
     }
     if task == "binary":

@@ -64,13 +64,13 @@ def test_limits_that_are_switched_off_are_not_checked():
 
 
 def test_a_limit_may_name_an_estimate_or_a_custom_metric():
-    limits = [{"metric": "accuracy_estimated", "below": 0.95}, {"metric": "kappa", "below": 0.6}]
-    custom = [{"name": "kappa", "use": "river.metrics.CohenKappa", "window": 200}]
+    limits = [{"metric": "accuracy_estimated", "below": 0.95}, {"metric": "own", "below": 0.6}]
+    custom = [{"name": "own", "use": "river.metrics.CohenKappa", "window": 200}]
     watch = Watch(alerts={"limits": limits}, metrics={"custom": custom})
     watch.add(scored(np.random.default_rng(0), spread(0, 1, 2000)))
     watch.advance(1)
     others = [
-        Sample("model_kappa", {"model": "m", "window": "200"}, 0.7),
+        Sample("model_own", {"model": "m", "window": "200"}, 0.7),
         Sample("model_samples", {"model": "m", "window": "all"}, 2000),
         Sample("model_predictions", {"model": "m", "window": "1h"}, 2000),
     ]

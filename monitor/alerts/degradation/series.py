@@ -151,7 +151,7 @@ class Series:
         """Work out each series' level and bars, after `seen` cycles.
 
         `tolerances` has each signal's own, and the one that the extra for short spans is made of.
-        `youth` has each one's allowance for swings that have not been seen yet, and its most.
+        `youth` is each one's allowance for swings that have not been seen yet.
         """
         levels, swings = (
             _merged(table[:, LEARNED], table[:, HELD]) if with_held else table[:, LEARNED]
@@ -174,9 +174,7 @@ class Series:
         bars, brief = self["bars"], (self.spans.clip(1e-9) ** (-1 / 3)).clip(1, _BRIEF)
         tolerance, unit = tolerances[:, :, None] * (2 if self.of_slices else 1)
         bars["tolerance"], bars["swing"] = tolerance + unit * (brief - 1), swing
-        floor = np.hypot(
-            bars["tolerance"], np.minimum(youth[0, :, None] * brief, youth[1, :, None])
-        )
+        floor = np.hypot(bars["tolerance"], youth[:, None])
         extra = _YOUTH / (seen + _YOUTH)
         bars["allowance"] = np.hypot(floor, (1 + _SWINGS * (1 + extra) * swing / 2) ** 2 - 1)
         self._margin = MARGIN + extra

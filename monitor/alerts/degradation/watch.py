@@ -311,7 +311,8 @@ class Watch:
         # However young the model, a loss that gets half way to its worst is a fault.
         room = (hits / totals)[[signal.shown for signal in view.signals]] / 2
         youth = self._tolerances[1] * [history.youth(signal.explained) for signal in view.signals]
-        youth = np.array([youth, room])
+        # False positives come in the largest bursts of all.
+        youth = np.minimum(youth * [1 if s.against is None else 2 for s in view.signals], room)
         for series in self.series.values():
             series.refit(normal, self._tolerances, youth, history.seen, history.young)
         self._hold_to_given()

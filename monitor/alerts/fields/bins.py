@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Histogram
-from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT, TEXT_HASHES, ZERO
+from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT, ZERO
 from monitor.alerts.inputs.sketch import is_mark
 from monitor.core.columns import Array
 
@@ -15,7 +15,6 @@ NUMBERS = 204
 MISSING, UNSEEN, COMMON = range(NUMBERS, NUMBERS + 3)
 _COMMON, _RARE = 30, 16  # categories with a bin each, and bins that the rest share
 BINS = COMMON + _COMMON + _RARE
-FORGOTTEN = TEXT + TEXT_HASHES  # the key of categories that were too rare to keep
 
 # What a value can be, as bits.
 IS_MISSING, IS_SIZED, IS_OUTSIDE, IS_UNSEEN, IS_MARK, IS_SMALL = (1 << bit for bit in range(6))
@@ -37,7 +36,7 @@ class Bins:
         self.dropped = int((normal.keys[marks] - COARSE).max(initial=0))
         found, counts = normal.keys[~marks], normal.counts[~marks]
         self.keys, self.shares, self.size = found, counts / counts.sum(), float(counts.sum())
-        numeric, text = found < ABSENT, (found >= TEXT) & (found < FORGOTTEN)
+        numeric, text = found < ABSENT, found >= TEXT
         values = keys.numbers(found[numeric])
         largest = _quantile(np.abs(values), counts[numeric], 0.99)
         self._zero = int(keys.of_numbers(np.array([_NOISE * largest or 1e-12]))[0]) - ZERO

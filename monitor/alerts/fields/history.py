@@ -5,16 +5,13 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 from river import stats
 
-from monitor.alerts.fields.bins import FORGOTTEN
 from monitor.alerts.inputs.counts import EMPTY, Histogram, Rows, StepCounts, count
-from monitor.alerts.inputs.keys import TEXT
 from monitor.alerts.inputs.sketch import bounded, is_mark
 from monitor.alerts.schedule import WEEK, Schedule
 from monitor.core.parts import Record
 
 _VALUES = 8 * WEEK  # cycles for which values are remembered
 _HABITS = 53  # periods for which the worst is
-_CATEGORIES = 4096
 
 
 @dataclass
@@ -56,12 +53,9 @@ class FieldHistory:
         self.current = bounded(count([self.current.rows()._replace(names=[""]), rows]))
 
     def take_current(self) -> Histogram:
-        """The current period's values, with only the commonest categories."""
-        found, counts, self.current = self.current.keys, self.current.counts, EMPTY
-        text = np.flatnonzero(found >= TEXT)
-        found = found.copy()
-        found[text[np.argsort(-counts[text], kind="stable")[_CATEGORIES:]]] = FORGOTTEN
-        return Histogram().plus(Histogram(found, counts))
+        """The current period's values. The next period starts empty."""
+        values, self.current = Histogram(self.current.keys, self.current.counts), EMPTY
+        return values
 
     def keep(self, values: Histogram, habits: Habits) -> None:
         self.habits = [*self.habits, habits][-_HABITS:]

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.alerts import wording
 from monitor.alerts.fields import distances, scan
-from monitor.alerts.fields.bins import BINS, Bins
+from monitor.alerts.fields.bins import BINS, UNSEEN, Bins
 from monitor.alerts.fields.history import FieldHistory, Habits
 from monitor.alerts.fields.scan import CAUSES, RANGE, REPLACED, STUCK
 from monitor.alerts.incidents import Alarm, subject_of
@@ -26,6 +26,7 @@ _FEWEST = 150  # values in a period
 _BARS = np.array([2, 2, 2, 3])  # by cause: times the field's worst run
 _SWING = 1.5  # times the furthest that a normal window has been
 _SEASON = 4 * WEEK  # a shorter past shows little of how far the seasons move a field
+_IDS = 20_000  # categories, beyond which they are taken for ids
 _FEWEST_SUSPECT = (4, 4, 24, 4)  # by cause
 _IN_SPELLS = 0.2  # the share of its variance that a field's successive steps have in common
 _HABIT = 3  # breaks that came and went, after which the field is taken to be like that
@@ -194,7 +195,9 @@ class FieldWatch:
                 self._distances[kind] = max(self._distances[kind], clear[at])
 
     def _can_drift(self, exempt: float) -> bool:
-        """A constant may, unless it is a month or a year that has turned."""
+        """An id may not. A constant may, unless it is a month or a year that has turned."""
+        if self.bins and (self.bins.normal[UNSEEN] > 0.5 or self.bins.distinct > _IDS):
+            return False
         if exempt != scan.SLOW or not self.bins or self.bins.distinct > 1:
             return not exempt or self.role == "output"
         changed_at = self.field["changed_at"][0] * self._step / SECOND
