@@ -26,16 +26,17 @@ def as_archived(model: ModelConfig) -> ModelConfig:
         paths = {name: _path(name) for name in StreamMapping(model, label, StreamConfig()).fields}
         return paths | ({"label": ELAPSED} if label == FEEDBACK and model.measures_elapsed else {})
 
-    outcomes = {outcome.name: outcome.wait for outcome in reversed(model.outcomes)}
+    def outcome(name: str) -> OutcomeConfig:
+        """What it means stays, and how it was read goes."""
+        own = [outcome for outcome in model.outcomes if outcome.name == name]
+        words = {word: value for each in own for word, value in each.values.items()}
+        reading = dict(StreamConfig(fields=fields(name)))
+        return own[0].model_copy(update=reading | {"values": words})
+
     changes = {
         "predictions": [StreamConfig(fields=fields(PREDICTIONS))],
         "feedback": [StreamConfig(fields=fields(FEEDBACK))] if model.feedback else [],
-        "outcomes": [
-            OutcomeConfig(name=name, fields=fields(name)).model_copy(
-                update={"wait": outcomes[name]}
-            )
-            for name in model.outcome_names
-        ],
+        "outcomes": list(map(outcome, model.outcome_names)),
         "default_label_where": {DEFAULTABLE: 1} if model.default_label_where else {},
         "sample": 1.0,
     }

@@ -45,7 +45,7 @@ def read_originals(fields: Fields, columns: dict[str, Any]) -> None:
             pieces = {f"part{place}": _texts(part) for place, part in enumerate(parts)}
         elif len(parts) > 1:
             pieces = _numbers_as_list(parts)
-        elif field.role == "any" and not parts[0].seen & NESTED:
+        elif field.role == "any" and name in fields.model.features and not parts[0].seen & NESTED:
             pieces = _feature(name, columns)
         else:
             pieces = dict(_pieces(parts[0], as_text=field.role == "text"))

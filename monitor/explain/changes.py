@@ -26,6 +26,7 @@ class Change(NamedTuple):
     share_before: float
     share: float
     evidence: float
+    codes: tuple[int, int]  # the first and the last of the value
 
 
 def changed_fields(fields: list[Binned], normal: int) -> list[Change]:
@@ -60,5 +61,6 @@ def _change(field: Binned, normal: int) -> Change | None:
     best = int(np.lexsort((lasts - firsts, -evidence))[0])
     if evidence[best] < _ENOUGH:
         return None
-    value = field.value(firsts[best], lasts[best])
-    return Change(field.name, value, float(before[best]), float(now[best]), float(evidence[best]))
+    codes = int(firsts[best]), int(lasts[best])
+    numbers = float(before[best]), float(now[best]), float(evidence[best])
+    return Change(field.name, field.value(*codes), *numbers, codes)

@@ -8,11 +8,11 @@ import numpy as np
 
 from monitor.config import Config, ModelConfig
 from monitor.core.columns import Array
-from monitor.explain.bins import Value
-from monitor.explain.causes import clearest, find_causes
+from monitor.explain.bins import Condition, Value
+from monitor.explain.causes import FEWEST_PAIRS, clearest, find_causes
 from monitor.explain.changes import Change, changed_fields
-from monitor.explain.evidence import Kind
-from monitor.explain.gathering import Gathered, gather, kept_columns
+from monitor.explain.evidence import Kind, Scale
+from monitor.explain.gathering import Gathered, gather, kept_columns, labelled, without_labels
 from monitor.explain.losses import PairLoss, losses_for
 from monitor.explain.question import Question, fit_to_archive
 from monitor.explain.search import Candidate, Sample, members
@@ -20,6 +20,7 @@ from monitor.replay import Files
 from monitor.replay.pairs import join_pairs
 
 EXAMPLES = 5
+NO_LABELS = "changed_value"  # the metric when there are too few labels
 _BEYOND_DOUBT = 50.0  # a cause with this score ends the search of other losses
 
 Example = Mapping[str, Any]  # a prediction's fields, with its label
@@ -56,6 +57,7 @@ class Explanation(NamedTuple):
     changed: Sequence[Change]
     examples: Sequence[Example]  # the worst of the first group, or with no group of all
     sampled: float  # the share of ids that were read
+    traced: Change | None = None  # with NO_LABELS, the value whose share stands in for the metric
 
 
 def explain(
@@ -67,7 +69,10 @@ def explain(
         selection, sampled = fit_to_archive(config, model, question)
     keep = functools.partial(kept_columns, model, question, losses)
     selection = selection._replace(sample=sampled)
-    with join_pairs(config, model, files, selection, keep, complete) as joined:
+    need_pairs = bool(files.feedback)  # in the archive, labels may just not have come yet
+    with join_pairs(config, model, files, selection, keep, complete, need_pairs) as joined:
+        if not losses or labelled(joined, question) < FEWEST_PAIRS:
+            return _unlabelled(gather(without_labels(joined), question), question, sampled)
         gathered = gather(joined, question)
         return _answer(gathered, _clearest_view(gathered, gathered.usable(losses)), sampled)
 
@@ -96,6 +101,22 @@ def _clearest_view(gathered: Gathered, losses: Sequence[PairLoss]) -> _View:
                 return best
     assert best
     return best
+
+
+def _unlabelled(gathered: Gathered, question: Question, sampled: float) -> Explanation:
+    """With no loss to go by, find the groups in which a field took on its new value."""
+    fields, times, normal = list(gathered.fields), gathered.times, gathered.normal
+    changes = changed_fields(fields, normal)
+    traced = min(changes, key=lambda change: change.field != question.field, default=None)
+    hits = np.zeros(len(times), np.float32)
+    if traced:
+        field = fields.pop([own.name for own in fields].index(traced.field))
+        hits[field.matches(Condition(0, *traced.codes))] = 1
+    sample = Sample(fields, times, hits, Scale(hits, binary=True), normal)
+    cause, score = (traced and clearest(sample)) or (None, 0.0)
+    view = _View(PairLoss(NO_LABELS, lambda _: hits), sample, gathered.places, cause, score)
+    found = _answer(gathered, view, sampled)._replace(traced=traced)
+    return found if traced else found._replace(examples=[])
 
 
 def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:

@@ -99,6 +99,20 @@ class Gathered(NamedTuple):
         return [found[number] for number in range(len(places))]
 
 
+def without_labels(joined: Joined) -> Joined:
+    """Every prediction, as if it were a pair."""
+    times = [np.empty(0, np.int64), *(np.array(own[TIME]) for _, own in joined.predictions)]
+    rows = np.arange(joined.predictions.rows)
+    return joined._replace(rows=rows, columns={TIME: np.concatenate(times)})
+
+
+def labelled(joined: Joined, question: Question) -> int:
+    """How many pairs the period with fewer of them has."""
+    times = joined.columns.get(TIME, np.empty(0, np.int64))
+    periods = times < question.start, (times >= question.start) & (times < question.end)
+    return min(int(np.count_nonzero(own & joined.columns.get(_LIVE, True))) for own in periods)
+
+
 def gather(joined: Joined, question: Question) -> Gathered:
     """Raises MonitorError if either period has too few pairs."""
     times = joined.columns.get(TIME, np.empty(0, np.int64))
@@ -143,7 +157,7 @@ def _values(originals: Originals, name: str, out: Array) -> tuple[Array | None, 
 
 def _require_enough(before: int, during: int, start: int, metric: str | None = None) -> None:
     if min(before, during) < FEWEST_PAIRS:
-        pairs = f"pairs that count towards {metric}" if metric else "labelled predictions"
+        pairs = f"pairs that count towards {metric}" if metric else "predictions"
         raise MonitorError(
             f"there are {during:,} {pairs} in the time from {format_instant(start)} UTC, and "
             f"{before:,} before it; each needs at least {FEWEST_PAIRS}"

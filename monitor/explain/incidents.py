@@ -52,6 +52,7 @@ def question_of(
         end,
         metric=metric if f"model_{metric}" in model.spec.gauges() else None,
         by_label_time=incident.kind == "degraded",
+        field=incident.labels.get("field"),
         abnormal=earlier,
     )
 

@@ -26,8 +26,6 @@ class PairLoss(NamedTuple):
 def losses_for(model: ModelConfig, metric: str | None) -> list[PairLoss]:
     """The losses to search. A metric that is no mean over pairs has the default ones."""
     known = {own.metric: own for loss in model.spec.watched().losses for own in _of(loss, model)}
-    if not known:
-        raise ConfigError(f"the task {model.task} has no loss for each pair, to explain")
     if metric in known:
         return [known[metric]]
     if metric is not None and f"model_{metric}" not in model.spec.gauges():

@@ -24,6 +24,7 @@ class Question(NamedTuple):
     where: Sequence[tuple[str, str]] = ()
     # Pairs are dated by when their label counted, as the alerts date them.
     by_label_time: bool = False
+    field: str | None = None  # that the incident is about
     abnormal: Sequence[tuple[int, int]] = ()  # earlier incidents, to leave out of the normal
 
     def selection(self, model: ModelConfig) -> Selection:

@@ -10,7 +10,7 @@ from monitor.core.incidents import Incident
 from monitor.core.times import format_instant
 from monitor.explain.bins import Value
 from monitor.explain.changes import Change
-from monitor.explain.explanation import Explanation, Group, Period
+from monitor.explain.explanation import NO_LABELS, Explanation, Group, Period
 from monitor.export.readings import Cell
 from monitor.export.summary import TextTable
 from monitor.export.terminal import open_console, print_table
@@ -27,9 +27,11 @@ _MOST_COLUMNS = 4  # of examples, besides the outputs
 
 def json_lines(found: Explanation) -> Iterator[str]:
     for group in found.groups:
-        line = {"where": group.where, "share": group.share, "metric": found.metric}
+        line: dict[str, Any] = {"where": group.where, "share": group.share, "metric": found.metric}
         line |= group._asdict()
         line["changed"] = [_fields_of(change) for change in group.changed]
+        if found.traced:
+            line["changed"] = [_traced_in(group, found.traced), *line["changed"]]
         line["examples"] = [row["id"] for row in group.examples if row.get("id") is not None]
         yield json.dumps(line)
 
@@ -41,6 +43,9 @@ def heading(incident: Incident) -> str:
 
 def verdict(found: Explanation) -> str:
     """Why there is no group to show."""
+    if found.metric == NO_LABELS:
+        finding = "no group stands out" if found.traced else "no field has changed"
+        return f"No cause: there are too few labels to go by, and {finding}."
     if not found.fields:
         return "There are no groups to search: list `segments` or `features`, or give --field."
     if not found.worse:
@@ -54,9 +59,12 @@ def print_explanation(found: Explanation, out: TextIO) -> None:
     def say(text: str, style: str = "") -> None:
         console.print(printable(text), style=style, markup=False, emoji=False, soft_wrap=True)
 
-    say(f"{found.model.name}: {_versus(found, found.period.value, found.normal.value)}", "bold")
-    say(f"Explained: {_period(found.period)}")
-    say(f"Normal:    {_period(found.normal)}")
+    if found.metric == NO_LABELS:
+        say("There are too few labels, so this is about the predictions' fields alone.")
+    if found.metric != NO_LABELS or found.traced:
+        say(f"{found.model.name}: {_versus(found, found.period.value, found.normal.value)}", "bold")
+    say(f"Explained: {_period(found.period)} {_rows(found)}")
+    say(f"Normal:    {_period(found.normal)} {_rows(found)}")
     if found.sampled < 1:
         say(f"These are a sample of {found.sampled:.1%} of the ids.")
     say("")
@@ -75,8 +83,8 @@ def print_explanation(found: Explanation, out: TextIO) -> None:
 
 def _details(found: Explanation, group: Group) -> Iterator[str]:
     yield f"{_KINDS[group.kind]}: {_versus(found, group.value, group.normal)}"
-    shares = f"{_percent(group.traffic)} of the pairs, normally {_percent(group.traffic_before)}"
-    yield f"It has {shares}."
+    now, before = _percent(group.traffic), _percent(group.traffic_before)
+    yield f"It has {now} of the {_rows(found)}, normally {before}."
     for change in group.changed[:_MOST_CHANGES]:
         shares = f"{_percent(change.share)} of it, normally {_percent(change.share_before)}"
         yield f"{_where({change.field: change.value})} in {shares}."
@@ -87,13 +95,14 @@ def _changes(changes: Sequence[Change]) -> TextTable:
         [_where({change.field: change.value}), *map(_percent, (change.share, change.share_before))]
         for change in changes
     ]
-    columns = ["Value that grew", "Of the pairs", "Normally"]
+    columns = ["Value that grew", "Share", "Normally"]
     return TextTable("Fields that changed", columns, [list(map(Cell, row)) for row in rows])
 
 
 def _examples(found: Explanation) -> TextTable:
     about = [name for group in found.groups[:1] for name in group.where]
     changes = found.groups[0].changed if found.groups else found.changed
+    changes = [found.traced] if found.traced else changes
     about = [*about, *(change.field for change in changes)][:_MOST_COLUMNS]
     given = {name for row in found.examples for name, value in row.items() if value is not None}
     names = [n for n in ("id", "timestamp", *found.model.spec.outputs, "label") if n in given]
@@ -120,7 +129,13 @@ def _where(conditions: Mapping[str, Value]) -> str:
     return " and ".join(f"{field} is {one(value)}" for field, value in conditions.items())
 
 
+def _rows(found: Explanation) -> str:
+    return "predictions" if found.metric == NO_LABELS else "pairs"
+
+
 def _title(found: Explanation) -> str:
+    if found.traced:
+        return f"Share where {_where({found.traced.field: found.traced.value})}:"
     entry = CATALOGUE.get(MODEL_PREFIX + found.metric)
     return entry.title if entry else found.metric
 
@@ -132,12 +147,16 @@ def _versus(found: Explanation, value: float, normal: float | None) -> str:
 
 def _period(period: Period) -> str:
     first, last = format_instant(period.first), format_instant(period.last)
-    return f"{first} to {last} UTC, {period.pairs:,} pairs"
+    return f"{first} to {last} UTC, {period.pairs:,}"
 
 
 def _percent(share: float) -> str:
     return f"{100 * share:.2g}%" if 0 < share < 0.1 else f"{share:.0%}"
 
 
+def _traced_in(group: Group, traced: Change) -> dict[str, Any]:
+    return _fields_of(traced._replace(share=group.value, share_before=group.normal or 0))
+
+
 def _fields_of(change: Change) -> dict[str, Any]:
-    return {name: value for name, value in change._asdict().items() if name != "evidence"}
+    return {name: getattr(change, name) for name in ("field", "value", "share_before", "share")}

@@ -65,7 +65,13 @@ class Joined(NamedTuple):
 class _PairKeeper(Counting):
     def __init__(self, model: ModelConfig, keep: Callable[[Changes], Columns]) -> None:
         quiet = model.alerts.model_copy(update={"enabled": False})
-        bare = {"segments": [], "windows": [], "ages": [], "baseline": None, "alerts": quiet}
+        bare: dict[str, object] = {
+            "segments": [],
+            "windows": [],
+            "ages": [],
+            "baseline": None,
+            "alerts": quiet,
+        }
         super().__init__(model.model_copy(update=bare))
         self._keep = keep
         self._changes: list[tuple[Array, Array, Columns]] = []

@@ -11,7 +11,7 @@ import polars as pl
 
 from monitor.archive import tables
 from monitor.config import Config, ModelConfig
-from monitor.core.columns import Categories, Columns, Lists, select
+from monitor.core.columns import Categories, ClassLists, Columns, Lists, select
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.events import PREDICTIONS, Changes
 from monitor.core.times import NEVER
@@ -86,6 +86,8 @@ def _spooled(joined: Joined, folder: Path) -> pl.LazyFrame:
 def label_series(model: ModelConfig, column: Any, items: pl.DataFrame | None = None) -> pl.Series:
     if isinstance(column, Categories):
         return tables.text_series(column)
+    if isinstance(column, ClassLists):
+        return tables.nested(tables.text_series(column.flat), column.codes.lengths)
     if isinstance(column, Lists):
         values = pl.Series(column.values)
         if items is not None and column.values.dtype == np.uint64:

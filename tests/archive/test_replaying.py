@@ -1,10 +1,12 @@
 """`monitor replay` on the archive, with a selection, and with `--pairs`."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from click.testing import CliRunner
 from sklearn import metrics
 
@@ -13,10 +15,14 @@ from monitor.config import load_config
 from monitor.core.errors import MonitorError
 from monitor.core.times import MINUTE, SECOND
 from monitor.demo import CONFIG_PATH
+from monitor.replay import Files, replay
+from monitor.replay.history import History
+from monitor.replay.selection import EVERYTHING
 from monitor.sources.simulated import Traffic
 from tests.archive.support import DAY, MONDAY, Owner, configured
 from tests.live.support import Series
 
+KINDS = Path(__file__).parents[2] / "examples/kinds"
 TIMED = {"fields": {"timestamp": "timestamp"}}
 MODEL = {
     "task": "binary",
@@ -159,6 +165,38 @@ def test_each_task_s_archive_gives_the_numbers_of_its_events(tmp_path, model):
 
     run(tmp_path, "--pairs", path := tmp_path / "pairs.parquet")
     assert len(pl.read_parquet(path)) == expected("model_samples")
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("tagger", Files(["tags.jsonl"])),
+        ("demand", Files(["demand.csv"])),
+        ("assistant", Files(["answers.jsonl"], [], [("thumbs", "thumbs.csv")])),
+        ("detector", Files(["detector.jsonl"])),
+        ("search", Files(["queries.csv"])),
+        ("eta", Files(["trips.csv"], ["arrivals.csv"])),
+    ],
+)
+def test_each_kind_of_model_s_archive_gives_the_numbers_of_its_files(
+    tmp_path, monkeypatch, name, files
+):
+    monkeypatch.chdir(KINDS)
+    given = yaml.safe_load((KINDS / "monitor.yaml").read_text())
+    [model] = [given["defaults"] | own for own in given["models"] if own["name"] == name]
+    config = configured(tmp_path, model | {"name": "m"})
+    with Owner(config) as owner:
+        quiet = lambda name: lambda read, size: None  # noqa: E731
+        for stream, batch in History(config, owner.model, files, EVERYTHING, quiet, originals=True):
+            owner.engine.add(stream, batch)
+        owner.finish()
+    [(_, expected)], [(_, found)] = (replay(config, owner.model, f) for f in (files, Files([])))
+    expected, found = (Series.of([*s.samples, *s.sliced]).gauges() for s in (expected, found))
+    assert len(expected) > 10
+    assert found == pytest.approx(expected)
+    if samples := Series(expected)("model_samples"):
+        run(tmp_path, "--pairs", path := tmp_path / "pairs.parquet")
+        assert pl.read_parquet(path)["label"].count() == samples
 
 
 def test_defaults_and_composite_ids_survive_the_archive(tmp_path):

@@ -162,6 +162,20 @@ def test_labels_may_be_in_a_file_of_their_own_and_fields_be_added(groups, tmp_pa
     assert found[0]["where"] == {"country": "DE", "platform": "ios"}
 
 
+@pytest.mark.parametrize("feedback", [{}, "none"])
+def test_before_labels_come_it_finds_where_a_field_broke(run, groups, tmp_path, feedback):
+    healthy = traffic(count=15_000)
+    healthy.filter(~NOW).select("id", "label").write_csv(labels := tmp_path / "labels.csv")
+    rows = planted(healthy := healthy.drop("label"), DE_IOS, amount=None)
+    files = [] if feedback == "none" else ["--feedback", str(labels)]
+    [group] = groups(rows, *files, feedback=feedback)
+    assert group["where"] == {"country": "DE", "platform": "ios"}
+    assert group["changed"] == [{"field": "amount", "value": None, "share_before": 0, "share": 1}]
+    assert set(group["examples"]) <= set(rows.filter(DE_IOS & NOW)["id"])
+    for own, words in (rows, "where amount is missing: 1.00"), (healthy, "no field has changed"):
+        assert words in run(own, "--from", START, *files, feedback=feedback).stdout
+
+
 def test_values_stay_text_on_a_terminal(run):
     hostile = "[bold]\x1b[2J:smile:"
     rows = traffic(count=10_000).with_columns(pl.col("country").replace("DE", hostile))
@@ -175,7 +189,7 @@ def test_values_stay_text_on_a_terminal(run):
     ("options", "message"),
     [
         (["--from", "2023-11-20"], "and 0 before it"),
-        (["--from", "2024-01-01"], "there are 0 labelled predictions"),
+        (["--from", "2024-01-01"], "there are 0 predictions"),
         (["--from", START, "--metric", "recal"], "recall"),
         (["--incident", "{oops"], "expected an id"),
         (["--incident", "0123456789"], "has no such incident"),
