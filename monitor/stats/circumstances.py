@@ -3,16 +3,18 @@
 Tracks have them and no metric does. They tell whether a comparison is fair, or labels are complete.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from xxhash import xxh32_intdigest
 
 from monitor.core.columns import OTHER, Array, Categories, factorize
 from monitor.core.events import SEGMENT, VERSION
-from monitor.core.times import MILLISECOND, NEVER
+from monitor.core.times import MILLISECOND, MINUTE, NEVER
 from monitor.stats.accumulators import Accumulator, ChangeBatch
-from monitor.stats.updates import Cells, Latest, Sum, Update
+from monitor.stats.summary import LATEST
+from monitor.stats.tables import Table, from_rows
+from monitor.stats.updates import Cells, Sum, Update
 
 LABEL_GROUPS = 16
 _DELAY_SHIFT = 48  # keeps 4 bits of the mantissa: a bucket's middle is within 3% of its values
@@ -26,9 +28,25 @@ def _has_versions(batch: ChangeBatch) -> bool:
     return bool(set(batch.columns[VERSION].names) - {"", OTHER})
 
 
+class _Minutes:
+    """The count in each minute. The minutes are negated, so that a merge keeps the earliest few."""
+
+    form = LATEST
+    fields: Sequence[str] = ("minutes",)
+
+    def __init__(self, times: Array, signs: Array) -> None:
+        (self._codes, self._minutes), self._signs = factorize(times // MINUTE), signs
+
+    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+        width = len(self._minutes)
+        codes, places = factorize(owners * width + self._codes)
+        rows = np.column_stack((-self._minutes[places % width], np.bincount(codes, self._signs)))
+        return [from_rows(keys[places // width] | fields[0], rows)]
+
+
 def _earliest(batch: ChangeBatch) -> Iterator[Update]:
     if _has_versions(batch):
-        yield Latest("negated", -batch.columns["predicted_at"], batch.signs)
+        yield _Minutes(batch.columns["predicted_at"], batch.signs)
 
 
 def slice_cell(name: str) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.core.times import FOREVER
+from monitor.core.times import FOREVER, MINUTE
 from monitor.stats import summary as summaries
 from monitor.stats import tables
 from monitor.stats.accumulators import COUNT, Accumulator
@@ -52,10 +52,11 @@ class Cohorts:
         return np.asarray(totals / self.counts(members, rows).clip(1))
 
     def firsts(self, members: Array, rows: int) -> list[Array]:
-        """For each row, the earliest few prediction times, each with its count."""
+        """For each row, the first few minutes in which it predicted, each with its count."""
         table = self._table(LATEST) or _EMPTY
         own = members[unpack(table.keys.repeat(table.lengths))[1]]
-        return [table.rows[(own == row) & (table.rows[:, 1] > 0)] * (-1, 1) for row in range(rows)]
+        own = np.where(table.rows[:, 1] > 0, own, -1)
+        return [table.rows[own == row] * (-MINUTE, 1) for row in range(rows)]
 
     def cells(
         self, accumulator: Accumulator, field: str, members: Array

@@ -22,7 +22,7 @@ Summary: TypeAlias = Mapping[str, Table]
 GROUP_SHIFT = 20
 SLOT_SHIFT = 40
 _ID_MASK = (1 << GROUP_SHIFT) - 1
-_LATEST_KEPT = 32
+LATEST_KEPT = 32
 
 
 def pack(slots: Array | int, groups: Array | int, fields: Array | int) -> Array:
@@ -64,8 +64,8 @@ def _merge(form: str, parts: Sequence[Table], resolution: Resolution) -> Table:
     if form == HISTOGRAMS:
         return tables.merge(parts, resolution)
     table = tables.merge(parts)
-    if table.lengths.max(initial=0) <= _LATEST_KEPT:
+    if table.lengths.max(initial=0) <= LATEST_KEPT:
         return table
-    lengths = np.minimum(table.lengths, _LATEST_KEPT)
+    lengths = np.minimum(table.lengths, LATEST_KEPT)
     rows = table.rows[spans(table.offsets[1:] - lengths, lengths)]
     return Table(table.keys, offsets_of(lengths), rows)

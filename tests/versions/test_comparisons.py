@@ -83,6 +83,13 @@ def test_the_baseline_stays_when_the_canary_takes_over(rng, days_later):
     assert couples(found) == {("new", "old")}
 
 
+@pytest.mark.parametrize(("share", "expected"), [(0.4, ("a", "b")), (0.5, ("b", "a"))])
+def test_of_versions_there_from_the_start_the_busier_or_the_first_by_name_is_older(share, expected):
+    for rng in np.random.default_rng(0).spawn(5):
+        rows = split(rng, trips(rng, 3000, last=600), share, ("b", "a"))
+        assert couples(results("regression", rows, windows=[])) == {expected}
+
+
 def test_a_pinned_baseline(rng):
     rows = trips(rng, 3000).assign(version=rng.choice(["1.0", "2.0", "3.0"], 3000))
     assert couples(results("regression", rows, baseline=3.0)) == {("1.0", "3.0"), ("2.0", "3.0")}

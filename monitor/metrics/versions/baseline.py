@@ -3,13 +3,17 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+
 from monitor.config import ModelConfig
 from monitor.core.columns import Array
-from monitor.core.times import FOREVER
 from monitor.decode.names import spell
+from monitor.stats.summary import LATEST_KEPT
 
 _SAMPLE = 200  # pairs that show who had the traffic when a version began or ended
-_CLEARLY_BUSIER = 1.5
+_OPENING = 2000  # the model's first predictions, which show who had the traffic at the start
+_HEAD_START = 30  # predictions by other versions, after which one was not there from the start
+_CLEARLY_BUSIER, _CHANCE = 1.2, 2.5  # a ratio, and standard errors
 
 
 def baselines(
@@ -42,15 +46,23 @@ def _oldest_first(firsts: Mapping[str, Array]) -> list[str]:
 
     The rest of those go by name, since the busier side of an even split is down to chance.
     """
-    opening = min((own[:, 0].max() for own in firsts.values() if len(own)), default=FOREVER)
-    early = {version: own[own[:, 0] <= opening, 1].sum() for version, own in firsts.items()}
-    timeless = len({time for own in firsts.values() for time in own[:, 0].tolist()}) == 1
+    if not firsts:
+        return []
+    times, counts = np.concatenate(list(firsts.values())).T
+    order = times.argsort()
+    enough = times[order].take(counts[order].cumsum().searchsorted(_OPENING), mode="clip")
+    # Only so many minutes are kept, so the opening ends where one version's are used up.
+    end = min([enough, *(own[:, 0].max() for own in firsts.values() if len(own) >= LATEST_KEPT)])
+    early = {version: own[own[:, 0] <= end, 1].sum() for version, own in firsts.items()}
+    most, timeless = max(early.values()), times.min() == times.max()
 
     def seniority(version: str) -> tuple[bool, float, list[str]]:
         name = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", version)]
-        if early[version] * _CLEARLY_BUSIER < max(early.values()):
-            return True, firsts[version][:, 0].min(initial=FOREVER), name
-        return False, -early[version] * timeless, name
+        first, own = firsts[version][:, 0].min(), early[version]
+        quieter = most > _CLEARLY_BUSIER * own and most - own > _CHANCE * np.sqrt(most + own)
+        if quieter or counts[times < first].sum() >= _HEAD_START:
+            return True, first, name
+        return False, -own * timeless, name
 
     return sorted(firsts, key=seniority)
 
