@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from monitor.core.times import DAY
+from monitor.core.times import DAY, FOREVER
 from tests.stats.support import START
 from tests.tasks.support import Model
 
@@ -43,6 +43,18 @@ def test_without_a_default_a_versions_decisions_are_unknown(caplog):
     assert value("own", window=1000) == 1
     assert caplog.text.count("version 'new', since `threshold` has no cut") == 1
     assert "served" not in caplog.text
+
+
+def test_the_alerts_leave_out_a_version_without_a_threshold():
+    def versions_seen(threshold):
+        model = Model("binary", threshold=threshold, alerts={})
+        model.add(EVENTS)
+        steps, _ = model.engine.take_alert_inputs(FOREVER)
+        used = (t.names[code] for t in steps.tables.values() for code in np.unique(t.groups))
+        return {"old", "new"}.intersection(used)
+
+    assert versions_seen({"old": 0.5}) == {"old"}
+    assert versions_seen({"old": 0.5, "default": 0.5}) == {"old", "new"}
 
 
 def test_tags_are_unknown_without_a_threshold_too():
