@@ -26,12 +26,14 @@ def prefetched(items: Iterable[_Item]) -> Iterator[_Item]:
     if not has_spare_core():
         yield from items
         return
-    rest = iter(items)
-    with ThreadPoolExecutor(1) as thread:
+    rest, thread = iter(items), ThreadPoolExecutor(1)
+    try:
         coming = thread.submit(next, rest, None)
         while (item := coming.result()) is not None:
             coming = thread.submit(next, rest, None)
             yield item
+    finally:
+        thread.shutdown(wait=False)  # once abandoned, this may be collected on that very thread
 
 
 class OverlappedEngine(Engine):
