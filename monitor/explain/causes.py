@@ -1,6 +1,6 @@
 """Picks the causes one at a time. Each is sought among the rows that no earlier one covers."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,19 +14,22 @@ _ENOUGH = 5.0  # a cause's score: its evidence beyond the cost of the search
 _WIDEN = 4.0  # the evidence from which rows beside a cause count as part of it
 _MOST_CAUSES = 5
 _VETTED_ROWS = 40_000_000  # over all candidates of a kind
+_NESTED = 0.4  # two groups are rivals if this much of the smaller is in the larger
 _SAME_ROWS = 0.7  # two groups are alike if they share this much of their rows
 
 
-def find_causes(sample: Sample, first: Candidate) -> Iterator[Candidate]:
+def find_causes(sample: Sample, first: Candidate) -> list[Candidate]:
     """`first`, and then the clearest cause of what is left, while there is one."""
-    cause = first
-    for _ in range(_MOST_CAUSES - 1):
-        yield cause
-        sample = sample.keep(~members(sample.fields, cause.conditions))
-        if not (found := clearest(sample)):
-            return
-        cause = found[0]
-    yield cause
+    causes, left = [first], sample
+    while len(causes) < _MOST_CAUSES:
+        left = left.keep(~members(left.fields, causes[-1].conditions))
+        if not (found := clearest(left)):
+            break
+        causes.append(found[0])
+    for cause in causes[:-1]:
+        if _redundant(sample, cause, [other for other in causes if other is not cause]):
+            causes.remove(cause)
+    return causes
 
 
 def clearest(sample: Sample) -> tuple[Candidate, float] | None:
@@ -42,7 +45,11 @@ def clearest(sample: Sample) -> tuple[Candidate, float] | None:
     if not passed:
         return None
     best = max(passed, key=scores.__getitem__)
-    near = [c for c in passed if c.kind == best.kind and _overlap(sample, c, best) > 0.2]
+    near = [
+        c
+        for c in passed
+        if (c.kind == "more") == (best.kind == "more") and _nested(sample, c, best) > _NESTED
+    ]
     chosen = max(near, key=lambda c: c.score)
     if chosen.kind == "new":  # "in DE on iOS" says more than "where `amount` is missing"
         alike = (
@@ -56,6 +63,22 @@ def _overlap(sample: Sample, one: Candidate, other: Candidate) -> float:
     """The rows in both groups as a share of those in either, in the period to explain."""
     masks = [members(sample.fields, c.conditions)[sample.normal :] for c in (one, other)]
     return np.count_nonzero(masks[0] & masks[1]) / np.count_nonzero(masks[0] | masks[1])
+
+
+def _nested(sample: Sample, one: Candidate, other: Candidate) -> float:
+    """The rows in both groups as a share of those in the smaller."""
+    masks = [members(sample.fields, c.conditions)[sample.normal :] for c in (one, other)]
+    return np.count_nonzero(masks[0] & masks[1]) / min(map(np.count_nonzero, masks))
+
+
+def _redundant(sample: Sample, cause: Candidate, others: Sequence[Candidate]) -> bool:
+    """Whether it stood out only for the rows that it shares with the other causes."""
+    free = ~np.logical_or.reduce([members(sample.fields, other.conditions) for other in others])
+    inside = members(sample.fields, cause.conditions)
+    if cause.kind == "more" or not (inside & ~free)[sample.normal :].any():
+        return False
+    own = Contrast(sample.sums(inside & free), sample.sums(free), sample.scale.binary, cause.prior)
+    return bool(own.evidence(cause.kind) < cause.cost)
 
 
 def _widened(sample: Sample, cause: Candidate) -> Candidate:

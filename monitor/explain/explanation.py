@@ -97,8 +97,8 @@ def _clearest_view(gathered: Gathered, losses: Sequence[PairLoss]) -> _View:
             cause, score = clearest(sample) or (None, 0.0)
             if best is None or score > best.score:
                 best = _View(loss, sample, places, cause, score)
-            if best.score > _BEYOND_DOUBT:
-                return best
+        if best and best.score > _BEYOND_DOUBT:
+            break
     assert best
     return best
 
@@ -134,7 +134,7 @@ def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:
         times, mean = sample.times[rows], sample.losses[rows].mean(dtype=np.float64)
         return Period(int(times[0]), int(times[-1]), len(times), loss.value(float(mean)))
 
-    groups = _ranked(sample, loss, list(find_causes(sample, first)), worst) if first else []
+    groups = _ranked(sample, loss, find_causes(sample, first), worst) if first else []
     total = sample.sums(None, sample.losses)
     return Explanation(
         gathered.joined.model,

@@ -111,6 +111,12 @@ def test_two_causes_are_ranked_by_their_shares_and_a_range_is_found(groups):
     assert first["share"] > 2 * second["share"] > 0.2
 
 
+def test_the_part_of_a_cause_where_it_hurts_most_is_not_a_second_cause(groups):
+    size = pl.when(pl.col("age") < 35).then(40).otherwise(5)
+    rows = planted(traffic("regression"), DE_IOS, prediction=pl.col("label") + size)
+    assert [group["where"] for group in groups(rows)] == [{"country": "DE", "platform": "ios"}]
+
+
 def test_more_of_a_hard_group_is_not_called_worse(groups):
     rows = traffic(base=0)
     more = traffic(count=200_000, seed=1, base=0).filter(NOW, country="BR")
