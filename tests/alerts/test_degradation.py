@@ -290,3 +290,11 @@ def test_days_that_differ_beyond_chance_raise_the_bar(rng):
         watch.advance(24 * 61)
         verdicts.append(watch.value("incidents", metric="accuracy"))
     assert verdicts == [1, 0]
+
+
+def test_a_lasting_change_in_the_mix_of_classes_that_ruins_the_metrics_is_caught(rng):
+    watch, times = Watch(), seasoned(0, 24, 2000)
+    label = (rng.random(len(times)) < np.where(after(times, 12), 0.4, 0.9)).astype(np.int8)
+    watch.add(changes(times, label=label, prediction=np.ones(len(times), np.int8)), kinds=[PAIRS])
+    assert watch.hourly(0, 24, metric="accuracy") == [0] * 13 + [1] * 11
+    assert watch.value("degraded", metric="precision") == 1

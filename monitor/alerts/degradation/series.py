@@ -21,7 +21,7 @@ _EVIDENCE = 9.0  # minus the log of the chance that passes a test, over a span o
 _SWINGS = 3.2  # standard deviations
 _YOUTH = 14.0  # cycles, after which the extra for a short record has halved
 MARGIN = 1.5  # times the worst that normal traffic has done
-_BURST = 8  # steps. Pairs that come in bursts within a step do so across steps too.
+_BURST = 16  # steps. Pairs that come in bursts within a step do so across steps too.
 _BRIEF = 5.0  # the most tolerances that a short span needs
 _NEXT = 0.9  # of a peak, that counts for the spans beside its own
 _FEWEST = 50  # pairs that a slice's own level must rest on
@@ -169,7 +169,9 @@ class Series:
         swing = np.sqrt((swings["excess"] / swings["weight"].clip(1e-300)).clip(0))
         for span in range(1, len(self.spans)):  # a long span has swung too few times to tell
             swing[..., span] = np.maximum(swing[..., span], swing[..., span - 1] / 2)
-        usual["dispersion"] = dispersion * dispersion.clip(max=_BURST)
+        usual["dispersion"] = dispersion * np.maximum(dispersion, 2 * dispersion - 2).clip(
+            max=_BURST
+        )
 
         bars, brief = self["bars"], (self.spans.clip(1e-9) ** (-1 / 3)).clip(1, _BRIEF)
         tolerance, unit = tolerances[:, :, None] * (2 if self.of_slices else 1)

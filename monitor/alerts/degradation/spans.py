@@ -33,14 +33,14 @@ NORMAL = floats(
 LEVELS = floats("observed", "expected", "size", "jumps", "chance", "steps")
 SWINGS = floats("weight", "excess", "peak")  # the first two give the variance beyond chance
 # By series, signal and span.
-BARS = floats("tolerance", "allowance", "peak", "swing", "calm_at")
+BARS = floats("tolerance", "allowance", "peak", "swing", "calm_at", "streak")
 # By series and signal. The sums cover the steps since the incident was at its worst.
 ALARM = floats("firing", "changed", "span", "target", "since", "observed", "expected", "variance")
 SERIES = floats("last_step", "steps", "first_step", "silent_after", "touched")
 # See `views.Signal`. `odds` is the normal ratio of the shown loss to the hits of `against`.
 SIGNAL = np.dtype(
     [(name, int) for name in ("first", "second", "shown", "against")]
-    + [(name, float) for name in ("balance", "tolerance", "fewest", "odds")]
+    + [(name, float) for name in ("balance", "tolerance", "fewest", "steps", "odds")]
 )
 
 _RECOVERED = 2.5  # standard errors
@@ -102,8 +102,9 @@ def _test(
         weight = 1 / (noise + signal.tolerance**2) ** 2
         swings[span].weight += weight
         swings[span].excess += weight * (squared - noise)
+        bar.streak += 1
         if ratio - 1 < bar.allowance / 2:
-            bar.calm_at = step
+            bar.calm_at, bar.streak = step, 0
         usual = sums[shown, span].expected * normal[shown].level
         pairs = sums[shown, span].weight ** 2 / sums[shown, span].squared_weight
         worse = sums[shown, span].observed > usual * (1 + signal.tolerance)
@@ -119,11 +120,11 @@ def _test(
             own = sums[loss, span].observed / _expected(sums[loss, span], normal[loss])
             rise = min(own, ratio * signal.balance) - 1
             evidence += _evidence(sums[loss, span], normal[loss], rise) if rise > 0 else 0
-        chance = (needed[span] + 2 * (one != other)) / (evidence + 1e-300)
+        chance = (needed[span] + 2 * (one != other or signal.steps > 0)) / (evidence + 1e-300)
         size = 1 / math.sqrt((bar.tolerance / (ratio - 1)) ** 2 + chance)
         bar_now = max(size * math.sqrt((bar.allowance / (ratio - 1)) ** 2 + chance), bar.peak)
         swings[span].peak = max(swings[span].peak, min(size, bar_now))
-        if size > bar_now and not alarm.firing:
+        if size > bar_now and bar.streak >= signal.steps and not alarm.firing:
             alarm.firing = alarm.changed = 1
             alarm.span, alarm.since, alarm.expected = span, step, 0
             lately = sums[shown, max(span - 2, 0)]

@@ -17,6 +17,7 @@ from monitor.core.losses import Errors, Scores
 _LEVELS = (1 << keys.RESULT_BITS) - 1  # of a score from 0 to 1
 _NEGATIVE = 1 << keys.RESULT_BITS - 1  # in the result of an error
 _MANY = 100  # pairs, fewer than which one storm or holiday can all push one way
+_LASTING = 24  # steps, which is longer than a file of labels sorted by class takes to arrive
 _BALANCE = 1.25
 _FAR = 8.0  # usual errors, which only a few pairs in a thousand reach
 _HEAVY = 0.45  # the share of the weight that the largest cases hold
@@ -33,6 +34,7 @@ class Signal(NamedTuple):
     explained: bool = False  # harder cases do not raise it, so little history is needed
     fewest: int = 0  # pairs in a span
     balance: float = 1.0  # two losses count as their geometric mean, up to this times the lesser
+    steps: int = 0  # with pairs, for which the rise must have lasted
     against: int | None = None  # the shown loss must also rise against this one's hits
 
 
@@ -91,6 +93,11 @@ class DecisionView(View):
             self.signals += (Signal("recall", (3,), 2, 0.1),)
         else:
             self.signals += (Signal("accuracy", (3, 4), 0, 0.1, explained=True, balance=_BALANCE),)
+            # The plain metrics also fall when the mix of classes changes for good.
+            self.signals += (
+                Signal("accuracy", (5,), 5, 0.2, fewest=_MANY, steps=_LASTING),
+                Signal("precision", (6,), 6, 0.2, fewest=_MANY, steps=_LASTING),
+            )
 
     def keys(self, columns: Columns) -> tuple[Array | int, Array]:
         given, label = columns.get("score"), columns["label"]
@@ -111,8 +118,10 @@ class DecisionView(View):
             # Confident mistakes, in two parts: surprising positives, and surprising negatives.
             label, bands = results & 1, _bands(strata, results)
             surprise = (label - chances[bands]) ** 4
-            sides = [surprise * label, surprise * (1 - label)], [1.0, 1.0], [bands, bands]
-            return _mistakes(results, 1.0, Losses(*sides))
+            flagged = results >> 1
+            values = [surprise * label, surprise * (1 - label), flagged ^ label, 1 - label]
+            more = Losses(values, [1.0, 1.0, 1.0, flagged * 1.0], [bands, bands, 0, 0])
+            return _mistakes(results, 1.0, more)
 
         return read
 
@@ -131,15 +140,15 @@ class DecisionView(View):
         return read
 
     def value(self, signal: Signal, totals: Array, weights: Array, normal: Histogram) -> float:
-        if signal.metric != "precision":
+        if signal.against is None:
             return super().value(signal, totals, weights, normal)
         hits = weights[2] - totals[2]
         return float(hits / (hits + totals[1]))
 
     def rise(self, signal: Signal, tolerance: float, totals: Array, weights: Array) -> float:
-        if signal.metric == "precision":
+        if signal.against is not None:
             return float(tolerance * (1 + (weights[2] - totals[2]) / totals[1]))
-        return tolerance * (_odds(signal, totals, weights) if signal.metric == "recall" else 1)
+        return tolerance * (_odds(signal, totals, weights) if signal.metric != "accuracy" else 1)
 
 
 class EarlyPositivesView(DecisionView):
@@ -244,6 +253,8 @@ class ScoreView(View):
     def __init__(self, loss: Scores, weighted: bool = False) -> None:
         self._loss, self.weighted = loss, weighted
         self.signals = (Signal(loss.metric, (0,), 0, loss.tolerance),)
+        if loss.classes and not weighted:
+            self.signals += (Signal(loss.metric, (1,), 1, 2 * loss.tolerance, steps=_LASTING),)
 
     def keys(self, columns: Columns) -> tuple[Array | int, Array]:
         def classes() -> Array | int:
@@ -259,12 +270,15 @@ class ScoreView(View):
     def losses(self, normal: Histogram) -> Callable[[Array, Array], Losses]:
         def read(strata: Array, results: Array) -> Losses:
             loss = 1 - results / _LEVELS if self._loss.higher_is_better else results / _LEVELS
-            return Losses([loss], [self._weights(strata)], [0 if self.weighted else strata])
+            count, weight = len(self.signals), self._weights(strata)
+            return Losses(
+                [loss] * count, [weight] * count, [strata * (not self.weighted), 0][:count]
+            )
 
         return read
 
     def value(self, signal: Signal, totals: Array, weights: Array, normal: Histogram) -> float:
-        loss = float(totals[0] / weights[0])
+        loss = float(totals[signal.shown] / weights[signal.shown])
         return 1 - loss if self._loss.higher_is_better else loss
 
     def rise(self, signal: Signal, tolerance: float, totals: Array, weights: Array) -> float:

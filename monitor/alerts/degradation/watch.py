@@ -307,7 +307,7 @@ class Watch:
                 0 if s.against is None else (1 + tolerance / 2) * totals[s.shown] / hits[s.against]
             )
             places = s.losses[0], s.losses[-1], s.shown, s.against or 0
-            self._signals[row] = (*places, s.balance, tolerance, s.fewest, min(odds, 1e9))
+            self._signals[row] = (*places, s.balance, tolerance, s.fewest, s.steps, min(odds, 1e9))
         # However young the model, a loss that gets half way to its worst is a fault.
         room = (hits / totals)[[signal.shown for signal in view.signals]] / 2
         youth = self._tolerances[1] * [history.youth(signal.explained) for signal in view.signals]

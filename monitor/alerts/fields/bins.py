@@ -38,7 +38,7 @@ class Bins:
         self.keys, self.shares, self.size = found, counts / counts.sum(), float(counts.sum())
         numeric, text = found < ABSENT, found >= TEXT
         values = keys.numbers(found[numeric])
-        largest = _quantile(np.abs(values), counts[numeric], 0.99)
+        [largest] = _quantiles(np.abs(values), counts[numeric], 0.99)
         self._zero = int(keys.of_numbers(np.array([_NOISE * largest or 1e-12]))[0]) - ZERO
         sized = np.abs(found[numeric] - ZERO) > self._zero
         snapped = Histogram().plus(
@@ -135,11 +135,12 @@ class Bins:
         )
 
 
-def _quantile(values: Array, counts: Array, share: float) -> float:
+def _quantiles(values: Array, counts: Array, *shares: float) -> list[float]:
     if not len(values):
-        return 0.0
+        return [0.0] * len(shares)
     order = values.argsort(kind="stable")
-    return float(values[order[counts[order].cumsum().searchsorted(share * counts.sum())]])
+    places = counts[order].cumsum().searchsorted(np.multiply(shares, counts.sum()))
+    return list(map(float, values[order[places]]))
 
 
 def _limits(values: Array, counts: Array, extremes: tuple[float, float] | None) -> Array:
@@ -150,8 +151,8 @@ def _limits(values: Array, counts: Array, extremes: tuple[float, float] | None) 
     """
     if not len(values):
         return np.zeros(0, np.int64)
-    low, high = (_quantile(values, counts, share) for share in (0.005, 0.995))
-    tiny, small, large = (_quantile(np.abs(values), counts, share) for share in (0.01, 0.25, 0.75))
+    low, high = _quantiles(values, counts, 0.005, 0.995)
+    tiny, small, large = _quantiles(np.abs(values), counts, 0.01, 0.25, 0.75)
     width = max(high - low, abs(high) / 2 if high == low else 0)
     small = min(small / 10, 0.9 * tiny)
     top, bottom = min(high + width, 10 * large), max(low - width, -10 * large)

@@ -66,7 +66,7 @@ class FieldHistory:
         if self.trusted:
             return self.trusted
         periods = self._settled(self.periods) or [Histogram()]
-        merged = Histogram().plus(Histogram(*map(np.concatenate, zip(*periods, strict=True))))
+        merged = Histogram(*map(np.concatenate, zip(*periods, strict=True)))
         zeros = np.zeros(len(merged.keys), np.int64)
         table = bounded(
             count([Rows(zeros, zeros, merged.keys, merged.counts.astype(np.int64), [""])])

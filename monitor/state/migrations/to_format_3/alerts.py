@@ -54,7 +54,8 @@ def _evaluator(old: dict[str, Record]) -> Iterator[tuple[str, Record]]:
     unknown = {"threshold": None, "decided_from": NEVER, "paused": False}
     yield "about", {"watermark": about["clock"], **unknown, **about}
 
-    levels, fields, found = [], {}, []
+    levels, found = [], []
+    fields: dict[str, Any] = {}
     for labels, test, count, began, level in _series(old["degradation"], task):
         found.append(("degraded", labels, test, count, began))
         if level is not None and (began is not None or len(labels) == 1):
@@ -75,8 +76,8 @@ def _evaluator(old: dict[str, Record]) -> Iterator[tuple[str, Record]]:
         for kind, labels, test, _, began in found
         if began is not None
     ]
-    counts = [[kind, labels, int(count)] for kind, labels, _, count, _ in found if count]
-    yield "incidents", {"past": [], "open": opened, "counts": counts}
+    totals = [[kind, labels, int(count)] for kind, labels, _, count, _ in found if count]
+    yield "incidents", {"past": [], "open": opened, "counts": totals}
     if estimates := old.get("estimates"):
         yield "estimates", _estimates(estimates, step)
 
@@ -98,7 +99,7 @@ def _series(record: Record, task: str) -> Iterator[tuple[Any, ...]]:
 
 def _numbers(codes: Array) -> Array:
     bits = ((codes - _OLD_ZERO) << 12).astype(np.int32)
-    return (bits ^ bits >> 31 & 0x7FFFFFFF).view(np.float32).astype(float)
+    return np.asarray((bits ^ bits >> 31 & 0x7FFFFFFF).view(np.float32), float)
 
 
 def _values(record: Record, of_odds: bool) -> tuple[Array, Array]:
