@@ -76,6 +76,8 @@ CASES = {
         flags=["--set", "feedback.where.outcome=[fraud, ok]", "--field", "label=outcome"]),
     "a class in two spellings": Layout("", (), {"pred": named(CUT, "ok", "fraud"),
         "label": np.where(ROW == 5, "Fraud", named(Y, "ok", "fraud"))}, problem="seem to be one"),
+    "too few rows to show a third class": Layout("", multiclass([0, 1, 1], label=[0, 1, 0]), {
+        "pred": [0, 1, 1], "truth": [0, 1, 0]}, flags=["--task", "multiclass"]),
     "labels of -1 and 1": Layout("", binary(), {"score": P, "label": 2 * Y - 1}),
     "a confidence under the name score": Layout("", binary(score=None), {
         "score": CONFIDENCE, "prediction": CUT, "label": Y}),

@@ -22,6 +22,7 @@ from monitor.inspect.guess.strays import drop_strays, require_one_spelling
 from monitor.inspect.guess.table import MANY_PAIRS, Guess, Table, twins
 
 _MOST_NUMBERED_CLASSES = 20
+_FEWEST_TO_COUNT_CLASSES = 10
 _MOST_GRADES = 5  # up to so many steps of a scale are usually treated as classes
 
 
@@ -56,6 +57,8 @@ def _guess_single(table: Table) -> Guess:
             most = 2  # `True` and `true` are one class
         if most == 1 and served and not (served.is_flag or table.scores()):
             most = 3  # nothing says that there is just one more
+        elif most == 2 and served and served.numbers and not (chances or table.scores()):
+            _require_enough_to_count(table, served)
         many = table.choices.task == "multiclass" or (most > 2 and not table.choices.task)
         guess = (guess_multiclass if many else guess_binary)(table, label, served, chances)
     if label:
@@ -63,6 +66,14 @@ def _guess_single(table: Table) -> Guess:
     elif table.own:
         guess.settings["feedback"] = NONE
     return guess
+
+
+def _require_enough_to_count(table: Table, served: SeenField) -> None:
+    if not table.choices.task and len(served.values) < _FEWEST_TO_COUNT_CLASSES:
+        raise Undecided(
+            f"from {len(served.values)} predictions how many classes there are",
+            {"two": "--task binary", "more": "--task multiclass"},
+        )
 
 
 def _predicts_amount(table: Table, label: SeenField | None) -> bool:
