@@ -9,6 +9,8 @@ import numpy as np
 from monitor.core.columns import Array, concatenate, factorize, offsets_of, run_offsets
 from monitor.native.compiled import kernel, read_only
 
+_FEW_KEYS = 1 << 14
+
 
 class Rows(NamedTuple):
     """Rows in any order. A group is a place in `names`."""
@@ -80,7 +82,8 @@ class Histogram(NamedTuple):
     def plus(self, other: "Histogram", fade: float = 1.0) -> "Histogram":
         """This one's counts times `fade`, and the other's, whose keys may repeat."""
         keys = np.concatenate([self.keys, other.keys])
-        order = keys.argsort(kind="stable")  # which is quick on keys that come in sorted runs
+        # Keys come in sorted runs, and the stable sort is the quicker one while those are few.
+        order = keys.argsort(kind="stable" if len(keys) < _FEW_KEYS else "quicksort")
         runs = run_offsets(keys := keys[order])
         counts = np.concatenate([self.counts * fade, other.counts])[order]
         keys, counts = keys[runs[:-1]], np.add.reduceat(counts, runs[:-1])
