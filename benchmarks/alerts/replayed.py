@@ -57,7 +57,10 @@ def _replay(
     gauges: Gauges = defaultdict(lambda: np.full(chunks, np.nan))
     for sample in map(json.loads, printed.splitlines()):
         chunk = int(-((_START - sample["time"]) // _HOUR)) - 1
-        others = [value for label, value in sample["labels"].items() if label != "model"]
+        labels = sample["labels"].items()
+        others = [value for label, value in labels if label not in ("model", "cause")]
+        if sample["name"] == "model_broken" and not sample["value"]:
+            continue
         if len(others) == 1 and 0 <= chunk < chunks:
             gauges[sample["name"].removeprefix("model_"), others[0]][chunk] = sample["value"]
     return gauges
@@ -119,7 +122,7 @@ def report_census(path: Path, peer: Path | None) -> None:
         print("rows spread over each hour" if spread else "each chunk judged whole")
         gauges = _replay(reference, analysis, 0, _FEATURES, spread)
         for (name, label), values in gauges.items():
-            if name in ("degraded", "drifted"):
+            if name in ("degraded", "broken", "drifted"):
                 flagged = np.flatnonzero(values == 1).tolist()
                 psi = (
                     f", PSI up to {np.nanmax(gauges['psi', label]):.2f}"

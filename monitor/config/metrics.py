@@ -60,7 +60,8 @@ class MetricsConfig(Section):
             if name not in gauges:
                 raise unknown("metric", name, gauges)
         for name in self.sliced:
-            if "against" in gauges[name].labels or name == "outcome_correlation":
+            judged = name.startswith(("degraded", "incidents"))  # for versions and for slices
+            if ("against" in gauges[name].labels and not judged) or name == "outcome_correlation":
                 raise ValueError(f"{name!r} is not computed for slices")
         names = [metric.name for metric in self.custom]
         for name in names:

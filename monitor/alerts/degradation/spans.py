@@ -46,7 +46,9 @@ SIGNAL = np.dtype(
 _RECOVERED = 2.5  # standard errors
 _LATELY, _LONG = 4, 6  # places among the model's spans
 _BAD_DAY, _BAD_SDS = 2.0, 2.0  # times the expected loss, and standard errors beyond that
-_BURSTS = 30  # that a span must hold, where pairs come in long ones
+_BURST = 8  # pairs. A dispersion up to this may be only noise in its estimate.
+# Bursts that a span must hold. One long session can be wrong throughout, but only on one side.
+_BURSTS, _BURSTS_ONE_SIDED = 30, 600
 _SURE = 5  # cycles under the target, after which any margin will do
 
 
@@ -108,8 +110,9 @@ def _test(
         usual = sums[shown, span].expected * normal[shown].level
         pairs = sums[shown, span].weight ** 2 / sums[shown, span].squared_weight
         worse = sums[shown, span].observed > usual * (1 + signal.tolerance)
-        burst = normal[one].dispersion - 4  # a little of it is only noise in the estimate
-        fewest = max(signal.fewest, _BURSTS) * burst if burst > 1 else signal.fewest
+        fewest, burst = signal.fewest, normal[one].dispersion - _BURST
+        if burst > 1:
+            fewest = burst * (_BURSTS_ONE_SIDED if one == other else _BURSTS)
         if ratio - 1 <= bar.tolerance / 2 or not worse or pairs < fewest:
             continue
         against = sums[signal.against, span]
