@@ -20,11 +20,13 @@ from monitor.alerts.inputs.steps import CLASSES, FIELD, HEARD, LOSS, VECTORS, St
 from monitor.alerts.limits import breaches
 from monitor.alerts.silences import Silences
 from monitor.config import ModelConfig
+from monitor.config.model import OTHER_VERSIONS
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, VERSION
 from monitor.core.incidents import Incident
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER, NEVER
+from monitor.decode.names import spell
 from monitor.metrics.versions.verdicts import Standing
 
 _ORDER = "order"
@@ -169,7 +171,7 @@ class AlertEvaluator:
                 return "no_labels"
         if model.unlabelled or not self._watches:
             return None if any(field.armed for field in self._fields) else "learning"
-        return None if any(watch.normal for watch in watches or self._watches) else "learning"
+        return None if any(watch.judging for watch in watches or self._watches) else "learning"
 
     def parts(self) -> Parts:
         self.log.trim()  # only here, so that a backtest reports every incident
@@ -218,9 +220,12 @@ class AlertEvaluator:
                 holder.restore(records[name])
         if "versions" in records:
             self._versions.restore(records["versions"])
+        afresh = set()  # the tests of fields that are now read as another kind
         for field in self._fields:
             if (now := records.get(f"{self._folder(field)}/now")) is not None:
                 field.restore(now, records[f"{self._folder(field)}/past"])
+            elif "given" not in records:
+                afresh.update(field.tests)
         for vector in self._vectors:
             if (now := records.get(f"vector/{vector.name}/now")) is not None:
                 vector.restore(now, records[f"vector/{vector.name}/past"])
@@ -228,9 +233,9 @@ class AlertEvaluator:
             self._start_from(given)
         everything: list[Watch | FieldWatch | VectorWatch] = [*self._watches, *self._fields]
         everything += self._vectors
-        tests = [test for own in everything for test in own.tests]
-        if about["threshold"] not in (None, self._model.threshold):
-            tests = list(set(tests) - set(self._forget_decisions()))
+        tests = {test for own in everything for test in own.tests} - afresh
+        if self._cuts_moved(about["threshold"]):
+            tests -= set(self._forget_decisions())
         self.log.keep_tests([*tests, versions.TEST], self._watermark)
         for segment in {dict(labels).get("segment") for _, labels in self.log.counts}:
             if segment and segment not in self._model.segments:
@@ -253,6 +258,13 @@ class AlertEvaluator:
     def _folder(self, field: FieldWatch) -> str:
         kind = self._model.features.get(field.name.removeprefix("feature."), "auto")
         return f"field/{kind}/{field.name}"
+
+    def _cuts_moved(self, old: float | dict[str, float] | None) -> bool:
+        """A threshold for a version that is still to come changes nothing that was learned."""
+        new = self._model.threshold
+        if old is None or MODEL not in self._recent:
+            return old not in (None, new)
+        return any(_cut(old, name) != _cut(new, name) for name in self._recent[MODEL].names)
 
     def _forget_decisions(self) -> list[str]:
         """A new threshold is planned, so what it decides is learned afresh. Returns those tests."""
@@ -341,3 +353,10 @@ class AlertEvaluator:
             for name, labels, value in samples
             if name in names
         ]
+
+
+def _cut(threshold: float | dict[str, float], version: str) -> float | None:
+    if not isinstance(threshold, dict):
+        return threshold
+    cuts = {spell(name): cut for name, cut in threshold.items()}
+    return cuts.get(spell(version), cuts.get(OTHER_VERSIONS))

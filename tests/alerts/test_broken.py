@@ -100,3 +100,80 @@ def test_a_model_that_stops_flagging_pages_with_no_labels():
     watch.add(batch, kinds=[PREDICTIONS])
     watch.advance(24 * 25 + 4)
     assert watch.value("broken", field="prediction", cause="stuck") == 1
+
+
+LONG = spread(0, 24 * 70, 60)
+LONG_DAYS = (LONG - START) / DAY
+AMOUNTS, DRAWS = RNG.lognormal(3, 1, len(LONG)), RNG.random(len(LONG))
+
+
+def fed(values, times=LONG, flags=None):
+    watch = Watch(features=["x"])
+    flags = np.arange(len(times)) % 2 if flags is None else flags
+    watch.add(
+        changes(times, prediction=flags.astype(np.int8), number__x=values * 1.0),
+        kinds=[PREDICTIONS],
+    )
+    return watch
+
+
+def pages(watch):
+    """The cause, the day of opening and whether it is still open, of each."""
+    watch.advance(24 * 70)
+    found = (incident for incident in watch.evaluator.incidents if incident.pages)
+    return [(i.labels["cause"], (i.opened - START) // DAY, i.closed is None) for i in found]
+
+
+@pytest.mark.parametrize("factor", [30, 0.01])
+def test_a_lasting_change_of_unit_never_becomes_normal(factor):
+    assert pages(fed(AMOUNTS * np.where(LONG_DAYS >= 25, factor, 1))) == [("range", 25, True)]
+
+
+def test_a_break_that_outlasts_another_is_reported_in_its_place():
+    values = np.where(LONG_DAYS >= 26, 0, AMOUNTS)
+    values[(LONG_DAYS >= 25) & (LONG_DAYS < 28) & (DRAWS < 0.6)] = np.nan
+    assert pages(fed(values)) == [("missing", 25, False), ("stuck", 28, True)]
+
+
+def test_a_feature_that_is_configured_before_it_is_sent_is_learned_when_it_comes():
+    values = np.where((LONG_DAYS < 3) | (LONG_DAYS >= 60), np.nan, AMOUNTS)
+    assert pages(fed(values)) == [("missing", 60, True)]
+
+
+def test_a_gap_in_traffic_is_not_learned_as_a_long_run():
+    kept = (LONG_DAYS < 20) | (LONG_DAYS >= 25)
+    flags = (DRAWS < 0.05) & (np.abs(LONG_DAYS - 22.5) > 2.55) & (LONG_DAYS < 45)
+    assert pages(fed(AMOUNTS[kept], LONG[kept], flags[kept])) == [("stuck", 45, True)]
+
+
+def test_a_feature_that_is_null_every_weekend_stops_paging():
+    found = pages(fed(np.where(LONG_DAYS % 7 >= 5, np.nan, AMOUNTS)))
+    assert 5 <= found[-1][1] < 35
+
+
+@pytest.mark.parametrize("unit", ["M", "D"])
+def test_dates_that_turn_at_different_hours_in_each_time_zone_do_not_page(unit):
+    local = (LONG + RNG.integers(-8, 3, len(LONG)) * HOUR).astype("datetime64[us]")
+    assert pages(fed(local.astype(f"datetime64[{unit}]").astype(int) % 31)) == []
+
+
+def test_a_flag_in_daily_batches_is_no_calendar_field():
+    times = START + np.arange(60).repeat(2000) * DAY
+    flag = (RNG.random(len(times)) < 0.4) & (times < START + 40 * DAY)
+    assert pages(fed(flag, times)) == [("stuck", 40, True)]
+
+
+def test_a_broken_feature_that_is_then_read_as_another_kind_starts_afresh():
+    watch = fed(np.where((LONG_DAYS >= 25) & (LONG_DAYS < 28), np.nan, AMOUNTS))
+    watch.advance(24 * 26)
+    assert pages(watch.restarted(features={"x": "numeric"})) == [("missing", 25, False)]
+
+
+def test_restarts_change_nothing_for_a_field_that_moves_in_spells():
+    weather = np.exp(RNG.normal(0, 0.03, len(LONG)).cumsum() / 3)
+    steady, restarted = fed(weather), fed(weather)
+    for day in range(3, 70, 3):
+        restarted.advance(24 * day)
+        restarted = restarted.restarted(features=["x"])
+    assert pages(restarted) == pages(steady)
+    assert restarted.gauges() == pytest.approx(steady.gauges())

@@ -298,3 +298,21 @@ def test_a_lasting_change_in_the_mix_of_classes_that_ruins_the_metrics_is_caught
     watch.add(changes(times, label=label, prediction=np.ones(len(times), np.int8)), kinds=[PAIRS])
     assert watch.hourly(0, 24, metric="accuracy") == [0] * 13 + [1] * 11
     assert watch.value("degraded", metric="precision") == 1
+
+
+def test_a_threshold_for_a_version_still_to_come_closes_nothing(rng):
+    watch, times = Watch(threshold={"a": 0.5}), seasoned(0, 24, 2000)
+    watch.add(binary(rng, times, np.where(after(times, 12), 0.3, 0.1), version="a"))
+    watch.advance(24)
+    for cuts, still_open in (({"a": 0.5, "b": 0.7}, 1), ({"a": 0.6}, 0)):
+        assert watch.restarted(threshold=cuts).value("degraded", metric="accuracy") == still_open
+
+
+def test_labels_that_become_much_slower_are_still_judged(rng):
+    watch, times = Watch(feedback={}, wait="30d"), spread(0, 24 * 50, 100)
+    later = after(times, 24 * 20)
+    made = binary(rng, times, np.where(later, 0.5, 0.1))
+    watch.add(made, kinds=[PREDICTIONS])
+    watch.add(replace(made, times=times + later * 20 * 24 * HOUR), kinds=[PAIRS])
+    watch.advance(24 * 45)
+    assert watch.value("degraded", metric="accuracy") == 1

@@ -23,7 +23,7 @@ class History:
         self.schedule = Schedule(cycle)
         self.current = self.held = self.learned = Histogram()
         self.seen = 0.0  # the length of the periods that were held or learned
-        self.reaches = [0.0, 0.0]  # the oldest that a held and a learned label could have been
+        self.reach = 0.0  # the oldest that a held or learned label could have been
         self.trusted = False  # it began with files that the user gave
         self.given: list[list[Any]] = []  # see `Watch.start_from`
         # For slow decay: each period's end, and each signal's log loss in it and in the normal.
@@ -35,10 +35,6 @@ class History:
     def young(self) -> bool:
         """A young model cannot afford to leave the held period out of its normal."""
         return self.seen < _YOUNG and not self.trusted
-
-    @property
-    def reach(self) -> float:
-        return self.reaches[not self.young]
 
     def normal_pairs(self) -> Histogram:
         return self.learned.plus(self.held) if self.young else self.learned
@@ -63,7 +59,7 @@ class History:
         if clean:
             self.learned, self.held = self.learned.plus(self.held, fade), self.current
             self.seen += length
-            self.reaches = [reach, max(self.reaches)]
+            self.reach = max(self.reach, reach)
         self.current = Histogram()
         self.schedule.begin(step)
         return fade
@@ -81,6 +77,6 @@ class History:
             setattr(self, name, Histogram(record[f"{name}.keys"], record[f"{name}.counts"]))
         self.schedule = Schedule(**record["schedule"])
         self.seen, self.trusted = record["seen"], record["trusted"]
-        self.reaches, self.ends = list(record["reaches"]), list(record["ends"])
+        self.reach, self.ends = record["reach"], list(record["ends"])
         self.given = list(record["given"])
         self.levels, self.offsets = list(record["levels"]), list(record["offsets"])

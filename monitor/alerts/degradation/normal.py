@@ -13,9 +13,9 @@ _YOUNGEST = 0.05  # of the labels, which count as fully recent
 
 
 class Normal:
-    """Fitted to the normal pairs. No label among them could have been older than `reach`."""
+    """Fitted to the normal pairs. No label among them, or `held`, could be older than `reach`."""
 
-    def __init__(self, view: View, pairs: Histogram, reach: float) -> None:
+    def __init__(self, view: View, pairs: Histogram, held: Histogram, reach: float) -> None:
         self.pairs = pairs
         self._last = np.full(1, -1), np.zeros(0)
         self._read = view.losses(pairs)
@@ -31,8 +31,14 @@ class Normal:
         by_age = np.bincount(ages, pairs.counts, keys.AGES)
         lengths = keys.ages(np.arange(keys.AGES))
         # Slow labels may be worse than quick ones, so an age is not judged before it could be met.
-        self._judged = (by_age >= 2 * _PRIOR) | (lengths <= reach / 3)
+        unusual = np.bincount(keys.parts(held.keys)[0], held.counts, keys.AGES) < 2 * _PRIOR
+        self._judged = (by_age >= 2 * _PRIOR) | (lengths <= reach / np.where(unusual, 2, 6))
         self.youngest = float(lengths[np.argmax(by_age.cumsum() >= _YOUNGEST * by_age.sum())])
+
+    def judges_most(self, pairs: Histogram) -> bool:
+        """Whether labels of these ages have been met before, or could have been."""
+        unjudged = pairs.counts @ ~self._judged[keys.parts(pairs.keys)[0]]
+        return bool(unjudged <= max(pairs.counts.sum() / 2, 2 * _PRIOR))
 
     def terms(self, found: Array) -> Array:
         """What one pair with each key adds to the sums: [key, loss, field of `spans.SUMS`]."""

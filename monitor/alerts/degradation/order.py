@@ -42,6 +42,10 @@ class RecentScores:
         )
         return replace(pairs, keys=found).where(found >= 0)
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._names)
+
     def drop(self, name: str) -> None:
         if name in self._names:
             self._memory = np.delete(self._memory, self._names.index(name), 0)

@@ -237,7 +237,8 @@ class ErrorView(View):
         return read
 
     def value(self, signal: Signal, totals: Array, weights: Array, normal: Histogram) -> float:
-        return float(totals[0] / weights[0] * self._unit(normal))
+        share = totals[0] / weights[0]  # near 1, the errors are too wild to tell their size
+        return float(share * self._unit(normal)) if share < 0.5 else np.nan
 
     def _unit(self, normal: Histogram) -> float:
         errors = _errors(keys.parts(normal.keys)[2])

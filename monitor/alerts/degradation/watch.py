@@ -76,7 +76,7 @@ class Watch:
         if not len(pairs.keys):
             return
         history, self.heard = self.history, True
-        history.learned, history.reaches, history.seen = pairs, [reach, reach], length
+        history.learned, history.reach, history.seen = pairs, reach, length
         history.trusted = pairs.counts.sum() >= FEWEST
         # Twice, since a slice's swings are measured from the level that the first round finds.
         for _ in range(2):
@@ -105,6 +105,10 @@ class Watch:
     def learned(self) -> bool:
         """Whether the normal covers every phase of the cycle."""
         return bool(self.normal) and (self.history.trusted or self.history.seen >= 1)
+
+    @property
+    def judging(self) -> bool:
+        return self.normal is not None and self.normal.judges_most(self.history.current)
 
     def limits(self, index: int) -> tuple[float, float]:
         """A signal's normal value, and the worst that it may keep for a whole cycle."""
@@ -156,7 +160,10 @@ class Watch:
             if saved := unnest(f"series.{name}", record):
                 series.restore(saved)
         self._trail_steps, self._trail = record["trail_steps"], record["trail"]
+        raised = [series["bars"]["peak"].copy() for series in self.series.values()]
         self._refit()
+        for series, peaks in zip(self.series.values(), raised, strict=True):
+            series["bars"]["peak"] = peaks  # an incident of this period may have raised them
 
     def _served(self, table: StepCounts) -> Histogram:
         if not len(table):
@@ -287,7 +294,7 @@ class Watch:
         history, view = self.history, self.view
         if not len((pairs := history.normal_pairs()).keys):
             return
-        self.normal = normal = Normal(view, pairs, history.reach)
+        self.normal = normal = Normal(view, pairs, history.held, history.reach)
         given = self._model.alerts.tolerance
         totals = np.maximum(normal.totals, normal.weights / (2 * normal.sizes.clip(1)) + 1e-300)
         own = [given.get(signal.metric, signal.tolerance) for signal in view.signals]

@@ -20,6 +20,7 @@ BINS = COMMON + _COMMON + _RARE
 IS_MISSING, IS_SIZED, IS_OUTSIDE, IS_UNSEEN, IS_MARK, IS_SMALL = (1 << bit for bit in range(6))
 
 _PSI_BINS = 20
+_IDS = 20_000  # categories, beyond which they are taken for ids
 _FEW = 256  # distinct numbers that are still like categories
 _NOISE = 1e-9  # of the largest values, under which a number is a rounded zero
 _NEAR = 1 << 10  # keys within which two numbers are one, as in single and double precision
@@ -66,6 +67,7 @@ class Bins:
         self.normal -= np.bincount(bins[once], self.shares[once], BINS)
         self.normal[UNSEEN] += self.shares[once].sum()
         self.normal = self.normal.clip(0)
+        self.of_ids = bool(self.normal[UNSEEN] > 0.5 or text.sum() > _IDS)
         outside = self.shares[flags & IS_OUTSIDE > 0].sum() / max(
             self.shares[flags & IS_SIZED > 0].sum(), 1e-300
         )

@@ -26,9 +26,8 @@ class Habits:
     evidence: list[float] = field(default_factory=lambda: [0.0] * 4)
     lengths: list[float] = field(default_factory=lambda: [0.0] * 4)
     distances: list[float] = field(default_factory=lambda: [0.0] * 2)
-    sizes: list[float] = field(
-        default_factory=list
-    )  # the least and the greatest, if it has numbers
+    sizes: list[float] = field(default_factory=list)  # the least and the greatest, if any
+    shared: float = 0.0  # the share of its variance that successive steps had in common
 
 
 class FieldHistory:

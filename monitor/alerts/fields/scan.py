@@ -29,13 +29,17 @@ WINDOW = 500  # the fewest values that are compared for drift
 # By cause. `usual` is the normal share of suspect values, and a run must beat both bars.
 BAR = floats("usual", "size", "evidence", "length", "fewest")
 RUN = floats(
-    "excess", "values", "suspect", "first", "last", "firing", "changed", "calm", "calm_from"
-)
-PERIOD = floats("values", "suspect", "evidence", "length")  # totals, and the worst runs that ended
+    "excess", "values", "suspect", "first",
+    "at", "elapsed", "length",  # in steps, of which a gap in traffic counts only a few
+    "firing", "changed", "calm", "calm_from",
+)  # fmt: skip
+PERIOD = floats("values", "suspect", "evidence", "length")  # totals, and the worst runs
 FIELD = floats(
-    "steps", "first", "changes", "changed_at", "last_key", "highest", "records", "stuck_key",
+    "steps", "first", "mixed",  # the steps that held several values
+    "changes", "changed_at", "last_key", "older_key", "highest", "records", "stuck_key",
     "small_key",  # the last value that was under the usual range
-    "last_rank", "shared",  # the sum of the products of successive steps' mean ranks
+    # For this period: the sum of the products of successive steps' mean ranks, and their number.
+    "last_rank", "shared", "products",
     "exempt",  # 1 if it holds one value at a time, as a date does; 2 if it counts up
 )  # fmt: skip
 SLOW, COUNTER = 1, 2
@@ -44,6 +48,7 @@ WINDOWS = floats("size", "first", "last", "suspect", "exempt", "kind")
 _SHARES = (0.3, 0.3, 0.8, 0.95)  # by cause: how much of the way from the usual share to all
 _EVIDENCE = 16.0
 _FEWEST = 4
+_TURNING = 3 / 4  # of a cycle, in which a date has two values, since time zones differ
 _BRIEF = 1 / 8  # of a cycle: a shorter run needs `WINDOW` values
 
 
@@ -64,7 +69,9 @@ def _follow(
     """Add a step to one run. Returns whether that is beyond chance."""
     period.values += values
     period.suspect += suspect
+    run.elapsed, run.at = run.elapsed + min(step - run.at, brief), step
     if run.firing:
+        period.length = max(period.length, run.elapsed)  # learned only if it proves a habit
         run.calm = max(run.calm + (1 + bar.usual) / 2 * min(2 * share, 1) * values - suspect, 0)
         if run.calm == 0:
             run.calm_from, run.values = step + 1, 0
@@ -77,18 +84,18 @@ def _follow(
     if run.excess == 0:
         if gain <= 0:
             return False
-        run.values, run.suspect, run.first = 0, 0, step
+        run.values, run.suspect, run.first, run.elapsed = 0, 0, step, 1
     if run.excess + gain <= 0:
         period.evidence = max(period.evidence, _evidence(run, bar))
-        period.length = max(period.length, run.last + 1 - run.first)
+        period.length = max(period.length, run.length)
         run.excess = 0
         return False
     run.excess = min(run.excess + gain, max(3 * values, _FEWEST) * (1 - share))
     run.values += values
     run.suspect += suspect
     if gain > 0:
-        run.last = step
-    evidence, length = _evidence(run, bar), run.last + 1 - run.first
+        run.length = run.elapsed
+    evidence, length = _evidence(run, bar), run.length
     if not armed or evidence < _EVIDENCE:
         return False
     if (
@@ -98,7 +105,7 @@ def _follow(
         and (length > brief or run.suspect >= WINDOW)
     ):
         run.firing, run.changed, run.calm, run.calm_from, run.values = 1, 1, 0, step + 1, 0
-        period.evidence, period.length = max(period.evidence, evidence), max(period.length, length)
+        period.evidence = max(period.evidence, evidence)
     return bool(evidence > bar.evidence)
 
 
@@ -113,17 +120,21 @@ def _share_of(key: int, known: Array, shares: Array) -> float:
 
 @kernel
 def _note_habits(
-    field: Any, step: int, distinct: int, key: int, highest: int, cycle: float
+    field: Any, step: int, distinct: int, first_key: int, last_key: int, highest: int, cycle: float
 ) -> None:
     if field.steps == 0:
-        field.first, field.last_key = step, key
-    if distinct > 1 or key != field.last_key:
-        field.changes += max(distinct - 1, 1) ** 2
-        field.changed_at = step
+        field.first, field.last_key, field.changed_at = step, first_key, -np.inf
+    for key in (first_key, last_key):
+        known = key == field.older_key
+        if key != field.last_key and not (known and step - field.changed_at < _TURNING * cycle):
+            field.changes += 1
+            field.older_key, field.last_key = field.last_key, key
+            field.changed_at = field.changed_at if known else step
     field.steps += 1
+    field.mixed += distinct > 1
     field.records += int(highest > field.highest)
-    field.last_key, field.highest = key, max(field.highest, highest)
-    if field.changes <= 3 * (1 + (step - field.first) / cycle):
+    field.highest = max(field.highest, highest)
+    if field.changes <= 3 * (1 + (step - field.first) / cycle) and 2 * field.mixed <= field.steps:
         field.exempt = SLOW
     else:
         field.exempt = COUNTER * (field.records > 0.7 * field.steps and field.steps > 1)
@@ -143,7 +154,8 @@ def scan_steps(
     own, stuck = field[0], runs[STUCK]
     for index in range(start, len(steps)):
         step, exact, rank = steps[index], True, 0.0
-        size = missing = sized = outside = unseen = same = distinct = top = top_key = highest = 0
+        size = missing = sized = outside = unseen = same = distinct = top = 0
+        top_key = first_key = last_key = highest = 0
         for at in range(offsets[index], offsets[index + 1]):
             key, count, flag = found[at], counts[at], flags[places[at]]
             if flag & IS_MARK:
@@ -155,6 +167,7 @@ def scan_steps(
             if flag & IS_MISSING:
                 missing += count
                 continue
+            first_key, last_key = first_key if distinct else key, key
             distinct += 1
             rank += count * ranks[bins[places[at]]]
             # One small value again and again is another way to write zero, not another unit.
@@ -169,8 +182,9 @@ def scan_steps(
             if count > top:
                 top, top_key = count, key
         if distinct:
-            _note_habits(own, step, distinct, top_key, highest, cycle)
+            _note_habits(own, step, distinct, first_key, last_key, highest, cycle)
             own.shared += own.last_rank * rank / (size - missing)
+            own.products += 1
             own.last_rank = rank / (size - missing)
         usual = not own.exempt or is_output
         suspect = False

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.alerts import wording
 from monitor.alerts.fields import distances, scan
-from monitor.alerts.fields.bins import BINS, UNSEEN, Bins
+from monitor.alerts.fields.bins import BINS, Bins
 from monitor.alerts.fields.history import FieldHistory, Habits
 from monitor.alerts.fields.scan import CAUSES, RANGE, REPLACED, STUCK
 from monitor.alerts.incidents import Alarm, subject_of
@@ -26,10 +26,9 @@ _FEWEST = 150  # values in a period
 _BARS = np.array([2, 2, 2, 3])  # by cause: times the field's worst run
 _SWING = 1.5  # times the furthest that a normal window has been
 _SEASON = 4 * WEEK  # a shorter past shows little of how far the seasons move a field
-_IDS = 20_000  # categories, beyond which they are taken for ids
 _FEWEST_SUSPECT = (4, 4, 24, 4)  # by cause
-_IN_SPELLS = 0.2  # the share of its variance that a field's successive steps have in common
-_HABIT = 3  # breaks that came and went, after which the field is taken to be like that
+_IN_SPELLS = 0.2  # of `Habits.shared`, from which a field moves in spells as the weather does
+_HABIT = 2.5  # breaks that came and went, after which the field is taken to be like that
 _YOUNG_EVIDENCE = 200  # what a run needs before the field's own runs are known
 _STATE = ("field", "runs", "period", "bars", "windows", "counts")
 
@@ -56,7 +55,8 @@ class FieldWatch:
         self._drifted_at = -(2**62)  # the last step at which a short window did
         self._distances = [0.0, 0.0]  # the furthest of this period's windows
         self._broken = False  # at some time in this period
-        self._mended = 0  # breaks that ended since the last two periods without one
+        self._reported: int | None = None  # the cause of the open incident
+        self._mended = 0.0  # breaks that ended, which fade in the periods without one
 
     @property
     def armed(self) -> bool:
@@ -68,16 +68,21 @@ class FieldWatch:
         return bool(self.bins and (self.bins.keys == ABSENT).all())
 
     def update(self, table: StepCounts) -> Iterator[Alarm]:
-        schedule = self.history.schedule
         while len(table):
             step = int(table.steps[0])
+            if self.always_missing and table.keys[0] != ABSENT:
+                self.forget()  # it was configured before it was sent
+            schedule = self.history.schedule
             if schedule.first is None:
                 schedule.begin(step)
             elif step >= schedule.end and self.history.size < _FEWEST:
                 schedule.extend(step)
             elif step >= schedule.end:
                 yield from self._end_period(step)
-            period, table = table.between(end=schedule.end), table.between(schedule.end)
+            end = schedule.end
+            if self.always_missing and len(sent := table.row_steps()[table.keys != ABSENT]):
+                end = min(end, max(int(sent[0]), step + 1))
+            period, table = table.between(end=end), table.between(end)
             self.history.add(period)
             if self.bins:
                 yield from self._scan(period, self.bins)
@@ -99,9 +104,9 @@ class FieldWatch:
         return None
 
     def start_from(self, values: Histogram, drifted: bool) -> None:
-        """Take these values for a first normal cycle."""
+        """Take these for its first normal values. Its habits are still to be learned."""
         if len(values.keys):
-            self.history.keep(Histogram().plus(values), Habits(length=1, judged=True))
+            self.history.keep(Histogram().plus(values), Habits())
             self._drifting = 0 if drifted else None
             self._refit()
 
@@ -113,18 +118,16 @@ class FieldWatch:
             "values": self.history.current.counts,
             "gauges": dict(self.gauges),
             "schedule": dict(vars(self.history.schedule)),
-            "drift": [
-                self._drifting,
-                self._drifted_at,
-                list(self._distances),
-                self._broken,
-                self._mended,
-            ],
+            "drift": [self._drifting, self._drifted_at, list(self._distances)],
+            "breaks": [self._broken, self._mended, self._reported],
         }
 
     def restore(self, record: Record, history: Record) -> None:
         self.history.restore(history)
         self.history.schedule = Schedule(**record["schedule"])
+        self._drifting, self._drifted_at, furthest = record["drift"]
+        self._distances = list(furthest)
+        self._broken, self._mended, self._reported = record["breaks"]
         self._refit()
         for name in _STATE:
             setattr(self, name, np.array(record[name]))
@@ -132,8 +135,6 @@ class FieldWatch:
         if len(record["keys"]):
             self.history.add(replace(EMPTY, keys=record["keys"], counts=record["values"]))
         self.gauges = dict(record["gauges"])
-        self._drifting, self._drifted_at, furthest, self._broken, self._mended = record["drift"]
-        self._distances = list(furthest)
 
     def _scan(self, table: StepCounts, bins: Bins) -> Iterator[Alarm]:
         places = bins.edges.searchsorted(table.keys, "right")
@@ -148,22 +149,23 @@ class FieldWatch:
                 self.windows, self.counts, closed, counts, filled,
             )  # fmt: skip
             yield from self._compare(closed[: filled[0]], counts[: filled[0]], bins)
-            for cause in np.flatnonzero(self.runs["changed"]).tolist():
-                yield from self._break(cause, int(table.steps[index - 1]))
+            yield from self._report(int(table.steps[index - 1]))
             self.runs["changed"] = 0
 
-    def _break(self, cause: int, step: int) -> Iterator[Alarm]:
-        labels, time = {"field": self.name, "cause": CAUSES[cause]}, (step + 1) * self._step
-        alarm = Alarm(time, self.tests[cause], subject_of("broken", labels))
-        if not self.runs["firing"][cause]:
-            self._mended += not self.runs["firing"].any()
-            yield alarm
-        elif np.flatnonzero(self.runs["firing"] > self.runs["changed"]).size == 0 and (
-            cause == self.runs["firing"].argmax()
-        ):  # one fault is one incident, under the first cause that fits it
-            self._broken, began = True, int(self.runs["first"][cause]) * self._step
+    def _report(self, step: int) -> Iterator[Alarm]:
+        """One fault is one incident, under the first cause that fits it."""
+        firing, time = np.flatnonzero(self.runs["firing"]).tolist(), (step + 1) * self._step
+        if self._reported is not None and self._reported not in firing:
+            labels = {"field": self.name, "cause": CAUSES[self._reported]}
+            yield Alarm(time, self.tests[self._reported], subject_of("broken", labels))
+            self._reported, self._mended = None, self._mended + (not firing)
+        if self._reported is None and firing:
+            self._reported, self._broken = (cause := firing[0]), True
+            labels = {"field": self.name, "cause": CAUSES[cause]}
+            began = int(self.runs["first"][cause]) * self._step
             summary = wording.broken(self.name, CAUSES[cause], began)
-            yield alarm._replace(incident=Incident("broken", labels, began, time, None, summary))
+            incident = Incident("broken", labels, began, time, None, summary)
+            yield Alarm(time, self.tests[cause], subject_of("broken", labels), incident)
             yield from self._drift(None, step)
 
     def _compare(self, windows: Array, counts: Array, bins: Bins) -> Iterator[Alarm]:
@@ -196,10 +198,10 @@ class FieldWatch:
 
     def _can_drift(self, exempt: float) -> bool:
         """An id may not. A constant may, unless it is a month or a year that has turned."""
-        if self.bins and (self.bins.normal[UNSEEN] > 0.5 or self.bins.distinct > _IDS):
+        if self.bins and self.bins.of_ids:
             return False
         if exempt != scan.SLOW or not self.bins or self.bins.distinct > 1:
-            return not exempt or self.role == "output"
+            return not exempt or self.role != "feature"
         changed_at = self.field["changed_at"][0] * self._step / SECOND
         turned = (
             self.field["changes"][0] and not 2 <= datetime.fromtimestamp(changed_at, UTC).day <= 27
@@ -223,9 +225,10 @@ class FieldWatch:
         values = history.take_current()
         if not self._broken or (self._mended >= _HABIT and not self.runs["firing"].any()):
             self._keep(values, history.schedule.length(step))
-        self._mended = self._mended if self._broken else self._mended // 2
+        self._mended *= 1 if self._broken else 0.5 ** (history.schedule.length(step) / _SEASON)
         self._broken, self._distances = bool(self.runs["firing"].any()), [0.0, 0.0]
         self.period[:], self.windows[:], self.counts[:] = 0, 0, 0
+        self.field["shared"], self.field["products"] = 0, 0
         history.schedule.begin(step)
         self._refit()
 
@@ -236,6 +239,7 @@ class FieldWatch:
         habits.values, habits.suspect, habits.evidence, habits.lengths = (
             self.period[name].tolist() for name in ("values", "suspect", "evidence", "length")
         )
+        habits.shared = float(self.field["shared"][0] / max(self.field["products"][0], 1))
         habits.sizes = Bins.sizes(values if len(values.keys) else history.trusted or values)
         history.keep(Histogram() if history.trusted else values, habits)
         self.period[:], self._distances = 0, [0.0, 0.0]
@@ -246,18 +250,17 @@ class FieldWatch:
             return
         habits, worst = history.normal_habits(), history.worst
         furthest = worst("distances", 26)
-        in_spells = self.field["shared"][0] > _IN_SPELLS * self.field["steps"][0]
+        in_spells = bool(habits) and np.median([own.shared for own in habits]) > _IN_SPELLS
         self.bins = bins = Bins(values, history.extremes() if in_spells else None)
         known = history.seen >= 1 and bool(habits)
         young = 1 if history.seen >= WEEK or history.trusted else 2
         swing = _SWING * (1 + _SEASON / (history.seen + _SEASON))
         self._limits = [swing * distance + young * self._tolerance for distance in furthest]
-        if not known and not history.trusted:
+        if not known and not history.trusted and self._drifting is None:
             self._limits = [np.inf] * 2
 
-        totals = np.reshape([[h.suspect, h.values] for h in habits[-8:]], (-1, 2, len(CAUSES))).sum(
-            0
-        )
+        recent = np.reshape([[h.suspect, h.values] for h in habits[-8:]], (-1, 2, len(CAUSES)))
+        totals = recent.sum(axis=0)
         bars["usual"][:STUCK] = np.maximum(bins.usual, (totals[0] / totals[1].clip(1))[:STUCK])
         bars["size"] = bins.size
         bars["evidence"] = _BARS * worst("evidence")
@@ -271,5 +274,7 @@ class FieldWatch:
                 bars["length"][REPLACED:] = np.inf
         if not known:
             bars["length"][REPLACED if history.trusted else 0 :] = np.inf
+        if bins.of_ids:
+            bars["length"][REPLACED] = np.inf
         if self.role == "label":
             bars["length"] = np.inf
