@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.explain.evidence import Contrast
+from monitor.explain.evidence import Contrast, higher
 from monitor.explain.search import Candidate, Sample, Search, members
 from monitor.explain.vetting import Vetting
 
 FEWEST_PAIRS = 20  # in each period
 _ENOUGH = 5.0  # a cause's score: its evidence beyond the cost of the search
 _WIDEN = 4.0  # the evidence from which rows beside a cause count as part of it
+_NEEDED = 5.0  # the evidence that a second condition must have for what it leaves out
 _MOST_CAUSES = 5
 _VETTED_ROWS = 40_000_000  # over all candidates of a kind
 _NESTED = 0.4  # two groups are rivals if this much of the smaller is in the larger
@@ -82,7 +83,7 @@ def _redundant(sample: Sample, cause: Candidate, others: Sequence[Candidate]) ->
 
 
 def _widened(sample: Sample, cause: Candidate) -> Candidate:
-    """Drop a condition if the rows that it leaves out got worse too, if not by as much."""
+    """Drop a condition if the rows that it leaves out are no better, or also got much worse."""
     if len(cause.conditions) < 2 or cause.kind == "more":
         return cause
     inside = members(sample.fields, cause.conditions)
@@ -92,6 +93,8 @@ def _widened(sample: Sample, cause: Candidate) -> Candidate:
     for condition in cause.conditions:
         rest = sample.sums(members(sample.fields, [condition]) & ~inside)
         others = Contrast(rest, group.rest, sample.scale.binary, total.normal)
+        if higher(own.rows, group.mean, rest.rows, others.mean, sample.scale.binary) < _NEEDED:
+            return cause._replace(conditions=(condition,))
         evidence = max(others.evidence("worse"), others.evidence("new"))
         if evidence > most and _rise(others) > _rise(group) / 4:
             best, most = cause._replace(conditions=(condition,)), float(evidence)

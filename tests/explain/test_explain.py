@@ -117,6 +117,13 @@ def test_the_part_of_a_cause_where_it_hurts_most_is_not_a_second_cause(groups):
     assert [group["where"] for group in groups(rows)] == [{"country": "DE", "platform": "ios"}]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_sample_gets_no_needless_second_condition(groups, seed):
+    french, inverted = pl.col("country") == "FR", 1 - pl.col("score")
+    rows = planted(traffic(count=2500, seed=seed), french, score=inverted, amount=None)
+    assert groups(rows)[0]["where"] == {"country": "FR"}
+
+
 def test_more_of_a_hard_group_is_not_called_worse(groups):
     rows = traffic(base=0)
     more = traffic(count=200_000, seed=1, base=0).filter(NOW, country="BR")
