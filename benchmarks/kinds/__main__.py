@@ -9,7 +9,7 @@ from benchmarks.harness.peers import environment
 from benchmarks.kinds import embeddings, estimates
 from benchmarks.kinds.corpora import CORPORA
 
-_EVIDENTLY = ("evidently==0.7.23", "onnxruntime", "tokenizers<1", "huggingface_hub")
+_EVIDENTLY = ("evidently==0.7.23", "pandas<3", "onnxruntime", "tokenizers<1", "huggingface_hub")
 _NANNYML = ("nannyml==0.13.1", "statsmodels", "pandas<3")
 
 
@@ -20,12 +20,15 @@ def main() -> None:
 
 @main.command("embeddings")
 @click.argument("corpus", type=click.Choice(list(CORPORA)))
-@click.option("--trials", default=48)
+@click.option("--trials", default=24)
+@click.option(
+    "--bootstrap", is_flag=True, help="Add Evidently's most sensitive test, which is slow."
+)
 @click.option("--python", type=Path)
-def of_embeddings(corpus: str, trials: int, python: Path | None) -> None:
+def of_embeddings(corpus: str, trials: int, bootstrap: bool, python: Path | None) -> None:
     """Needs Debian's wordnet-base or fortunes, and downloads a small encoder."""
     python = python or environment("evidently", _EVIDENTLY)
-    click.echo(report.markdown(list(embeddings.report(corpus, python, trials))))
+    click.echo(report.markdown(list(embeddings.report(corpus, python, trials, bootstrap))))
 
 
 @main.command("estimates")

@@ -72,7 +72,7 @@ def incidents(vectors: Array) -> list[tuple[str, float]]:
     return [(own.labels.get("cause", own.kind), (own.opened - start) / DAY) for own in found]
 
 
-def report(corpus: str, python: Path, count: int, peer: bool = True) -> Iterator[Row]:
+def report(corpus: str, python: Path, count: int, bootstrap: bool) -> Iterator[Row]:
     path, topics = embedded(corpus, python)
     vectors, rng = np.load(path), np.random.default_rng(0)
     for mix, swing in _SWINGS.items():
@@ -84,9 +84,9 @@ def report(corpus: str, python: Path, count: int, peer: bool = True) -> Iterator
         with tempfile.NamedTemporaryFile("w") as file:
             json.dump(trials, file)
             file.flush()
-            if peer:
-                printed = run([python, "-P", _HERE / "evidently_peer.py", path, file.name])[1]
-                verdicts |= {f"Evidently: {n}": own for n, own in json.loads(printed).items()}
+            peer = [python, "-P", _HERE / "evidently_peer.py", path, file.name]
+            printed = run(peer + ["bootstrap"] * bootstrap)[1]
+        verdicts |= {f"Evidently: {name}": own for name, own in json.loads(printed).items()}
         for who, own in verdicts.items():
             false, caught = np.sum(own, axis=0).tolist()
             about = {"texts": corpus, "mix": mix, "who": who, "trials": count}

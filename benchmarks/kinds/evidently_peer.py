@@ -19,8 +19,9 @@ from evidently.legacy.metrics.data_drift import embedding_drift_methods as metho
 METHODS = {
     "classifier (its default)": methods.model(),
     "distance": methods.distance(),
-    "distance, bootstrap": methods.distance(bootstrap=True),
 }
+if "bootstrap" in sys.argv[3:]:
+    METHODS["distance, bootstrap"] = methods.distance(bootstrap=True)
 vectors, trials = np.load(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text())
 
 
