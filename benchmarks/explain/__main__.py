@@ -53,7 +53,8 @@ def trial(stream: Stream, fault: str | None, days: int, random: np.random.Genera
 def main(paths: Sequence[Path], runs: int, days: int, seed: int) -> None:
     """Plant faults in real streams, or with no paths in simulated ones.
 
-    Beside each Parquet file, a JSON file gives its `task`, `features` and `segments`.
+    A stream has `timestamp` in seconds, `label`, the output as `healthy`, and fields. Beside each
+    Parquet file, a JSON file gives its `task`, `features` and `segments`.
     """
     streams = [Stream.read(path) for path in paths] or [
         planting.simulated(task, 100_000, 200) for task in ("binary", "regression")
