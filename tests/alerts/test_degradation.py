@@ -316,3 +316,13 @@ def test_labels_that_become_much_slower_are_still_judged(rng):
     watch.add(replace(made, times=times + later * 20 * 24 * HOUR), kinds=[PAIRS])
     watch.advance(24 * 45)
     assert watch.value("degraded", metric="accuracy") == 1
+
+
+@pytest.mark.parametrize(("hours", "incidents"), [(10, 0), (48, 1)])
+def test_errors_that_go_one_way_must_outlast_a_storm_in_a_young_model(rng, hours, incidents):
+    watch, times = Watch("regression"), spread(0, 24 * 16, 500)
+    pushed = after(times, 24 * 13) & ~after(times, 24 * 13 + hours)
+    errors = rng.normal(size=len(times))
+    watch.add(regression(times, np.where(pushed, 1.8 * np.abs(errors), errors)), kinds=[PAIRS])
+    watch.advance(24 * 16)
+    assert watch.value("incidents", metric="mae") == incidents

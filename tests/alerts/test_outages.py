@@ -18,7 +18,7 @@ def play(seed, per_hour, lost=(0, 0), worse_from=HOURS, batch_hours=0, wait="10m
     rng = np.random.default_rng(seed)
     hours = np.sort(rng.uniform(0, HOURS, HOURS * per_hour))
     flagged = rng.random(len(hours)) < 0.3
-    chance = np.where(flagged, np.where(hours < worse_from, 0.8, 0.2), 0.05)
+    chance = np.where(hours < worse_from, np.where(flagged, 0.8, 0.05), 0.275)
     heard = hours + rng.exponential(MINUTE / HOUR, len(hours))
     if batch_hours:
         heard = np.ceil(heard / batch_hours) * batch_hours

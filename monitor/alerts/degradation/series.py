@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.alerts.degradation import spans
 from monitor.alerts.degradation.normal import Normal
+from monitor.alerts.degradation.views import Signal
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import StepCounts
 from monitor.core.columns import Array
@@ -21,6 +22,7 @@ _EVIDENCE = 9.0  # minus the log of the chance that passes a test, over a span o
 _SWINGS = 3.2  # standard deviations
 _YOUTH = 14.0  # cycles, after which the extra for a short record has halved
 MARGIN = 1.5  # times the worst that normal traffic has done
+_STEADY, _PROVEN = 1.2, 28  # the highest peak of a steady model, and the cycles that prove it
 _BURST = 16  # steps. Pairs that come in bursts within a step do so across steps too.
 _BRIEF = 5.0  # the most tolerances that a short span needs
 _NEXT = 0.9  # of a peak, that counts for the spans beside its own
@@ -146,8 +148,9 @@ class Series:
         self["faulty"][row] = True
 
     def refit(
-        self, normal: Normal, tolerances: Array, youth: Array, seen: float, with_held: bool
-    ) -> None:
+        self, normal: Normal, signals: Sequence[Signal], tolerances: Array, youth: Array,
+        seen: float, with_held: bool,
+    ) -> None:  # fmt: skip
         """Work out each series' level and bars, after `seen` cycles.
 
         `tolerances` has each signal's own, and the one that the extra for short spans is made of.
@@ -169,6 +172,7 @@ class Series:
         swing = np.sqrt((swings["excess"] / swings["weight"].clip(1e-300)).clip(0))
         for span in range(1, len(self.spans)):  # a long span has swung too few times to tell
             swing[..., span] = np.maximum(swing[..., span], swing[..., span - 1] / 2)
+        swing = np.maximum(swing, swing[:, :1] * [[signal.follows] for signal in signals])
         usual["dispersion"] = dispersion * np.maximum(dispersion, 2 * dispersion - 2).clip(
             max=_BURST
         )
@@ -181,6 +185,10 @@ class Series:
         bars["allowance"] = np.hypot(floor, (1 + _SWINGS * (1 + extra) * swing / 2) ** 2 - 1)
         self._margin = MARGIN + extra
         bars["peak"] = self._margin * _spread(swings["peak"])
+        # A storm can push the errors one way for a day. Only a steady past rules that out.
+        stormy = (swings["peak"].max(axis=2, keepdims=True) > _STEADY) | (seen < _PROVEN)
+        one_way = np.array([[signal.fewest > 0] for signal in signals]) & (not self.of_slices)
+        bars["patience"] = self._cycle * (stormy & one_way & (self.spans <= 1))
 
     def record(self) -> Record:
         return {"names": list(self.names), **{k: table.copy() for k, table in self.tables.items()}}

@@ -33,7 +33,11 @@ NORMAL = floats(
 LEVELS = floats("observed", "expected", "size", "jumps", "chance", "steps")
 SWINGS = floats("weight", "excess", "peak")  # the first two give the variance beyond chance
 # By series, signal and span.
-BARS = floats("tolerance", "allowance", "peak", "swing", "calm_at", "streak")
+BARS = floats(
+    "tolerance", "allowance", "peak", "swing",
+    "patience",  # the steps for which a rise must stay over the bar, unless it is far over
+    "calm_at", "streak", "over_since",
+)  # fmt: skip
 # By series and signal. The sums cover the steps since the incident was at its worst.
 ALARM = floats("firing", "changed", "span", "target", "since", "observed", "expected", "variance")
 SERIES = floats("last_step", "steps", "first_step", "silent_after", "touched")
@@ -44,7 +48,8 @@ SIGNAL = np.dtype(
 )
 
 _RECOVERED = 2.5  # standard errors
-_LATELY, _LONG = 4, 6  # places among the model's spans
+_HOURS, _LATELY, _LONG = 3, 4, 6  # places among the model's spans
+_FAR_OVER = 3
 _BAD_DAY, _BAD_SDS = 2.0, 2.0  # times the expected loss, and standard errors beyond that
 _BURST = 8  # pairs. A dispersion up to this may be only noise in its estimate.
 # Bursts that a span must hold. One long session can be wrong throughout, but only on one side.
@@ -104,6 +109,7 @@ def _test(
         weight = 1 / (noise + signal.tolerance**2) ** 2
         swings[span].weight += weight
         swings[span].excess += weight * (squared - noise)
+        over_since, bar.over_since = bar.over_since or step, 0
         bar.streak += 1
         if ratio - 1 < bar.allowance / 2:
             bar.calm_at, bar.streak = step, 0
@@ -127,7 +133,15 @@ def _test(
         size = 1 / math.sqrt((bar.tolerance / (ratio - 1)) ** 2 + chance)
         bar_now = max(size * math.sqrt((bar.allowance / (ratio - 1)) ** 2 + chance), bar.peak)
         swings[span].peak = max(swings[span].peak, min(size, bar_now))
-        if size > bar_now and bar.streak >= signal.steps and not alarm.firing:
+        if size <= bar_now or bar.streak < signal.steps:
+            continue
+        if bar.patience and size < _FAR_OVER * bar_now:
+            lately = sums[one, _HOURS]
+            if lately.observed > _expected(lately, normal[one]) * (1 + bar.allowance / 2):
+                bar.over_since = over_since
+            if not bar.over_since or step - over_since < bar.patience:
+                continue
+        if not alarm.firing:
             alarm.firing = alarm.changed = 1
             alarm.span, alarm.since, alarm.expected = span, step, 0
             lately = sums[shown, max(span - 2, 0)]

@@ -34,6 +34,7 @@ class Signal(NamedTuple):
     explained: bool = False  # harder cases do not raise it, so little history is needed
     fewest: int = 0  # pairs in a span
     balance: float = 1.0  # two losses count as their geometric mean, up to this times the lesser
+    follows: float = 0.0  # it swings at least this many times as far as the view's first signal
     steps: int = 0  # with pairs, for which the rise must have lasted
     against: int | None = None  # the shown loss must also rise against this one's hits
 
@@ -92,7 +93,9 @@ class DecisionView(View):
         if weighted:
             self.signals += (Signal("recall", (3,), 2, 0.1),)
         else:
-            self.signals += (Signal("accuracy", (3, 4), 0, 0.1, explained=True, balance=_BALANCE),)
+            self.signals += (
+                Signal("accuracy", (3, 4), 0, 0.1, explained=True, balance=_BALANCE, follows=0.5),
+            )
             # The plain metrics also fall when the mix of classes changes for good.
             self.signals += (
                 Signal("accuracy", (5,), 5, 0.2, fewest=_MANY, steps=_LASTING),
@@ -205,8 +208,8 @@ class ErrorView(View):
                 Signal(metric, (2,), 0, 2 * tolerance, fewest=_MANY),
                 Signal(metric, (3,), 0, 2 * tolerance, fewest=_MANY),
                 # Large errors, and far ones, on both sides at once. A holiday moves only one.
-                Signal(metric, (2, 3), 0, tolerance, explained=True, balance=_BALANCE),
-                Signal(metric, (4, 5), 0, tolerance, explained=True, balance=2),
+                Signal(metric, (2, 3), 0, tolerance, explained=True, balance=_BALANCE, follows=1.5),
+                Signal(metric, (4, 5), 0, tolerance, explained=True, balance=2, follows=1.5),
             )
 
     def keys(self, columns: Columns) -> tuple[Array | int, Array]:
@@ -272,9 +275,8 @@ class ScoreView(View):
         def read(strata: Array, results: Array) -> Losses:
             loss = 1 - results / _LEVELS if self._loss.higher_is_better else results / _LEVELS
             count, weight = len(self.signals), self._weights(strata)
-            return Losses(
-                [loss] * count, [weight] * count, [strata * (not self.weighted), 0][:count]
-            )
+            by: list[Array | int] = [strata * (not self.weighted), 0]
+            return Losses([loss] * count, [weight] * count, by[:count])
 
         return read
 

@@ -321,7 +321,7 @@ class Watch:
         # False positives come in the largest bursts of all.
         youth = np.minimum(youth * [1 if s.against is None else 2 for s in view.signals], room)
         for series in self.series.values():
-            series.refit(normal, self._tolerances, youth, history.seen, history.young)
+            series.refit(normal, view.signals, self._tolerances, youth, history.seen, history.young)
         self._hold_to_given()
 
     def _hold_to_given(self) -> None:

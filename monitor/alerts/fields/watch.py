@@ -270,6 +270,8 @@ class FieldWatch:
         bars["fewest"] = _FEWEST_SUSPECT
         if in_spells:  # a new category may come in a spell too, and spells take weeks to learn
             bars["length"][REPLACED] = max(bars["length"][REPLACED], bars["length"][STUCK])
+            if history.seen < 2 * _SEASON:  # nor is its range known before the weather has turned
+                bars["length"][RANGE] = max(bars["length"][RANGE], self._cycle / 2)
             if history.seen < 2 * WEEK:
                 bars["length"][REPLACED:] = np.inf
         if not known:

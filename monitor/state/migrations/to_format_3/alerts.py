@@ -41,11 +41,11 @@ def upgrade(model: StoredModel) -> None:
         records |= {f"alerts/{name}": record for name, record in _evaluator(old)}
     if steps := records.pop("evidence/open", None):
         about = {"watermark": steps["clock"], "judged": steps["judged"]}
-        records["steps/open"] = _steps(steps, meaning) | about
+        records["steps/open"] = {**_steps(steps, meaning), **about}
     for name, record in list(records.items()):
         if name.startswith("unjudged/") and "tallies" in record:
             about = {key: record[key] for key in ("opened_at", "retired")}
-            records[name] = _steps(record, meaning) | about
+            records[name] = {**_steps(record, meaning), **about}
 
 
 def _evaluator(old: dict[str, Record]) -> Iterator[tuple[str, Record]]:
