@@ -26,10 +26,10 @@ def real(_: np.random.Generator) -> None:
 
 
 PARTS = {
-    "quiet": lambda rng: quiet.report(rng, rounds=6),
-    "steps": lambda rng: quick.report_steps(rng, rounds=100),
-    "changes": lambda rng: quick.report_others(rng, rounds=12),
-    "decay": lambda rng: quick.report_decay(rng, rounds=12),
+    "quiet": lambda rng: quiet.report(rng, rounds=2),
+    "steps": lambda rng: quick.report_steps(rng, rounds=12),
+    "changes": lambda rng: quick.report_others(rng, rounds=3),
+    "decay": lambda rng: quick.report_decay(rng, rounds=3),
     "peers": lambda rng: peers.report(rng, 6, given.nannyml),
     "estimates": lambda rng: replayed.report_estimates(rng, given.census, given.nannyml),
     "census": lambda _: given.census and replayed.report_census(given.census, given.nannyml),

@@ -323,6 +323,6 @@ def test_errors_that_go_one_way_must_outlast_a_storm_in_a_young_model(rng, hours
     watch, times = Watch("regression"), spread(0, 24 * 16, 500)
     pushed = after(times, 24 * 13) & ~after(times, 24 * 13 + hours)
     errors = rng.normal(size=len(times))
-    watch.add(regression(times, np.where(pushed, 1.8 * np.abs(errors), errors)), kinds=[PAIRS])
+    watch.add(regression(times, errors + 0.6 * pushed), kinds=[PAIRS])
     watch.advance(24 * 16)
     assert watch.value("incidents", metric="mae") == incidents
