@@ -52,7 +52,7 @@ def command(
 
     if start is None:
         model, found, question = incidents.choose(config, model_name, incident)
-        click.echo(report.heading(found), err=format_name == "json")
+        click.echo(report.heading(found, model), err=format_name == "json")
     else:
         model, question = config.model(model_name), Question(*span_of(start, end))
     question = question._replace(normal=normal, where=where, metric=metric or question.metric)

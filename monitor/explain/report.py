@@ -6,6 +6,7 @@ from typing import Any, TextIO
 
 from monitor.catalogue import CATALOGUE
 from monitor.catalogue.entry import MODEL_PREFIX
+from monitor.config import ModelConfig
 from monitor.core.incidents import Incident
 from monitor.core.times import format_instant
 from monitor.explain.bins import Value
@@ -36,8 +37,9 @@ def json_lines(found: Explanation) -> Iterator[str]:
         yield json.dumps(line)
 
 
-def heading(incident: Incident) -> str:
-    note = " What follows is about the labels of that time." * ("outcome" in incident.labels)
+def heading(incident: Incident, model: ModelConfig) -> str:
+    aside = "outcome" in incident.labels and not model.unlabelled
+    note = " What follows is about the labels of that time." * aside
     return printable(f"Incident: {incident.summary or incident.kind}{note}")
 
 
@@ -45,12 +47,18 @@ def verdict(found: Explanation) -> str:
     """Why there is no group to show."""
     if found.metric == NO_LABELS:
         finding = "no group stands out" if found.traced else "no field has changed"
-        return f"No cause: there are too few labels to go by, and {finding}."
+        return f"No cause: {_lack(found.model)}, and {finding}."
     if not found.fields:
         return "There are no groups to search: list `segments` or `features`, or give --field."
     if not found.worse:
         return f"No cause: {_title(found)} was no worse than normal, and no group stands out."
     return "No cause: no group stands out. The change is spread over the traffic, or is chance."
+
+
+def _lack(model: ModelConfig) -> str:
+    if not model.spec.label_columns:
+        return "ratings are not explained"
+    return "the model has no labels" if model.unlabelled else "there are too few labels"
 
 
 def print_explanation(found: Explanation, out: TextIO) -> None:
@@ -60,7 +68,8 @@ def print_explanation(found: Explanation, out: TextIO) -> None:
         console.print(printable(text), style=style, markup=False, emoji=False, soft_wrap=True)
 
     if found.metric == NO_LABELS:
-        say("There are too few labels, so this is about the predictions' fields alone.")
+        lack = _lack(found.model).capitalize()
+        say(f"{lack}, so this is about the predictions' fields alone.")
     if found.metric != NO_LABELS or found.traced:
         say(f"{found.model.name}: {_versus(found, found.period.value, found.normal.value)}", "bold")
     say(f"Explained: {_period(found.period)} {_rows(found)}")

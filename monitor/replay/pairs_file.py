@@ -37,6 +37,8 @@ def write_pairs(
     path: Path,
 ) -> int:
     """Returns the number of pairs."""
+    if model.unlabelled and not files.feedback:
+        raise ConfigError(f"--pairs needs labels, and model {model.name!r} has none")
     if path.suffix not in _WRITERS:
         raise ConfigError(f"--pairs: the file's name must end in {' or '.join(_WRITERS)}")
     if any(path.resolve() == Path(given).resolve() for given in (*files[0], *files[1])):

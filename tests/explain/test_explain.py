@@ -189,6 +189,22 @@ def test_before_labels_come_it_finds_where_a_field_broke(run, groups, tmp_path, 
         assert words in run(own, "--from", START, *files, feedback=feedback).stdout
 
 
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"feedback": "none"}, "The model has no labels, so"),
+        ({"task": "rated", "outcomes": [{"name": "stars"}]}, "Ratings are not explained, so"),
+    ],
+)
+def test_a_model_without_labels_is_not_said_to_be_waiting_for_them(run, tmp_path, settings, words):
+    rows = traffic(count=3000).drop("label")
+    text = run(rows, "--from", START, **settings).stdout
+    assert words in text
+    assert "too few" not in text
+    with pytest.raises(MonitorError, match="--pairs needs labels, and model 'm' has none"):
+        run(rows, "--pairs", str(tmp_path / "pairs.jsonl"), command="replay", **settings)
+
+
 def test_values_stay_text_on_a_terminal(run):
     hostile = "[bold]\x1b[2J:smile:"
     rows = traffic(count=10_000).with_columns(pl.col("country").replace("DE", hostile))
