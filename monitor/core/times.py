@@ -32,16 +32,13 @@ def format_instant(instant: int) -> str:
     return f"{datetime.fromtimestamp(instant // SECOND, UTC):%Y-%m-%d %H:%M:%S}"
 
 
-def iso_instant(instant: int) -> str:
-    """As RFC 3339 writes it, with a fraction only if there is one."""
-    return (_EPOCH + timedelta(microseconds=instant)).isoformat().replace("+00:00", "Z")
-
-
 def parse_instant(text: str) -> int:
     """An ISO 8601 date or time, in UTC unless it has an offset; Unix seconds; or how long ago.
 
-    >>> iso_instant(parse_instant("2026-03-02 14:00+01:00")), parse_instant("1700000000") // SECOND
-    ('2026-03-02T13:00:00Z', 1700000000)
+    >>> format_instant(parse_instant("2026-03-02 14:00+01:00"))
+    '2026-03-02 13:00:00'
+    >>> parse_instant("1700000000") // SECOND
+    1700000000
     """
     text = text.strip().removesuffix(" UTC")
     if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
