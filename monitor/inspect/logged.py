@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.catalogue.tasks import load_tasks
 from monitor.core.events import FEEDBACK, PREDICTIONS
 from monitor.decode.mapping import preset_of
 from monitor.inspect.choices import Choices
@@ -51,7 +52,7 @@ def guess_logged(table: Table) -> Guess:
     only_lists = all(found.path == "items" for found in table.outputs)
     guess = Guess("ranking") if only_lists and not table.answers else guess_model(table)
     # The preset reads the outputs, and its score is always the second of two.
-    return replace(guess, outputs={}, unoriented=guess.task == "binary")
+    return replace(guess, outputs={}, unoriented=load_tasks()[guess.task].has_positive_class)
 
 
 def _outputs(predictions: SampledStream) -> tuple[Sequence[str], dict[str, list[Any]]]:
