@@ -30,6 +30,17 @@ KINDS = {
         lambda rng: {},
         lambda rng: {"value": int(rng.integers(1, 6))},
     ),
+    "model_roc_auc": (
+        {"task": "binary", "segments": [["a", "b"]], "ages": ["5m"], "unit": "user", **LABELS},
+        lambda rng: {
+            "score": round(rng.random(), 1),
+            "a": int(rng.integers(2)),
+            "b": "x,y"[: rng.integers(1, 4)],
+            "user": int(rng.integers(40)),
+            "version": "vw"[rng.integers(2)],
+        },
+        lambda rng: {"label": int(rng.integers(2))},
+    ),
     "model_vector_distance": (
         {"task": "binary", "feedback": "none", "features": ["text"]},
         lambda rng: {"score": rng.random(), "text": rng.normal(0.3, 1, 8).tolist()},
