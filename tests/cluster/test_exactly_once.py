@@ -108,8 +108,9 @@ def stored(parts):
 def test_handovers_of_shards_and_reporter_change_no_metric_and_no_alert(task):
     model, dice = load_config(CONFIG_PATH).models[task], random.Random(task)
     engine, cluster = Engine(model), Shards(model, 3)
-    traffic = Traffic(START, START + 12 * MINUTE, seed=1)
-    rounds = [(traffic.until(t), t) for t in range(START, START + 18 * MINUTE, 3 * MINUTE)]
+    stride = (6 if model.name == "card-fraud" else 2) * MINUTE  # an alert needs a healthy past
+    traffic = Traffic(START, START + 4 * stride, seed=1)
+    rounds = [(traffic.until(t), t) for t in range(START, START + 6 * stride, stride)]
     checkpoint = 0, [stored(share.parts()) for share in cluster.shares]
     for now, (batches, watermark) in enumerate(rounds):
         for batch in batches:
@@ -309,10 +310,9 @@ def test_events_that_come_after_their_step_was_evaluated_still_reach_the_alerts(
     engine, cluster, events = Engine(model), Shards(model, 3), []
     for step in range(40):
         first, right = len(events), 0.9 if step < 30 else 0.4
-        events += [
-            {"id": first + n, "score": 0.9, "label": dice.random() < right, "env": "prod"}
-            for n in range(300)
-        ]
+        for n in range(300):
+            label = (dice.random() < right) == n % 2
+            events.append({"id": first + n, "score": n % 2, "label": label, "env": "prod"})
         watermark = START + step * 5 * MINUTE
         late = np.full(300, watermark - 12 * MINUTE)
         batch = replace(messages(events[first:]), times=late, offsets=np.arange(300) + first)
@@ -383,7 +383,8 @@ def test_alert_inputs_stored_in_64_bits_are_evaluated():
     model = binary()
     before, after = Shards(model, 1), Shards(model, 1)
     events = messages([{"score": 0.9, "label": n % 4 > 0, "env": "prod"} for n in range(400)])
-    before.send([replace(events, times=np.full(400, START))], START + 10 * MINUTE)
+    times = START + np.arange(400) // 200 * 120 * MINUTE  # the second step ends the first period
+    before.send([replace(events, times=times)], START + 130 * MINUTE)
     before.count()
     saved = stored(before.shares[0].parts())
     [piece] = (part.record for name, part in saved.items() if name.startswith("unjudged/"))

@@ -6,7 +6,7 @@ import re
 import yaml
 
 from deploy.generate import DEPLOY
-from tests.deploy.test_stack import FURTHER_KINDS, MONITOR, queries_without_data
+from tests.deploy.test_stack import FURTHER_KINDS, MONITOR, OF_FILES, queries_without_data
 from tests.services import Process, free_port, wait_until
 
 EXAMPLES = DEPLOY.parent / "examples/kinds"
@@ -28,10 +28,12 @@ def test_every_panel_has_data(prometheus, tmp_path):
         leads = "model_f1|model_pinball_loss|model_outcome_mean|model_output_mean"
         sliced = f'count(count by (model) ({{__name__=~"{leads}", segment!=""}}))'
         wait_until(lambda: server.query(sliced) == [({}, 4)], timeout=180, interval=0.5)
+        wait_until(lambda: server.query("rate(monitor_files_total[20s])"))  # needs two scrapes
         boards = {
             name: json.loads((DEPLOY / f"grafana/dashboards/{name}.json").read_bytes())
-            for name in (*FURTHER_KINDS, "fleet")
+            for name in (*FURTHER_KINDS, "fleet", "health")
         }
         empty = {name: queries_without_data(server, board) for name, board in boards.items()}
+    assert not [query for query in empty.pop("health") if OF_FILES in query]
     assert not [q for q in empty.pop("fleet") if re.search('task="(multilabel|rated)"', q)]
     assert not [q for queries in empty.values() for q in queries if not re.search(_ABSENT, q)]

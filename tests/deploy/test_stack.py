@@ -20,6 +20,7 @@ MONITOR = [sys.executable, "-m", "monitor"]
 NEEDS_DAYS_OF_HISTORY = "model_outcome_correlation|model_vector_distance"
 # The demo has no such models. `test_kinds.py` gives these dashboards theirs.
 FURTHER_KINDS = ("forecasts", "multilabel", "rated", "unlabelled")
+OF_FILES = "monitor_files_"  # and it reads files, which the demo does not
 
 
 @contextmanager
@@ -96,7 +97,7 @@ def test_the_model_that_goes_bad_pages_once_and_every_dashboard_has_data(
             receiver["webhook_configs"] = [{"url": url}]
         manager = alertmanager(routing)
 
-        demo = [*MONITOR, "demo", "--kafka", own_broker.address, "--history=30m", "--bad-after=1s"]
+        demo = [*MONITOR, "demo", "--kafka", own_broker.address, "--history=45m", "--bad-after=1s"]
         traffic = running.enter_context(subprocess.Popen(demo))
         running.callback(traffic.kill)
         replicas = [running.enter_context(replica(own_broker, tmp_path / name)) for name in "ab"]
@@ -120,6 +121,7 @@ def test_the_model_that_goes_bad_pages_once_and_every_dashboard_has_data(
         boards = [json.loads(path.read_bytes()) for path in paths]
         empty = [query for board in boards for query in queries_without_data(server, board)]
         empty = [q for q in empty if not any(f'task="{kind}"' in q for kind in FURTHER_KINDS)]
+        empty = [query for query in empty if OF_FILES not in query]
         assert boards and not empty, "\n".join(empty)
 
         [notification] = received
@@ -130,7 +132,9 @@ def test_the_model_that_goes_bad_pages_once_and_every_dashboard_has_data(
             "model": "card-fraud",
             "severity": "critical",
         }
-        assert re.fullmatch(r"Degraded:( \w+)+", alert["annotations"]["description"])
+        said = alert["annotations"]["description"]
+        assert re.match(r"\w+ is 0\.\d+, normally 0\.\d+, since \d{4}-", said), said
+        assert "% of it is where country is US." in said
         # Not even a pending alert was about a healthy model.
         assert server.query('last_over_time(ALERTS{model!~"card-fraud|"}[10m])') == []
         groups = server.get("/api/v1/rules")["data"]["groups"]

@@ -42,13 +42,17 @@ def scrape(model, limit):
 def test_groups_go_whole_and_the_most_detailed_first(free_text):
     whole, (total, left_out) = scrape(free_text, free_text.series_limit)
     assert (total, left_out) == (len(free_text.samples) + len(free_text.sliced), 0)
-    kinds = {}
-    for limit in (int(total) - 1, 6000, 1500, 1):
+    kinds, order = {}, ["", "version", "segment", "class", "actual"]
+
+    def room_for(wanted):
+        return int(total) - sum(size for (kind, _), size in whole.items() if kind not in wanted)
+
+    for limit in (int(total) - 1, room_for(order), room_for(order[:3]), 1500, 1):
         groups, (exported, left_out) = scrape(free_text, limit)
         assert exported + left_out == total and left_out > 0
         assert exported <= limit or limit == 1
         assert all(size == whole[group] for group, size in groups.items())
         kinds[limit] = {kind for kind, window in groups if window == "1h"}
-    assert kinds[6000] == {"", "version", "segment", "class", "actual"}
-    assert kinds[1500] == {"", "version", "segment"}
+    assert kinds[room_for(order)] == set(order)
+    assert kinds[room_for(order[:3])] == set(order[:3])
     assert kinds[1] == {""}

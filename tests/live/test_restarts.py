@@ -157,11 +157,12 @@ def test_an_incident_outlives_a_restart_until_it_is_accepted(kafka, tmp_path):
     alerts = {"cycle": "10m", "step": "1m"}
     model = {"name": "m", "task": "binary", "predictions": {"topic": topic}, "alerts": alerts}
     seconds = range(7200)
-    events = [{"prediction": 1, "label": int(s % (10 if s < 6000 else 2) > 0)} for s in seconds]
+    wrong = [s % (10 if s < 6000 else 2) == 0 for s in seconds]
+    events = [{"prediction": s % 3 > 0, "label": (s % 3 > 0) != wrong[s]} for s in seconds]
     start = now_ms() - 7_300_000
     kafka.produce(topic, events, times_ms=[start + 1000 * second for second in seconds])
     with Monitor(tmp_path, kafka.address, model, checkpoint={"every": "200ms"}) as monitor:
-        monitor.caught_up()
+        assert monitor.caught_up()("model_degraded", metric="accuracy") == 1
         monitor.stop()
         monitor.start()
         assert monitor.caught_up()("model_degraded", metric="accuracy") == 1

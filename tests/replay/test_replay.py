@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -71,8 +72,15 @@ def test_a_terminal_shows_progress_and_the_table_stays_on_stdout(tmp_path):
     screen, terminal = pty.openpty()
     command = [*MONITOR, "replay", "--task", "regression", "--predictions", path]
     environment = os.environ | {"TERM": "xterm"}
-    table = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, env=environment).stdout
-    assert b"100%" in os.read(screen, 65536)
+    shown = b""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=environment) as run:
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # how Linux says that the other side has closed
+            while more := os.read(screen, 4096):
+                shown += more
+        table = run.stdout.read()
+    os.close(screen)
+    assert b"100%" in shown
     assert b"1.5" in table
     assert b"\x1b" not in table
 
