@@ -32,7 +32,7 @@ models:
     classes: [billing, delivery, returns, account]
     predictions: {topic: tickets.routes}
     feedback: [{topic: tickets.resolutions}, *started]
-    outcomes: [{name: escalation, topic: tickets.escalations}]
+    outcomes: [{name: escalation, topic: tickets.escalations, better: lower}]
     wait: 25s
     windows: *windows
     segments: [channel]

@@ -166,7 +166,7 @@ class ModelConfig(Section):
     wait: Duration | None = None
     """How far apart a prediction and its feedback may be."""
     grace: Duration | None = None
-    """How late events may reach Kafka. A tenth of `wait`, between 5s and 1h, by default."""
+    """How long an event usually takes to reach Kafka. By default a tenth of `wait`, 5s to 1h."""
     allowed_lateness: Duration = 7 * DAY
     """How long after a wait has ended an event that comes late still corrects the numbers."""
     repeats: Literal["first", "all"] = "first"
@@ -219,7 +219,7 @@ class ModelConfig(Section):
         dict[str, FeatureKind],
         BeforeValidator(_features, json_schema_input_type=list[str] | dict[str, FeatureKind]),
     ] = Field(default_factory=dict)
-    """Fields of the prediction to watch for drift: a list, or a map to their kinds."""
+    """Fields of the prediction to watch for breaks and drift: a list, or a map to their kinds."""
     metrics: MetricsConfig = Field(default_factory=MetricsConfig)
     """What is exported."""
     reference: ReferenceConfig | None = None

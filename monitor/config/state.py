@@ -37,8 +37,8 @@ class CheckpointConfig(Section):
     every: Duration = Field(default=10 * SECOND, gt=0)
     """The time between checkpoints."""
     memory: Size = Field(default=Size(512 * 2**20), ge=2**16)
-    """Memory for waiting events, over all models. The rest live on disk."""
+    """Memory for the events that the join holds, over all models. The rest live on disk."""
     disk: Size = Size(2 * 2**30)
     """Disk for events whose wait has ended, over all models. Late events need them."""
     s3: BucketConfig = Field(default_factory=BucketConfig)
-    """How to reach the bucket when `state` or a stream's `files` is an `s3://` address."""
+    """How to reach a bucket that `state`, `archive` or a stream's `files` names."""
