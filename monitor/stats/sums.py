@@ -21,6 +21,7 @@ _BITS = 26  # three limbs hold a float's 53 bits wherever they fall
 _MASK = (1 << _BITS) - 1
 _SHIFT = UNITS * _BITS - 1075  # from a float's exponent field to its lowest bit on the grid
 _CARRY_AT = 2.0**42  # leaves room to add thousands of tables within a float's 53 bits
+_index = np.uint64  # spares a kernel the test for a negative index
 
 
 def limb_range(terms: Array) -> range:
@@ -94,10 +95,10 @@ def _add_limbs(bits: Array, codes: Array, lowest: int, totals: Array) -> None:
                 continue
             sign = (word >> 63) | 1
             mantissa = (word & (2**52 - 1)) | 2**52
-            limb = (exponent + _SHIFT) // _BITS
+            limb = np.int64(_index(exponent + _SHIFT) // _index(_BITS))
             shift = exponent + _SHIFT - limb * _BITS
             upper = mantissa >> (_BITS - shift)
-            code, column = codes[change], limb - lowest
-            totals[code, column] += sign * ((mantissa << shift) & _MASK)
-            totals[code, column + 1] += sign * (upper & _MASK)
-            totals[code, column + 2] += sign * (upper >> _BITS)
+            code, column = _index(codes[change]), limb - lowest
+            totals[code, _index(column)] += sign * ((mantissa << shift) & _MASK)
+            totals[code, _index(column + 1)] += sign * (upper & _MASK)
+            totals[code, _index(column + 2)] += sign * (upper >> _BITS)

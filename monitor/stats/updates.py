@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from monitor.core.columns import Array, SparseProbabilities, factorize, offsets_of
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, read_only
 from monitor.stats import sums, tables
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
 from monitor.stats.tables import Table
@@ -168,7 +168,7 @@ class Latest:
     def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
         times = self._times
         highest = np.full(len(keys), np.iinfo(np.int64).min)
-        np.maximum.at(highest, owners, times)
+        _highest(read_only(owners), read_only(times), highest)
         rank = max(len(times) - _LATEST_ROWS, 0)
         kept = np.flatnonzero(times >= np.minimum(highest, np.partition(times, rank)[rank])[owners])
         rows = np.column_stack((times[kept], self._signs[kept])).astype(np.float64)
@@ -189,7 +189,14 @@ def summarise(
 @kernel
 def _add_counts(counts: Array, codes: Array, totals: Array) -> None:
     for change in range(len(codes)):
-        totals[codes[change], 0] += counts[change]
+        totals[_index(codes[change]), 0] += counts[change]
+
+
+@kernel
+def _highest(owners: Array, times: Array, highest: Array) -> None:
+    for change in range(len(owners)):
+        owner = _index(owners[change])
+        highest[owner] = max(highest[owner], times[change])
 
 
 def _sorted(values: Array) -> tuple[Array, Array]:

@@ -86,7 +86,7 @@ class Series:
         # Short spans and many slices each give chance more tries.
         tries = 2 + np.log(len(self.names)) if self.of_slices else 0
         needed = (_EVIDENCE - np.log(self.spans.clip(1 / 150)) + tries) * caution
-        terms, own = normal.terms(found), self.tables
+        terms, own = normal.terms(found).reshape(len(found), -1), self.tables
         levels, swings = (own[name][:, CURRENT].copy() for name in ("levels", "swings"))
         now, run = np.zeros(own["normal"].shape, spans.SUMS), np.zeros(terms.shape[1:])
         index = 0

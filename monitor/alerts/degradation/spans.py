@@ -47,6 +47,7 @@ SIGNAL = np.dtype(
     + [(name, float) for name in ("balance", "tolerance", "fewest", "steps", "odds")]
 )
 
+_index = np.uint64  # spares a kernel the test for a negative index
 _RECOVERED = 2.5  # standard errors
 _HOURS, _LATELY, _LONG = 3, 4, 6  # places among the model's spans
 _FAR_OVER = 3
@@ -209,7 +210,7 @@ def _damp(sums: Array, normal: Array) -> None:
 
 
 @kernel
-def _add(sums: Any, terms: Array, weight: float, damping: float) -> None:
+def _add(sums: Any, terms: tuple[float, ...], weight: float, damping: float) -> None:
     sums.weight += weight * terms[0]
     sums.observed += weight * terms[1] * (1 - damping)
     sums.expected += weight * terms[2]
@@ -253,28 +254,31 @@ def judge_steps(
     `rows` gives each group's series, or -1. `ages` and `terms` are by kind of
     key, and `recency` is the weight of a label by age and span. `trail` gets series 0's sums.
     """
-    losses = terms.shape[1]
+    losses = now.shape[1]
     for index in range(start, len(steps)):
         step, end, changed = steps[index], offsets[index + 1], False
         for at in range(offsets[index], end):
-            group, kind, count = groups[at], kinds[at], counts[at]
-            for loss in range(losses):
-                for field in range(5):
-                    run[loss, field] += count * terms[kind, loss, field]
-            if at + 1 < end and groups[at + 1] == group and ages[kinds[at + 1]] == ages[kind]:
+            group, kind, count = groups[_index(at)], _index(kinds[_index(at)]), counts[_index(at)]
+            for term in range(len(run)):
+                run[term] += count * terms[kind, term]
+            ahead = _index(at + 1)
+            if at + 1 < end and groups[ahead] == group and ages[_index(kinds[ahead])] == ages[kind]:
                 continue
-            row = rows[group]
-            if row >= 0:
-                if not series[row].touched:
-                    _start_step(series[row], sums[row], now[row], step, spans)
+            if rows[group] >= 0:
+                place, weights = _index(rows[group]), recency[_index(ages[kind])]
+                if not series[place].touched:
+                    _start_step(series[place], sums[place], now[place], step, spans)
                 for loss in range(losses):
-                    _add(now[row, loss], run[loss], 1.0, 0.0)
+                    of_loss = run[5 * loss :]
+                    added = of_loss[0], of_loss[1], of_loss[2], of_loss[3], of_loss[4]
+                    damping = normal[place, loss].damping
+                    _add(now[place, loss], added, 1.0, 0.0)
                     for span in range(len(spans)):
-                        damping = normal[row, loss].damping * (span >= _LONG)
-                        _add(sums[row, loss, span], run[loss], recency[ages[kind], span], damping)
-            for loss in range(losses):
-                for field in range(5):
-                    run[loss, field] = 0
+                        _add(
+                            sums[place, loss, span], added, weights[span], damping * (span >= _LONG)
+                        )
+            for term in range(len(run)):
+                run[term] = 0
         for row in range(len(series)):
             own = series[row]
             if not own.touched:

@@ -13,8 +13,11 @@ _SURPRISE = 14.0  # minus the log of the chance that noise alone passes for drif
 
 def psi(counts: Array, bins: Bins) -> tuple[Array, Array, Array]:
     """For each window: its PSI, what chance adds to that on average, and the most that it adds."""
-    sizes, normal = counts.sum(axis=-1), bins.coarse(bins.normal)
-    shares = bins.coarse(counts) / sizes[..., None]
+    normal, coarse = bins.coarse(bins.normal), bins.coarse(counts)
+    # Most bins are for a kind of value that the field never has.
+    used = np.flatnonzero(normal + np.atleast_2d(coarse).sum(axis=0))
+    sizes = coarse.sum(axis=-1)
+    shares, normal = coarse[..., used] / sizes[..., None], normal[used]
     index = ((shares - normal) * np.log((shares + _FLOOR) / (normal + _FLOOR))).sum(axis=-1)
     freedom = ((shares > 0) | (normal > 0)).sum(axis=-1) - 1
     unit = 1 / sizes + 1 / bins.size

@@ -3,10 +3,9 @@
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
-from river import stats
 
-from monitor.alerts.inputs.counts import EMPTY, Histogram, Rows, StepCounts, count
-from monitor.alerts.inputs.sketch import bounded, is_mark
+from monitor.alerts.inputs.counts import Histogram, StepCounts
+from monitor.alerts.inputs.sketch import is_mark, pooled
 from monitor.alerts.schedule import WEEK, Schedule
 from monitor.core.parts import Record
 
@@ -33,7 +32,7 @@ class Habits:
 class FieldHistory:
     def __init__(self, cycle: float) -> None:
         self.schedule = Schedule(cycle)
-        self.current = EMPTY
+        self.current = Histogram()
         self.periods: list[Histogram] = []  # the newest ones of `habits`
         self.habits: list[Habits] = []
         self.trusted: Histogram | None = None  # from files, which stay the normal values
@@ -47,13 +46,11 @@ class FieldHistory:
         return int(self.current.counts[~is_mark(self.current.keys)].sum())
 
     def add(self, table: StepCounts) -> None:
-        zeros = np.zeros(len(table), np.int64)
-        rows = Rows(zeros, zeros, table.keys, table.counts, [""])
-        self.current = bounded(count([self.current.rows()._replace(names=[""]), rows]))
+        self.current = pooled(self.current, Histogram(table.keys, table.counts))
 
     def take_current(self) -> Histogram:
         """The current period's values. The next period starts empty."""
-        values, self.current = Histogram(self.current.keys, self.current.counts), EMPTY
+        values, self.current = self.current, Histogram()
         return values
 
     def keep(self, values: Histogram, habits: Habits) -> None:
@@ -65,12 +62,7 @@ class FieldHistory:
         if self.trusted:
             return self.trusted
         periods = self._settled(self.periods) or [Histogram()]
-        merged = Histogram(*map(np.concatenate, zip(*periods, strict=True)))
-        zeros = np.zeros(len(merged.keys), np.int64)
-        table = bounded(
-            count([Rows(zeros, zeros, merged.keys, merged.counts.astype(np.int64), [""])])
-        )
-        return Histogram(table.keys, table.counts)
+        return pooled(Histogram(), Histogram(*map(np.concatenate, zip(*periods, strict=True))))
 
     def normal_habits(self) -> list[Habits]:
         judged = [habits for habits in self._settled(self.habits) if habits.judged]
@@ -79,14 +71,8 @@ class FieldHistory:
 
     def worst(self, name: str, periods: int = _HABITS) -> list[float]:
         """The highest that each entry of one of the habits has been in the last so many periods."""
-        normal = [Habits(), *self.normal_habits()]
-        found = []
-        for entries in zip(*(getattr(habits, name) for habits in normal), strict=True):
-            highest = stats.RollingMax(periods)
-            for entry in entries:
-                highest.update(entry)
-            found.append(float(highest.get() or 0))
-        return found
+        normal = [Habits(), *self.normal_habits()][-periods:]
+        return list(map(max, zip(*(getattr(habits, name) for habits in normal), strict=True)))
 
     def extremes(self) -> tuple[float, float] | None:
         """The least and the greatest size of any number."""

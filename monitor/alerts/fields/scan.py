@@ -48,6 +48,7 @@ WINDOWS = floats("size", "first", "last", "suspect", "exempt", "kind")
 _SHARES = (0.3, 0.3, 0.8, 0.95)  # by cause: how much of the way from the usual share to all
 _EVIDENCE = 16.0
 _FEWEST = 4
+_index = np.uint64  # spares a kernel the test for a negative index
 _TURNING = 3 / 4  # of a cycle, in which a date has two values, since time zones differ
 _BRIEF = 1 / 8  # of a cycle: a shorter run needs `WINDOW` values
 
@@ -110,12 +111,22 @@ def _follow(
 
 
 @kernel
+def _place(edges: Array, key: int, low: int) -> int:
+    """How many edges are at most `key`, given that `low` are. It is seldom far beyond that."""
+    reach = 1
+    while low + reach <= len(edges) and edges[_index(low + reach - 1)] <= key:
+        low, reach = low + reach, 2 * reach
+    while reach > 1:
+        reach >>= 1
+        if low + reach <= len(edges) and edges[_index(low + reach - 1)] <= key:
+            low += reach
+    return low
+
+
+@kernel
 def _share_of(key: int, known: Array, shares: Array) -> float:
-    low, high = 0, len(known)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if known[middle] < key else (low, middle)
-    return float(shares[low]) if low < len(known) and known[low] == key else 0.0
+    place = _place(known, key - 1, 0)
+    return float(shares[place]) if place < len(known) and known[place] == key else 0.0
 
 
 @kernel
@@ -142,7 +153,7 @@ def _note_habits(
 
 @kernel
 def scan_steps(
-    start: int, steps: Array, offsets: Array, found: Array, counts: Array, places: Array,
+    start: int, steps: Array, offsets: Array, found: Array, counts: Array, edges: Array,
     bins: Array, flags: Array, ranks: Array, known: Array, shares: Array, dropped: int,
     cycle: float, is_output: bool, bars: Array, field: Array, runs: Array, period: Array,
     open_windows: Array, open_counts: Array, closed: Array, closed_counts: Array, filled: Array,
@@ -153,23 +164,25 @@ def scan_steps(
     """
     own, stuck = field[0], runs[STUCK]
     for index in range(start, len(steps)):
-        step, exact, rank = steps[index], True, 0.0
+        step, exact, rank, place = steps[index], True, 0.0, 0
         size = missing = sized = outside = unseen = same = distinct = top = 0
         top_key = first_key = last_key = highest = 0
         for at in range(offsets[index], offsets[index + 1]):
-            key, count, flag = found[at], counts[at], flags[places[at]]
+            key, count = found[_index(at)], counts[_index(at)]
+            place = _place(edges, key, place)
+            flag, slot = flags[_index(place)], _index(bins[_index(place)])
             if flag & IS_MARK:
                 exact = False
                 continue
             size += count
-            open_counts[0, bins[places[at]]] += count
-            open_counts[1, bins[places[at]]] += count
+            open_counts[0, slot] += count
+            open_counts[1, slot] += count
             if flag & IS_MISSING:
                 missing += count
                 continue
             first_key, last_key = first_key if distinct else key, key
             distinct += 1
-            rank += count * ranks[bins[places[at]]]
+            rank += count * ranks[slot]
             # One small value again and again is another way to write zero, not another unit.
             if key != own.small_key:
                 sized += count * (flag & IS_SIZED > 0)
@@ -216,9 +229,9 @@ def scan_steps(
             window.suspect = max(window.suspect, suspect)
             if window.size >= WINDOW and step + 1 - window.first >= kind * cycle:
                 closed[filled[0]] = window
-                for place in range(open_counts.shape[1]):
-                    closed_counts[filled[0], place] = open_counts[kind, place]
-                    open_counts[kind, place] = 0
+                kept, counted = closed_counts[filled[0]], open_counts[kind]
+                for each in range(len(counted)):
+                    kept[each], counted[each] = counted[each], 0
                 window.size = 0
                 filled[0] += 1
         if runs[0].changed + runs[1].changed + runs[2].changed + runs[3].changed:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,7 +12,7 @@ from monitor.alerts.fields.bins import BINS, Bins
 from monitor.alerts.fields.history import FieldHistory, Habits
 from monitor.alerts.fields.scan import CAUSES, RANGE, REPLACED, STUCK
 from monitor.alerts.incidents import Alarm, subject_of
-from monitor.alerts.inputs.counts import EMPTY, Histogram, StepCounts
+from monitor.alerts.inputs.counts import Histogram, StepCounts
 from monitor.alerts.inputs.keys import ABSENT
 from monitor.alerts.schedule import WEEK, Schedule
 from monitor.config import ModelConfig
@@ -131,19 +130,16 @@ class FieldWatch:
         self._refit()
         for name in _STATE:
             setattr(self, name, np.array(record[name]))
-        self.history.current = EMPTY
-        if len(record["keys"]):
-            self.history.add(replace(EMPTY, keys=record["keys"], counts=record["values"]))
+        self.history.current = Histogram(record["keys"], record["values"])
         self.gauges = dict(record["gauges"])
 
     def _scan(self, table: StepCounts, bins: Bins) -> Iterator[Alarm]:
-        places = bins.edges.searchsorted(table.keys, "right")
         most = 2 * min(len(table.steps), int(table.counts.sum()) // scan.WINDOW + 1)
         closed, counts, index = np.zeros(most, scan.WINDOWS), np.empty((most, BINS)), 0
         while index < len(table.steps):
             filled = np.zeros(1, np.int64)
             index = scan.scan_steps(
-                index, table.steps, table.offsets, table.keys, table.counts, places,
+                index, table.steps, table.offsets, table.keys, table.counts, bins.edges,
                 bins.bins, bins.flags, bins.ranks, bins.keys, bins.shares, bins.dropped,
                 self._cycle, self.role == "output", self.bars, self.field, self.runs, self.period,
                 self.windows, self.counts, closed, counts, filled,

@@ -10,6 +10,7 @@ from monitor.core.columns import Array, concatenate, factorize, offsets_of, run_
 from monitor.native.compiled import kernel, read_only
 
 _FEW_KEYS = 1 << 14
+_index = np.uint64  # spares a kernel the test for a negative index
 
 
 class Rows(NamedTuple):
@@ -127,11 +128,17 @@ def count(batches: Sequence[Rows]) -> StepCounts:
         _pack(steps, groups, keys, codes, first, least, widths, packed[done:])
         done += len(steps)
     packed.sort()
-    groups, counts = np.empty((2, len(packed)), np.int64)
+    groups, counts = np.empty_like(packed), np.empty_like(packed)
     found, offsets = np.empty((2, min(len(packed), last - first + 1) + 1), np.int64)
     size = _add_up(packed, amounts, least, widths, groups, counts, found, offsets)
-    groups, keys, counts = (column[: offsets[size]] for column in (groups, packed, counts))
-    return StepCounts(found[:size] + first, offsets[: size + 1], groups, keys, counts, names)
+    shrink(offsets[size], groups, packed, counts)
+    return StepCounts(found[:size] + first, offsets[: size + 1], groups, packed, counts, names)
+
+
+def shrink(size: int, *columns: Array) -> None:
+    """Cut new arrays short. A slice would keep the rest of their memory."""
+    for column in columns:
+        column.resize(size, refcheck=False)
 
 
 def extend(table: StepCounts, batches: Sequence[Rows]) -> StepCounts:
@@ -206,21 +213,20 @@ def _add_up(
     """
     group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
     step_count = rows = total = 0
+    current = -1
     for row in range(len(packed)):
         code = packed[row] & ((1 << code_bits) - 1)
-        total += amounts[np.uint64(code)] if len(amounts) else code + least
+        total += amounts[_index(code)] if len(amounts) else code + least
         value = packed[row] >> code_bits
-        if row + 1 < len(packed) and packed[row + 1] >> code_bits == value:
-            continue
-        if total != 0:
-            step = value >> key_bits >> group_bits
-            if step_count == 0 or steps[step_count - 1] != step:
-                steps[step_count], offsets[step_count] = step, rows
-                step_count += 1
-            packed[rows] = value & ((1 << key_bits) - 1)
-            groups[rows] = value >> key_bits & ((1 << group_bits) - 1)
-            counts[rows] = total
-            rows += 1
-        total = 0
+        # Ties cannot be predicted, so every row is written, and the next may overwrite it.
+        tied = row + 1 < len(packed) and packed[_index(row + 1)] >> code_bits == value
+        kept, step = (total != 0) & (not tied), value >> key_bits >> group_bits
+        if (step != current) & kept:
+            steps[step_count], offsets[step_count], current = step, rows, step
+            step_count += 1
+        packed[_index(rows)] = value & ((1 << key_bits) - 1)
+        groups[_index(rows)] = value >> key_bits & ((1 << group_bits) - 1)
+        counts[_index(rows)] = total
+        rows, total = rows + kept, total * tied
     offsets[step_count] = rows
     return step_count

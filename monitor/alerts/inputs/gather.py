@@ -30,7 +30,8 @@ from monitor.core.events import DRAW, FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, Cha
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.times import FOREVER, NEVER
 
-_LOOSE_ROWS = 1 << 16
+# Loose rows are smaller than counted ones until values repeat, and each digest copies the tables.
+_LOOSE_ROWS, _LOOSE_VALUES = 1 << 19, 1 << 24
 _LOOSE_BATCHES = 256
 
 
@@ -46,6 +47,7 @@ class AlertInputs:
         self._held = Steps(self._step)
         self._loose: defaultdict[str, list[Rows]] = defaultdict(list)
         self._loose_rows = self._loose_batches = 0
+        self._most_loose = min(_LOOSE_ROWS, _LOOSE_VALUES // max(len(self._fields), 1))
         self._watermark = NEVER  # at the last close
         self._judged = NEVER  # the end of the last step that was handed out
         self._revision = new_revision()
@@ -172,13 +174,13 @@ class AlertInputs:
         self._loose_batches += 1
         self._revision = new_revision()
         # Waiting for as many rows as are held keeps a long file's cost in proportion.
-        enough = max([_LOOSE_ROWS, *map(len, self._held.tables.values())])
+        enough = max([self._most_loose, *map(len, self._held.tables.values())])
         if self._loose_rows >= enough or self._loose_batches >= _LOOSE_BATCHES:
             self._digest()
 
     def _digest(self) -> None:
-        self._held = self._held.extended(self._loose)
-        self._loose.clear()
+        for name in list(self._loose):  # each frees its memory for the next
+            self._held = self._held.extended({name: self._loose.pop(name)})
         self._loose_rows = self._loose_batches = 0
 
     def _usable(self, kind: str, changes: Changes) -> Changes:

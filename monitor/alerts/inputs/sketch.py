@@ -7,12 +7,14 @@ between batches and shards.
 
 import numpy as np
 
-from monitor.alerts.inputs.counts import StepCounts
+from monitor.alerts.inputs.counts import Histogram, Rows, StepCounts, count, shrink
 from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT
 from monitor.core.columns import Array
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, read_only
 
 MOST_NUMBERS = 1024
+_SLOT_BITS = 14
+_index = np.uint64  # spares a kernel the test for a negative index
 
 
 def is_mark(keys: Array) -> Array:
@@ -22,14 +24,55 @@ def is_mark(keys: Array) -> Array:
 
 
 def bounded(table: StepCounts) -> StepCounts:
-    if np.diff(table.offsets).max(initial=0) <= MOST_NUMBERS and not is_mark(table.keys).any():
-        return table
-    keys, counts = np.empty((2, len(table) + len(table.steps)), np.int64)
-    offsets, lengths = np.zeros_like(table.offsets), np.empty(64, np.int64)
-    _coarsen(table.offsets, table.keys, table.counts, offsets, keys, counts, lengths)
-    size = offsets[-1]
-    groups = np.zeros(size, np.int64)
-    return StepCounts(table.steps, offsets, groups, keys[:size], counts[:size], table.names)
+    keys, counts, offsets = table.keys, table.counts, table.offsets
+    if np.diff(offsets).max(initial=0) > MOST_NUMBERS or _dropped(keys):
+        keys, counts = (np.empty(len(table) + len(table.steps), np.int64) for _ in range(2))
+        offsets, lengths = np.zeros_like(offsets), np.empty(64, np.int64)
+        _coarsen(table.offsets, table.keys, table.counts, offsets, keys, counts, lengths)
+        shrink(offsets[-1], keys, counts)
+    groups = np.broadcast_to(np.int64(0), len(keys))  # a field has one, which takes no memory
+    return StepCounts(table.steps, offsets, groups, keys, counts, table.names)
+
+
+def pooled(known: Histogram, more: Histogram) -> Histogram:
+    """The values of both as those of one step. The keys of `more` may repeat, in any order."""
+    found, counts = (read_only(np.asarray(column, np.int64)) for column in more)
+    parts = [known]
+    if len(found) > 2 << _SLOT_BITS:  # few are left to sort, once it is known what bits they lose
+        first = 4 * MOST_NUMBERS
+        parts = [pooled(known, Histogram(found[:first], counts[:first]))]
+        slots = np.zeros((1 << _SLOT_BITS, 2), np.int64)
+        rest = np.empty((2, len(found)), np.int64)
+        size = _combine(found[first:], counts[first:], _dropped(parts[0].keys), slots, *rest)
+        found, counts = np.concatenate([rest[:, :size], slots[slots[:, 1] != 0].T], axis=1)
+    found, counts = map(np.concatenate, zip(*parts, (found, counts), strict=True))
+    zeros = np.zeros(len(found), np.int64)
+    table = bounded(count([Rows(zeros, zeros, found, counts, [""])]))
+    return Histogram(table.keys, table.counts)
+
+
+def _dropped(keys: Array) -> int:
+    """The most bits that any step has lost."""
+    if keys.max(initial=0) <= ABSENT:
+        return 0
+    return int(keys[is_mark(keys)].max(initial=COARSE)) - COARSE
+
+
+@kernel
+def _combine(
+    keys: Array, counts: Array, dropped: int, slots: Array, out_keys: Array, out_counts: Array
+) -> int:
+    """Add up most equal keys in hashed slots. Returns how many were put out to free a slot."""
+    size = 0
+    for row in range(len(keys)):
+        key = keys[row] >> dropped << dropped if keys[row] < ABSENT else keys[row]
+        slot = _index(key) * _index(0x9E3779B97F4A7C15) >> _index(64 - _SLOT_BITS)
+        if slots[slot, 0] != key:
+            out_keys[size], out_counts[size] = slots[slot, 0], slots[slot, 1]
+            size += slots[slot, 1] != 0
+            slots[slot, 0], slots[slot, 1] = key, 0
+        slots[slot, 1] += counts[row]
+    return size
 
 
 @kernel
