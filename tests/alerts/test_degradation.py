@@ -326,3 +326,12 @@ def test_errors_that_go_one_way_must_outlast_a_storm_in_a_young_model(rng, hours
     watch.add(regression(times, errors + 0.6 * pushed), kinds=[PAIRS])
     watch.advance(24 * 16)
     assert watch.value("incidents", metric="mae") == incidents
+
+
+def test_a_gross_failure_on_one_side_pages_at_once_on_busy_traffic(rng):
+    watch, times = Watch(), spread(0, 50, 12_000)
+    pairs = binary(rng, times)
+    pairs.columns["prediction"][after(times, 48) & (rng.random(len(times)) < 0.6)] = 1
+    watch.add(pairs, kinds=[PAIRS])
+    watch.advance(48.25)
+    assert watch.value("degraded", metric="accuracy") == 1

@@ -50,7 +50,9 @@ SIGNAL = np.dtype(
 _index = np.uint64  # spares a kernel the test for a negative index
 _RECOVERED = 2.5  # standard errors
 _HOURS, _LATELY, _LONG = 3, 4, 6  # places among the model's spans
-_FAR_OVER = 3
+# A rise need not wait if it is this far over its bar, or doubles the errors of so many pairs that
+# this share of the evidence would do.
+_FAR_OVER, _BUSY = 3, 1 / 12
 _BAD_DAY, _BAD_SDS = 2.0, 2.0  # times the expected loss, and standard errors beyond that
 _BURST = 8  # pairs. A dispersion up to this may be only noise in its estimate.
 # Bursts that a span must hold. One long session can be wrong throughout, but only on one side.
@@ -136,7 +138,8 @@ def _test(
         swings[span].peak = max(swings[span].peak, min(size, bar_now))
         if size <= bar_now or bar.streak < signal.steps:
             continue
-        if bar.patience and size < _FAR_OVER * bar_now:
+        doubled = sums[shown, span].observed > 2 * usual and not signal.odds
+        if bar.patience and size < _FAR_OVER * bar_now and not (doubled and chance < _BUSY):
             lately = sums[one, _HOURS]
             if lately.observed > _expected(lately, normal[one]) * (1 + bar.allowance / 2):
                 bar.over_since = over_since
