@@ -9,9 +9,11 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements.lock --editable
 # Two for each of CI's cores, since many tests wait for a server. WORKERS=0 runs them in one process.
 WORKERS ?= 4
-PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
+# A file stays with one worker, so that its servers and fixtures are set up once.
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 KERNEL_TESTS = tests/engine tests/join tests/stats tests/metrics tests/decode tests/files \
-	tests/sources_kafka/test_reader.py
+	tests/sources_kafka/test_reader.py tests/explain \
+	$(addprefix tests/alerts/test_,broken.py degradation.py drift.py inputs.py)
 
 .PHONY: demo test bounds broker bench lint lock
 

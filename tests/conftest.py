@@ -21,6 +21,14 @@ for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
     os.environ[name] = os.devnull
 
 
+# Their tests wait for servers. They go first, so that no long one is left to run alone at the end.
+_SLOW_FOLDERS = ("cluster", "live", "deploy", "export", "demo", "sources_kafka", "archive")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name not in _SLOW_FOLDERS)
+
+
 def pytest_make_parametrize_id(val, argname):
     """Parallel workers must agree on test names, and bytes such as gzip's can hold the time."""
     return argname if isinstance(val, bytes) else None

@@ -198,6 +198,7 @@ def stream(id=None, **where):
     [
         ({"preset": "kserve_v1"}, {"preset": "sagemaker"}),
         ({}, {"preset": "ubi"}),
+        ({"preset": "ubi"}, {"fields": {"id": "query_id"}}),  # it no longer reads `queryId`
         (stream("a", env="prod"), stream("b", env="live")),
         ([stream("a", kind=1), stream("b", kind=2)], [stream("b", kind=1), stream("a", kind=2)]),
     ],
@@ -210,7 +211,8 @@ def test_ids_from_another_place_are_refused(before, after):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ({"preset": "ubi"}, {"fields": {"id": "query_id"}}),
+        ({"preset": "ubi"}, {"fields": {"id": "query_id | queryId"}}),
+        ({"fields": {"id": "query_id"}}, {"preset": "ubi"}),
         (stream("a", env="prod"), stream("a", env="live")),
         (stream("a", kind=1), [stream("a", kind=[1, 3]), stream("b", kind=2)]),
         ([stream("a", kind=1), stream("b", kind=2)], stream("a", kind=[1, 3])),
