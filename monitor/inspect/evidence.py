@@ -27,7 +27,7 @@ def separation(scores: Array, flags: Array) -> Separation:
     high, low = int(flags.sum()), int((~flags).sum())
     if not high or not low:
         return Separation(0.5, 0.0)
-    auc = (_ranks(scores)[flags].mean() - (high + 1) / 2) / low
+    auc = (float(_ranks(scores)[flags].mean()) - (high + 1) / 2) / low
     return Separation(auc, (auc - 0.5) / math.sqrt((high + low + 1) / (12 * high * low)))
 
 

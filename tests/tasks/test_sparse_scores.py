@@ -113,7 +113,7 @@ def test_idle_classes_make_room_and_their_hits_and_misses_stay():
     assert (series("model_samples"), series("model_accuracy")) == (24, pytest.approx(2 / 3))
     assert series("model_class_recall", **{"class": "hit0"}) is None
     assert series("model_class_recall", **{"class": "miss7"}) == 0.5
-    assert series("model_roc_auc", average="macro") == 1
+    assert series("model_roc_auc", average="macro") == pytest.approx(1, abs=1e-12)
     assert len(model.engine.aggregates.stats.vocabulary.classes.numbers) <= 4 * 2 + 2
 
 
