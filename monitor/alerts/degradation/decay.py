@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 from itertools import pairwise
-from statistics import median, stdev
+
+from river import stats
 
 _BASELINE = 3  # periods whose median is a baseline
 _SWINGS = 4.0  # standard deviations of the change from one period to the next
@@ -25,13 +26,17 @@ def decay(
     times, levels = list(periods), list(periods.values())
     if len(levels) < _BASELINE + 3:
         return None
-    changes = [later - earlier for earlier, later in pairwise(levels[:-1])]
-    chance = _SWINGS * stdev(changes) * (1 + 4 / len(levels))
-    recent, found = (levels[-1] + levels[-2]) / 2, None
-    for index in range(_BASELINE - 1, len(levels) - 3):
-        baseline = median(levels[index + 1 - _BASELINE : index + 1])
-        then = times[index - _BASELINE // 2]
-        floor = math.log1p(tolerance + unit * (_tolerances(times[-1] - then) - 1))
-        if (rise := recent - baseline) > max(floor, chance):
-            found = math.exp(rise), times[index]
+    changes = stats.Var()
+    for earlier, later in pairwise(levels[:-1]):
+        changes.update(later - earlier)
+    chance = _SWINGS * math.sqrt(changes.get()) * (1 + 4 / len(levels))
+    baseline, recent = stats.RollingQuantile(0.5, _BASELINE), (levels[-1] + levels[-2]) / 2
+    found = None
+    for index, level in enumerate(levels[:-3]):
+        baseline.update(level)
+        if index + 1 >= _BASELINE:
+            then = times[index - _BASELINE // 2]
+            floor = math.log1p(tolerance + unit * (_tolerances(times[-1] - then) - 1))
+            if (rise := recent - (baseline.get() or 0)) > max(floor, chance):
+                found = math.exp(rise), times[index]
     return found

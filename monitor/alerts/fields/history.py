@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
+from river import stats
 
 from monitor.alerts.inputs.counts import Histogram, StepCounts
 from monitor.alerts.inputs.sketch import is_mark, pooled
@@ -71,8 +72,11 @@ class FieldHistory:
 
     def worst(self, name: str, periods: int = _HABITS) -> list[float]:
         """The highest that each entry of one of the habits has been in the last so many periods."""
-        normal = [Habits(), *self.normal_habits()][-periods:]
-        return list(map(max, zip(*(getattr(habits, name) for habits in normal), strict=True)))
+        highest = [stats.RollingMax(periods) for _ in getattr(Habits(), name)]
+        for habits in self.normal_habits():
+            for own, entry in zip(highest, getattr(habits, name), strict=True):
+                own.update(entry)
+        return [float(own.get() or 0) for own in highest]
 
     def extremes(self) -> tuple[float, float] | None:
         """The least and the greatest size of any number."""
