@@ -9,9 +9,11 @@ FROM base
 COPY --from=build /opt/monitor /opt/monitor
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/monitor monitor
 ENV PATH=/opt/monitor/bin:$PATH
+# Compiled code goes here. By default it would go under the home folder, on the state's volume.
+ENV XDG_CACHE_HOME=/tmp/cache
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001
-# State and compiled code are kept here, so mount a volume on it.
+# State is kept here, so mount a volume on it.
 WORKDIR /var/lib/monitor
 EXPOSE 9797
 ENTRYPOINT ["monitor"]

@@ -42,7 +42,7 @@ def warm(measure: Callable[[], _Result]) -> _Result:
     """Measure again if Numba compiled meanwhile, which it does once for an install."""
     began = time.time()
     result = measure()
-    compiled = any(file.stat().st_mtime > began for file in (ROOT / "monitor").rglob("*.nbi"))
+    compiled = any(file.stat().st_mtime > began for file in (ROOT / "monitor").rglob("*.nbc"))
     return measure() if compiled else result
 
 

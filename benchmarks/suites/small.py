@@ -83,7 +83,7 @@ def _read_only(_: Bench) -> Iterator[Row]:
         run(["chmod", "-R", "a-w", package])
         obeying = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
         row = _replay(obeying, {"XDG_CACHE_HOME": f"{name}/cache"}, Path(name))
-        if any(package.rglob("*.nbi")):
+        if any(package.rglob("*.nbc")):
             raise BenchmarkError("the copy of the package was writable after all")
     yield row
 

@@ -9,9 +9,12 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.native.digest import package_digest
+
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_DIGEST = package_digest()  # now, since the files may be replaced before a kernel first runs
 _LOCK = threading.Lock()
 _WAITING: list[dict[str, Any]] = []  # the globals of modules whose kernels are still `Deferred`
 
@@ -44,7 +47,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use, and cache the machine code where there is a place to write it.
 
     Kernels do not check bounds. They cannot make arrays, which spares them counting references.
-    The cache follows the kernel's own file only, so a kernel calls no kernel from another file.
+    A change to any file of the package compiles every kernel again.
     """
     _WAITING.append(function.__globals__)
     return cast(Function, Deferred(lambda: _dispatcher(function)))
@@ -57,7 +60,7 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
 
     dispatcher = numba.njit(nogil=True, error_model="numpy", forceinline=True, _nrt=False)(function)
     with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable
-        dispatcher._cache = QuickCache(function)
+        dispatcher._cache = QuickCache(function, _DIGEST)
     return dispatcher
 
 

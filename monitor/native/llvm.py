@@ -1,7 +1,4 @@
-"""The LLVM code of each operation in `intrinsics`.
-
-A kernel's cached code does not follow this file, so delete each `__pycache__` after a change.
-"""
+"""The LLVM code of each operation in `intrinsics`."""
 
 from typing import Any
 
