@@ -35,19 +35,20 @@ def carries_over(key, value):
     if name in ("model_degraded", "model_drifted", "model_incidents"):
         return value > 0 and "version" not in dict(labels)
     if name == "model_degraded_since_timestamp_seconds":
-        return "slice" in dict(
-            labels
-        )  # the model's own start was worked out afresh at each reading
+        # The model's own start was worked out afresh at each reading.
+        return "slice" in dict(labels)
     return is_measured(name) or name == "model_reference" or name.endswith("_estimated")
 
 
-@pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.parametrize("format", [1, 2, 3])
 def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
     shutil.unpack_archive(SAMPLES / f"format-{format}.tar.xz", tmp_path, filter="data")
     assert list((tmp_path / "state").glob("*.sealed"))
     assert f"format: {format}" in describe(config_of(tmp_path / "state"))
     stored = Series.of(json.loads((tmp_path / "series.json").read_text()))
-    assert stored("model_degraded", model="binary", metric="accuracy") == 1
+    # Today's alerts do not page for so young and so quiet a model.
+    assert stored("model_degraded", model="binary", metric="accuracy") == (format < 3)
+    assert stored("model_reference", model="binary", metric="accuracy") > 0
 
     opened = play(tmp_path / "state", HALF, HALF)
     kept = {key: value for key, value in stored.items() if format > 2 or carries_over(key, value)}
