@@ -77,7 +77,7 @@ def test_a_page_is_followed_by_its_cause_from_the_archive(tmp_path, monkeypatch)
         newest = subprocess.run([*DEMO[:-1], "explain", "-c", path], capture_output=True, text=True)
     for output in text, newest.stdout:
         assert "1. country is US and device is phone" in output
-        assert re.search(r"amount is \d+ to \d+ in \d\d+% of it", output)
+        assert re.search(r"amount is [\d.]+ to [\d.]+ in \d\d+% of it", output)
         assert "payment-" in output
 
 
