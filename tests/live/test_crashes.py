@@ -78,10 +78,14 @@ def test_kills_change_no_number(kafka, tmp_path):
             calm.until(settled)
             calm.stop()
             calm.start()
-            expected = calm.caught_up()
-        killed.stop()
-        killed.start()
-        seen = killed.caught_up()
+            killed.stop()
+            killed.start()
+            # The allowance for labels still to come moves with the clock, so both are read at once.
+            for _ in range(30):
+                expected, seen = calm.caught_up(), killed.caught_up()
+                if seen.gauges() == pytest.approx(expected.gauges(), rel=1e-9, abs=1e-9):
+                    break
+                time.sleep(2)
 
     assert expected("model_samples", model="prompt") > 1000 * KILLS
     assert seen.gauges() == pytest.approx(expected.gauges(), rel=1e-9, abs=1e-9)
