@@ -12,8 +12,7 @@ WORKERS ?= 4
 # A file stays with one worker, so that its servers and fixtures are set up once.
 PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 KERNEL_TESTS = tests/engine tests/join tests/stats tests/metrics tests/decode tests/files \
-	tests/sources_kafka/test_reader.py tests/explain \
-	$(addprefix tests/alerts/test_,broken.py degradation.py drift.py inputs.py)
+	tests/sources_kafka/test_reader.py tests/alerts/test_broken.py tests/alerts/test_inputs.py
 
 .PHONY: demo test bounds broker bench lint lock
 

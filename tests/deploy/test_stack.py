@@ -20,6 +20,7 @@ MONITOR = [sys.executable, "-m", "monitor"]
 NEEDS_DAYS_OF_HISTORY = "model_outcome_correlation|model_vector_distance"
 # The demo has no such models. `test_kinds.py` gives these dashboards theirs.
 FURTHER_KINDS = ("forecasts", "multilabel", "rated", "unlabelled")
+PAGES = {"ModelBroken", "ModelDegraded"}  # for the demo's one fault
 OF_FILES = "monitor_files_"  # and it reads files, which the demo does not
 
 
@@ -125,15 +126,18 @@ def test_the_model_that_goes_bad_pages_once_and_every_dashboard_has_data(
         assert boards and not empty, "\n".join(empty)
 
         [notification] = received
-        [alert] = notification["alerts"]
         assert notification["receiver"] == "pager"
-        assert alert["labels"] == {
-            "alertname": "ModelDegraded",
-            "model": "card-fraud",
-            "severity": "critical",
-        }
-        said = alert["annotations"]["description"]
+        assert notification["groupLabels"] == {"model": "card-fraud"}
+        assert {alert["labels"]["alertname"] for alert in notification["alerts"]} <= PAGES
+
+        def described():
+            alerts = server.get("/api/v1/alerts")["data"]["alerts"]
+            return {a["labels"]["alertname"]: a["annotations"].get("description") for a in alerts}
+
+        wait_until(lambda: described().keys() >= PAGES, interval=0.5)
+        said = described()["ModelDegraded"]
         assert re.match(r"\w+ is 0\.\d+, normally 0\.\d+, since \d{4}-", said), said
+        assert described()["ModelBroken"].startswith("The field amount is broken (range), since")
         # The first page can leave before any slice is named.
         wait_until(lambda: "% of it is where country is US." in str(server.get("/api/v1/alerts")))
         # Not even a pending alert was about a healthy model.
