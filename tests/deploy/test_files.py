@@ -133,6 +133,7 @@ def test_alertmanager_pages_once_for_an_incident(alertmanager):
     ends = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
     firing = [
         {"alertname": "ModelDegraded", "severity": "critical", "model": "a"},
+        {"alertname": "ModelBroken", "severity": "critical", "model": "a"},
         {"alertname": "ModelSliceDegraded", "severity": "warning", "model": "a"},
         {"alertname": "ModelDrifted", "severity": "warning", "model": "a"},
         {"alertname": "ModelDrifted", "severity": "warning", "model": "b"},
@@ -148,10 +149,10 @@ def test_alertmanager_pages_once_for_an_incident(alertmanager):
     headers = {"Content-Type": "application/json"}
     urlopen(Request(f"http://{server.address}/api/v2/alerts", body, headers), timeout=20).close()
     expected = [
-        ("pager", "ModelDegraded", "a"),
         ("pager", "ModelLabelsStopped"),
         ("pager", "MonitorFallingBehind"),
-        ("risk-pager", "ModelDegraded", "e"),
+        ("pager", "a"),
+        ("risk-pager", "e"),
         ("risk-tickets", "ModelDrifted", "f"),
         ("tickets", "ModelDrifted", "b"),
     ]

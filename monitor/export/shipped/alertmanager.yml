@@ -18,12 +18,17 @@ route:
               matchers: [alertname=~"ModelPredictionsStopped|ModelLabelsStopped|ModelMonitorGone"]
               group_by: [alertname]
               group_wait: 2m
+            # A field that breaks often degrades the model too, and that is one incident.
+            - &one-fault
+              matchers: [alertname=~"ModelBroken|ModelDegraded"]
+              group_by: [model]
     # Models of no listed team, and the monitor itself.
     - matchers: [severity="critical"]
       receiver: pager
       group_wait: 10s
       routes:
         - *stopped-together
+        - *one-fault
 
 inhibit_rules:
   # A page about a model covers the warnings about it.
