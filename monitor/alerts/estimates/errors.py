@@ -21,10 +21,8 @@ from monitor.core.parts import Record, nest, unnest
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER
 
-WEIGHT, VERSION = (
-    0,
-    1,
-)  # columns of a sampled prediction. What it is learned from starts at VERSION.
+# Columns of a sampled prediction. What it is learned from starts at VERSION.
+WEIGHT, VERSION = 0, 1
 _FEWEST = 100  # labels
 _PER_AGE = 1024  # rows that are kept for each doubling of age
 _THIN_EVERY = 8192  # rows

@@ -109,7 +109,9 @@ def count(batches: Sequence[Rows]) -> StepCounts:
     bits, amounts = [own.bit_length() for own in (len(names) - 1, top, most - least)], _NONE
     if (last - first).bit_length() + sum(bits) > 63:
         steps, groups, keys, counts = map(np.concatenate, zip(*columns, strict=True))
-        codes, amounts = factorize(counts)  # a count's rank takes fewer bits
+        # A count's rank takes fewer bits. Where counts are all different, its row does as well.
+        scattered = first < last and most - least > 4 * len(counts)
+        codes, amounts = (np.arange(len(counts)), counts) if scattered else factorize(counts)
         bits[2], least = (len(amounts) - 1).bit_length(), 0
         columns = [tuple(map(read_only, (steps, groups, keys, codes)))]
         if (last - first).bit_length() + sum(bits) > 63:

@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Rows, StepCounts
-from monitor.core.columns import Array, factorize, run_bounds
+from monitor.core.columns import Array, factorize
 from monitor.core.events import DRAW, VERSION, Changes
 
 RANKS = 1 << 29
@@ -102,6 +102,8 @@ def _most(steps: Array) -> Array:
 
 def _rows(table: StepCounts) -> tuple[Array, Array]:
     """Where each sampled row starts in the table, and how many of its step come before it."""
-    starts = np.union1d(run_bounds(table.keys >> _COLUMN_BITS)[:-1], table.offsets[:-1])
+    begins = np.diff(table.keys >> _COLUMN_BITS, prepend=-1) != 0
+    begins[table.offsets[:-1]] = True
+    starts = np.flatnonzero(begins)
     firsts = starts.searchsorted(table.offsets)
     return starts, np.arange(len(starts)) - firsts[:-1].repeat(np.diff(firsts))
