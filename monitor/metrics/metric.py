@@ -41,16 +41,17 @@ class Metric(NamedTuple):
     needs: Sequence[Accumulator]
     by_column: bool  # column i needs only accumulator i
 
+    @np.errstate(all="ignore")
     def compute(self, totals: Totals) -> Measured:
         """Every array is a matrix. A value is absent where an accumulator began too late."""
-        with np.errstate(all="ignore"):
-            result = self.formula(*map(totals.of, self.needs))
+        result = self.formula(*map(totals.of, self.needs))
         value, lower, upper, labels = result if isinstance(result, Measured) else Measured(result)
         shape = (totals.rows, len(labels))
-        whole = np.column_stack([totals.covered_by(own) for own in self.needs])
-        if not self.by_column:
-            whole = np.logical_and.reduce(whole, axis=1, keepdims=True)
-        value = where(whole, value.reshape(shape))
+        value = value.reshape(shape).astype(np.float64, copy=False)
+        if (whole := totals.covered_by(self.needs)) is not None:
+            if not self.by_column:
+                whole = np.logical_and.reduce(whole, axis=1, keepdims=True)
+            value = where(whole, value)
         if lower is None or upper is None:
             return Measured(value, labels=labels)
         # The ends take in the value despite rounding, and are undefined where it is.

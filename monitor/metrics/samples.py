@@ -1,12 +1,16 @@
 """From a metric's matrix of values to labelled samples."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 
 from monitor.core.columns import Array
 from monitor.core.snapshot import Sample
 from monitor.metrics.metric import Measured
+
+_sample = partial(tuple.__new__, Sample)  # as `Sample._make`, in half the time
 
 
 def to_samples(
@@ -15,15 +19,19 @@ def to_samples(
     labels: Sequence[Mapping[str, str]],
     shown: Array,
     wanted: Callable[[str], bool],
-) -> Iterator[Sample]:
+) -> list[Sample]:
     """The value and the ends of its interval, in the rows that are `shown`."""
     more = [{key: text for key, text in own.items() if text} for own in values.labels]
+    samples: list[Sample] = []
+    shown = shown[:, None]
     for end, matrix in zip(("", "_lower", "_upper"), values[:3], strict=True):
         if matrix is not None and wanted(full_name := name + end):
-            rows, columns = (np.isfinite(matrix) & shown[:, None]).nonzero()
-            found = zip(
-                rows.tolist(), columns.tolist(), matrix[rows, columns].tolist(), strict=True
-            )
-            for row, column, value in found:
-                own = more[column]
-                yield Sample(full_name, {**labels[row], **own} if own else labels[row], value)
+            rows, columns = kept = (np.isfinite(matrix) & shown).nonzero()
+            own: list[Mapping[str, str]]
+            if any(more):
+                places = zip(rows.tolist(), columns.tolist(), strict=True)
+                own = [{**labels[row], **more[column]} for row, column in places]
+            else:
+                own = [labels[row] for row in rows.tolist()]
+            samples += map(_sample, zip(repeat(full_name), own, matrix[kept].tolist()))
+    return samples

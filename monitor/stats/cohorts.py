@@ -37,10 +37,17 @@ class Cohorts:
         self.blocks = kept.blocks(scale, now, groups)
         self.began = kept.began(f"{scale}.{groups}")
         self.vocabulary = stats.vocabulary.copy()
-        self.starts = np.concatenate([np.empty(0, np.int64), *(b.starts for b in self.blocks)])
-        grid = kept.grid(scale, now)
-        tiers = np.searchsorted(grid.edges, self.starts, "right")
-        self.lengths = np.array([FOREVER, *grid.sizes])[tiers]
+        self._grid = kept.grid(scale, now)
+        self._terms: dict[str, tuple[Array, ...]] = {}  # by field, once it has been read
+
+    @cached_property
+    def starts(self) -> Array:
+        return np.concatenate([np.empty(0, np.int64), *(block.starts for block in self.blocks)])
+
+    @cached_property
+    def lengths(self) -> Array:
+        tiers = np.searchsorted(self._grid.edges, self.starts, "right")
+        return np.array([FOREVER, *self._grid.sizes]).take(tiers)
 
     def counts(self, members: Array, rows: int) -> Array:
         """The unweighted count in each row and pane."""
@@ -62,12 +69,15 @@ class Cohorts:
         self, accumulator: Accumulator, field: str, members: Array
     ) -> tuple[Array, Array, Array, Array]:
         """The row, pane, cell and amount of each term of a sum."""
-        table = self._sum_table or _EMPTY
-        number = self.vocabulary.fields.numbers.get(accumulator.field(field), -1)
-        _, groups, fields = unpack(table.keys)
-        table = table.take(np.flatnonzero((fields == number) & (members[groups] >= 0)))
-        panes, groups, _ = unpack(table.keys.repeat(table.lengths))
-        return members[groups], panes, *cells_and_terms(table.rows)
+        if (name := accumulator.field(field)) not in self._terms:
+            table, number = self._sum_table or _EMPTY, self.vocabulary.fields.numbers.get(name, -1)
+            table = table.take((unpack(table.keys)[2] == number).nonzero()[0])
+            panes, groups, _ = unpack(table.keys.repeat(table.lengths))
+            self._terms[name] = groups, panes, *cells_and_terms(table.rows)
+        groups, panes, cells, terms = self._terms[name]
+        rows = members.take(groups)
+        kept = (rows >= 0).nonzero()[0]
+        return rows.take(kept), panes.take(kept), cells.take(kept), terms.take(kept)
 
     def weighted(
         self, members: Array, weights: Array, firsts: Sequence[int], resolution: Resolution

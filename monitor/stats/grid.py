@@ -1,16 +1,18 @@
 """Which pane of time a change belongs to."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import Array, factorize
+from monitor.core.columns import Array, factorize, run_offsets
 from monitor.core.times import DAY, HOUR, MINUTE, NEVER
 
 PANES_PER_WINDOW = 30
 DROPPED = NEVER - 1
 VINTAGE_REACH = 120 * DAY
+_REMEMBERED = 32  # grids; a snapshot asks for the same few many times
 # Up to each age, predictions are in panes of this size.
 _COHORT_TIERS = (
     *((3650 * DAY, 128 * DAY), (365 * DAY, 16 * DAY), (VINTAGE_REACH, DAY), (4 * DAY, 4 * HOUR)),
@@ -30,21 +32,38 @@ class Grid(NamedTuple):
     oldest: int = NEVER  # DROPPED to keep nothing there
 
     def place(self, times: Array) -> Array:
-        tiers = np.searchsorted(np.array(self.edges, np.int64), times, "right")
-        sizes = np.array((1, *self.sizes))[tiers]
-        return np.where(tiers > 0, times // sizes * sizes, self.oldest)
+        edges, sizes, oldest = _tiers(self)
+        tiers = edges.searchsorted(times, "right")
+        return np.where(tiers, times - times % sizes.take(tiers), oldest)
 
     def panes(self, times: Array) -> tuple[Array, Array]:
         """A code for each time, and the start of each code's pane."""
         if not self.sizes or times.max() < self.edges[0]:
             return np.zeros(len(times), np.int64), np.array([self.oldest])
         codes, finest = factorize(times // self.sizes[-1])
-        starts, joined = np.unique(self.place(finest * self.sizes[-1]), return_inverse=True)
+        starts, joined = distinct(self.place(finest * self.sizes[-1]))
         return codes if len(starts) == len(finest) else joined.take(codes), starts
+
+
+@lru_cache(_REMEMBERED)
+def _tiers(grid: Grid) -> tuple[Array, Array, Array]:
+    return np.array(grid.edges, np.int64), np.array((1, *grid.sizes)), np.array(grid.oldest)
+
+
+def distinct(starts: Array) -> tuple[Array, Array]:
+    """As `np.unique` with its inverse, and much quicker on a few that are nearly in order."""
+    ordered = np.sort(starts, kind="stable")
+    found = ordered.take(run_offsets(ordered)[:-1])
+    return found, found.searchsorted(starts)
 
 
 def window_grid(lengths: Iterable[int], now: int) -> Grid:
     """The grid whose edges are the starts of these windows, from the longest to the shortest."""
+    return _window_grid(tuple(lengths), now)
+
+
+@lru_cache(_REMEMBERED)
+def _window_grid(lengths: tuple[int, ...], now: int) -> Grid:
     edges: list[int] = []
     sizes = [1]
     for length in sorted(set(lengths)):
@@ -54,6 +73,7 @@ def window_grid(lengths: Iterable[int], now: int) -> Grid:
     return Grid(tuple(reversed(edges)), tuple(reversed(sizes[1:])))
 
 
+@lru_cache(_REMEMBERED)
 def cohort_grid(now: int) -> Grid:
     """For prediction times: fine enough for a canary of a few minutes, whatever the windows."""
     edges = (max((now - age) // size * size, NEVER + 1) for age, size in _COHORT_TIERS)

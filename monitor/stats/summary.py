@@ -40,7 +40,10 @@ def rekey(summary: Summary, change: Callable[[Array], Array]) -> Summary:
 
 def move_slots(summary: Summary, slots: Array) -> Summary:
     """Move slot i to `slots[i]`, or leave it out if that is negative."""
-    shifts = np.append(slots - np.arange(len(slots)), 0) << SLOT_SHIFT  # the last is for key -1
+    moves = (slots - np.arange(len(slots))) << SLOT_SHIFT
+    if not np.count_nonzero(moves):
+        return summary
+    shifts = np.concatenate((moves, [0]))  # the last is for key -1
     return rekey(summary, lambda keys: keys + shifts[keys >> SLOT_SHIFT])
 
 
@@ -64,7 +67,7 @@ def _merge(form: str, parts: Sequence[Table], resolution: Resolution) -> Table:
     if form == HISTOGRAMS:
         return tables.merge(parts, resolution)
     table = tables.merge(parts)
-    if table.lengths.max(initial=0) <= LATEST_KEPT:
+    if len(table.rows) <= LATEST_KEPT or table.lengths.max() <= LATEST_KEPT:
         return table
     lengths = np.minimum(table.lengths, LATEST_KEPT)
     rows = table.rows[spans(table.offsets[1:] - lengths, lengths)]

@@ -23,7 +23,7 @@ _TAIL = 64.0
 _index = np.uint64
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed; a frozen one takes three times as long to make
 class Table:
     keys: Array  # int64; a negative one marks a segment to leave out
     offsets: Array  # int64
@@ -75,58 +75,59 @@ def from_rows(keys: Array, rows: Array) -> Table:
 def concatenate(tables: Sequence[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
-    return Table(
-        np.concatenate([table.keys for table in tables]),
-        offsets_of(np.concatenate([table.lengths for table in tables])),
-        np.concatenate([table.rows for table in tables]),
-    )
+    offsets, used = [tables[0].offsets], len(tables[0].rows)
+    for table in tables[1:]:
+        offsets.append(table.offsets[1:] + used)
+        used += len(table.rows)
+    keys, rows = [table.keys for table in tables], [table.rows for table in tables]
+    return Table(np.concatenate(keys), np.concatenate(offsets), np.concatenate(rows))
 
 
 def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Table:
     """One segment for each key, in key order. Without a resolution, amounts add exactly."""
     table = concatenate(tables)
-    order = table.keys.argsort(kind="stable")
-    order = order[table.keys.searchsorted(0, sorter=order) :]
-    keys = table.keys[order]
-    runs = run_offsets(keys)
-    ends = offsets_of(table.lengths[order])
-    longest = (ends[runs[1:]] - ends[runs[:-1]]).max(initial=0)
+    order, plan = table.keys.argsort(kind="stable"), np.empty((4, len(table.offsets)), np.int64)
+    count, size, longest = _plan_runs(table.keys, table.offsets, order, plan)
+    keys, offsets = np.empty(count, np.int64), np.empty(count + 1, np.int64)
     width = table.rows.shape[1]
-    rows, lengths = np.empty((ends[-1], width)), np.empty(len(runs) - 1, np.int64)
-    bins, by_magnitude = resolution or UNPOOLED
-    used = _merge_runs(
-        table.rows,
-        table.offsets[order],
-        ends,
-        runs,
-        np.empty((2, longest, width)),
-        rows,
-        lengths,
-        _ROUNDING if resolution else 0.0,
-        bins,
-        by_magnitude,
-    )
-    rows.resize((used, width), refcheck=False)
-    kept = lengths.nonzero()[0]
-    return Table(keys[runs[kept]], offsets_of(lengths[kept]), rows)
+    rows, scratch = np.empty((size, width)), np.empty((2, longest, width))
+    rounding, (bins, by_magnitude) = _ROUNDING if resolution else 0.0, resolution or UNPOOLED
+    kept = _merge_runs(table.rows, plan, scratch, keys, offsets, rows, rounding, bins, by_magnitude)
+    rows.resize((offsets[kept], width), refcheck=False)
+    return Table(keys[:kept], offsets[: kept + 1], rows)
+
+
+@kernel
+def _plan_runs(keys: Array, offsets: Array, order: Array, plan: Array) -> tuple[int, int, int]:
+    """Put the segments in runs of one key. Gives how many runs, their rows, and the most in one.
+
+    Segment i starts at `starts[i]`. Laid end to end, it ends at `ends[i + 1]`.
+    """
+    starts, ends, runs, run_keys = plan[0], plan[1], plan[2], plan[3]
+    used = count = longest = ends[0] = 0
+    for segment in order:
+        if keys[segment] < 0:
+            continue
+        if count == 0 or keys[segment] != run_keys[count - 1]:
+            runs[count], run_keys[count] = used, keys[segment]
+            count += 1
+        starts[used] = offsets[segment]
+        ends[used + 1] = ends[used] + offsets[segment + 1] - offsets[segment]
+        used += 1
+        longest = max(longest, ends[used] - ends[runs[count - 1]])
+    runs[count] = used
+    return count, ends[used], longest
 
 
 @kernel
 def _merge_runs(
-    source: Array,
-    starts: Array,
-    ends: Array,
-    runs: Array,
-    scratch: Array,
-    out: Array,
-    lengths: Array,
-    rounding: float,
-    bins: int,
-    by_magnitude: bool,
-) -> int:
-    """Merge each run of segments into `out`. Laid end to end, segment i ends at `ends[i + 1]`."""
-    used = 0
-    for run in range(len(lengths)):
+    source: Array, plan: Array, scratch: Array, keys: Array, offsets: Array, out: Array,
+    rounding: float, bins: int, by_magnitude: bool,
+) -> int:  # fmt: skip
+    """Merge each run of segments into one of `out`. Gives how many of those are not empty."""
+    starts, ends, runs, run_keys = plan[0], plan[1], plan[2], plan[3]
+    used = kept = offsets[0] = 0
+    for run in range(len(keys)):
         first, last = runs[run], runs[run + 1]
         base = ends[first]
         rows, start = source, starts[first]
@@ -144,9 +145,10 @@ def _merge_runs(
         end = _add_ties(rows, start, start + ends[last] - base, out, used, rounding)
         if end - used > 2 * bins:
             end = used + _pool(out[used:end], bins, by_magnitude)
-        lengths[run] = end - used
+        keys[kept], offsets[kept + 1] = run_keys[run], end
+        kept += end > used
         used = end
-    return used
+    return kept
 
 
 @kernel

@@ -4,9 +4,10 @@ Panes are held in immutable blocks: one large pane, or many small ones. So no Py
 pane, a checkpoint writes only the blocks that changed, and any thread may read a block.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -15,9 +16,9 @@ from monitor.core.columns import Array
 from monitor.core.parts import new_revision
 from monitor.core.times import NEVER
 from monitor.stats import summary as summaries
-from monitor.stats.grid import DROPPED, Grid
+from monitor.stats.grid import DROPPED, Grid, distinct
 from monitor.stats.summary import SLOT_SHIFT, Summary
-from monitor.stats.tables import Resolution, Table
+from monitor.stats.tables import Resolution
 
 _Item = TypeVar("_Item")
 
@@ -51,7 +52,7 @@ class Block:
 def gather(blocks: Sequence[Block], place: Callable[[Array], Array], limit: Resolution) -> Block:
     """One block, with each pane merged into the one whose start `place` gives for it."""
     placed = place(np.concatenate([block.starts for block in blocks]))
-    starts, slots = np.unique(placed, return_inverse=True)
+    starts, slots = distinct(placed)
     if len(starts) and starts[0] == DROPPED:
         starts, slots = starts[1:], slots - 1
     moved, first = [], 0
@@ -154,10 +155,11 @@ class Timeline:
         if not self.blocks:
             self.blocks = list(_split(fresh))
             return
-        cuts = fresh.starts.searchsorted([block.starts[0] for block in self.blocks[1:]])
-        bounds = np.concatenate(([0], cuts, [len(fresh.starts)]))
-        for index in np.flatnonzero(np.diff(bounds))[::-1].tolist():
-            block, part = self.blocks[index], fresh.panes(*bounds[index : index + 2].tolist())
+        cuts = fresh.starts.searchsorted([block.starts[0] for block in self.blocks[1:]]).tolist()
+        for index, (first, end) in reversed([*enumerate(pairwise([0, *cuts, len(fresh.starts)]))]):
+            if first == end:
+                continue
+            block, part = self.blocks[index], fresh.panes(first, end)
             overlap = int(part.starts.searchsorted(block.starts[-1], "right"))
             later = part.panes(overlap, len(part.starts))
             if max(summaries.size(b.summary) for b in (block, later)) <= _BLOCK_ROWS / 2:
@@ -191,8 +193,8 @@ class Timeline:
 
 def _take_some(items: list[_Item], summary_of: Callable[[_Item], Summary]) -> list[_Item]:
     """Remove and return the first items, as many as may be merged at once."""
-    rows = np.cumsum([summaries.size(summary_of(item)) for item in items])
-    taken = items[: max(1, int(rows.searchsorted(_MERGE_ROWS)))]
+    rows = [*accumulate(summaries.size(summary_of(item)) for item in items)]
+    taken = items[: max(1, bisect_left(rows, _MERGE_ROWS))]
     del items[: len(taken)]
     return taken
 
@@ -207,7 +209,7 @@ def _split(block: Block) -> Iterator[Block]:
     for first, end in pairwise([0, *cuts, len(block.starts)]):
         part = block.panes(first, end)
         owned = {
-            form: Table(table.keys, table.offsets, np.require(table.rows, requirements="O"))
+            form: table if table.rows.base is None else replace(table, rows=table.rows.copy())
             for form, table in part.summary.items()
             if len(table.keys)
         }

@@ -1,23 +1,24 @@
 """Summaries as numbers, for many windows and groups at once: each is one row."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from fractions import Fraction
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.config import ModelConfig
-from monitor.core.columns import Array
+from monitor.core.columns import Array, run_offsets
 from monitor.core.times import NEVER
 from monitor.stats import summary as summaries
 from monitor.stats import sums, tables
 from monitor.stats.accumulators import Accumulator
-from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary, pack, unpack
+from monitor.stats.summary import HISTOGRAMS, LATEST, SLOT_SHIFT, SUMS, Summary, unpack
 from monitor.stats.tables import UNPOOLED, Table
 from monitor.stats.vocabulary import Vocabulary
 
 _NOTHING = Table(np.empty(0, np.int64), np.zeros(1, np.int64), np.empty((0, 3)))
+_NONE = slice(0)
 
 
 class Sparse(NamedTuple):
@@ -57,39 +58,28 @@ class Totals:
         self.rows = len(periods.starts) * width
         self.memo: dict[Any, Any] = {}  # for what several metrics work out from these
         self._fields, self._prefix = vocabulary.fields.numbers, ""
-        self._starts, self._began = np.repeat(periods.starts, width), periods.began
-
-        def by_field(summary: Summary, first: int, member: Array) -> Summary:
-            def change(keys: Array) -> Array:
-                slots, groups, fields = unpack(keys)
-                rows = (first + slots) * width + member[groups]
-                return np.where(member[groups] < 0, -1, pack(fields, 0, 0) | rows)
-
-            return summaries.rekey(summary, change)
-
-        parts = [by_field(s, j, own) for j, s in enumerate(periods.summaries) for own in members]
-        # Histograms can be large, so they are merged only when they are read.
-        self._histograms = [part[HISTOGRAMS] for part in parts if HISTOGRAMS in part]
-        small = ({form: part[form] for form in part if form != HISTOGRAMS} for part in parts)
-        self._summary = summaries.merge(small, UNPOOLED)
-        self._cells = self._read_sums()
+        self._periods, self._members, self._width = periods, members, width
+        self._summary = summaries.merge([self._small(SUMS), self._small(LATEST)], UNPOOLED)
+        self._read_sums()
 
     def of(self, accumulator: Accumulator) -> "Totals":
         if accumulator.name not in self.memo:
-            view = self.memo[accumulator.name] = copy(self)
-            view._prefix, view.memo = accumulator.field(""), {}
+            view = self.memo[accumulator.name] = object.__new__(Totals)  # a quick shallow copy
+            vars(view).update(vars(self), _prefix=accumulator.field(""), memo={})
         found: Totals = self.memo[accumulator.name]
         return found
 
-    def covered_by(self, accumulator: Accumulator) -> Array:
-        """For each row, whether the accumulator was running for the whole of its period."""
-        return self._starts >= self._began.get(accumulator.name, NEVER)
+    def covered_by(self, accumulators: Sequence[Accumulator]) -> Array | None:
+        """By row and accumulator, whether it was running for the whole period. None if all were."""
+        if not (began := self._periods.began):
+            return None
+        since = [began.get(accumulator.name, NEVER) for accumulator in accumulators]
+        return np.repeat(self._periods.starts, self._width)[:, None] >= since
 
     def cells(self, field: str) -> Sparse:
-        keys, cells, values = self._cells
-        low, high = self._key_range(field)
-        first, end = keys.searchsorted((low, high)).tolist()
-        return Sparse(keys[first:end] - low, cells[first:end], values[first:end])
+        own = self._spans.get(self._fields.get(self._prefix + field, -1), _NONE)
+        rows, cells, values = self._cells
+        return Sparse(rows[own], cells[own], values[own])
 
     def sum(self, field: str) -> Array:
         """Over all cells."""
@@ -110,17 +100,14 @@ class Totals:
 
     def histograms(self, fields: Sequence[str]) -> Table:
         """Keyed by row times the number of fields, plus the field's place among them."""
-        places = np.full(max(self._fields.values(), default=0) + 2, -1)  # the last is for key -1
+        places = np.full(max(self._fields.values(), default=0) + 2, -1)  # the last is for no field
         places[[self._fields.get(self._prefix + field, -1) for field in fields]] = np.arange(
             len(fields)
         )
-        places[-1] = -1
-        parts = []
-        for table in self._histograms or [_NOTHING]:
-            numbers, rows = np.divmod(table.keys, 1 << summaries.SLOT_SHIFT)
-            keys = np.where(places[numbers] < 0, -1, rows * len(fields) + places[numbers])
-            parts.append(table.with_keys(keys))
-        return tables.merge(parts, UNPOOLED)
+        table, numbers, rows = self._by_row(HISTOGRAMS)
+        own = places.take(numbers)
+        keys = np.where((own < 0) | (rows < 0), -1, rows * len(fields) + own)
+        return tables.merge([table.with_keys(keys)], UNPOOLED)
 
     def latest(self, field: str) -> Array:
         table, latest = self._table(LATEST, field), np.full(self.rows, np.nan)
@@ -128,16 +115,31 @@ class Totals:
         np.fmax.at(latest, table.keys.repeat(table.lengths)[counted], table.rows[counted, 0])
         return latest
 
-    def _key_range(self, field: str) -> tuple[int, int]:
-        low = self._fields.get(self._prefix + field, -1) << summaries.SLOT_SHIFT
-        return low, low + self.rows
+    def _by_row(self, form: str) -> tuple[Table, Array, Array]:
+        """A form's segments, once for each of `members`, with their fields and rows, or -1."""
+        found = {j: own[form] for j, own in enumerate(self._periods.summaries) if form in own}
+        parts = list(found.values()) or [_NOTHING]
+        keys = np.concatenate([part.keys for part in parts])
+        slots, groups, fields = unpack(keys)
+        slots += np.array([*found] or [0]).repeat([len(part.keys) for part in parts])
+        members = np.array([member.take(groups) for member in self._members])
+        rows = np.where(members < 0, -1, slots * self._width + members).ravel()
+        copies = len(self._members)
+        return tables.concatenate(parts * copies), np.concatenate([fields] * copies), rows
+
+    def _small(self, form: str) -> Summary:
+        """Keyed by field and row. Histograms can be large, so they are merged only when read."""
+        if not any(form in own for own in self._periods.summaries):
+            return {}
+        table, fields, rows = self._by_row(form)
+        return {form: table.with_keys(fields << SLOT_SHIFT | rows)}
 
     def _table(self, form: str, field: str) -> Table:
-        low, high = self._key_range(field)
-        table = self._summary.get(form, _NOTHING).between(low, high)
+        low = self._fields.get(self._prefix + field, -1) << SLOT_SHIFT
+        table = self._summary.get(form, _NOTHING).between(low, low + self.rows)
         return table.with_keys(table.keys - low)
 
-    def _read_sums(self) -> tuple[Array, Array, Array]:
+    def _read_sums(self) -> None:
         table = self._summary.get(SUMS, _NOTHING)
         keys = table.keys.repeat(table.lengths)
         cells, terms = sums.cells_and_terms(table.rows)
@@ -145,8 +147,12 @@ class Totals:
         first[1:] = (keys[1:] != keys[:-1]) | (cells[1:] != cells[:-1])
         # From the highest limb down, so that limbs of opposite signs cancel exactly.
         values = add_by((first.cumsum() - 1)[::-1], terms[::-1], 0)
-        kept = np.flatnonzero(first)[values != 0]
-        return keys[kept], cells[kept], values[values != 0]
+        kept = first.nonzero()[0][values != 0]
+        fields, rows = np.divmod(keys[kept], 1 << SLOT_SHIFT)
+        self._cells = Sparse(rows, cells[kept], values[values != 0])
+        bounds = run_offsets(fields)
+        spans = starmap(slice, pairwise(bounds.tolist()))
+        self._spans = dict(zip(fields[bounds[:-1]].tolist(), spans, strict=True))
 
 
 def add_by(indexes: Array, values: Array, size: int) -> Array:
