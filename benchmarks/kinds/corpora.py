@@ -2,18 +2,19 @@
 
 import random
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 _MOST, _FEWEST = 800, 150  # texts of a topic
 
 
-def wordnet() -> dict[str, list[str]]:
-    """Definitions of nouns, by lexicographer's file. WordNet 3.0 is by Princeton University."""
+def wordnet(part: str, fewest: int) -> dict[str, list[str]]:
+    """Definitions, by lexicographer's file. WordNet 3.0 is by Princeton University."""
     topics = defaultdict(list)
-    for line in Path("/usr/share/wordnet/data.noun").read_text().splitlines():
+    for line in Path(f"/usr/share/wordnet/data.{part}").read_text().splitlines():
         if not line.startswith(" "):
             topics[line.split()[1]].append(line.partition("| ")[2].partition(";")[0].strip())
-    return _trimmed({name: texts for name, texts in topics.items() if len(texts) > 2500})
+    return _trimmed({name: texts for name, texts in topics.items() if len(texts) > fewest})
 
 
 def fortunes() -> dict[str, list[str]]:
@@ -32,4 +33,8 @@ def _trimmed(topics: dict[str, list[str]]) -> dict[str, list[str]]:
     }
 
 
-CORPORA = {"wordnet": wordnet, "fortunes": fortunes}
+CORPORA = {
+    "nouns": partial(wordnet, "noun", 2500),
+    "verbs": partial(wordnet, "verb", _FEWEST),
+    "fortunes": fortunes,
+}

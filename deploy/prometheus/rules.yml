@@ -18,7 +18,7 @@ groups:
     keep_firing_for: 15m
     labels:
       severity: critical
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $labels.model }} has got worse.'
       description: '{{ $pooled := printf `model=%q, segment="", against=""` $labels.model -}} {{ range printf `max by (metric, outcome, quantile, limit) (model_degraded{%s, slice=""} == 1)` $pooled | query -}} {{ $own := printf `%s, metric=%q, outcome=%q, quantile=%q` $pooled .Labels.metric .Labels.outcome .Labels.quantile -}} {{ .Labels.metric }}{{ with .Labels.outcome }} of {{ . }}{{ end }}{{ with .Labels.quantile }} at {{ . }}{{ end }} {{- with .Labels.limit }} is {{ . }}{{ else }} {{- range printf `max(model_degraded_value{%s})` $own | query }} is {{ printf "%.3g" .Value }}{{ end }} {{- range printf `max(model_degraded_normal{%s})` $own | query }}, normally {{ printf "%.3g" .Value }}{{ end }} {{- range printf `min(model_degraded_since_timestamp_seconds{%s})` $own | query }}, since {{ .Value | humanizeTimestamp }}{{ end }} {{- end }}. {{ end }} {{- range printf `sort_desc(topk(3, max by (segment, slice) (model_degraded_share{model=%q})))` $labels.model | query -}} {{ .Value | humanizePercentage
@@ -35,7 +35,7 @@ groups:
     keep_firing_for: 15m
     labels:
       severity: critical
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $value }} of the fields of {{ $labels.model }} are broken.'
       description: '{{ range printf `model:broken:current{model=%q}` $labels.model | query -}} The field {{ .Labels.field }} is broken ({{ .Labels.cause }}) {{- range printf `min(model_broken_since_timestamp_seconds{model=%q, field=%q})` $labels.model .Labels.field | query }}, since {{ .Value | humanizeTimestamp }}{{ end }}. {{ end }}'
@@ -51,7 +51,7 @@ groups:
     for: 1h
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: 'A fault in {{ $labels.model }} would go unnoticed: {{ $labels.reason }}.'
       runbook: docs/runbooks.md#modelnotjudged
@@ -62,7 +62,7 @@ groups:
     keep_firing_for: 15m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: Version {{ $labels.version }} of {{ $labels.model }} is worse than the one it is compared with.
       runbook: docs/runbooks.md#modelversiondegraded
@@ -73,7 +73,7 @@ groups:
     keep_firing_for: 15m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $labels.model }} has got worse for some values of {{ $labels.segment }}.'
       runbook: docs/runbooks.md#modelslicedegraded
@@ -87,7 +87,7 @@ groups:
     keep_firing_for: 15m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $value }} of the fields of {{ $labels.model }} have drifted.'
       runbook: docs/runbooks.md#modeldrifted
@@ -122,7 +122,7 @@ groups:
     keep_firing_for: 15m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $labels.model }} does no better than a constant prediction.'
       runbook: docs/runbooks.md#modelnobetterthanbaseline
@@ -181,7 +181,7 @@ groups:
     keep_firing_for: 5m
     labels:
       severity: critical
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $labels.model }} has made no prediction for {{ $value | humanizeDuration }}.'
       runbook: docs/runbooks.md#modelpredictionsstopped
@@ -202,7 +202,7 @@ groups:
     keep_firing_for: 5m
     labels:
       severity: critical
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $labels.model }} has had no feedback for {{ $value | humanizeDuration }}.'
       runbook: docs/runbooks.md#modellabelsstopped
@@ -213,7 +213,7 @@ groups:
     keep_firing_for: 5m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $labels.model }} has had no {{ $labels.stream }} event for {{ $value | humanizeDuration }}.'
       runbook: docs/runbooks.md#modeloutcomestopped
@@ -226,7 +226,7 @@ groups:
     for: 10m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: Only {{ $value | humanizePercentage }} of the {{ $labels.stream }} events of {{ $labels.model }} meet a prediction.
       runbook: docs/runbooks.md#modelidsnotmeeting
@@ -239,7 +239,7 @@ groups:
     for: 10m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $value | humanizePercentage }} of the {{ $labels.stream }} events of {{ $labels.model }} are rejected.'
       runbook: docs/runbooks.md#modeleventsrejected
@@ -254,7 +254,7 @@ groups:
     for: 5m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $value | humanizePercentage }} of the {{ $labels.stream }} events of {{ $labels.model }} came too late to count. The monitor''s log says why.'
       runbook: docs/runbooks.md#modeleventslate
@@ -269,7 +269,7 @@ groups:
     for: 5m
     labels:
       severity: critical
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $labels.model }} is not being watched. The monitor''s status page says why.'
       runbook: docs/runbooks.md#modelnotrunning
@@ -279,7 +279,7 @@ groups:
     for: 5m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: A change to {{ $labels.model }} was refused, so it runs on its earlier settings.
       runbook: docs/runbooks.md#modelchangerefused
@@ -289,7 +289,7 @@ groups:
     for: 5m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: A version of {{ $labels.model }} has no threshold, so it is not being judged.
       runbook: docs/runbooks.md#modelthresholdmissing
@@ -300,7 +300,7 @@ groups:
     keep_firing_for: 15m
     labels:
       severity: warning
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: '{{ $value }} series of {{ $labels.model }} are over its limit, and are left out.'
       runbook: docs/runbooks.md#modelseriesleftout
@@ -326,7 +326,7 @@ groups:
     for: 5m
     labels:
       severity: critical
-      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") }}{{ end }}'
+      team: '{{ with printf `monitor_model_info{model=%[1]q} or on (model) last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}{{ or (first . | label "exported_team") (first . | label "team") "none" }}{{ else }}none{{ end }}'
     annotations:
       summary: The monitor of {{ $labels.model }} does not answer, and no other watches it.
       runbook: docs/runbooks.md#modelmonitorgone

@@ -194,6 +194,8 @@ class AlertEvaluator:
         parts = {name: Part(self._revision, read) for name, read in readers.items()}
         for field in self._fields:
             parts[f"{self._folder(field)}/past"] = Part(field.revision, field.history.record)
+            if field.role == "score":
+                parts[f"{self._folder(field)}/scales"] = Part(self._revision, field.scales.record)
         for vector in vectors:
             parts[f"vector/{vector.name}/past"] = Part(vector.revision, vector.past)
         return {
@@ -224,6 +226,8 @@ class AlertEvaluator:
         for field in self._fields:
             if (now := records.get(f"{self._folder(field)}/now")) is not None:
                 field.restore(now, records[f"{self._folder(field)}/past"])
+                if scales := records.get(f"{self._folder(field)}/scales"):
+                    field.scales.restore(scales)
             elif "given" not in records:
                 afresh.update(field.tests)
         for vector in self._vectors:
@@ -280,7 +284,8 @@ class AlertEvaluator:
         self.log.forget({}, self._watermark)
 
     def _judge(self, steps: Steps) -> None:
-        self.log.apply(a for field in self._fields for a in field.update(steps[FIELD + field.name]))
+        made = steps[PREDICTIONS]
+        self.log.apply(a for own in self._fields for a in own.update(steps[FIELD + own.name], made))
         self.log.apply(a for own in self._vectors for a in own.update(steps[VECTORS + own.name]))
         began = int(steps.numbers[0]) if self._silences.first is None else self._silences.first
         alarms: list[Alarm] = []

@@ -56,7 +56,8 @@ def views(model: ModelConfig) -> Iterator[PlannedView]:
 
 def fields(model: ModelConfig) -> Iterator[PlannedField]:
     for field in model.spec.watched().fields:
-        kind, role = (PAIRS, "label") if field.of_pairs else (PREDICTIONS, "output")
+        output = "score" if field.own_scale else "output"
+        kind, role = (PAIRS, "label") if field.of_pairs else (PREDICTIONS, output)
         yield PlannedField(field.name, kind, role, partial(_field_keys, field))
     for feature in model.features:
         read = partial(_feature_keys, feature)

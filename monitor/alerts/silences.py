@@ -56,7 +56,7 @@ class _Source:
         starts, marks = np.append(self.time, times[:-1]), np.append(self.position, positions[:-1])
         rates = before / marks.clip(1)
         gaps = np.flatnonzero(((positions - marks) * rates > _LOST) & (times - starts > 1.5 * tick))
-        for at in self._telling(gaps, (positions - marks)[gaps], times[-1] - memory).tolist():
+        for at in gaps.tolist():
             length, end = float(positions[at] - marks[at]), float(times[at])
             silence = self._silence(float(starts[at]), float(marks[at]), float(rates[at]))
             if positions[at] > silence.noticed:
@@ -79,13 +79,6 @@ class _Source:
     def current(self) -> _Silence:
         """The silence since its last event."""
         return self._silence(self.time, self.position, self.events / max(self.position, 1))
-
-    def _telling(self, gaps: Array, lengths: Array, forgotten: float) -> Array:
-        """The gaps that can be among the longest. A busy source has a short one at every tick."""
-        if len(self.longest) < 2 * _HABIT or any(end <= forgotten for _, end in self.longest):
-            return gaps
-        least = self.longest[0][0]
-        return np.union1d(gaps[lengths > least], gaps[lengths == least][-2 * _HABIT :])
 
     def _silence(self, start: float, position: float, rate: float) -> _Silence:
         return _Silence(start, _ENDLESS, 0, position + max(_LOST / rate, _UNUSUAL * self.usual))

@@ -45,22 +45,26 @@ class VersionWatch:
     def _alarms(
         self, subject: Subject, own: Standing, now: int, log: IncidentLog
     ) -> Iterator[Alarm]:
-        metric, (began, ended) = own.labels["metric"], own.tenure
-        excess = _shortfall(own) / max(self._tolerances[metric], 1e-9)
-        end = now if ended is None else min(ended, now)
+        began, ended = own.tenure
+        tolerance = max(self._tolerances[own.labels["metric"]], 1e-9)
+
+        def is_bad(standing: Standing) -> bool:
+            return standing.worse and _shortfall(standing) > tolerance
+
         if subject in log.open:
             # The verdict may waver just after it is reached, which must not close the incident.
-            if ended is not None or excess < 0.5:
-                yield Alarm(end, TEST, subject)
+            if ended is not None or _shortfall(own) < tolerance / 2:
+                yield Alarm(min(ended or now, now), TEST, subject)
             return
-        wanted = own.worse and excess > 1 and _couple(own.labels) not in self._accepted
+        wanted = is_bad(own) and _couple(own.labels) not in self._accepted
         # In a backlog or a replay, the version may have come and gone since the last look.
         if wanted and (ended is None or not log.counts[subject]):
+            opened = now if log.counts[subject] else max(min(own.since(is_bad) or now, now), began)
             summary = degraded(own.labels, own.value, own.normal, began)
-            about = began, end, None, summary, own.value, own.normal
-            yield Alarm(end, TEST, subject, Incident("degraded", own.labels, *about))
+            about = began, opened, None, summary, own.value, own.normal
+            yield Alarm(opened, TEST, subject, Incident("degraded", own.labels, *about))
             if ended is not None:
-                yield Alarm(end, TEST, subject)
+                yield Alarm(max(min(ended, now), opened), TEST, subject)
 
 
 def _shortfall(own: Standing) -> float:

@@ -63,10 +63,11 @@ class Field(NamedTuple):
     name: str  # the `field` label
     values: Callable[[Columns], Array | Categories | None]  # None where the columns lack it
     of_pairs: bool = False  # read from pairs, as a label is. It can drift, but is never broken.
+    own_scale: bool = False  # each version may put it on another scale, as it may a score
 
     @classmethod
-    def column(cls, name: str, of_pairs: bool = False) -> "Field":
-        return cls(name, lambda columns: columns.get(name), of_pairs)
+    def column(cls, name: str, of_pairs: bool = False, own_scale: bool = False) -> "Field":
+        return cls(name, lambda columns: columns.get(name), of_pairs, own_scale)
 
 
 class Watched(NamedTuple):

@@ -128,7 +128,8 @@ class Binary(Classifier):
         return columns.get("score")
 
     def watched(self) -> Watched:
-        fields = Field.column("score"), Field.column("prediction"), Field.column("label", True)
+        score = Field.column("score", own_scale=True)
+        fields = score, Field.column("prediction"), Field.column("label", True)
         return Watched((Decisions(),), fields, _as_binary)
 
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:

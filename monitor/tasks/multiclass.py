@@ -73,7 +73,7 @@ class Multiclass(Classifier):
 
     def watched(self) -> Watched:
         accuracy = Scores("accuracy", _right, 0.1, of_errors=True, classes="label")
-        score = Field("score", self.output)
+        score = Field("score", self.output, own_scale=True)
         fields = score, Field.column("prediction"), Field.column("label", True)
         return Watched((accuracy,), fields, self._as_binary)
 

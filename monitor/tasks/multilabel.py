@@ -62,7 +62,7 @@ class Multilabel(TaskSpec):
 
     def watched(self) -> Watched:
         f1 = Scores("item_f1", lambda columns: tags.item_f1(tags.item_counts(columns)))
-        fields = Field("score", _top_score), Field("prediction", self.output)
+        fields = Field("score", _top_score, own_scale=True), Field("prediction", self.output)
         return Watched((f1,), fields)
 
     def views(self, totals: Totals) -> WindowViews:

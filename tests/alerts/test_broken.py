@@ -169,6 +169,57 @@ def test_a_broken_feature_that_is_then_read_as_another_kind_starts_afresh():
     assert pages(watch.restarted(features={"x": "numeric"})) == [("missing", 25, False)]
 
 
+def served(new, scale):
+    """Version v2 serves the share `new` of the rows, and `scale` makes its scores of v1's."""
+    watch = Watch(score_type="raw", feedback="none")
+    new = np.random.default_rng(1).random(len(LONG)) < new
+    scores = np.where(new, scale(DRAWS), DRAWS)
+    columns = {"score": scores, "prediction": (DRAWS > 0.7).astype(np.int8)}
+    watch.add(changes(LONG, version=np.where(new, "v2", "v1"), **columns), kinds=[PREDICTIONS])
+    return watch
+
+
+ROLLOUTS = {
+    "at once": LONG_DAYS >= 25,
+    "in steps": np.select([LONG_DAYS >= 40, LONG_DAYS >= 33, LONG_DAYS >= 20], [1, 0.4, 0.1]),
+    "slowly": (LONG_DAYS - 20) / 14,
+    "and back": (LONG_DAYS >= 25) & (LONG_DAYS < 45),
+}
+
+
+@pytest.mark.parametrize("rollout", ROLLOUTS)
+@pytest.mark.parametrize(
+    "scale", [lambda p: 300 + 500 * p, lambda p: p / 1000, lambda p: 9 * p - 5]
+)
+def test_a_version_may_score_on_another_scale(rollout, scale):
+    assert pages(served(ROLLOUTS[rollout], scale)) == []
+
+
+@pytest.mark.parametrize("day", [25.5, 28, 60])
+def test_scores_that_change_scale_within_a_version_page(day):
+    first = 1 if day < 26 else 100  # a new scale takes a day to learn
+    watch = served(LONG_DAYS >= 25, lambda p: p * first * np.where(day <= LONG_DAYS, 100, 1))
+    assert pages(watch) == [("range", int(day), True)]
+
+
+@pytest.mark.parametrize(("share", "score"), [(1, -999), (0.5, -999), (1, np.nan)])
+def test_a_new_version_with_one_score_or_none_pages(share, score):
+    [(_, day, still)] = pages(served(share * (LONG_DAYS >= 25), lambda p: p * 0 + score))
+    assert (day, still) == (25, True)
+
+
+def test_restarts_change_nothing_for_a_version_on_another_scale():
+    def scale(scores):
+        return scores * np.where(LONG_DAYS >= 50, 1e4, 100)
+
+    steady, restarted = (served(ROLLOUTS["slowly"], scale) for _ in "ab")
+    for hour in [*range(570, 640, 5), 1000, 1201]:
+        restarted.advance(hour)
+        restarted = restarted.restarted(score_type="raw", feedback="none")
+    assert pages(restarted) == pages(steady) == [("range", 50, True)]
+    assert restarted.evaluator.incidents == steady.evaluator.incidents
+
+
 def test_restarts_change_nothing_for_a_field_that_moves_in_spells():
     weather = np.exp(RNG.normal(0, 0.03, len(LONG)).cumsum() / 3)
     steady, restarted = fed(weather), fed(weather)

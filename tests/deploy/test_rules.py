@@ -339,6 +339,22 @@ def test_alerts(promtool, tmp_path, minute, firing, both, second):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_model_with_no_team_has_no_template_for_one(promtool, tmp_path):
+    values = {key: own for key, own in HEALTHY.items() if key != INFO} | {degraded(): BAD}
+    values[series("monitor_model_info", model="m", task="binary")] = steady(1)
+    check = {
+        "expr": 'count by (team) (ALERTS{alertname="ModelDegraded"})',
+        "eval_time": "25m",
+        "exp_samples": [{"labels": '{team="none"}', "value": 1}],
+    }
+    inputs = [_input(*item, "a") for item in values.items()]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+    path = tmp_path / "test.yml"
+    path.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    done = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_a_page_says_what_is_wrong_since_when_and_where(promtool, tmp_path):
     about = {"model": "m", "metric": "accuracy"}
     values = HEALTHY | {

@@ -51,6 +51,11 @@ class Rollout:
         return [own for own in self.engine.snapshot().incidents if "against" in own.labels]
 
 
+def hours(incident):
+    times = incident.began, incident.opened, incident.closed
+    return [(time / SECOND - START) / HOUR for time in times]
+
+
 def test_a_worse_canary_is_an_incident_until_it_is_rolled_back():
     rollout = Rollout()
     rollout.serve(0.1, worse_by=0.5)
@@ -61,7 +66,7 @@ def test_a_worse_canary_is_an_incident_until_it_is_rolled_back():
     assert rollout.degraded() == [0]
     (incident,) = rollout.incidents()
     assert incident.labels == LABELS
-    assert (incident.began, incident.closed) == tuple((START + h * HOUR) * SECOND for h in (1, 2))
+    assert hours(incident)[::2] == pytest.approx([1, 2], abs=0.02)
     assert incident.value / incident.normal == pytest.approx(1.5, abs=0.15)
     assert "for version new is 1." in incident.summary and "for old" in incident.summary
 
@@ -72,6 +77,23 @@ def test_a_canary_that_came_and_went_between_two_looks_is_recorded_once():
     rollout.serve(0)
     assert rollout.degraded() == rollout.degraded() == [0]
     assert len(rollout.incidents()) == 1
+
+
+@pytest.mark.parametrize("later", [0, 48])
+def test_an_incident_has_the_same_dates_whenever_it_is_first_looked_for(later):
+    watched, unwatched = Rollout(), Rollout()
+    for share in [0] * 4 + [0.02] * 12 + [0] * 2:
+        for rollout in (watched, unwatched):
+            rollout.serve(share, worse_by=0.18)
+        if not watched.incidents():
+            clear_until = watched.hour
+    unwatched.hour += later
+    unwatched.serve(0)
+    (live,), (replayed,) = watched.incidents(), unwatched.incidents()
+    assert 6 < clear_until < 16
+    assert hours(live) == pytest.approx([5, clear_until + 0.5, 17], abs=0.5)
+    assert hours(replayed)[::2] == pytest.approx([5, 17], abs=0.3)
+    assert hours(replayed)[1] == pytest.approx(hours(live)[1], abs=3 if later else 1)
 
 
 @pytest.mark.parametrize(("tolerance", "expected"), [({}, 0), ({"mae": 0.02}, 1)])

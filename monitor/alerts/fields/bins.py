@@ -58,9 +58,7 @@ class Bins:
         self.edges = np.unique(np.concatenate(around))
         self.bins, self.flags = self._sort(np.append(0, self.edges))
 
-        bins, flags = (
-            each[self.edges.searchsorted(found, "right")] for each in (self.bins, self.flags)
-        )
+        bins, flags = self.bins[self.edges.searchsorted(found, "right")], self.flags_of(found)
         self.normal = np.bincount(bins, self.shares, BINS)
         # Good and Turing: new categories come about as often as the known ones that came once.
         once = text & (counts <= 1)
@@ -89,6 +87,10 @@ class Bins:
         sizes = np.abs(keys.numbers(values.keys[values.keys < ABSENT]))
         sizes = sizes[sizes > _NOISE * sizes.max(initial=0)]
         return [float(sizes.min()), float(sizes.max())] if len(sizes) else []
+
+    def flags_of(self, found: Array) -> Array:
+        flags: Array = self.flags[self.edges.searchsorted(found, "right")]
+        return flags
 
     def coarse(self, counts: Array) -> Array:
         """Counts by bin, with the numbers in the twenty bins that PSI is usually taken over."""

@@ -1,7 +1,7 @@
 """Judges one field."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,9 +10,10 @@ from monitor.alerts import wording
 from monitor.alerts.fields import distances, scan
 from monitor.alerts.fields.bins import BINS, Bins
 from monitor.alerts.fields.history import FieldHistory, Habits
+from monitor.alerts.fields.scales import Scales
 from monitor.alerts.fields.scan import CAUSES, RANGE, REPLACED, STUCK
 from monitor.alerts.incidents import Alarm, subject_of
-from monitor.alerts.inputs.counts import Histogram, StepCounts
+from monitor.alerts.inputs.counts import EMPTY, Histogram, StepCounts
 from monitor.alerts.inputs.keys import ABSENT
 from monitor.alerts.schedule import WEEK, Schedule
 from monitor.config import ModelConfig
@@ -29,22 +30,28 @@ _FEWEST_SUSPECT = (4, 4, 24, 4)  # by cause
 _IN_SPELLS = 0.2  # of `Habits.shared`, from which a field moves in spells as the weather does
 _HABIT = 2.5  # breaks that came and went, after which the field is taken to be like that
 _YOUNG_EVIDENCE = 200  # what a run needs before the field's own runs are known
+_OUTPUTS = ("output", "score")
 _STATE = ("field", "runs", "period", "bars", "windows", "counts")
 
 
 class FieldWatch:
-    """`role` is `feature`, `output` or `label`. A label can drift, but is never broken."""
+    """`role` is `feature`, `output`, `score` or `label`.
+
+    A score is an output whose scale may change with the version. A label is never broken.
+    """
 
     def __init__(self, model: ModelConfig, step: int, name: str, role: str) -> None:
         self.name, self.role = name, role
         self.tests = [f"field.{name}/{test}" for test in (*CAUSES, "drift")]
         self._step, self._cycle = step, model.alerts.cycle / step
         self._tolerance = math.sqrt(model.alerts.drift_tolerance)
+        self._shadow = model.shadow
         self.forget()
 
     def forget(self) -> None:
         self.history = FieldHistory(self._cycle)
         self.bins: Bins | None = None
+        self.scales = Scales(self._shadow)
         self.revision = new_revision()  # of the history
         self.gauges: dict[str, float] = {}
         self.field, self.runs = np.zeros(1, scan.FIELD), np.zeros(len(CAUSES), scan.RUN)
@@ -66,7 +73,8 @@ class FieldWatch:
     def always_missing(self) -> bool:
         return bool(self.bins and (self.bins.keys == ABSENT).all())
 
-    def update(self, table: StepCounts) -> Iterator[Alarm]:
+    def update(self, table: StepCounts, made: StepCounts) -> Iterator[Alarm]:
+        """`made` counts the predictions by version."""
         while len(table):
             step = int(table.steps[0])
             if self.always_missing and table.keys[0] != ABSENT:
@@ -81,10 +89,11 @@ class FieldWatch:
             end = schedule.end
             if self.always_missing and len(sent := table.row_steps()[table.keys != ABSENT]):
                 end = min(end, max(int(sent[0]), step + 1))
-            period, table = table.between(end=end), table.between(end)
-            self.history.add(period)
             if self.bins:
-                yield from self._scan(period, self.bins)
+                end = yield from self._scan(table.between(end=end), self.bins, made)
+            else:
+                self.history.add(table.between(end=end))
+            table = table.between(end)
 
     def learn(self, table: StepCounts, length: float) -> None:
         """Take these steps, `length` cycles of them, as all that is normal."""
@@ -96,7 +105,8 @@ class FieldWatch:
         self._refit()
         if length and self.bins:
             self.bars["length"], self._limits = np.inf, [np.inf] * 2
-            list(self._scan(table, self.bins))
+            list(self._scan(table, self.bins, EMPTY))
+            self.history.take_current()
             self._keep(Histogram(), length)
             self.gauges, self.runs[:], self.windows[:], self.counts[:] = {}, 0, 0, 0
             self._refit()
@@ -133,20 +143,40 @@ class FieldWatch:
         self.history.current = Histogram(record["keys"], record["values"])
         self.gauges = dict(record["gauges"])
 
-    def _scan(self, table: StepCounts, bins: Bins) -> Iterator[Alarm]:
+    def _scan(self, table: StepCounts, bins: Bins, made: StepCounts) -> Generator[Alarm, None, int]:
+        """Returns the step to go on from, which is early if all is to be learned again."""
         most = 2 * min(len(table.steps), int(table.counts.sum()) // scan.WINDOW + 1)
         closed, counts, index = np.zeros(most, scan.WINDOWS), np.empty((most, BINS)), 0
         while index < len(table.steps):
-            filled = np.zeros(1, np.int64)
+            filled, first = np.zeros(1, np.int64), int(table.steps[index])
             index = scan.scan_steps(
                 index, table.steps, table.offsets, table.keys, table.counts, bins.edges,
                 bins.bins, bins.flags, bins.ranks, bins.keys, bins.shares, bins.dropped,
-                self._cycle, self.role == "output", self.bars, self.field, self.runs, self.period,
+                self._cycle, self.role in _OUTPUTS, self.bars, self.field, self.runs, self.period,
                 self.windows, self.counts, closed, counts, filled,
             )  # fmt: skip
             yield from self._compare(closed[: filled[0]], counts[: filled[0]], bins)
-            yield from self._report(int(table.steps[index - 1]))
+            step = int(table.steps[index - 1])
+            self.history.add(scanned := table.between(first, step + 1))
+            if self.role == "score" and self._reported is None:
+                self.scales.add(scanned, made, bins, self.runs)
+                if self._rescaled(bins):
+                    yield from self._drift(None, step)
+                    self.forget()
+                    break
+            yield from self._report(step)
             self.runs["changed"] = 0
+        return step + 1
+
+    def _rescaled(self, bins: Bins) -> bool:
+        """Whether all that fires is down to a version on another scale.
+
+        The first version to be served is held to the reference files.
+        """
+        firing, recent = np.flatnonzero(self.runs["firing"]).tolist(), self.history.current
+        if not firing or (self.history.trusted and not self.scales):
+            return False
+        return all(self.scales.explain(cause, recent, bins) for cause in firing)
 
     def _report(self, step: int) -> Iterator[Alarm]:
         """One fault is one incident, under the first cause that fits it."""
@@ -157,6 +187,7 @@ class FieldWatch:
             self._reported, self._mended = None, self._mended + (not firing)
         if self._reported is None and firing:
             self._reported, self._broken = (cause := firing[0]), True
+            self.scales.broke()
             labels = {"field": self.name, "cause": CAUSES[cause]}
             began = int(self.runs["first"][cause]) * self._step
             summary = wording.broken(self.name, CAUSES[cause], began)
@@ -226,6 +257,7 @@ class FieldWatch:
         self.period[:], self.windows[:], self.counts[:] = 0, 0, 0
         self.field["shared"], self.field["products"] = 0, 0
         history.schedule.begin(step)
+        self.scales.fade()
         self._refit()
 
     def _keep(self, values: Histogram, length: float) -> None:

@@ -81,6 +81,8 @@ class AlertInputs:
                 batch.count(FIELD + field.name, None, found, batch.served)
         if self._as_binary and kind in (PREDICTIONS, PAIRS):
             self._add_scores(kind, batch)
+        elif kind == PREDICTIONS and any(field.role == "score" for field in self._fields):
+            batch.count(kind, batch.versions, np.zeros_like(batch.steps))
         for name, column in self._vectors.items():
             if column in changes.columns:
                 vectors = changes.columns[column]

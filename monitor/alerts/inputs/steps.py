@@ -4,7 +4,7 @@ table               groups       keys
 loss.VIEW           versions     pairs; see `monitor.alerts.degradation.views`
 loss.VIEW/SEGMENT   slices       the same, for the versions that are served
 field.NAME          none         a field's values, for the versions that are served
-predictions         versions     the score, and whether the prediction is positive
+predictions         versions     the score, and whether the prediction is positive; or none
 pairs               versions     the score, the prediction and the label
 classes.KIND        version and class: its score, whether it was predicted, and whether it is
                                  the label (of `pairs`) or was predicted (of `predictions`)

@@ -12,10 +12,12 @@ LABELS = ("team",)
 
 # A label's value is looked up when the alert fires, so that no rule has to join it in. The last
 # known one stands in for a model that is gone. Prometheus renames a label that the target also has.
+# It is never empty, or Prometheus would leave the template itself in the `ALERTS` series.
 _LABEL = (
     "{{ with printf `monitor_model_info{model=%[1]q} or on (model) "
     "last_over_time(monitor_model_info{model=%[1]q}[1d])` $labels.model | query }}"
-    '{{ or (first . | label "exported_NAME") (first . | label "NAME") }}{{ end }}'
+    '{{ or (first . | label "exported_NAME") (first . | label "NAME") "none" }}'
+    "{{ else }}none{{ end }}"
 )
 
 

@@ -119,6 +119,11 @@ class Delays:
                     so_far[row, column] = self.at(ages).so_far.mean(axis=0)
         return self.at(np.empty(0))._replace(so_far=so_far.reshape(-1, LABEL_GROUPS))
 
+    @property
+    def median(self) -> int:
+        arrived = self._by_age[1:].sum(axis=1)
+        return int(self._starts[arrived.searchsorted(arrived[-1] / 2)])
+
     def settled_until(self) -> int:
         """Predictions made before this time have most of their labels, of each common class."""
         end = self._by_age[-1]

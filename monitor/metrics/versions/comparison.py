@@ -1,6 +1,6 @@
 """Each version's differences from its baseline, and the verdicts on them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -17,13 +17,13 @@ from monitor.metrics.metric import Measured, Metric
 from monitor.metrics.samples import to_samples
 from monitor.metrics.uncertainty import delays_of
 from monitor.metrics.versions.contest import Contest, headline_metrics
+from monitor.metrics.versions.dating import Tenure, first_passed
 from monitor.metrics.versions.floor import MEAN_OUTPUT, error_floors, has_floors
 from monitor.metrics.versions.matchup import Gap, Matchup
 from monitor.metrics.versions.mix import mix_effects
 from monitor.metrics.versions.verdicts import (
     VERDICT,
     Standing,
-    Tenure,
     directions,
     judge,
     standings,
@@ -85,6 +85,11 @@ def compare(stats: ModelStats) -> Comparisons:
     return found
 
 
+def _fair(gaps: dict[str, Gap], effects: Sequence[Mapping[str, Array]]) -> dict[str, Gap]:
+    """Less what the first uneven mix of slices explains."""
+    return gaps | {n: gaps[n].less(effect) for own in effects[:1] for n, effect in own.items()}
+
+
 class _Comparison:
     """The results on one kind of change."""
 
@@ -119,15 +124,29 @@ class _Comparison:
         judged = [metric for metric in self._contest.metrics if metric.name in better]
         effects = [mix_effects(stats, kind, mix, matchup.began, judged) for mix in mixes]
         verdicts = self._verdicts(matchup, judged, gaps, effects)
-        fair = gaps | {n: gaps[n].less(effect) for own in effects[:1] for n, effect in own.items()}
+        fair = _fair(gaps, effects)
         if floors := {} if mixes else self._floors(version, against):
             for name, signs in judge(model, kind, gaps | floors, matchup.pairs(), []).items():
                 if name in floors and signs[0] < 0 and verdicts[name][0] <= 0:
                     verdicts[name], fair[name] = signs, floors[name]
         if model.metrics.exports(VERDICT):
             yield from verdict_samples(verdicts, gaps, labels)
-        tenure = Tenure(matchup.began, self._ended(version))
-        yield from standings(better, verdicts, fair, labels, tenure)
+        began = max(int(self._contest.firsts[own][:, 0].min()) for own in (version, against))
+        tenure = Tenure(began, self._ended(version, began))
+
+        def since(metric: str, test: Callable[[Standing], bool]) -> int | None:
+            def passes(gaps: dict[str, Gap], pairs: float) -> bool:
+                verdicts = judge(model, kind, gaps, pairs, effects)
+                found = standings(better, verdicts, _fair(gaps, effects), labels, tenure)
+                return any(test(own) for own in found if own.labels["metric"] == metric)
+
+            with np.errstate(all="ignore"):
+                made = first_passed(matchup, partial(matchup.gaps, judged, [0]), tenure, passes)
+            delay = self._delays.median if self._delays else self._contest.reach
+            return None if made is None else made + delay
+
+        for own in standings(better, verdicts, fair, labels, tenure):
+            yield own._replace(since=partial(since, own.labels["metric"]))
 
     def _floors(self, version: str, against: str) -> dict[str, Gap]:
         """While most of the version's labels are yet to come, what its outputs alone show."""
@@ -149,14 +168,18 @@ class _Comparison:
         shift = outputs.gaps(matchup, version, against)[0][MEAN_OUTPUT]
         return error_floors(shift, contest.values, int(rows[usable[sizes[usable].argmin()]]))
 
-    def _ended(self, version: str) -> int | None:
+    def _ended(self, version: str, began: int) -> int | None:
         """When it last predicted, if it has no share in the model's newest predictions."""
         made = Cohorts(self._stats, PREDICTIONS)
         everyone = np.zeros(len(made.vocabulary.groups.names), np.int64)
-        own = np.flatnonzero(made.counts(self._contest.members([version]), 1)[0] > 0)
+        members = self._contest.members([version])
+        own = np.flatnonzero(made.counts(members, 1)[0] > 0)
         if not len(own) or own[-1] >= newest_holding(made.counts(everyone, 1)[0], _NEWEST):
             return None
-        return int(made.starts[own[-1]] + made.lengths[own[-1]])
+        start, length = int(made.starts[own[-1]]), int(made.lengths[own[-1]])
+        # Its last pane's predictions reach about as far past their mean time as they start before.
+        middle = int(made.mean_times(members, 1)[0, own[-1]])
+        return min(max(2 * middle - max(start, began), middle), start + length)
 
     def _honest(self, name: str, gap: Gap, version: str) -> Measured:
         """Wider by as much as the missing labels could move the version's own value."""

@@ -40,14 +40,29 @@ class Contest:
         by_pane = zip(names, self._cohorts.counts(self.members(names), len(names)), strict=True)
         self.counts = {name: own for name, own in by_pane if own.any()}
 
-    def baselines(self) -> dict[str, str]:
-        """Every kind goes by when the versions first predicted, so that they all agree."""
+    @cached_property
+    def firsts(self) -> dict[str, Array]:
+        """Each version's first few minutes of predictions, with their counts."""
         names, made = list(self.counts), Cohorts(self._stats, PREDICTIONS, scale=EVER)
         firsts = dict(zip(names, made.firsts(self.members(names), len(names)), strict=True))
         for name, own in self.counts.items():
             if not len(firsts[name]):  # it predicted only under an earlier release
                 firsts[name] = np.column_stack((self._cohorts.starts, own))[own > 0][:1]
-        return baselines(self._model, self.counts, firsts)
+        return firsts
+
+    @property
+    def reach(self) -> int:
+        """How long after its prediction a row may come."""
+        model, kind = self._model, self._kind
+        stream = FEEDBACK if kind.base == PAIRS else kind.base
+        if stream not in model.answer_streams:
+            return 0
+        wait = kind.age.length if kind.age else model.wait_for(stream)
+        return (wait or 0) + model.grace_for(stream)
+
+    def baselines(self) -> dict[str, str]:
+        """Every kind goes by when the versions first predicted, so that they all agree."""
+        return baselines(self._model, self.counts, self.firsts)
 
     def gaps(self, matchup: Matchup, version: str, against: str) -> tuple[dict[str, Gap], Array]:
         """A row for each window, and the pairs behind each."""
@@ -125,14 +140,10 @@ class Contest:
 
         Its own values are then a fair comparison.
         """
-        model, kind = self._model, self._kind
         if matchup.bucketed:
             return np.zeros(len(self.windows.starts), np.bool_)
         since = self._kept.kept_since(f"{BY_COHORT}.{VERSIONS}")
         if matchup.steady_from:
-            stream = FEEDBACK if kind.base == PAIRS else kind.base
-            reach = kind.age.length if kind.age else model.wait_for(stream)
-            reach = (reach or 0) + model.grace_for(stream) if stream in model.answer_streams else 0
             changed = int(np.append(matchup.cohorts.starts, FOREVER)[matchup.steady_from])
-            since = max(since, changed + reach)
+            since = max(since, changed + self.reach)
         return np.array([start >= since for start in self.windows.starts])

@@ -38,6 +38,12 @@ class Gap(NamedTuple):
         value, lower, upper, freedom, base = chosen
         return Gap(Measured(value, lower, upper, self.measured.labels), freedom, base)
 
+    def thinned(self, share: float) -> "Gap":
+        """As it would be on this share of its pairs."""
+        value, lower, upper = intervals.ends(self.measured)
+        low, high = (value + (end - value) / share**0.5 for end in (lower, upper))
+        return self._replace(measured=Measured(value, low, high, self.measured.labels))
+
     def less(self, amounts: Array) -> "Gap":
         value, lower, upper = (np.asarray(own) - amounts for own in self.measured[:3])
         measured = Measured(value, lower, upper, self.measured.labels)

@@ -1,6 +1,6 @@
 """Whether a version is better or worse than its baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,10 @@ from monitor.metrics import ratings
 from monitor.metrics.metric import Measured, where
 from monitor.metrics.samples import to_samples
 from monitor.metrics.versions import sequential
+from monitor.metrics.versions.dating import Tenure
 from monitor.metrics.versions.matchup import Gap
 
 VERDICT = "model_verdict"
-
-
-class Tenure(NamedTuple):
-    began: int  # the oldest prediction compared
-    ended: int | None  # when the version's traffic stopped, if it has
 
 
 class Standing(NamedTuple):
@@ -34,6 +30,8 @@ class Standing(NamedTuple):
     value: float  # of the version, over what was compared
     normal: float  # of its baseline
     tenure: Tenure
+    # When a test of the metric's standing first passed, if the pairs show that. It takes some work.
+    since: Callable[[Callable[["Standing"], bool]], int | None] = lambda test: None
 
 
 def directions(model: ModelConfig, kind: Kind) -> dict[str, int]:
