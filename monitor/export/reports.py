@@ -3,10 +3,10 @@
 import csv
 import io
 import json
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Protocol, TextIO
 
 from monitor.core.snapshot import ModelSnapshot, Sample
@@ -58,7 +58,7 @@ def open_report(format: str, out: TextIO, every: int | None) -> Report:
 
 
 def _samples(models: Sequence[ModelSnapshot]) -> Iterator[Sample]:
-    return (sample for model in models for sample in (*model.samples, *model.sliced))
+    return chain.from_iterable(own for model in models for own in (model.samples, model.sliced))
 
 
 def _seconds(time: int | None) -> float | None:
@@ -69,10 +69,6 @@ def _seconds(time: int | None) -> float | None:
 def _json_start(name: str, *labels: tuple[str, str]) -> str:
     """A series' line up to its value. Every step repeats it."""
     return json.dumps({"name": name, "labels": dict(labels), "value": 0}).removesuffix("0}")
-
-
-def _json_number(value: float) -> str:
-    return repr(value) if type(value) is float and math.isfinite(value) else json.dumps(value)
 
 
 @lru_cache(_MOST_SERIES)
@@ -90,10 +86,16 @@ class _JsonReport:
 
     def add(self, models: Sequence[ModelSnapshot], time: int | None) -> None:
         end = f', "time": {json.dumps(_seconds(time))}}}\n' if self._every else "}\n"
-        lines = (
-            f"{_json_start(name, *labels.items())}{_json_number(value)}{end}"
-            for name, labels, value in _samples(models)
-        )
+        import msgspec  # writes numbers five times as fast as `repr`
+
+        samples = list(_samples(models))
+        values = msgspec.json.encode([sample.value for sample in samples], enc_hook=float)
+        lines = [
+            f"{_json_start(name, *labels.items())}{value}{end}"
+            for (name, labels, _), value in zip(
+                samples, values.decode()[1:-1].split(","), strict=False
+            )
+        ]
         self._out.write("".join(lines))
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.columns import UNDECIDED, Array
+from monitor.core.columns import UNDECIDED, Array, offsets_of, spans
 from monitor.core.views import Confusion
 from monitor.metrics import intervals
 from monitor.metrics.metric import Measured, MetricSet, shared, where
@@ -74,7 +74,7 @@ def weights(totals: Totals) -> Matrix:
 
 
 @shared
-def _squares(totals: Totals) -> Matrix:
+def squared_weights(totals: Totals) -> Matrix:
     return read_matrix(totals, "weight_squared")
 
 
@@ -87,31 +87,32 @@ def confusion_matrix(totals: Totals) -> Measured:
         shown[:, :declared] |= matrix.total[:, None] > 0
     whole = shown.sum(axis=1) <= max(limit, 2)
     # Each cell to export, as its row of the totals and its place in the matrix.
-    rows, places, values = [], [], []
-    bounds = matrix.rows.searchsorted(np.arange(totals.rows + 1))
-    by_name = np.argsort(np.argsort(names))
-    for row in np.flatnonzero(matrix.total > 0).tolist():
-        own = slice(bounds[row], bounds[row + 1])
+    filled, cells = matrix.total > 0, matrix.actual * len(names) + matrix.predicted
+    listed, classes = (shown & (whole & filled)[:, None]).nonzero()
+    sizes = np.bincount(listed, minlength=totals.rows)
+    partners = classes[spans(offsets_of(sizes)[listed], sizes[listed])]
+    rows = [listed.repeat(sizes[listed])]
+    places = [classes.repeat(sizes[listed]) * len(names) + partners]
+    for row in (filled & ~whole).nonzero()[0].tolist():
+        own = slice(*matrix.rows.searchsorted((row, row + 1)))
         actual, predicted, amounts = matrix.actual[own], matrix.predicted[own], matrix.values[own]
-        if whole[row]:
-            classes = np.flatnonzero(shown[row])
-            square = np.zeros((len(classes), len(classes)))
-            square[classes.searchsorted(actual), classes.searchsorted(predicted)] = amounts
-            places.append((classes[:, None] * len(names) + classes).ravel())
-            values.append(square.ravel())
-        else:
-            alphabetical = by_name[actual] * len(names) + by_name[predicted]
-            top = _heaviest(amounts * (actual != predicted), alphabetical, _CELLS_PER_CLASS * limit)
-            places.append(actual[top] * len(names) + predicted[top])
-            values.append(amounts[top])
-        rows.append(np.full(len(values[-1]), row))
-    if not rows:
-        return Measured(np.empty((totals.rows, 0)), labels=[])
+        alphabetical = _alphabetical(totals)[actual] * len(names) + _alphabetical(totals)[predicted]
+        top = _heaviest(amounts * (actual != predicted), alphabetical, _CELLS_PER_CLASS * limit)
+        places.append(cells[own][top])
+        rows.append(np.full(len(top), row))
     distinct, columns = np.unique(np.concatenate(places), return_inverse=True)
-    table = np.full((totals.rows, len(distinct)), np.nan)
-    table[np.concatenate(rows), columns] = np.concatenate(values)
+    amounts, wanted = np.zeros((totals.rows, len(distinct))), np.isin(cells, distinct)
+    amounts[matrix.rows[wanted], distinct.searchsorted(cells[wanted])] = matrix.values[wanted]
+    table, exported = np.full(amounts.shape, np.nan), (np.concatenate(rows), columns)
+    table[exported] = amounts[exported]
     pairs = (divmod(place, len(names)) for place in distinct.tolist())
     return Measured(table, labels=[{"actual": names[a], "predicted": names[p]} for a, p in pairs])
+
+
+@shared
+def _alphabetical(totals: Totals) -> Array:
+    """Each class's place among them all."""
+    return np.argsort(np.argsort(totals.classes))
 
 
 def _heaviest(amounts: Array, ranks: Array, most: int) -> Array:
@@ -124,7 +125,9 @@ def _heaviest(amounts: Array, ranks: Array, most: int) -> Array:
 @CLASSIFIER.add("accuracy", CONFUSION)
 def accuracy(totals: Totals) -> Measured:
     matrix = weights(totals)
-    return intervals.proportion(matrix.hits.sum(axis=1), matrix.total, _squares(totals).total)
+    return intervals.proportion(
+        matrix.hits.sum(axis=1), matrix.total, squared_weights(totals).total
+    )
 
 
 @CLASSIFIER.add("baseline_accuracy", CONFUSION)
@@ -166,7 +169,7 @@ def _mixed(matrix: Matrix, name: str) -> Array:
 
 
 def of_positives(name: str, totals: Totals) -> Measured:
-    matrix, squares = weights(totals), _squares(totals)
+    matrix, squares = weights(totals), squared_weights(totals)
     if name != "f1":
         weight, squared = _mixed(matrix, name)[:, 1], _mixed(squares, name)[:, 1]
         return intervals.proportion(matrix.hits[:, 1], weight, squared)
@@ -205,7 +208,7 @@ def of_each_class(name: str, totals: Totals) -> Measured:
 
 def averaged(name: str, totals: Totals) -> Measured:
     """Macro and weighted means over the classes, with the delta method's variance."""
-    matrix, squares, share = weights(totals), _squares(totals), LABEL_SHARE[name]
+    matrix, squares, share = weights(totals), squared_weights(totals), LABEL_SHARE[name]
     mixed, total = _mixed(matrix, name), matrix.total[:, None]
     inverse = np.where(mixed > 0, 1 / mixed, 0)
     scores, seen = matrix.hits * inverse, matrix.by_actual + matrix.by_predicted > 0

@@ -12,7 +12,7 @@ from monitor.stats.accumulators import ChangeBatch
 from monitor.stats.totals import Totals, add_by
 from monitor.stats.updates import BUCKET_ZERO, Sum, Update, buckets_of
 
-_ZERO_AND_ONE = buckets_of(np.array([0.0, 1.0])).numbers
+_ZERO, _ONE = buckets_of(np.array([0.0, 1.0])).numbers
 
 
 def summarise(batch: ChangeBatch, values: Array) -> Iterator[Update]:
@@ -37,7 +37,7 @@ def mean(totals: Totals) -> Measured:
     """The interval is Wilson's for ones and zeros, and on the log scale if no value is negative."""
     found, (rows, cells, _) = intervals.Mean.read(totals, "value"), totals.cells("bucket_weight")
     signed = add_by(rows, cells < BUCKET_ZERO, totals.rows) > 0
-    graded = add_by(rows, ~np.isin(cells, _ZERO_AND_ONE), totals.rows) > 0
+    graded = add_by(rows, (cells != _ZERO) & (cells != _ONE), totals.rows) > 0
     graded |= totals.sum("value") != totals.sum("value_squared")
     wilson = intervals.wilson(found.value, found.size)
     choices = intervals.symmetric(found), intervals.skewed(found), wilson

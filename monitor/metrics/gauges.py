@@ -1,9 +1,6 @@
 """From a model's statistics to labelled samples."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,29 +15,19 @@ from monitor.metrics import outcomes, ratings
 from monitor.metrics.labels.delays import Delays
 from monitor.metrics.metric import Measured
 from monitor.metrics.pooling import headlines, pooled
+from monitor.metrics.reuse import reuse
 from monitor.metrics.samples import to_samples
 from monitor.metrics.uncertainty import widened
 from monitor.metrics.windows import Windows
 from monitor.stats import ModelStats
 from monitor.stats.kind import HISTORY
 from monitor.stats.plan import BY_COHORT, BY_HOUR, SLICES, VERSIONS
-from monitor.stats.summary import Summary
 from monitor.stats.tables import UNPOOLED
 from monitor.stats.timeline import gather
 from monitor.stats.totals import Periods
 
 _ZERO_WHEN_EMPTY = ("model_samples", "model_predictions")
 _POOLED_ONLY = ("monitor_label_delay_seconds",)
-
-_Result = TypeVar("_Result")
-
-
-class _Known(NamedTuple):
-    inputs: Sequence[object]
-    result: Any
-
-
-_known: WeakKeyDictionary[ModelStats, dict[tuple[str, str], _Known]] = WeakKeyDictionary()
 
 
 def evaluate(model: ModelConfig, stats: ModelStats, watermark: int) -> list[Sample]:
@@ -63,10 +50,11 @@ def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str
     stats.catch_up()
     samples: list[Sample] = []
     for kind in exported_kinds(model):
-        if summaries := stats.of_kind(kind.name).windows(stats.windows, groups, stats.now):
-            work = partial(_samples, stats, kind, groups, summaries)
-            inputs = [model, *summaries, *_behind_delays(stats, kind, groups)]
-            samples += _reuse(stats, (kind.name, groups), inputs, work)
+        if (windows := Windows.of(stats, kind, groups)) and windows.names:
+            work = partial(_samples, stats, kind, groups == SLICES, windows)
+            inputs = [model, windows, *_behind_delays(stats, kind, groups)]
+            samples += reuse(stats, (kind.name, groups), inputs, work)
+            windows.forget_totals()
     return samples
 
 
@@ -77,24 +65,8 @@ def _behind_delays(stats: ModelStats, kind: Kind, groups: str) -> list[object]:
     return [*stats.of_kind(PREDICTIONS).blocks(BY_COHORT, stats.now)]
 
 
-def _reuse(
-    stats: ModelStats, key: tuple[str, str], inputs: Sequence[object], work: Callable[[], _Result]
-) -> _Result:
-    """Cache a result until one of its inputs, which are immutable, is another object."""
-    known = _known.setdefault(stats, {})
-    if key not in known or [*map(id, known[key].inputs)] != [*map(id, inputs)]:
-        known[key] = _Known(inputs, work())
-    result: _Result = known[key].result
-    return result
-
-
-def _samples(
-    stats: ModelStats, kind: Kind, groups: str, summaries: Sequence[Summary]
-) -> list[Sample]:
-    model, sliced = stats.model, groups == SLICES
-    windows = Windows(stats, kind, groups, summaries)
-    if not windows.names:
-        return []
+def _samples(stats: ModelStats, kind: Kind, sliced: bool, windows: Windows) -> list[Sample]:
+    model = stats.model
     wanted = partial(model.metrics.exports, sliced=sliced)
     metrics = model.spec.metrics(kind.base)
     metrics = [m for m in metrics if not sliced or model.metrics.exports_any(m.name, sliced=True)]
@@ -104,15 +76,15 @@ def _samples(
         if (CATALOGUE[metric.name].headline or (sliced and CATALOGUE[metric.name].interval))
         and (wanted(f"{metric.name}_lower") or wanted(f"{metric.name}_upper"))
     ]
-    found = {metric.name: metric.compute(windows.totals) for metric in metrics}
-    is_pooled = np.tile([not name for name in windows.names], len(summaries))
+    is_pooled = np.array([not name for name in windows.names] * len(windows.starts))
+    filled = windows.counts.ravel() > 0
     samples: list[Sample] = []
-    for name, values in widened(stats, kind, windows, with_ends, found).items():
-        shown = windows.counts.ravel() > 0
+    for name, values in widened(stats, kind, windows, with_ends, windows.measure(metrics)).items():
+        shown = filled
         if name in _ZERO_WHEN_EMPTY:
-            shown |= is_pooled
+            shown = filled | is_pooled
         elif name in _POOLED_ONLY:
-            shown &= is_pooled & (kind.age is None)
+            shown = filled & is_pooled & (kind.age is None)
         samples += to_samples(name, values, windows.labels, shown, wanted)
     return samples
 
@@ -152,4 +124,4 @@ def _hourly(model: ModelConfig, stats: ModelStats, kind: str) -> tuple[Array, di
         hours = Periods([whole.summary], whole.starts, began)
         return whole.starts, headlines(pooled(model, stats.vocabulary, hours), kind)
 
-    return _reuse(stats, (kind, BY_HOUR), [model, *blocks], work)
+    return reuse(stats, (kind, BY_HOUR), [model, *blocks], work)

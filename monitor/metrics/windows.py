@@ -1,6 +1,7 @@
 """The metrics of every window, with a row for each version or slice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from monitor.config import ModelConfig
 from monitor.config.kinds import Kind
 from monitor.core.columns import Array
 from monitor.core.events import SEGMENT, VERSION
+from monitor.metrics.metric import Measured, Metric
 from monitor.metrics.pooling import pooled_row
+from monitor.metrics.reuse import reuse
 from monitor.stats import ModelStats
 from monitor.stats.accumulators import COUNT
 from monitor.stats.plan import BY_TIME, SLICES
@@ -20,23 +23,56 @@ class Windows:
     """The rows of `totals` are by window and then by `names`."""
 
     def __init__(
-        self, stats: ModelStats, kind: Kind, groups: str, summaries: Sequence[Summary]
+        self,
+        stats: ModelStats,
+        kind: Kind,
+        groups: str,
+        summaries: Sequence[Summary],
+        starts: list[int],
     ) -> None:
         model, kept = stats.model, stats.of_kind(kind.name)
         self.names, members = _rows(model, stats, groups == SLICES)
-        self.starts = [kept.start_of(window, stats.now) for window in stats.windows]
+        self.starts = starts
         periods = Periods(summaries, self.starts, kept.began(f"{BY_TIME}.{groups}"))
-        self.totals = Totals(model, stats.vocabulary, periods, members, len(self.names), self.names)
+        rows = members, len(self.names), self.names
+        self._read = partial(Totals, model, stats.vocabulary.copy(), periods, *rows)
+        self._values: dict[str, Measured] = {}
         self.counts = self.totals.of(COUNT).sum("rows").reshape(len(summaries), len(self.names))
+        names = [name | kind.labels for name in self.names]
         self.labels = [
-            {"model": model.name, "window": window.label, **name, **kind.labels}
+            {"model": model.name, "window": window.label, **name}
             for window in stats.windows
-            for name in self.names
+            for name in names
         ]
+
+    @classmethod
+    def of(cls, stats: ModelStats, kind: Kind, groups: str) -> "Windows | None":
+        """The same object until the windows change. None if these groups are not kept."""
+        kept, windows = stats.of_kind(kind.name), stats.windows
+        if not (summaries := kept.windows(windows, groups, stats.now)):
+            return None
+        starts = [kept.start_of(window, stats.now) for window in windows]
+        work = partial(cls, stats, kind, groups, summaries, starts)
+        settings = starts, stats.vocabulary.groups.numbers.copy()
+        return reuse(stats, ("windows", kind.name, groups), summaries, work, settings)
+
+    @cached_property
+    def totals(self) -> Totals:
+        return self._read()
+
+    def forget_totals(self) -> None:
+        """They can be large, and are seldom needed once every metric has been measured."""
+        vars(self).pop("totals", None)
+
+    def measure(self, metrics: Iterable[Metric]) -> dict[str, Measured]:
+        """Each is computed once, for the gauges and the comparisons alike."""
+        found = {m.name: self._values.get(m.name) or m.compute(self.totals) for m in metrics}
+        self._values |= found
+        return found
 
     def rows_of(self, version: str) -> Array:
         """Its row in each window."""
-        return np.arange(self.names.index({"version": version}), self.totals.rows, len(self.names))
+        return np.arange(self.names.index({"version": version}), self.counts.size, len(self.names))
 
 
 def _rows(

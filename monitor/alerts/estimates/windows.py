@@ -135,21 +135,19 @@ class Estimates:
             calibration.positive_shares(memory, served)
             for memory in np.split(known, starts, axis=2)
         ]
-        for window in self._windows:
-            if shares[0] is None or not (slots := self._live(window, watermark)):
-                continue
-            # Each is [version, label, bin, predicted class].
-            expected = [
-                np.stack([1 - share, share], axis=1)[..., None] * counts[:, None]
-                for share, counts in zip(shares, np.split(np.sum(slots, 0), starts, 1), strict=True)
-                if share is not None
-            ]
-            series: list[tuple[dict[str, str], Array | list[int]]] = [({}, served)]
-            series += [({"version": v}, [row]) for row, v in enumerate(self._versions) if v]
-            for labels, rows in series:
-                for name, average, value in self._metrics([e[rows].sum(axis=0) for e in expected]):
-                    about = {"window": window.label, **labels, **average}
-                    yield Sample(f"model_{name}_estimated", about, value)
+        live = {w.label: slots for w in self._windows if (slots := self._live(w, watermark))}
+        if shares[0] is None or not live:
+            return
+        names = [{}, *({"version": version} for version in self._versions if version)]
+        made = np.array([np.add.reduce(slots) for slots in live.values()])
+        expected = [
+            self._expected(share, counts)
+            for share, counts in zip(shares, np.split(made, starts, axis=2), strict=True)
+            if share is not None
+        ]
+        series = [{"window": window, **name} for window in live for name in names]
+        for row, name, average, value in self._metrics(expected):
+            yield Sample(f"model_{name}_estimated", series[row] | average, value)
 
     def record(self) -> Record:
         windows = {w.label: list(slots) for w, slots in self._windows.items()}
@@ -230,37 +228,46 @@ class Estimates:
         for slots in self._windows.values():
             slots |= {place: change(slot) for place, slot in slots.items()}
 
-    def _metrics(self, outcomes: list[Array]) -> Iterator[tuple[str, dict[str, str], float]]:
+    def _expected(self, shares: Array, counts: Array) -> Array:
+        """By [window and series, label, bin, predicted class]. The pooled series comes first."""
+        own = np.stack([1 - shares, shares], axis=1)[..., None] * counts[:, :, None]
+        pooled = own[:, self._served()].sum(axis=1, keepdims=True)
+        series = np.concatenate([pooled, own[:, [*map(bool, self._versions)]]], axis=1)
+        return series.reshape(-1, *own.shape[2:])
+
+    def _metrics(self, outcomes: list[Array]) -> Iterator[tuple[int, str, dict[str, str], float]]:
         own, *by_class = outcomes  # the last of its own bins is for no score
-        for name, value in _ratios(own[:, :-1]).items():
-            if name == "accuracy" or not self._by_class:
-                yield name, {}, value
-        if by_class:
-            yield from _averages(reconcile(np.array(by_class)))
+        for row, ratios in enumerate(_ratios(own[:, :, :-1])):
+            for name, value in ratios.items():
+                if name == "accuracy" or not self._by_class:
+                    yield row, name, {}, value
+            if by_class:
+                for found in _averages(reconcile(np.array([each[row] for each in by_class]))):
+                    yield row, *found
 
 
-def _ratios(outcomes: Array) -> dict[str, float]:
-    """The metrics that are defined for these counts by [label, bin, predicted class]."""
-    (true_negatives, false_positives), (misses, hits) = outcomes.sum(axis=1).tolist()
-    negatives, positives = outcomes.sum(axis=2)
-    ordered = positives @ (negatives.cumsum() - negatives / 2)
-    ratios = {
-        "accuracy": (hits + true_negatives, outcomes.sum()),
-        "precision": (hits, hits + false_positives),
-        "recall": (hits, hits + misses),
-        "f1": (2 * hits, 2 * hits + misses + false_positives),
-        "roc_auc": (ordered, positives.sum() * negatives.sum()),
-    }
-    return {name: float(part / whole) for name, (part, whole) in ratios.items() if whole > 0}
+def _ratios(outcomes: Array) -> Iterator[dict[str, float]]:
+    """The metrics that are defined for each row of counts by [row, label, bin, predicted class]."""
+    negatives, positives = outcomes.sum(axis=3).swapaxes(0, 1)
+    ordered = (positives * (negatives.cumsum(axis=1) - negatives / 2)).sum(axis=1)
+    for matrix, ranked in zip(outcomes.sum(axis=2).tolist(), ordered.tolist(), strict=True):
+        (true_negatives, false_positives), (misses, hits) = matrix
+        negative, positive = true_negatives + false_positives, hits + misses
+        ratios = {
+            "accuracy": (hits + true_negatives, negative + positive),
+            "precision": (hits, hits + false_positives),
+            "recall": (hits, positive),
+            "f1": (2 * hits, 2 * hits + misses + false_positives),
+            "roc_auc": (ranked, positive * negative),
+        }
+        yield {name: part / whole for name, (part, whole) in ratios.items() if whole > 0}
 
 
 def _averages(by_class: Array) -> Iterator[tuple[str, dict[str, str], float]]:
     """As when measured, a class with no AUC is left out, and any other undefined ratio is 0."""
-    present = [
-        (_ratios(outcomes), float(outcomes[1].sum()))
-        for outcomes in by_class
-        if outcomes[1].sum() >= _EXPECTED or outcomes[..., 1].any()
-    ]
+    sizes = by_class[:, 1].sum(axis=(1, 2))
+    kept = (sizes >= _EXPECTED) | by_class[..., 1].any(axis=(1, 2))
+    present = list(zip(_ratios(by_class[kept]), sizes[kept].tolist(), strict=True))
     ranked = [(r, labels) for r, labels in present if "roc_auc" in r and labels >= _EXPECTED]
     for name in ("precision", "recall", "f1", "roc_auc"):
         classes = ranked if name == "roc_auc" else present

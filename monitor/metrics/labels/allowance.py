@@ -29,6 +29,8 @@ _UNBOUNDED = 4.0  # where a group's share may grow this much, too little of it i
 _SLIGHT = 1.25
 _RARE = 0.01
 _FEW_UNKNOWN = 0.1
+_UNKNOWN_AS = np.eye(3, 2)
+_UNSEEN = np.reshape((0, 1), (2, 1, 1))  # the worst and best recall of a class with no labels yet
 
 
 @np.errstate(all="ignore")
@@ -69,10 +71,10 @@ def allow_for_missing(name: str, values: Measured, totals: Totals, arrived: Arri
     return Measured(value, np.where(seen, ends[0], lower), np.where(seen, ends[1], upper), labels)
 
 
-def _class_shares(arrived: Arrived) -> list[Array]:
+def _class_shares(arrived: Arrived) -> Array:
     """Each class's final share, if the unknown labels are all negative, all positive or none."""
-    finals = (arrived.in_the_end[:2] + arrived.unknown * own for own in np.eye(3, 2))
-    return [final / final.sum() for final in finals]
+    finals = arrived.in_the_end[:2] + arrived.unknown * _UNKNOWN_AS
+    return np.asarray(finals / finals.sum(axis=1, keepdims=True))
 
 
 def _at_top(name: str, totals: Totals, arrived: Arrived) -> tuple[Array, Array]:
@@ -91,20 +93,15 @@ def _from_counts(name: str, totals: Totals, arrived: Arrived) -> tuple[Array, Ar
     What is added is predicted as well, or as badly, as the interval of its class's recall allows.
     """
     confusion = totals.of(decisions.CONFUSION)
-    matrix, squares = (decisions.read_matrix(confusion, f) for f in decisions.CLASS_WEIGHTS)
+    matrix, squares = decisions.weights(confusion), decisions.squared_weights(confusion)
     hits, weights = matrix.hits[:, :2], matrix.by_actual[:, :2]
     _, worst, best, _ = intervals.proportion(hits, weights, squares.by_actual[:, :2])
     now = arrived.so_far[:, :2] / arrived.so_far.sum(axis=1, keepdims=True)
-    ends = []
-    for recall, unseen, extreme in ((worst, 0, np.fmin), (best, 1, np.fmax)):
-        recall, found = np.where(weights > 0, np.asarray(recall), unseen), []
-        for final in _class_shares(arrived):
-            lacking = final / np.fmin.reduce(final / now, axis=1, keepdims=True) - now
-            added = lacking * matrix.total[:, None]
-            (tn, tp), (fp, fn) = (
-                (hits + added * recall).T,
-                (weights - hits + added * (1 - recall)).T,
-            )
-            found.append(_FROM_COUNTS[name](tn, fp, fn, tp))
-        ends.append(extreme.reduce(found)[:, None])
-    return ends[0], ends[1]
+    # From here on, arrays are by end (the worst, the best), final mix, row and class.
+    recall = np.where(weights > 0, np.array([worst, best]), _UNSEEN)[:, None]
+    finals = _class_shares(arrived)[:, None]
+    lacking = finals / np.fmin.reduce(finals / now, axis=2, keepdims=True) - now
+    added = lacking * matrix.total[:, None]
+    right, wrong = hits + added * recall, weights - hits + added * (1 - recall)
+    found = _FROM_COUNTS[name](right[..., 0], wrong[..., 0], wrong[..., 1], right[..., 1])
+    return np.fmin.reduce(found[0])[:, None], np.fmax.reduce(found[1])[:, None]

@@ -50,6 +50,7 @@ class Delays:
     ) -> None:
         """`older` says that waits had ended before these panes began, as in upgraded state."""
         self._now, self._model, self._pairs, self._made = now, model, pairs, made
+        self._asked: dict[tuple[tuple[int, ...], str], Array] = {}
         served = self._members("")
         _, _, cells, amounts = labels.cells(DELAYS, "rows", served)
         buckets, places = np.unique(cells // LABEL_GROUPS, return_inverse=True)
@@ -105,19 +106,25 @@ class Delays:
 
         A window takes labels as they come, slow ones too, once a version has run for long enough.
         """
-        so_far = np.zeros((len(starts), len(versions), LABEL_GROUPS))
-        for column, version in enumerate(versions):
+        so_far = np.stack([self._so_far(tuple(starts), version) for version in versions], axis=1)
+        rows = so_far.reshape(-1, LABEL_GROUPS)
+        return Arrived(rows, self._by_age[-1], self._unknown, self._trusted)
+
+    def _so_far(self, starts: tuple[int, ...], version: str) -> Array:
+        """By window and group. Each metric of a comparison asks for the same."""
+        if (starts, version) not in self._asked:
+            so_far = self._asked[starts, version] = np.zeros((len(starts), LABEL_GROUPS))
             times, counts = self._times(version)
-            if not len(times):
-                continue
-            first = times.min()
-            for row, start in enumerate(starts):
-                if start <= first:
-                    so_far[row, column] = counts @ self.at(self._now - times).so_far / counts.sum()
-                else:
-                    ages = start - first + _MOMENTS * (self._now - start)
-                    so_far[row, column] = self.at(ages).so_far.mean(axis=0)
-        return self.at(np.empty(0))._replace(so_far=so_far.reshape(-1, LABEL_GROUPS))
+            if len(times):
+                younger = np.array(starts) > (first := times.min())
+                begun = np.array(starts)[younger, None]
+                ages = begun - first + _MOMENTS * (self._now - begun)
+                found = self.at(np.concatenate((self._now - times, ages.ravel()))).so_far
+                so_far[:] = counts @ found[: len(times)] / counts.sum()
+                so_far[younger] = (
+                    found[len(times) :].reshape(*ages.shape, LABEL_GROUPS).mean(axis=1)
+                )
+        return self._asked[starts, version]
 
     @property
     def median(self) -> int:

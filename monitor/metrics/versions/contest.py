@@ -33,9 +33,9 @@ class Contest:
         self._kept, self._cohorts = stats.of_kind(kind.name), Cohorts(stats, kind.name)
         self._shared_kind = kind._replace(shared=True).name
         self.metrics = headline_metrics(stats.model, kind)
-        summaries = self._kept.windows(stats.windows, VERSIONS, stats.now)
-        self.windows = Windows(stats, kind, VERSIONS, summaries)
-        self.values = {metric.name: metric.compute(self.windows.totals) for metric in self.metrics}
+        windows = Windows.of(stats, kind, VERSIONS)
+        assert windows
+        self.windows, self.values = windows, windows.measure(self.metrics)
         names = [own["version"] for own in self.windows.names[1:] if own["version"] != OTHER]
         by_pane = zip(names, self._cohorts.counts(self.members(names), len(names)), strict=True)
         self.counts = {name: own for name, own in by_pane if own.any()}
