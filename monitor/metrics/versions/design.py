@@ -50,8 +50,7 @@ def allow_for_units(
     found = {}
     for name in (metric.name for metric in metrics):
         factors = np.stack(np.broadcast_arrays(*(own[name] for own in by_name)), axis=1)
-        ratio = CATALOGUE[name].unit == "ratio" and CATALOGUE[name].better != "lower"
-        found[name] = _widened(values[name], factors.reshape(counts.size, -1), ratio)
+        found[name] = _widened(name, values[name], factors.reshape(counts.size, -1))
     return found
 
 
@@ -78,18 +77,18 @@ def _widening(
     merged = cohorts.weighted(members, np.ones((len(members), counts.size)), firsts, RESOLUTION)
     periods = Periods(merged, cohorts.starts[firsts], cohorts.began)
     found = replicates(model, cohorts.vocabulary, periods, 1, metrics)
-    for metric, ((_, lower, upper, _), left_out, filled) in zip(metrics, found, strict=True):
-        assert lower is not None and upper is not None
-        error, freedom = standard_error(left_out[:, 0], filled)
+    for metric, (whole, left_out, filled, freedom) in zip(metrics, found, strict=True):
+        (_, lower, upper), error = intervals.ends(whole), standard_error(left_out[:, 0], filled)
         plain = ((upper - lower) / 2).clip(1e-300)
         factors[metric.name] = np.maximum(intervals.student(freedom) * error / plain, 1)
     return factors
 
 
-def _widened(values: Measured, factors: Array, ratio: bool) -> Measured:
-    """Each end further from the value. One that stopped at 0, or a ratio's at 1, still does."""
-    value, lower, upper, labels = values
-    assert lower is not None and upper is not None
+def _widened(name: str, values: Measured, factors: Array) -> Measured:
+    """Each end further from the value. A ratio or a loss stops at 0, and a share at 1."""
+    (value, lower, upper), entry = intervals.ends(values), CATALOGUE[name]
     low, high = value - factors * (value - lower), value + factors * (upper - value)
-    floor, ceiling = np.where(lower >= 0, 0, -np.inf), np.where(ratio & (upper <= 1), 1, np.inf)
-    return Measured(value, np.maximum(low, floor), np.minimum(high, ceiling), labels)
+    ratio, loss = entry.unit == "ratio", entry.better == "lower"
+    floor = np.where((ratio or loss) & (lower >= 0), 0, -np.inf)
+    ceiling = np.where((ratio and not loss) & (upper <= 1), 1, np.inf)
+    return Measured(value, np.maximum(low, floor), np.minimum(high, ceiling), values.labels)

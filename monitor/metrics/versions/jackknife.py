@@ -32,6 +32,7 @@ class Replicates(NamedTuple):
     whole: Measured  # a row for each period and side, with the interval for independent rows
     left_out: Array  # by period, side and bucket
     filled: Array  # by period and bucket: whether any side has rows there
+    freedom: Array  # by period, with one column
 
 
 def bucket_members(vocabulary: Vocabulary, side_of: Callable[[Bucket], int]) -> Array:
@@ -58,20 +59,33 @@ def replicates(
     shape = (len(periods.starts), sides, _REPLICATES)
     counts = totals.of(COUNT).sum("rows").reshape(shape)
     filled = np.logical_or.reduce(counts[:, :, 1:] < counts[:, :, :1], axis=1)
+    freedom = filled.sum(axis=1) - 1.0
+    if model.unit:
+        freedom = np.minimum(freedom, _freedom(1 - counts[:, :, 1:] / counts[:, :, :1].clip(1e-300)))
     for metric in metrics:
         value, lower, upper, labels = metric.compute(totals)
         assert lower is not None and upper is not None
         whole = Measured(value[::_REPLICATES], lower[::_REPLICATES], upper[::_REPLICATES], labels)
-        yield Replicates(whole, value.reshape(*shape, len(labels))[:, :, 1:], filled)
+        left_out = value.reshape(*shape, len(labels))[:, :, 1:]
+        yield Replicates(whole, left_out, filled, freedom[:, None])
 
 
-def standard_error(left_out: Array, filled: Array) -> tuple[Array, Array]:
-    """From values by period, bucket and column. Also gives the degrees of freedom."""
+def standard_error(left_out: Array, filled: Array) -> Array:
+    """From values by period, bucket and column."""
     filled = filled[:, :, None]
     groups = filled.sum(axis=1)
     mean = np.where(filled, left_out, 0).sum(axis=1) / groups
     squares = np.where(filled, (left_out - mean[:, None]) ** 2, 0).sum(axis=1)
-    return where(groups > 1, np.sqrt(squares * (groups - 1) / groups)), groups - 1.0
+    return where(groups > 1, np.sqrt(squares * (groups - 1) / groups))
+
+
+def _freedom(shares: Array) -> Array:
+    """Satterthwaite's degrees of freedom, from each bucket's share of each side's rows.
+
+    A unit's rows move together, so a few heavy units hold most of the variance and tell little of it.
+    """
+    variances = (shares**2).sum(axis=1)
+    return np.maximum(variances.sum(axis=1) ** 2 / (variances**2).sum(axis=1) - 1, 2)
 
 
 def _leave_each_out(by_bucket: Summary) -> Summary:

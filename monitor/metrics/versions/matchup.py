@@ -108,8 +108,8 @@ class Matchup:
         plain = independent(found.whole, rows, rows + 1)
         gap, low, high, labels = plain.measured
         assert low is not None and high is not None
-        error, freedom = standard_error(found.left_out[:, 0] - found.left_out[:, 1], found.filled)
-        entry = CATALOGUE[metric.name]
+        error = standard_error(found.left_out[:, 0] - found.left_out[:, 1], found.filled)
+        entry, freedom = CATALOGUE[metric.name], found.freedom
         if self.paired and (entry.unit, entry.better) == ("ratio", "higher"):
             # A few disagreements that all go one way show no spread. This adds about one more.
             error = np.hypot(error, ((high - low) / 2) ** 2)
