@@ -21,14 +21,17 @@ def main() -> None:
 @main.command("embeddings")
 @click.argument("corpus", type=click.Choice(list(CORPORA)))
 @click.option("--trials", default=24)
+@click.option("--seed", default=0)
 @click.option(
     "--bootstrap", is_flag=True, help="Add Evidently's most sensitive test, which is slow."
 )
 @click.option("--python", type=Path)
-def of_embeddings(corpus: str, trials: int, bootstrap: bool, python: Path | None) -> None:
+def of_embeddings(
+    corpus: str, trials: int, seed: int, bootstrap: bool, python: Path | None
+) -> None:
     """Needs Debian's wordnet-base or fortunes, and downloads a small encoder."""
     python = python or environment("evidently", _EVIDENTLY)
-    click.echo(report.markdown(list(embeddings.report(corpus, python, trials, bootstrap))))
+    click.echo(report.markdown(list(embeddings.report(corpus, python, trials, bootstrap, seed))))
 
 
 @main.command("estimates")

@@ -72,9 +72,9 @@ def incidents(vectors: Array) -> list[tuple[str, float]]:
     return [(own.labels.get("cause", own.kind), (own.opened - start) / DAY) for own in found]
 
 
-def report(corpus: str, python: Path, count: int, bootstrap: bool) -> Iterator[Row]:
+def report(corpus: str, python: Path, count: int, bootstrap: bool, seed: int) -> Iterator[Row]:
     path, topics = embedded(corpus, python)
-    vectors, rng = np.load(path), np.random.default_rng(0)
+    vectors, rng = np.load(path), np.random.default_rng(seed)
     for mix, swing in _SWINGS.items():
         trials = [trial(rng, topics, n % (topics.max() + 1), swing) for n in range(count)]
         found = [[incidents(vectors[week + day]) for day in days] for week, days in trials]

@@ -29,7 +29,7 @@ _WINDOW, _PERIOD = 100, 500  # the fewest vectors in each
 _PERIODS = 8 * WEEK  # that are remembered
 _CONTRASTS, _FEWEST_CONTRASTS = 48, 8
 _SWING = 1.5  # times the furthest that the normal has been
-_USUAL_SWING = 2.0  # times the mean square of how far its periods have been
+_USUAL_SWING = 3.0  # times the mean square of how far its periods have been
 _FEWEST_PERIODS = 3
 _TOLERANCE = 0.01  # a distance that never counts, at the default `drift_tolerance`
 _SURE_OF_PERIOD, _SURE_OF_WINDOW, _LIKELY = 3.0, 6.0, 2.0  # standard deviations
@@ -287,11 +287,10 @@ class VectorWatch:
             excesses.append(rest.excess(own, size))
         period = max(period, math.sqrt(_USUAL_SWING * max(sum(excesses), 0) / len(past)))
         window = max(period, *(_SWING * own.distance for own in past)) + 10 * self._tolerance
-        # It takes a few periods to know how they differ, and how their hours do.
-        known = len(past) >= _FEWEST_PERIODS
+        # It takes a week to know how periods differ, and a few of them to know how their hours do.
         self._limits = {
-            "period": period if known or self._trusted else math.inf,
-            "window": window if known else math.inf,
+            "period": period if len(self._past) >= WEEK or self._trusted else math.inf,
+            "window": window if len(past) >= _FEWEST_PERIODS else math.inf,
         }
 
     def _normal_of(self, sums: Array, size: float, freedom: float) -> _Normal:
