@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.alerts import gauges, plan, versions
 from monitor.alerts.degradation.order import RecentScores
+from monitor.alerts.degradation.pardons import Pardons
 from monitor.alerts.degradation.views import OrderView
 from monitor.alerts.degradation.watch import MODEL, Tables, Watch
 from monitor.alerts.estimates.errors import ErrorEstimates
@@ -21,7 +22,7 @@ from monitor.alerts.limits import breaches
 from monitor.alerts.silences import Silences
 from monitor.config import ModelConfig
 from monitor.config.model import OTHER_VERSIONS
-from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, VERSION
+from monitor.core.events import FEEDBACK, LATE, PAIRS, PREDICTIONS, SEGMENT, VERSION
 from monitor.core.incidents import Incident
 from monitor.core.parts import Part, Parts, Record, SavedParts, new_revision
 from monitor.core.snapshot import Sample
@@ -57,6 +58,10 @@ class AlertEvaluator:
             self._recent = {
                 name: RecentScores(model.score_type) for name in [MODEL, *model.segments]
             }
+        self._pardons = Pardons()
+        for watch in self._watches:
+            if self._kinds.get(LOSS + watch.name, PAIRS) == PAIRS:
+                watch.pardons = self._pardons
         self._fields = [FieldWatch(model, step, p.name, p.role) for p in plan.fields(model)]
         signals = (signal for watch in self._watches for signal in watch.view.signals)
         tolerances = {signal.metric: signal.tolerance for signal in signals}
@@ -80,6 +85,7 @@ class AlertEvaluator:
         timeless, steps = steps.split(-FOREVER // 2)
         if steps:
             self._silences.follow(steps[HEARD], steps[self._pairs])
+            self._pardons.follow(steps[LATE])
             steps = self._without_outages(steps)
             self._judge(steps)
         if self._estimates:
@@ -100,6 +106,7 @@ class AlertEvaluator:
         """Take these steps as all that is normal, in place of what was learned before."""
         self._close_all()
         self._decided_from = NEVER
+        self._pardons.restore(Pardons().record())
         self._recent = {name: RecentScores(self._model.score_type) for name in self._recent}
         numbers = steps.numbers
         timed = len(numbers) and numbers[0] * self._step > -FOREVER // 2
@@ -184,6 +191,7 @@ class AlertEvaluator:
             "watermark": self._watermark,
         }
         readers = {"incidents": self.log.record, "silences": self._silences.record}
+        readers |= {"pardons": self._pardons.record} if self._model.counts_silence else {}
         readers["versions"] = self._versions.record
         readers |= {f"loss/{watch.name}": watch.record for watch in self._watches}
         readers |= {f"scores/{name}.": recent.record for name, recent in self._recent.items()}
@@ -220,6 +228,8 @@ class AlertEvaluator:
         for name, holder in {**holders, **others, **single}.items():
             if holder and name in records:
                 holder.restore(records[name])
+        if "pardons" in records:
+            self._pardons.restore(records["pardons"])
         if "versions" in records:
             self._versions.restore(records["versions"])
         afresh = set()  # the tests of fields that are now read as another kind

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from monitor.config.model import ModelConfig, Window
-from monitor.core.events import PAIRS, PREDICTIONS, WAITS
+from monitor.core.events import LATE, PAIRS, PREDICTIONS, WAITS
 
 
 class Kind(NamedTuple):
@@ -43,4 +43,5 @@ def exported_kinds(model: ModelConfig) -> list[Kind]:
 
 
 def all_kinds(model: ModelConfig) -> list[Kind]:
-    return [*exported_kinds(model), *(kind._replace(shared=True) for kind in pair_kinds(model))]
+    shared = (kind._replace(shared=True) for kind in pair_kinds(model))
+    return [*exported_kinds(model), *shared, *[Kind(LATE)] * model.counts_silence]

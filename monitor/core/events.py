@@ -50,6 +50,7 @@ FEEDBACK = "feedback"
 PAIRS = "pairs"
 WAITS = "waits"
 EARLY = "early"
+LATE = "@late"  # labels too late to take back a default, each at the time when it was read
 
 VERSION = "version"
 CLASSES = "classes"  # stands for a column where a class is retired

@@ -4,10 +4,11 @@ import numpy as np
 
 from monitor.alerts import AlertInputs, Steps
 from monitor.config import ModelConfig
-from monitor.core.columns import select
-from monitor.core.events import Changes, Decoded, Rejects
+from monitor.core.columns import Categories, select
+from monitor.core.events import FEEDBACK, LATE, VERSION, Changes, Decoded, Rejects
 from monitor.core.parts import Parts, SavedParts, nest, unnest
 from monitor.core.snapshot import RejectNote
+from monitor.core.times import FOREVER, NEVER
 from monitor.decode.originals import split_originals
 from monitor.engine.aggregates import Aggregates
 from monitor.engine.outbox import Outbox
@@ -36,7 +37,10 @@ class Counting:
         """Count a batch, and return all its rejects: the decoder's and the join's."""
         events, originals = split_originals(decoded.events)
         accepted = np.ones(len(events), np.bool_) if originals else None
+        late = self.ledger.counts[stream]["late"]
         rejects = [*decoded.rejects, *self.join.add(stream, events, accepted)]
+        if stream == FEEDBACK and self.model.counts_silence:
+            self._count_late(self.ledger.counts[stream]["late"] - late)
         if accepted is not None and accepted.any():
             rows = slice(None) if accepted.all() else np.flatnonzero(accepted)
             self.outbox.add(stream, events.times[rows], select(originals, rows))
@@ -115,6 +119,12 @@ class Counting:
         self.aggregates.add(kind, changes)
         if self._alert_inputs:
             self._alert_inputs.add(kind, changes)
+
+    def _count_late(self, labels: int) -> None:
+        if labels and NEVER < self.watermark < FOREVER:
+            times = np.full(labels, self.watermark)
+            columns = {"predicted_at": times, VERSION: Categories.constant("", labels)}
+            self._count(LATE, Changes(times, np.ones(labels, np.int8), columns))
 
     def _retire(self, column: str, name: str) -> None:
         self.aggregates.stats.retire(column, name)

@@ -8,7 +8,7 @@ from monitor.catalogue import CATALOGUE
 from monitor.config import ModelConfig
 from monitor.config.kinds import Kind, exported_kinds
 from monitor.core.columns import Array
-from monitor.core.events import PAIRS, PREDICTIONS
+from monitor.core.events import LATE, PAIRS, PREDICTIONS
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, HOUR
 from monitor.metrics import outcomes, ratings
@@ -59,7 +59,9 @@ def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str
 
 
 def _behind_delays(stats: ModelStats, kind: Kind, groups: str) -> list[object]:
-    """Labels also become less complete as predictions come."""
+    """Labels also become less complete as predictions come, and less sure as some come too late."""
+    if kind.name == PAIRS and stats.model.counts_silence:
+        return [*stats.of_kind(LATE).blocks(BY_COHORT, stats.now)]
     if groups == SLICES or kind.name != PAIRS or not Delays.matter(stats):
         return []
     return [*stats.of_kind(PREDICTIONS).blocks(BY_COHORT, stats.now)]

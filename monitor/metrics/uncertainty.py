@@ -9,6 +9,7 @@ from monitor.config.kinds import Kind
 from monitor.core.events import PAIRS
 from monitor.metrics.labels.allowance import allow_for_missing
 from monitor.metrics.labels.delays import Delays
+from monitor.metrics.labels.too_late import allow_for_too_late, too_late_since
 from monitor.metrics.metric import Measured, Metric
 from monitor.metrics.versions.design import allow_for_units
 from monitor.metrics.windows import Windows
@@ -57,4 +58,9 @@ def widened(
         for name in (metric.name for metric in metrics):
             found[name] = allow_for_missing(name, found[name], windows.totals, arrived)
         found[COMPLETENESS] = Measured(np.minimum(arrived.completeness, 1)[:, None])
+    if kind.name == PAIRS and stats.model.counts_silence and metrics:
+        late = too_late_since(stats, windows.starts)
+        shares = (late / windows.served.clip(1)).repeat(len(windows.names))
+        for name in (metric.name for metric in metrics if late.any()):
+            found[name] = allow_for_too_late(name, found[name], windows.totals, shares)
     return found

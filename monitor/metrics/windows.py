@@ -70,6 +70,13 @@ class Windows:
         self._values |= found
         return found
 
+    @property
+    def served(self) -> Array:
+        """The count in each window, over the versions that are served."""
+        pooled = self.names[0].get("segment")
+        own = [name.get("segment") == pooled and "version" not in name for name in self.names]
+        return np.asarray(self.counts[:, own].sum(axis=1))
+
     def rows_of(self, version: str) -> Array:
         """Its row in each window."""
         return np.arange(self.names.index({"version": version}), self.counts.size, len(self.names))

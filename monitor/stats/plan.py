@@ -9,7 +9,7 @@ from monitor.catalogue import CATALOGUE
 from monitor.config import ModelConfig
 from monitor.config.kinds import Kind
 from monitor.core.buckets import UNIT
-from monitor.core.events import PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Changes
+from monitor.core.events import LATE, PAIRS, PREDICTIONS, SEGMENT, VERSION, WAITS, Changes
 from monitor.stats.accumulators import COUNT
 from monitor.stats.circumstances import DELAYS, EARLIEST, PREDICTED_AT, SLICE_MIX
 from monitor.stats.grid import Grid
@@ -63,6 +63,8 @@ def plan_for(model: ModelConfig, kind: Kind) -> Plan:
     lengths = sorted({window.length for window in model.windows if window.length})
     by_unit = Track([UNIT], sorted([*for_headlines, PREDICTED_AT.name]))
     tracks = {}
+    if kind.base == LATE:
+        return Plan({f"{BY_COHORT}.{VERSIONS}": Track([VERSION], [COUNT.name])}, lengths, [])
     if kind.shared:
         if BY_COUNT in scales:  # where a count window starts
             tracks[f"{BY_COUNT}.{VERSIONS}"] = Track([VERSION], [COUNT.name])

@@ -170,6 +170,16 @@ def test_intervals_and_differences_allow_for_units(rng):
     assert np.diff(ends(results("regression", rows), "mae")) < width / 3
 
 
+def test_intervals_hold_when_a_few_users_make_most_of_the_predictions(rng):
+    held = []
+    for _ in range(60):
+        users, rows = rng.zipf(1.3, 1000) % 200, trips(rng, 1000, error=0.3)
+        rows["prediction"] += rng.normal(0, 1, 200)[users]
+        lower, upper = ends(results("regression", rows.assign(user=users), unit="user"), "bias")
+        held.append(lower < 0 < upper)
+    assert np.mean(held) >= 0.95
+
+
 def test_rows_without_a_unit_are_each_their_own(rng, caplog):
     rows = trips(rng, 4000).drop(columns="id").assign(user=None)
     plain, found = results("regression", rows), results("regression", rows, unit="user")

@@ -11,6 +11,7 @@ from monitor.alerts.degradation.decay import decay
 from monitor.alerts.degradation.history import FEWEST, History
 from monitor.alerts.degradation.normal import Normal
 from monitor.alerts.degradation.onset import onset
+from monitor.alerts.degradation.pardons import Pardons
 from monitor.alerts.degradation.series import CURRENT, Series
 from monitor.alerts.degradation.views import Signal, View
 from monitor.alerts.incidents import Alarm, IncidentLog, subject_of
@@ -37,6 +38,7 @@ class Watch:
         self._model, self._step = model, step
         self._cycle = model.alerts.cycle / step
         self._losses = 1 + max(max(*s.losses, s.shown) for s in view.signals)
+        self.pardons = Pardons()
         self.heard = False  # whether it has ever had a pair
         self.forget()
 
@@ -186,6 +188,7 @@ class Watch:
             series.add([table.names[group] for group in table.used_groups()])
             if not self.normal:
                 continue
+            table = self.pardons.trimmed(table, self.normal)
             trail = np.zeros((len(table.steps), self._losses), spans.SUMS)
             caution = self.history.caution
             changes = series.judge(

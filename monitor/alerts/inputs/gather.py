@@ -26,7 +26,7 @@ from monitor.alerts.inputs.vectors import count_vectors
 from monitor.alerts.silences import source_name
 from monitor.config import ModelConfig
 from monitor.core.columns import UNDECIDED, Array, Categories, factorize
-from monitor.core.events import DRAW, FEEDBACK, PAIRS, PREDICTIONS, SEGMENT, Changes
+from monitor.core.events import DRAW, FEEDBACK, LATE, PAIRS, PREDICTIONS, SEGMENT, Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.times import FOREVER, NEVER
 
@@ -63,6 +63,8 @@ class AlertInputs:
             self._added(0)
 
     def add(self, kind: str, changes: Changes) -> None:
+        if kind == LATE:
+            self._add_late(len(changes))
         if kind not in self._kinds:
             return
         if kind != PREDICTIONS:
@@ -171,6 +173,12 @@ class AlertInputs:
             batch.count(VERSIONS, batch.versions, np.zeros_like(batch.steps), rows)
         self._loose[SAMPLE + kind].append(samples.as_rows(batch.steps[rows], ids, signs, values))
 
+    def _add_late(self, labels: int) -> None:
+        if labels and self._watermark < FOREVER:
+            step, none = np.array([self._watermark // self._step]), np.zeros(1, np.int64)
+            self._loose[LATE].append(Rows(step, none, none, none + labels, [""]))
+            self._added(0)
+
     def _added(self, rows: int) -> None:
         self._loose_rows += rows
         self._loose_batches += 1
@@ -190,6 +198,8 @@ class AlertInputs:
         model, times, predicted_at = self._model, changes.times, changes.columns["predicted_at"]
         unusable = times < self._judged
         if unusable.any():
+            if kind == PAIRS and model.counts_silence:
+                self._add_late(int((unusable & (changes.signs < 0)).sum()))
             marks = times * 1_000_003 + predicted_at
             unusable &= np.isin(marks, marks[unusable & (changes.signs < 0)])
         if kind in model.outcome_names or (kind == PAIRS and model.counts_silence):

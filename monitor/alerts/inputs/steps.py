@@ -12,6 +12,7 @@ crowded             none         rows that came with too many classes to count e
 vector.NAME         none         see `monitor.alerts.inputs.vectors`
 sample.KIND         none         see `monitor.alerts.inputs.samples`
 versions            versions     none: the predictions that were sampled
+@late               none         none: labels that came after their wait had been judged
 heard               sources      the tick of the step in which an event came
 """
 

@@ -20,7 +20,7 @@ _WITHIN_CLASSES = (
     *("model_recall", "model_roc_auc", "model_recall_at_fpr"),
     *("model_recall_ratio", "model_false_positive_rate_ratio"),
 )
-_FROM_COUNTS = {
+FROM_COUNTS = {
     "model_accuracy": lambda tn, fp, fn, tp: (tp + tn) / (tn + fp + fn + tp),
     "model_precision": lambda tn, fp, fn, tp: tp / (tp + fp),
     "model_f1": lambda tn, fp, fn, tp: 2 * tp / (2 * tp + fp + fn),
@@ -43,7 +43,7 @@ def allow_for_missing(name: str, values: Measured, totals: Totals, arrived: Arri
     final = arrived.in_the_end / arrived.in_the_end.sum()
     if binary and name in _WITHIN_CLASSES:
         return values
-    if binary and name in _FROM_COUNTS:
+    if binary and name in FROM_COUNTS:
         low, high = _from_counts(name, totals, arrived)
         low, high = lower + np.fmin(low - value, 0), upper + np.fmax(high - value, 0)
         ends = low.clip(0), high.clip(max=1)
@@ -103,5 +103,5 @@ def _from_counts(name: str, totals: Totals, arrived: Arrived) -> tuple[Array, Ar
     lacking = finals / np.fmin.reduce(finals / now, axis=2, keepdims=True) - now
     added = lacking * matrix.total[:, None]
     right, wrong = hits + added * recall, weights - hits + added * (1 - recall)
-    found = _FROM_COUNTS[name](right[..., 0], wrong[..., 0], wrong[..., 1], right[..., 1])
+    found = FROM_COUNTS[name](right[..., 0], wrong[..., 0], wrong[..., 1], right[..., 1])
     return np.fmin.reduce(found[0])[:, None], np.fmax.reduce(found[1])[:, None]

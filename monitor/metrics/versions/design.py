@@ -40,8 +40,7 @@ def allow_for_units(
     sliced = "segment" in names[0]
     cohorts = Cohorts(stats, kind.name, UNITS)
     if sliced:
-        served = counts[:, [name["segment"] == names[0]["segment"] for name in names]].sum(axis=1)
-        by_name = [_widening(model, cohorts, "", served, metrics)] * len(names)
+        by_name = [_widening(model, cohorts, "", windows.served, metrics)] * len(names)
     else:
         by_name = [
             _widening(model, cohorts, name.get("version", ""), sizes, metrics)

@@ -61,7 +61,9 @@ def replicates(
     filled = np.logical_or.reduce(counts[:, :, 1:] < counts[:, :, :1], axis=1)
     freedom = filled.sum(axis=1) - 1.0
     if model.unit:
-        freedom = np.minimum(freedom, _freedom(1 - counts[:, :, 1:] / counts[:, :, :1].clip(1e-300)))
+        freedom = np.minimum(
+            freedom, _freedom(1 - counts[:, :, 1:] / counts[:, :, :1].clip(1e-300))
+        )
     for metric in metrics:
         value, lower, upper, labels = metric.compute(totals)
         assert lower is not None and upper is not None
@@ -82,10 +84,10 @@ def standard_error(left_out: Array, filled: Array) -> Array:
 def _freedom(shares: Array) -> Array:
     """Satterthwaite's degrees of freedom, from each bucket's share of each side's rows.
 
-    A unit's rows move together, so a few heavy units hold most of the variance and tell little of it.
+    A unit's rows move together, so a few heavy units may hold most of the variance.
     """
     variances = (shares**2).sum(axis=1)
-    return np.maximum(variances.sum(axis=1) ** 2 / (variances**2).sum(axis=1) - 1, 2)
+    return np.asarray(variances.sum(axis=1) ** 2 / (variances**2).sum(axis=1) - 1).clip(2)
 
 
 def _leave_each_out(by_bucket: Summary) -> Summary:
