@@ -1,5 +1,8 @@
 """The half of the engine that sees events. A cluster has one for each shard."""
 
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
 import numpy as np
 
 from monitor.alerts import AlertInputs, Steps
@@ -13,6 +16,9 @@ from monitor.decode.originals import split_originals
 from monitor.engine.aggregates import Aggregates
 from monitor.engine.outbox import Outbox
 from monitor.join import Join, Run
+
+# What comes after the join. Neither reads what the other, or the join, goes on to change.
+Stage: TypeAlias = Literal["stats", "alerts"]
 
 
 class Counting:
@@ -45,7 +51,7 @@ class Counting:
             rows = slice(None) if accepted.all() else np.flatnonzero(accepted)
             self.outbox.add(stream, events.times[rows], select(originals, rows))
         if self._alert_inputs:
-            self._alert_inputs.hear(stream, decoded.topic, events.times)
+            self._hand("alerts", self._alert_inputs.hear, stream, decoded.topic, events.times)
         self.ledger.count(stream, "filtered", decoded.filtered)
         for reason, detail, rows in rejects:
             self.ledger.reject(stream, reason, len(rows))
@@ -59,12 +65,12 @@ class Counting:
         Ended waits stay correctable for `keep`, which is `allowed_lateness` unless given.
         """
         if watermark > self.watermark:
-            self.aggregates.stats.advance(watermark)
+            self._hand("stats", self.aggregates.stats.advance, watermark)
             self.join.advance(watermark, self.model.allowed_lateness if keep is None else keep)
 
     def skip_panes_to(self, end: int) -> None:
         """Promise that no numbers are read before `end`, so that no finer panes are made."""
-        self.aggregates.stats.advance(end)
+        self._hand("stats", self.aggregates.stats.advance, end)
 
     def finish(self, complete: bool) -> None:
         """No more events will come. End the unlimited waits, or if `complete` all of them."""
@@ -115,10 +121,14 @@ class Counting:
             self.take_alert_inputs(self.watermark)
         self.join.held.keep_shard(shard, shards)
 
+    def _hand(self, stage: Stage, work: Callable[..., object], *arguments: object) -> None:
+        """Give a stage its next piece of work. A subclass may have another thread do it."""
+        work(*arguments)
+
     def _count(self, kind: str, changes: Changes) -> None:
-        self.aggregates.add(kind, changes)
+        self._hand("stats", self.aggregates.add, kind, changes)
         if self._alert_inputs:
-            self._alert_inputs.add(kind, changes)
+            self._hand("alerts", self._alert_inputs.add, kind, changes)
 
     def _count_late(self, labels: int) -> None:
         if labels and NEVER < self.watermark < FOREVER:
@@ -127,5 +137,5 @@ class Counting:
             self._count(LATE, Changes(times, np.ones(labels, np.int8), columns))
 
     def _retire(self, column: str, name: str) -> None:
-        self.aggregates.stats.retire(column, name)
-        self._retired.append((column, name))
+        self._hand("stats", self.aggregates.stats.retire, column, name)
+        self._hand("alerts", lambda: self._retired.append((column, name)))

@@ -18,11 +18,11 @@ class Engine(Counting):
     def advance(self, watermark: int, keep: int | None = None) -> None:
         """Move the watermark, and evaluate the alerts up to it."""
         super().advance(watermark, keep)
-        self._evaluate_alerts(self.watermark)
+        self._hand("alerts", self._evaluate_alerts, self.watermark, self.watermark)
 
     def finish(self, complete: bool) -> None:
         super().finish(complete)
-        self._evaluate_alerts(FOREVER)
+        self._hand("alerts", self._evaluate_alerts, FOREVER, self.watermark)
 
     def snapshot(self, thorough: bool = True) -> ModelSnapshot:
         """The numbers as of the watermark. See `Reporting.snapshot` for `thorough`."""
@@ -37,6 +37,6 @@ class Engine(Counting):
         super().restore(saved)
         self.reporting.restore(saved)
 
-    def _evaluate_alerts(self, until: int) -> None:
+    def _evaluate_alerts(self, until: int, watermark: int) -> None:
         steps, retired = self.take_alert_inputs(until)
-        self.reporting.evaluate_alerts([] if steps is None else [steps], self.watermark, retired)
+        self.reporting.evaluate_alerts([] if steps is None else [steps], watermark, retired)

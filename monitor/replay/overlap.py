@@ -3,22 +3,22 @@
 Each stage still takes its work in order, so the numbers are those of one thread.
 """
 
-import os
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from monitor.config import ModelConfig
+from monitor.core.background import cores
 from monitor.engine import Engine
+from monitor.engine.counting import Stage
 
 _Item = TypeVar("_Item")
-_MOST_UNJUDGED = 2  # hand-overs that may wait for the evaluator
+_MOST_WAITING = 24  # pieces of work for one stage, which bounds the memory that they hold
 
 
 def has_spare_core() -> bool:
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    return (len(usable) if usable else os.cpu_count() or 1) > 1
+    return cores() > 1
 
 
 def prefetched(items: Iterable[_Item]) -> Iterator[_Item]:
@@ -36,25 +36,35 @@ def prefetched(items: Iterable[_Item]) -> Iterator[_Item]:
         thread.shutdown(wait=False)  # once abandoned, this may be collected on that very thread
 
 
+class _Thread:
+    """Does work in the order given. An error is raised by a later call."""
+
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1)
+        self._waiting: deque[Future[object]] = deque()
+
+    def give(self, work: Callable[..., object], *arguments: object) -> None:
+        self._waiting.append(self._executor.submit(work, *arguments))
+        if len(self._waiting) > _MOST_WAITING:
+            self._waiting.popleft().result()
+
+    def finish(self) -> None:
+        self._executor.shutdown()
+        for work in self._waiting:
+            work.result()
+
+
 class OverlappedEngine(Engine):
-    """Evaluates alerts while it counts on. Its snapshots are complete only after `finish`."""
+    """Joins, summarises and alerts on a thread each. Take a snapshot only after `finish`."""
 
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
-        self._thread = ThreadPoolExecutor(1)
-        self._unjudged: deque[Future[None]] = deque()
+        self._threads: dict[Stage, _Thread] = defaultdict(_Thread)
 
     def finish(self, complete: bool) -> None:
         super().finish(complete)
-        self._wait(0)
-        self._thread.shutdown()
+        while self._threads:
+            self._threads.popitem()[1].finish()
 
-    def _evaluate_alerts(self, until: int) -> None:
-        steps, retired = self.take_alert_inputs(until)
-        given = [] if steps is None else [steps], self.watermark, retired
-        self._unjudged.append(self._thread.submit(self.reporting.evaluate_alerts, *given))
-        self._wait(_MOST_UNJUDGED)
-
-    def _wait(self, left: int) -> None:
-        while len(self._unjudged) > left:
-            self._unjudged.popleft().result()
+    def _hand(self, stage: Stage, work: Callable[..., object], *arguments: object) -> None:
+        self._threads[stage].give(work, *arguments)

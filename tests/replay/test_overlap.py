@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import commands
+from monitor.config import parse_model
 from monitor.replay import ordering, overlap
 from monitor.sources.files import chunks
 
@@ -13,6 +14,7 @@ def test_a_replay_gives_the_same_on_one_core_and_on_several(tmp_path, monkeypatc
     scores = rng.random(len(rows)).round(2)
     labels = rng.random(len(rows)) < np.where(rows < 16_000, scores, 0.5)
     columns = {"timestamp": 1_700_000_000 + 60 * rows, "score": scores, "label": labels}
+    columns["version"] = rows // 400  # so many that the idle ones are retired
     pl.DataFrame(columns).write_csv(path := tmp_path / "rows.csv")
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**16)
     monkeypatch.setattr(ordering, "_EVENTS_A_STEP", 2000)
@@ -24,6 +26,14 @@ def test_a_replay_gives_the_same_on_one_core_and_on_several(tmp_path, monkeypatc
 
     assert (one := replay(0)) == replay(0, 1)
     assert any(line.startswith("model_degraded,") and float(line.split(",")[-1]) for line in one)
+
+
+def test_an_error_in_a_stage_ends_the_replay(monkeypatch):
+    engine = overlap.OverlappedEngine(parse_model({"name": "m", "task": "binary"}))
+    monkeypatch.setattr(engine.aggregates.stats, "advance", lambda _: 1 / 0)
+    engine.advance(10**15)
+    with pytest.raises(ZeroDivisionError):
+        engine.finish(complete=True)
 
 
 def test_an_error_comes_after_the_items_before_it(monkeypatch):
