@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import functools
 import gc
+import importlib
 import os
 import platform
 import threading
@@ -14,6 +15,8 @@ _FIRST_COLLECTION, _LATER_COLLECTIONS = 600_000, 100_000  # after this many new 
 _TRIM_SECONDS = 5
 _BUSY_SHARE, _BUSY_PERIODS = 0.1, 12
 
+stopped_cleanly = threading.Event()  # the service has closed all that it opened
+
 
 @functools.cache
 def tune_process() -> None:
@@ -23,10 +26,11 @@ def tune_process() -> None:
     os.environ.setdefault(
         "NUMPY_MADVISE_HUGEPAGE", "0"
     )  # zeroing huge pages costs more than it saves
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would look in every package
     # Imports make some 400,000 objects and almost no garbage, so the first collection waits.
     gc.set_threshold(_FIRST_COLLECTION)
     gc.callbacks.append(lambda *_: gc.set_threshold(_LATER_COLLECTIONS))
-    atexit.register(gc.freeze)  # skip the collection at exit, which only costs time
+    atexit.register(_exit_quickly)
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory for the next batch, to avoid page faults. A thread returns it later.
         libc = ctypes.CDLL(None)
@@ -34,6 +38,26 @@ def tune_process() -> None:
         libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
         libc.mallopt(_ARENA_MAX, 1)  # or each thread would keep freed memory of its own
         threading.Thread(target=_trim_now_and_then, args=(libc,), daemon=True).start()
+
+
+def import_http_server() -> None:
+    """aiohttp would parse every trusted certificate twice, for a client that is never used."""
+    trusted = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        importlib.import_module("aiohttp")
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        if trusted is not None:
+            os.environ["SSL_CERT_FILE"] = trusted
+
+
+def _exit_quickly() -> None:
+    """Freeing every object only costs time. Threads have ended by now, and later handlers run."""
+    gc.freeze()
+    if stopped_cleanly.is_set():
+        print(end="", flush=True)  # what a user's metric may have printed
+        os._exit(0)
 
 
 def _trim_now_and_then(libc: ctypes.CDLL) -> None:

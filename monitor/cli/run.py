@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from monitor.cli.options import config_option
+from monitor.cli.process import import_http_server, stopped_cleanly
 
 
 @click.command("run")
@@ -20,8 +21,10 @@ def command(config_path: Path) -> None:
     config = load_config(config_path, lenient=True)
     if config.models:
         config.require_kafka()
+    import_http_server()
     if config.cluster:
         from monitor.cluster import run
     else:
         from monitor.live import run
     run(config)
+    stopped_cleanly.set()

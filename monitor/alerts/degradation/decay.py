@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping
 from itertools import pairwise
 
-from river import stats
-
 _BASELINE = 3  # periods whose median is a baseline
 _SWINGS = 4.0  # standard deviations of the change from one period to the next
 _YEAR = 364
@@ -26,6 +24,8 @@ def decay(
     times, levels = list(periods), list(periods.values())
     if len(levels) < _BASELINE + 3:
         return None
+    from river import stats  # slow to import, and not needed for the first numbers
+
     changes = stats.Var()
     for earlier, later in pairwise(levels[:-1]):
         changes.update(later - earlier)

@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
-from river import stats
 
 from monitor.alerts.inputs.counts import Histogram, StepCounts
 from monitor.alerts.inputs.sketch import is_mark, pooled
@@ -72,6 +71,8 @@ class FieldHistory:
 
     def worst(self, name: str, periods: int = _HABITS) -> list[float]:
         """The highest that each entry of one of the habits has been in the last so many periods."""
+        from river import stats  # slow to import, and not needed for the first numbers
+
         highest = [stats.RollingMax(periods) for _ in getattr(Habits(), name)]
         for habits in self.normal_habits():
             for own, entry in zip(highest, getattr(habits, name), strict=True):
