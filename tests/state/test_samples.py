@@ -17,6 +17,7 @@ JUDGEMENTS = {entry.name for entry in ALERTS}
 COMPARISONS = re.compile("_difference|verdict|compared_samples|slice_mix_gap|label_completeness")
 # These are absent from windows that began before the upgrade.
 NEW_METRICS = re.compile("output_mean|predicted_rate|rmsle")
+FITTED = re.compile("model_(mae|rmse)_estimated")
 
 
 def is_measured(name):
@@ -52,6 +53,9 @@ def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
 
     opened = play(tmp_path / "state", HALF, HALF)
     kept = {key: value for key, value in stored.items() if format > 2 or carries_over(key, value)}
+    # A regression's estimates are fitted afresh to the rows that were stored.
+    fitted = {key: kept.pop(key) for key in list(kept) if FITTED.match(key[0])}
+    assert {key: opened.get(key) for key in fitted} == pytest.approx(fitted, rel=0.01)
     assert {key: opened.get(key) for key in kept} == pytest.approx(kept)
 
     resumed, fresh = (

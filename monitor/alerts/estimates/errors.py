@@ -27,7 +27,7 @@ _FEWEST = 100  # labels
 _PER_AGE = 1024  # rows that are kept for each doubling of age
 _THIN_EVERY = 8192  # rows
 # The newest labels correct the level: how many have half the say, and for how many cycles.
-_CORRECTIONS = ((1000, 28.0), (40, 0.25))
+_CORRECTIONS = ((1000, 7.0), (40, 0.25))
 _TRUST = 20  # labels' worth of trust that no correction is needed
 
 
@@ -67,6 +67,8 @@ class _Rows(NamedTuple):
 class ErrorEstimates:
     def __init__(self, model: ModelConfig, step: int, columns: list[str]) -> None:
         self._model, self._step, self._columns = model, step, ["weight", *columns]
+        outputs = [field.name for field in model.spec.watched().fields]
+        self._own = [True, *(name in outputs for name in columns[1:])]  # the version comes first
         self._forget()
 
     def _forget(self) -> None:
@@ -201,7 +203,7 @@ class ErrorEstimates:
         known = self._labels // stride * stride
         if self._fitted is None or self._fitted[0] != known:
             rows = self._labelled.take(self._labelled.labels < known)
-            self._fitted = known, LossModel.fit(rows.values[:, VERSION:], rows.errors)
+            self._fitted = known, LossModel.fit(rows.values[:, VERSION:], rows.errors, self._own)
         return self._fitted[1]
 
 

@@ -1,5 +1,6 @@
 """Learns the size of a regression's error from its output and features."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ _BINS = 12
 _COMMON = 0.005  # a value with this share of the rows has a bin to itself
 _PRIOR = 30  # rows' worth of trust that a bin is like the rest
 _ROUNDS = 6
+_SPELLS = 8  # stretches of the rows, which must agree on what a bin does
 _CAP = 20  # expected errors, beyond which one tells no more about its bins
 
 
@@ -22,22 +24,29 @@ class LossModel(NamedTuple):
     squares: float  # the mean squared error over the mean square of the expected error
 
     @classmethod
-    def fit(cls, values: Array, errors: Array) -> "LossModel":
-        """By backfitting: each column's factors in turn take up what the others leave."""
+    def fit(cls, values: Array, errors: Array, own: Sequence[bool]) -> "LossModel":
+        """By backfitting: each column's factors in turn take up what the others leave.
+
+        Rows are in order of time. The columns that are the model's `own` need not prove themselves.
+        """
         edges = [_edges(column) for column in values.T]
         bins = [
-            own.searchsorted(column, "right") for own, column in zip(edges, values.T, strict=True)
+            cuts.searchsorted(column, "right") for cuts, column in zip(edges, values.T, strict=True)
         ]
-        factors = [np.ones(len(own) + 1) for own in edges]
+        factors = [np.ones(len(cuts) + 1) for cuts in edges]
+        spells = np.arange(len(errors)) * _SPELLS // len(errors)
         if not errors.any():
             return cls(edges, factors, 0, 0)
         expected = np.full(len(errors), np.median(errors[errors > 0]))
         for _ in range(_ROUNDS):
             capped = np.minimum(errors, _CAP * expected)
             expected *= (capped / expected).mean()
-            for place, factor in zip(bins, factors, strict=True):
-                ratios = np.bincount(place, capped / expected, len(factor)) * factor
-                best = (ratios + _PRIOR) / (np.bincount(place, minlength=len(factor)) + _PRIOR)
+            for place, factor, trusted in zip(bins, factors, own, strict=True):
+                beyond = capped / expected * factor.take(place) - 1
+                sums = np.bincount(place * _SPELLS + spells, beyond, len(factor) * _SPELLS)
+                sums = sums.reshape(-1, _SPELLS)
+                excess = sums.sum(axis=1) * (1 if trusted else _agreement(sums))
+                best = 1 + excess / (np.bincount(place, minlength=len(factor)) + _PRIOR)
                 change = (best / factor) ** 0.7  # so that columns that are alike share the credit
                 factor *= change
                 expected *= change.take(place)
@@ -50,6 +59,12 @@ class LossModel(NamedTuple):
         for edges, factors, column in zip(self.edges, self.factors, values.T, strict=True):
             expected *= factors.take(edges.searchsorted(column, "right"))
         return expected
+
+
+def _agreement(sums: Array) -> Array:
+    """From 0 to 1, for each bin. One stormy week says nothing about its temperature."""
+    alone = (sums**2).sum(axis=1) / (sums.sum(axis=1) ** 2).clip(1e-300)
+    return np.asarray((1 - alone) * _SPELLS / (_SPELLS - 1)).clip(0, 1)
 
 
 def _edges(codes: Array) -> Array:
