@@ -6,20 +6,23 @@ The file is Parquet with a row for each prediction: `timestamp` and `labelled_at
 
 import argparse
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from monitor.config import parse_model
+from monitor.config.kinds import Kind
 from monitor.core.columns import Array
-from monitor.core.events import FEEDBACK, PREDICTIONS
+from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, FOREVER, SECOND, parse_duration
 from monitor.decode import Decoder
 from monitor.engine import Engine
 from monitor.metrics import compare, evaluate
+from monitor.metrics.intervals import ends, student
+from monitor.metrics.versions.contest import Contest
 
 Random = np.random.Generator
 Design = Callable[[pl.DataFrame, Random], pl.DataFrame]
@@ -74,7 +77,9 @@ DESIGNS: dict[str, tuple[Design, dict[str, object]]] = {
 }
 
 
-def looks(rows: pl.DataFrame, task: str, times: Array, **settings: object) -> Iterator[Engine]:
+def looks(
+    rows: pl.DataFrame, task: str, times: Iterable[int], **settings: object
+) -> Iterator[Engine]:
     """The engine at each of these times, in epoch seconds."""
     shared = {"name": "m", "task": task, "feedback": {}, "wait": "1d", "windows": []}
     model = parse_model({**shared, "baseline": "a", "alerts": {"enabled": False}, **settings})
@@ -88,7 +93,7 @@ def looks(rows: pl.DataFrame, task: str, times: Array, **settings: object) -> It
         for label, stream in model.streams
     }
     engine, last = Engine(model), 0
-    for time in (times * SECOND).tolist():
+    for time in (int(seconds) * SECOND for seconds in times):
         for label, batch in batches.items():
             new = np.flatnonzero((batch.events.times > last) & (batch.events.times <= time))
             engine.add(label, replace(batch, events=batch.events[new]))
@@ -115,18 +120,44 @@ def _week(rows: pl.DataFrame, rng: Random) -> pl.DataFrame:
     return rows.filter(pl.col("timestamp").is_between(start, start + _WEEK))
 
 
+def _room(engine: Engine) -> float:
+    """The share by which the pairs may grow before any verdict is within reach.
+
+    No bar is under three standard errors, and pairs that grow by a share s move a difference by
+    about the root of s. This allows five times that.
+    """
+    contest = Contest(engine.aggregates.stats, Kind(PAIRS))
+    if len(contest.counts) < 2 or not (matchup := contest.matchup("b", "a")).pairs():
+        return 0
+    furthest = 0.0
+    for gap in matchup.gaps(contest.metrics, [0]).values():
+        value, lower, upper = ends(gap.measured)
+        errors = np.abs(value / (value - np.where(value > 0, lower, upper))) * student(gap.freedom)
+        furthest = np.nanmax(errors, initial=furthest)
+    return max(3 - furthest, 0) ** 2 / 25
+
+
+@np.errstate(all="ignore")
 def equals(
     rows: pl.DataFrame, task: str, design: str, every: int, rng: Random
 ) -> Iterator[tuple[str, bool]]:
-    """One week of two equal versions. Looks that no label came before are skipped."""
+    """One week of two equal versions. Looks that cannot find a verdict are skipped."""
     deal, settings = DESIGNS[design]
     week = deal(_week(rows, rng), rng)
-    times = np.unique(-(-week["labelled_at"].to_numpy() // every) * every)
+    due, room = np.sort(-(-week["labelled_at"].to_numpy() // every) * every), 0.0
+
+    def times() -> Iterator[int]:
+        labels = 0
+        while labels < len(due):
+            yield (time := due[min(int(labels * (1 + room)), len(due) - 1)])
+            labels = int(due.searchsorted(time, "right"))
+
     seen: set[float] = set()
     samples: list[Sample] = []
-    for engine in looks(week, task, times, **settings):
+    for engine in looks(week, task, times(), **settings):
         samples = compare(engine.aggregates.stats).samples
         seen |= {value for name, _, value in samples if name == "model_verdict"}
+        room = _room(engine)
     yield "weeks with a false winner", 1 in seen
     yield "weeks with a false verdict either way", bool(seen - {0})
     found = {name: value for name, _, value in samples}
