@@ -72,6 +72,8 @@ def _samples(stats: ModelStats, kind: Kind, sliced: bool, windows: Windows) -> l
     wanted = partial(model.metrics.exports, sliced=sliced)
     metrics = model.spec.metrics(kind.base)
     metrics = [m for m in metrics if not sliced or model.metrics.exports_any(m.name, sliced=True)]
+    if not (filled := windows.counts.ravel() > 0).any():  # as at the start, when models may be many
+        metrics = [metric for metric in metrics if metric.name in _ZERO_WHEN_EMPTY]
     with_ends = [
         metric
         for metric in metrics
@@ -79,7 +81,6 @@ def _samples(stats: ModelStats, kind: Kind, sliced: bool, windows: Windows) -> l
         and (wanted(f"{metric.name}_lower") or wanted(f"{metric.name}_upper"))
     ]
     is_pooled = np.array([not name for name in windows.names] * len(windows.starts))
-    filled = windows.counts.ravel() > 0
     samples: list[Sample] = []
     for name, values in widened(stats, kind, windows, with_ends, windows.measure(metrics)).items():
         shown = filled
