@@ -11,7 +11,8 @@ import polars as pl
 from monitor.core.columns import Array
 
 DAY = 86_400
-FAULTS = ("inverted", "zeroed", "swapped")
+FAULTS = ("inverted", "zeroed", "swapped")  # of the outputs
+RELABELLED = "relabelled"  # the outputs are sound, and the labels are inverted
 
 
 class Stream(NamedTuple):
@@ -36,6 +37,11 @@ class Stream(NamedTuple):
     @property
     def output(self) -> str:
         return "score" if self.task == "binary" else "prediction"
+
+    def loss(self, outputs: Array, labels: Array) -> Array:
+        if self.task != "binary":
+            return abs(outputs - labels)
+        return -np.log(np.where(labels, outputs, 1 - outputs).clip(1e-15))
 
     def model(self) -> dict[str, Any]:
         lists = {"features": list(self.features), "segments": list(self.segments)}

@@ -20,30 +20,36 @@ _CAUSES = {
 }
 
 
+def subject(labels: Mapping[str, str], weighted: bool = False) -> str:
+    """A metric's title, with the series of it that the labels name."""
+    entry = CATALOGUE.get(MODEL_PREFIX + labels["metric"])
+    words = (entry.title if entry else labels["metric"]) + " by weight" * weighted
+    if "quantile" in labels:
+        words += f" at {labels['quantile']}"
+    if "outcome" in labels:
+        words += f" of {labels['outcome']}"
+    if "age" in labels:
+        words += f" at a label age of {labels['age']}"
+    if "version" in labels:
+        words += f" for version {labels['version']}"
+    if "segment" in labels:
+        words += f" where {labels['segment']} is {labels['slice']}"
+    return words
+
+
 def degraded(
     labels: Mapping[str, str], value: float, normal: float, began: int, weighted: bool = False
 ) -> str:
     """With `against`, `normal` is that version's value."""
-    entry = CATALOGUE.get(MODEL_PREFIX + labels["metric"])
-    subject = (entry.title if entry else labels["metric"]) + " by weight" * weighted
-    if "quantile" in labels:
-        subject += f" at {labels['quantile']}"
-    if "outcome" in labels:
-        subject += f" of {labels['outcome']}"
-    if "age" in labels:
-        subject += f" at a label age of {labels['age']}"
-    if "version" in labels:
-        subject += f" for version {labels['version']}"
-    if "segment" in labels:
-        subject += f" where {labels['segment']} is {labels['slice']}"
+    what = subject(labels, weighted)
     if not math.isfinite(value + normal):
-        return f"{subject} has been worse than normal {_since(began)}"
+        return f"{what} has been worse than normal {_since(began)}"
     digits = next((n for n in range(2, 8) if f"{value:.{n}g}" != f"{normal:.{n}g}"), 8)
     shown, usual = (f"{float(f'{number:.{digits}g}'):.12g}" for number in (value, normal))
     usual = (
         f"against {usual} for {labels['against']}" if "against" in labels else f"normally {usual}"
     )
-    return f"{subject} is {shown}, {usual}, {_since(began)}"
+    return f"{what} is {shown}, {usual}, {_since(began)}"
 
 
 def broken(field: str, cause: str, began: int) -> str:

@@ -17,7 +17,11 @@ from monitor.cli.options import duration_option
     help="An incident's id, or its line of JSON. Without this or --from, the newest in the state.",
 )
 @duration_option("--normal", "How long a time before to compare with.  [default: 8w]")
-@click.option("--metric", metavar="NAME", help="Such as recall. By default, the task's own loss.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="Such as recall, or an outcome. By default, the task's own loss.",
+)
 @click.option("--field", "fields", multiple=True, metavar="NAME", help="Search this field too.")
 @click.option("--format", "format_name", type=click.Choice(["table", "json"]), default="table")
 def command(
@@ -26,6 +30,7 @@ def command(
     model_name: str | None,
     predictions: tuple[str, ...],
     feedback: tuple[str, ...],
+    outcomes: list[tuple[str, str]],
     start: int | None,
     end: int | None,
     where: list[tuple[str, str]],
@@ -45,20 +50,21 @@ def command(
         raise click.UsageError("--normal needs a length above zero, such as 7d")
     if fields and not predictions:
         raise click.UsageError("--field is for files; the archive holds only the config's fields")
-    config = config_of(config_path, task, model_name, [])
+    config = config_of(config_path, task, model_name, outcomes)
 
     from monitor.explain import Question, explain, incidents, report
     from monitor.replay import Files
 
     if start is None:
         model, found, question = incidents.choose(config, model_name, incident)
-        click.echo(report.heading(found, model), err=format_name == "json")
+        click.echo(report.heading(found), err=format_name == "json")
     else:
         model, question = config.model(model_name), Question(*span_of(start, end))
     question = question._replace(normal=normal, where=where, metric=metric or question.metric)
     added = {name: "auto" for name in fields if name not in model.segment_fields}
     model = model.model_copy(update={"features": added | model.features})
-    explanation = explain(config, model, Files(predictions, feedback), question, complete)
+    files = Files(predictions, feedback, outcomes)
+    explanation = explain(config, model, files, question, complete)
     if format_name == "table":
         report.print_explanation(explanation, sys.stdout)
     elif explanation.groups:

@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(allow_dash=True)  # or a folder or a pattern
 _WHEN = "A date or time in UTC, such as 2026-03-02T14:00, or how long ago, such as 6h."
+
+
+def _named_file(context: click.Context, option: click.Parameter, given: str) -> tuple[str, str]:
+    name, equals, path = given.partition("=")
+    if not (name and equals):
+        raise click.BadParameter(f"expected NAME=FILE, not {given!r}")
+    return name, str(_FILE.convert(path, option, context))
+
+
 _OPTIONS = (
     config_option(required=False),
     click.option(
@@ -33,6 +42,14 @@ _OPTIONS = (
         "Without it, the config's archive is read.",
     ),
     click.option("--feedback", type=_FILE, multiple=True, help="The labels, if they are apart."),
+    click.option(
+        "--outcome",
+        "outcomes",
+        metavar="NAME=FILE",
+        multiple=True,
+        callback=lambda context, option, given: [_named_file(context, option, g) for g in given],
+        help="A business stream.",
+    ),
     click.option(
         "--from",
         "start",

@@ -11,26 +11,9 @@ from monitor.cli.options import duration_option
 from monitor.core.snapshot import ModelSnapshot
 from monitor.export.reports import FORMATS
 
-_FILE = click.Path(allow_dash=True)  # or a folder or a pattern
-
-
-def _named_file(context: click.Context, option: click.Parameter, given: str) -> tuple[str, str]:
-    name, equals, path = given.partition("=")
-    if not (name and equals):
-        raise click.BadParameter(f"expected NAME=FILE, not {given!r}")
-    return name, str(_FILE.convert(path, option, context))
-
 
 @click.command("replay")
 @input_options
-@click.option(
-    "--outcome",
-    "outcomes",
-    metavar="NAME=FILE",
-    multiple=True,
-    callback=lambda context, option, given: [_named_file(context, option, one) for one in given],
-    help="A business stream.",
-)
 @duration_option("--every", "Report once for each period of this length.")
 @click.option(
     "--by",

@@ -13,7 +13,7 @@ from monitor.native.compiled import kernel, read_only
 BEFORE, DURING = 1, 2
 CODES = 256
 _RARE = CODES - 1  # the categories that have no code of their own
-_MOST_RANGES = 120
+_MOST_RANGES = 180  # so that a range with 1% of the rows fills over half of those that it touches
 _SAMPLE = 100_000
 
 Value: TypeAlias = str | tuple[float, float] | None  # a category, a closed range, or missing
@@ -78,7 +78,7 @@ def bin_field(name: str, numbers: Array | None, texts: Categories | None, period
     codes = np.zeros(len(periods), np.uint8)
     lows = highs = np.empty(0)
     if numbers is not None and len(lows := _lower_edges(numbers, periods)):
-        edges = np.full(128, np.inf)
+        edges = np.full(CODES, np.inf)
         edges[: len(lows)] = lows
         highs = lows.copy()
         _assign(read_only(numbers), edges, codes, lows, highs)
@@ -128,7 +128,7 @@ def _assign(numbers: Array, edges: Array, codes: Array, lows: Array, highs: Arra
         if not abs(number) < np.inf:
             codes[row] = len(lows)
             continue
-        for step in (64, 32, 16, 8, 4, 2, 1):
+        for step in (128, 64, 32, 16, 8, 4, 2, 1):
             code += step * (edges[code + step] <= number)
         codes[row] = code
         lows[code], highs[code] = min(lows[code], number), max(highs[code], number)

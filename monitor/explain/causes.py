@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.explain.evidence import Contrast, higher
-from monitor.explain.search import Candidate, Sample, Search, members
+from monitor.explain.evidence import Contrast, higher, shrunk
+from monitor.explain.search import SAME_ROWS, Candidate, Sample, Search, members, overlap
 from monitor.explain.vetting import Vetting
 
 FEWEST_PAIRS = 20  # in each period
@@ -16,19 +16,34 @@ _NEEDED = 5.0  # the evidence that a second condition must have for what it leav
 _MOST_CAUSES = 5
 _VETTED_ROWS = 40_000_000  # over all candidates of a kind
 _NESTED = 0.4  # two groups are rivals if this much of the smaller is in the larger
-_SAME_ROWS = 0.7  # two groups are alike if they share this much of their rows
 
 
-def find_causes(sample: Sample, first: Candidate) -> list[Candidate]:
-    """`first`, and then the clearest cause of what is left, while there is one."""
-    causes, left = [first], sample
-    while len(causes) < _MOST_CAUSES:
-        left = left.keep(~members(left.fields, causes[-1].conditions))
-        if not (found := clearest(left)):
-            break
+def without(sample: Sample, causes: Sequence[Candidate]) -> Sample:
+    masks = [members(sample.fields, cause.conditions) for cause in causes]
+    return sample.keep(~np.logical_or.reduce(masks)) if masks else sample
+
+
+def harmful(sample: Sample, broken: Sequence[Candidate]) -> list[Candidate]:
+    """Those of the groups with broken outputs whose loss is above their normal."""
+    total = sample.real_sums()
+    sums = (sample.real_sums(members(sample.fields, group.conditions)) for group in broken)
+    return [
+        group._replace(prior=float(sample.sums().normal))
+        for group, own in zip(broken, sums, strict=True)
+        if own.loss > own.rows * shrunk(own.rows_before, own.loss_before, total.normal)
+    ]
+
+
+def find_causes(
+    sample: Sample, broken: Sequence[Candidate], first: Candidate | None
+) -> list[Candidate]:
+    """The `broken` groups, `first`, and then the clearest cause of what is left while any is."""
+    causes = [*broken, first] if first else [*broken]
+    while first and len(causes) < _MOST_CAUSES and (found := clearest(without(sample, causes))):
         causes.append(found[0])
     for cause in causes[:-1]:
-        if _redundant(sample, cause, [other for other in causes if other is not cause]):
+        others = [other for other in causes if other is not cause]
+        if _redundant(sample, cause, others, cause in broken):
             causes.remove(cause)
     return causes
 
@@ -53,17 +68,10 @@ def clearest(sample: Sample) -> tuple[Candidate, float] | None:
     ]
     chosen = max(near, key=lambda c: c.score)
     if chosen.kind == "new":  # "in DE on iOS" says more than "where `amount` is missing"
-        alike = (
-            c for c in passed if c.kind == "worse" and _overlap(sample, c, chosen) > _SAME_ROWS
-        )
+        later = [field[sample.normal :] for field in sample.fields]
+        alike = (c for c in passed if c.kind == "worse" and overlap(later, c, chosen) > SAME_ROWS)
         chosen = max(alike, key=lambda c: c.score, default=chosen)
     return _widened(sample, chosen), scores[best]
-
-
-def _overlap(sample: Sample, one: Candidate, other: Candidate) -> float:
-    """The rows in both groups as a share of those in either, in the period to explain."""
-    masks = [members(sample.fields, c.conditions)[sample.normal :] for c in (one, other)]
-    return np.count_nonzero(masks[0] & masks[1]) / np.count_nonzero(masks[0] | masks[1])
 
 
 def _nested(sample: Sample, one: Candidate, other: Candidate) -> float:
@@ -72,12 +80,14 @@ def _nested(sample: Sample, one: Candidate, other: Candidate) -> float:
     return np.count_nonzero(masks[0] & masks[1]) / min(map(np.count_nonzero, masks))
 
 
-def _redundant(sample: Sample, cause: Candidate, others: Sequence[Candidate]) -> bool:
+def _redundant(sample: Sample, cause: Candidate, others: Sequence[Candidate], broken: bool) -> bool:
     """Whether it stood out only for the rows that it shares with the other causes."""
     free = ~np.logical_or.reduce([members(sample.fields, other.conditions) for other in others])
     inside = members(sample.fields, cause.conditions)
     if cause.kind == "more" or not (inside & ~free)[sample.normal :].any():
         return False
+    if broken:
+        return bool((~free)[sample.normal :][inside[sample.normal :]].mean() > SAME_ROWS)
     own = Contrast(sample.sums(inside & free), sample.sums(free), sample.scale.binary, cause.prior)
     return bool(own.evidence(cause.kind) < cause.cost)
 
@@ -102,4 +112,4 @@ def _widened(sample: Sample, cause: Candidate) -> Candidate:
 
 
 def _rise(contrast: Contrast) -> Array:
-    return np.asarray(contrast.mean - contrast.mean_before * contrast.rest_ratio)
+    return np.asarray(contrast.mean - contrast.risen(contrast.mean_before))

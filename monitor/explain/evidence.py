@@ -20,7 +20,7 @@ _USUAL_ROWS = 100
 _ORDINARY, _EXTREME = 0.75, 0.99  # quantiles of the normal losses
 _EXTREME_WEIGHT = 3
 _KNOWN = 1000  # times as many normal rows leave no doubt about their mean
-_NEW = 0.05  # a group is new if its share was less than this much of what it is now
+NEW = 0.05  # a group is new if its share was less than this much of what it is now
 _LARGEST_SHARE = 0.9
 _FEWEST_ROWS = 3
 _TINY = 1e-9
@@ -44,16 +44,30 @@ def shrunk(rows: Array, loss: Array, prior: Array | float) -> Array:
     return np.asarray((loss + _PRIOR_ROWS * prior) / (rows + _PRIOR_ROWS))
 
 
+def is_binary(losses: Array) -> bool:
+    return bool(((losses == 0) | (losses == 1)).all())
+
+
 class Scale(NamedTuple):
     """Losses on a scale where their distribution is known: 0 or 1, or else exponential."""
 
     values: Array
     binary: bool
+    weights: Array | None = None  # scaled to add up to the effective number of rows
+
+    def keep(self, rows: Array) -> "Scale":
+        weights = None if self.weights is None else self.weights[rows]
+        return Scale(self.values[rows], self.binary, weights)
+
+    def weighted(self, weights: Array) -> "Scale":
+        relative = weights / weights.max()
+        factor = relative.sum(dtype=np.float64) / np.square(relative).sum(dtype=np.float64)
+        return self._replace(weights=(relative * factor).astype(np.float32))
 
     @classmethod
     def of(cls, losses: Array, normal_rows: int) -> "Scale":
         """The first `normal_rows` set the scale. Using ranks keeps one huge error from deciding."""
-        if ((losses == 0) | (losses == 1)).all():
+        if is_binary(losses):
             return cls(losses.astype(np.float32), binary=True)
         ordinary, extreme = np.quantile(losses[:normal_rows], [_ORDINARY, _EXTREME]).tolist()
         # Ordinary losses are all alike, so only the others need sorting.
@@ -90,6 +104,10 @@ def higher(rows: Array, mean: Array, other_rows: Array, other: Array, binary: bo
     return np.where(mean > other, rows * divergence(mean) + other_rows * divergence(other), 0)
 
 
+def _odds(share: Array) -> Array:
+    return np.asarray(share / np.maximum(1 - share, _TINY))
+
+
 class Contrast:
     """Groups against the rest of the traffic, in both periods."""
 
@@ -97,13 +115,19 @@ class Contrast:
         """`prior` is the normal loss to assume for a group that had no rows."""
         self.group, self.total, self._binary, self._prior = group, total, binary, prior
         self.rest = rest = Sums(*(whole - own for whole, own in zip(total, group, strict=True)))
-        self.mean = group.loss / np.maximum(group.rows, 1)
+        self.mean = group.loss / np.maximum(group.rows, _TINY)
         self.mean_before = shrunk(group.rows_before, group.loss_before, prior)
-        self.rest_mean = rest.loss / np.maximum(rest.rows, 1)
+        self.rest_mean = rest.loss / np.maximum(rest.rows, _TINY)
         self.rest_before = shrunk(rest.rows_before, rest.loss_before, total.normal)
-        self.rest_ratio = np.maximum(self.rest_mean / (self.rest_before + _TINY), 1)
+        size = _odds if binary else np.asarray
+        self._rest_ratio = np.maximum(size(self.rest_mean) / (size(self.rest_before) + _TINY), 1)
         self.share = group.rows / total.rows
         self.share_before = group.rows_before / total.rows_before
+
+    def risen(self, normal: Array | float) -> Array:
+        """What a normal loss would be now, had it risen as the rest's did."""
+        grown = normal * self._rest_ratio
+        return np.asarray(grown / (1 - normal + grown) if self._binary else grown)
 
     def evidence(self, kind: Kind, sharp: bool = False) -> Array:
         """0 for a group that cannot be of this kind.
@@ -111,7 +135,7 @@ class Contrast:
         `sharp` takes the normal loss as known. That overstates the evidence, but finds a cause's
         edges, where the other gains from every normal row that a wider group has.
         """
-        new = self.share_before < _NEW * self.share
+        new = self.share_before < NEW * self.share
         possible = (self.group.rows >= _FEWEST_ROWS) & (self.share <= _LARGEST_SHARE)
         if kind == "worse":
             return np.where(possible & ~new, self.worsened(sharp), 0)
@@ -123,13 +147,13 @@ class Contrast:
         """Its loss rose by more than the rest's did."""
         rows_before = self.group.rows_before + _USUAL_ROWS
         steadied = (self.group.loss_before + _USUAL_ROWS * self.total.normal) / rows_before
-        expected = np.maximum(self.mean_before, steadied) * self.rest_ratio
+        expected = self.risen(np.maximum(self.mean_before, steadied))
         known = np.maximum(rows_before, _KNOWN * self.group.rows) if sharp else rows_before
         found = higher(self.group.rows, self.mean, known, expected, self._binary)
         return np.asarray(found * (1 - self.share))
 
     def hard(self) -> Array:
-        expected = np.maximum(self._prior * self.rest_ratio, self.rest_mean)
+        expected = np.maximum(self.risen(self._prior), self.rest_mean)
         return higher(self.group.rows, self.mean, self.rest.rows, expected, self._binary)
 
     def was_hard(self) -> Array:

@@ -9,14 +9,15 @@ import numpy as np
 from monitor.config import Config, ModelConfig
 from monitor.core.columns import Array
 from monitor.explain.bins import Condition, Value
-from monitor.explain.causes import FEWEST_PAIRS, clearest, find_causes
+from monitor.explain.causes import FEWEST_PAIRS, clearest, find_causes, harmful, without
 from monitor.explain.changes import Change, changed_fields
 from monitor.explain.evidence import Kind, Scale
 from monitor.explain.gathering import Gathered, gather, kept_columns, labelled, without_labels
-from monitor.explain.losses import PairLoss, losses_for
+from monitor.explain.losses import PairLoss, Subject, subject_of
 from monitor.explain.question import Question, fit_to_archive
 from monitor.explain.search import Candidate, Sample, members
 from monitor.replay import Files
+from monitor.replay.inputs import fit_to_files
 from monitor.replay.pairs import join_pairs
 
 EXAMPLES = 5
@@ -38,7 +39,7 @@ class Group(NamedTuple):
     kind: Kind
     share: float  # of the rise
     pairs: int
-    traffic: float  # its share of the pairs
+    traffic: float  # its share of the pairs, by weight
     traffic_before: float
     value: float
     normal: float | None  # None if it had no pairs
@@ -49,6 +50,8 @@ class Group(NamedTuple):
 class Explanation(NamedTuple):
     model: ModelConfig
     metric: str
+    series: Mapping[str, str]  # the metric's outcome or quantile
+    weighted: bool
     worse: bool  # overall, by however little
     normal: Period
     period: Period
@@ -63,40 +66,44 @@ class Explanation(NamedTuple):
 def explain(
     config: Config, model: ModelConfig, files: Files, question: Question, complete: bool = False
 ) -> Explanation:
-    losses = losses_for(model, question.metric)
+    subject = subject_of(fit_to_files(model, files) if files.predictions else model, question)
     selection, sampled = question.selection(model), 1.0
     if config.archive and not files.predictions:
         selection, sampled = fit_to_archive(config, model, question)
-    keep = functools.partial(kept_columns, model, question, losses)
+    keep = functools.partial(kept_columns, model, question, subject)
     selection = selection._replace(sample=sampled)
-    need_pairs = bool(files.feedback)  # in the archive, labels may just not have come yet
-    with join_pairs(config, model, files, selection, keep, complete, need_pairs) as joined:
-        if not losses or labelled(joined, question) < FEWEST_PAIRS:
+    need_pairs = bool(files.feedback or files.outcomes)  # in the archive, they may be yet to come
+    how = complete, need_pairs, subject.kind
+    with join_pairs(config, model, files, selection, keep, *how) as joined:
+        if not subject.losses or labelled(joined, question) < FEWEST_PAIRS:
             return _unlabelled(gather(without_labels(joined), question), question, sampled)
         gathered = gather(joined, question)
-        return _answer(gathered, _clearest_view(gathered, gathered.usable(losses)), sampled)
+        return _answer(gathered, _clearest_view(gathered, subject), sampled)
 
 
 class _View(NamedTuple):
     loss: PairLoss
     sample: Sample
     places: Array
-    cause: Candidate | None
+    broken: Sequence[Candidate]
+    cause: Candidate | None  # the clearest in the other pairs
     score: float
 
 
-def _clearest_view(gathered: Gathered, losses: Sequence[PairLoss]) -> _View:
-    """The loss and scale that show a cause best, or with no cause the first.
+def _clearest_view(gathered: Gathered, subject: Subject) -> _View:
+    """The loss and scale that show causes best, or with no cause the first.
 
     No one loss shows everything. A moved threshold leaves log loss as it was, and scores that
     fall to zero improve most pairs of a rare class's model.
     """
+    losses, broken = gathered.usable(subject.losses), gathered.broken(subject.output)
     best = None
-    for loss in losses:
-        for sample, places in gathered.samples(loss):
-            cause, score = clearest(sample) or (None, 0.0)
-            if best is None or score > best.score:
-                best = _View(loss, sample, places, cause, score)
+    for wanted in losses:
+        for loss, sample, places in gathered.samples(wanted):
+            shown = harmful(sample, broken)
+            cause, score = clearest(without(sample, shown)) or (None, 0.0)
+            if best is None or (len(shown), score) > (len(best.broken), best.score):
+                best = _View(loss, sample, places, shown, cause, score)
         if best and best.score > _BEYOND_DOUBT:
             break
     assert best
@@ -114,34 +121,37 @@ def _unlabelled(gathered: Gathered, question: Question, sampled: float) -> Expla
         hits[field.matches(Condition(0, *traced.codes))] = 1
     sample = Sample(fields, times, hits, Scale(hits, binary=True), normal)
     cause, score = (traced and clearest(sample)) or (None, 0.0)
-    view = _View(PairLoss(NO_LABELS, lambda _: hits), sample, gathered.places, cause, score)
+    view = _View(PairLoss(NO_LABELS, lambda _: hits), sample, gathered.places, [], cause, score)
     found = _answer(gathered, view, sampled)._replace(traced=traced)
     return found if traced else found._replace(examples=[])
 
 
 def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:
-    loss, sample, places, first, _ = view
+    loss, sample, places, broken, first, _ = view
+    total = sample.real_sums()
 
     def worst(mask: Array) -> list[dict[str, Any]]:
         rows = sample.normal + np.flatnonzero(mask[sample.normal :])
-        losses, count = sample.losses[rows], min(len(rows), EXAMPLES)
-        rows = rows[losses >= np.partition(losses, -count)[-count]]
+        losses = sample.losses[rows] * (1 if sample.weights is None else sample.weights[rows])
+        count = min(len(rows), EXAMPLES)
+        high = losses >= np.partition(losses, -count)[-count]
         # Of equally bad pairs, the newest are the surest to be part of the trouble.
-        order = np.argsort(sample.losses[rows], kind="stable")[::-1]
-        return gathered.examples(places[rows[order[:count]]])
+        order = np.argsort(losses[high], kind="stable")[::-1]
+        return gathered.examples(places[rows[high][order[:count]]])
 
-    def period(rows: slice) -> Period:
-        times, mean = sample.times[rows], sample.losses[rows].mean(dtype=np.float64)
+    def period(times: Array, mean: Array) -> Period:
         return Period(int(times[0]), int(times[-1]), len(times), loss.value(float(mean)))
 
-    groups = _ranked(sample, loss, find_causes(sample, first), worst) if first else []
-    total = sample.sums(None, sample.losses)
+    causes = find_causes(sample, broken, first)
+    groups = _ranked(sample, loss, causes, worst) if causes else []
     return Explanation(
         gathered.joined.model,
         loss.metric,
+        loss.labels,
+        sample.weights is not None,
         bool(total.loss / total.rows > total.normal),
-        period(slice(sample.normal)),
-        period(slice(sample.normal, None)),
+        period(sample.times[: sample.normal], total.normal),
+        period(sample.times[sample.normal :], total.loss / total.rows),
         [field.name for field in sample.fields],
         groups,
         changed_fields(list(gathered.fields), gathered.normal),
@@ -164,7 +174,7 @@ def _ranked(
     for cause in causes:
         masks.append(members(sample.fields, cause.conditions) & free)
         free &= ~masks[-1]
-    total, rest = sample.sums(None, sample.losses), sample.sums(free, sample.losses)
+    total, rest = sample.real_sums(), sample.real_sums(free)
     # Its loss beyond what the other traffic normally has, now less before.
     usual = rest.loss_before / max(rest.rows_before, np.asarray(1.0))
     added = [
@@ -172,13 +182,13 @@ def _ranked(
             (own.loss - own.rows * usual) / total.rows
             - (own.loss_before - own.rows_before * usual) / total.rows_before
         )
-        for own in (sample.sums(mask, sample.losses) for mask in masks)
+        for own in (sample.real_sums(mask) for mask in masks)
     ]
     rise = max(float(total.loss / total.rows - total.normal), sum(a for a in added if a > 0))
     groups = [
         _group(sample, loss, cause, own / rise, worst(mask))
         for cause, mask, own in zip(causes, masks, added, strict=True)
-        if own > 0
+        if own > 0 and mask[sample.normal :].any()
     ]
     return sorted(groups, key=lambda group: -group.share)
 
@@ -187,18 +197,19 @@ def _group(
     sample: Sample, loss: PairLoss, cause: Candidate, share: float, examples: Sequence[Example]
 ) -> Group:
     mask = members(sample.fields, cause.conditions)
-    own, named = sample.sums(mask, sample.losses), {c.field for c in cause.conditions}
-    rows = np.flatnonzero(mask)
+    own, total = sample.real_sums(mask), sample.real_sums()
+    rows, named = np.flatnonzero(mask), {c.field for c in cause.conditions}
+    before = int(rows.searchsorted(sample.normal))
     others = [field[rows] for number, field in enumerate(sample.fields) if number not in named]
     return Group(
         {sample.fields[n].name: sample.fields[n].value(*codes) for n, *codes in cause.conditions},
         cause.kind,
         share,
-        int(own.rows),
-        float(own.rows / (len(mask) - sample.normal)),
-        float(own.rows_before / sample.normal),
+        len(rows) - before,
+        float(own.rows / total.rows),
+        float(own.rows_before / total.rows_before),
         loss.value(float(own.loss / own.rows)),
         loss.value(float(own.normal)) if own.rows_before else None,
-        changed_fields(others, int(own.rows_before)),
+        changed_fields(others, before),
         examples,
     )

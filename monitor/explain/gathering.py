@@ -15,15 +15,19 @@ from monitor.core.times import format_instant
 from monitor.explain.bins import BEFORE, DURING, Binned, bin_field
 from monitor.explain.causes import FEWEST_PAIRS
 from monitor.explain.evidence import Scale
-from monitor.explain.losses import PairLoss
+from monitor.explain.faults import broken_groups
+from monitor.explain.losses import Output, PairLoss, Subject
 from monitor.explain.question import Question
-from monitor.explain.search import Sample
+from monitor.explain.search import Candidate, Sample
+from monitor.explain.standin import judge
 from monitor.explain.steadying import steadied
 from monitor.replay.pairs import TIME, Joined, Originals
 from monitor.replay.pairs_file import label_series
 
-_LABEL, _LIVE, _SIZE = "label", "live", "size."
+_LABEL, _LIVE, _OUTPUT, _WEIGHT = "label", "live", "output", "weight"
 _FEW_PAIRS = 2_000_000  # with more, a cause shows without `steadied`
+_FEW_TO_EXPLAIN = 200_000  # and with more of these, without a stand-in
+_TAUGHT = 30_000  # normal pairs that are enough for a stand-in
 
 
 def field_names(model: ModelConfig) -> list[str]:
@@ -31,15 +35,15 @@ def field_names(model: ModelConfig) -> list[str]:
 
 
 def kept_columns(
-    model: ModelConfig, question: Question, losses: Sequence[PairLoss], pairs: Changes
+    model: ModelConfig, question: Question, subject: Subject, pairs: Changes
 ) -> Columns:
     times = pairs.times if question.by_label_time else pairs.columns["predicted_at"]
-    kept = {loss.metric: loss.measure(pairs.columns).astype(np.float32) for loss in losses}
-    kept |= {
-        _SIZE + loss.metric: loss.size(pairs.columns).astype(np.float32)
-        for loss in losses
-        if loss.size
-    }
+    measures = {loss.name: loss.measure for loss in subject.losses}
+    if subject.output:
+        measures[_OUTPUT] = subject.output.measure
+    kept = {name: measure(pairs.columns).astype(np.float32) for name, measure in measures.items()}
+    if _WEIGHT in pairs.columns:
+        kept[_WEIGHT] = pairs.columns[_WEIGHT].astype(np.float32)
     if model.shadow and VERSION not in dict(question.where):
         versions = pairs.columns[VERSION]
         kept[_LIVE] = ~np.isin(versions.names, model.shadow)[versions.codes]
@@ -59,27 +63,61 @@ class Gathered(NamedTuple):
 
     def usable(self, losses: Sequence[PairLoss]) -> list[PairLoss]:
         """Those that enough pairs of both periods have. Raises MonitorError if there is none."""
-        counts = {}
-        for loss in losses:
-            known = np.isfinite(self.joined.columns[loss.metric])[self.places]
-            counts[loss] = [int(period.sum()) for period in np.split(known, [self.normal])]
-        best = max(counts, key=lambda loss: min(counts[loss]))
+        counts = [
+            [int(period.sum()) for period in np.split(self._counted(loss), [self.normal])]
+            for loss in losses
+        ]
+        best = int(np.argmax([min(own) for own in counts]))
         before, during = counts[best]
-        _require_enough(before, during, self.times[self.normal], best.metric)
-        return [loss for loss in losses if min(counts[loss]) >= FEWEST_PAIRS]
+        _require_enough(before, during, self.times[self.normal], losses[best].metric)
+        return [loss for loss, own in zip(losses, counts, strict=True) if min(own) >= FEWEST_PAIRS]
 
-    def samples(self, loss: PairLoss) -> Iterator[tuple[Sample, Array]]:
+    def samples(self, loss: PairLoss) -> Iterator[tuple[PairLoss, Sample, Array]]:
         """The pairs that have this loss, on each scale that is worth a search, and their places."""
-        losses = self.joined.columns[loss.metric][self.places]
-        known = np.isfinite(losses)
+        known = self._counted(loss)
         rows: Any = slice(None) if known.all() else np.flatnonzero(known)
-        normal, losses, places = int(known[: self.normal].sum()), losses[rows], self.places[rows]
+        normal, places, columns = (
+            int(known[: self.normal].sum()),
+            self.places[rows],
+            self.joined.columns,
+        )
+        losses, weights = columns[loss.name][places], None
+        if loss.floating:  # measure it from the best usual value
+            best = float(np.quantile(losses[:normal], 0.01, method="lower"))
+            losses, loss = losses - best, loss._replace(origin=loss.value(best))
+        if _WEIGHT in columns:
+            weights = columns[_WEIGHT][places]
+            weights /= weights.mean(dtype=np.float64)
         fields, times = [field[rows] for field in self.fields], self.times[rows]
-        yield Sample(fields, times, losses, Scale.of(losses, normal), normal), places
-        if loss.size and len(losses) <= _FEW_PAIRS:
-            sizes = self.joined.columns[_SIZE + loss.metric][places]
-            scale = Scale.of(steadied(losses, sizes, times, normal), normal)
-            yield Sample(fields, times, losses, scale, normal), places
+        sample = Sample(fields, times, losses, Scale.of(losses, normal), normal, weights)
+        yield loss, sample, places
+        if weights is not None:  # counting pairs alike is surer, unless the fault is in heavy ones
+            yield loss, sample._replace(scale=sample.scale.weighted(weights)), places
+        if loss.sized and len(losses) <= _FEW_PAIRS:
+            scale = Scale.of(steadied(losses, columns[_OUTPUT][places], times, normal), normal)
+            yield loss, sample._replace(scale=scale), places
+
+    def broken(self, output: Output | None) -> list[Candidate]:
+        """The groups whose outputs are not what they used to be, and are worse for it."""
+        if not (output and self.fields) or len(self.places) - self.normal > _FEW_TO_EXPLAIN:
+            return []
+        outputs, labels = (self.joined.columns[name] for name in (_OUTPUT, _LABEL))
+        rows = np.flatnonzero(np.isfinite(outputs)[self.places])
+        normal = int(rows.searchsorted(self.normal))
+        if min(normal, len(rows) - normal) < FEWEST_PAIRS:
+            return []
+        taught = np.sort(np.random.default_rng(0).choice(normal, min(normal, _TAUGHT), False))
+        rows, normal = np.concatenate([rows[taught], rows[normal:]]), len(taught)
+        fields, times, places = [f[rows] for f in self.fields], self.times[rows], self.places[rows]
+        numbers = outputs[places].astype(np.float64), labels[places].astype(np.float64)
+        judged = judge(fields, times, *numbers, normal, output.is_score)
+        return broken_groups(fields, times, normal, judged)
+
+    def _counted(self, loss: PairLoss) -> Array:
+        columns = self.joined.columns
+        return np.asarray(np.isfinite(columns[loss.name]) & (columns.get(_WEIGHT, 1) > 0))[
+            self.places
+        ]
 
     def examples(self, places: Array) -> list[dict[str, Any]]:
         """These pairs' fields as they were sent, with their labels."""

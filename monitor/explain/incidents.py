@@ -45,12 +45,14 @@ def question_of(
     earlier = [(i.began, i.closed) for i in others if i.pages and i.closed and i.closed < start]
     if (outcome := incident.labels.get("outcome")) in model.outcome_names:
         wait = model.wait_for(outcome)  # an outcome counts when its wait ends
-        return Question(start - wait, end - wait, abnormal=earlier)
+        end = end if incident.closed is None else end - wait
+        return Question(start - wait, end, series=incident.labels, abnormal=earlier)
     metric = incident.labels.get("metric")
     return Question(
         start,
         end,
         metric=metric if f"model_{metric}" in model.spec.gauges() else None,
+        series=incident.labels,
         by_label_time=incident.kind == "degraded",
         field=incident.labels.get("field"),
         abnormal=earlier,

@@ -1,6 +1,6 @@
 """What is asked of `explain`, and which predictions must be read to answer it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from monitor.archive.reader import ArchiveReader
@@ -22,6 +22,7 @@ class Question(NamedTuple):
     normal: int | None = None  # how long a time before it to compare with
     metric: str | None = None
     where: Sequence[tuple[str, str]] = ()
+    series: Mapping[str, str] = {}  # the incident's labels, which name its outcome or quantile
     # Pairs are dated by when their label counted, as the alerts date them.
     by_label_time: bool = False
     field: str | None = None  # that the incident is about

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TextIO
 
-from monitor.catalogue import CATALOGUE
-from monitor.catalogue.entry import MODEL_PREFIX
+from monitor.alerts.wording import subject
 from monitor.config import ModelConfig
 from monitor.core.incidents import Incident
 from monitor.core.times import format_instant
@@ -29,7 +28,7 @@ _MOST_COLUMNS = 4  # of examples, besides the outputs
 def json_lines(found: Explanation) -> Iterator[str]:
     for group in found.groups:
         line: dict[str, Any] = {"where": group.where, "share": group.share, "metric": found.metric}
-        line |= group._asdict()
+        line |= {**found.series, **group._asdict()}
         line["changed"] = [_fields_of(change) for change in group.changed]
         if found.traced:
             line["changed"] = [_traced_in(group, found.traced), *line["changed"]]
@@ -37,10 +36,8 @@ def json_lines(found: Explanation) -> Iterator[str]:
         yield json.dumps(line)
 
 
-def heading(incident: Incident, model: ModelConfig) -> str:
-    aside = "outcome" in incident.labels and not model.unlabelled
-    note = " What follows is about the labels of that time." * aside
-    return printable(f"Incident: {incident.summary or incident.kind}{note}")
+def heading(incident: Incident) -> str:
+    return printable(f"Incident: {incident.summary or incident.kind}")
 
 
 def verdict(found: Explanation) -> str:
@@ -57,7 +54,7 @@ def verdict(found: Explanation) -> str:
 
 def _lack(model: ModelConfig) -> str:
     if not model.spec.label_columns:
-        return "ratings are not explained"
+        return "there are too few ratings"
     return "the model has no labels" if model.unlabelled else "there are too few labels"
 
 
@@ -92,8 +89,9 @@ def print_explanation(found: Explanation, out: TextIO) -> None:
 
 def _details(found: Explanation, group: Group) -> Iterator[str]:
     yield f"{_KINDS[group.kind]}: {_versus(found, group.value, group.normal)}"
+    whole = "weight" if found.weighted else _rows(found)
     now, before = _percent(group.traffic), _percent(group.traffic_before)
-    yield f"It has {now} of the {_rows(found)}, normally {before}."
+    yield f"It has {now} of the {whole}, normally {before}."
     for change in group.changed[:_MOST_CHANGES]:
         shares = f"{_percent(change.share)} of it, normally {_percent(change.share_before)}"
         yield f"{_where({change.field: change.value})} in {shares}."
@@ -114,7 +112,9 @@ def _examples(found: Explanation) -> TextTable:
     changes = [found.traced] if found.traced else changes
     about = [*about, *(change.field for change in changes)][:_MOST_COLUMNS]
     given = {name for row in found.examples for name, value in row.items() if value is not None}
-    names = [n for n in ("id", "timestamp", *found.model.spec.outputs, "label") if n in given]
+    names = [
+        n for n in ("id", "timestamp", *found.model.spec.outputs, "label", "weight") if n in given
+    ]
     names = list(dict.fromkeys([*names, *about]))
     rows = [[Cell(_shown(name, row.get(name))) for name in names] for row in found.examples]
     return TextTable("Worst examples" + " of group 1" * bool(found.groups), names, rows)
@@ -139,14 +139,13 @@ def _where(conditions: Mapping[str, Value]) -> str:
 
 
 def _rows(found: Explanation) -> str:
-    return "predictions" if found.metric == NO_LABELS else "pairs"
+    return "predictions" if found.metric == NO_LABELS or "outcome" in found.series else "pairs"
 
 
 def _title(found: Explanation) -> str:
     if found.traced:
         return f"Share where {_where({found.traced.field: found.traced.value})}:"
-    entry = CATALOGUE.get(MODEL_PREFIX + found.metric)
-    return entry.title if entry else found.metric
+    return subject({"metric": found.metric, **found.series}, found.weighted)
 
 
 def _versus(found: Explanation, value: float, normal: float | None) -> str:

@@ -6,7 +6,7 @@ All pairs of fields are scanned with coarse ranges, and the best groups then get
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,11 @@ from monitor.explain.evidence import KINDS, Contrast, Kind, Scale, Sums, shrunk
 from monitor.native.compiled import kernel
 
 _COARSE_RANGES = 12
+EDGES = 2 * _COARSE_RANGES  # ends of a range that are far enough apart to count as a choice
 _COARSE_CATEGORIES = 100
 _SCANNED_NORMAL = 1_000_000  # normal rows that are enough to pick pairs of fields
+SAME_ROWS = 0.7  # two groups are alike if they share this much of their rows
+_DUST = 1e-6  # of weight, as rounding leaves in an empty group
 _WORTH_REFINING = 4.0  # of evidence, less the cost
 
 
@@ -29,12 +32,14 @@ class Sample(NamedTuple):
     losses: Array
     scale: Scale
     normal: int
+    weights: Array | None = None  # of `losses`; the scale has its own
 
     def keep(self, mask: Array) -> "Sample":
         rows = np.flatnonzero(mask)
-        scale = self.scale._replace(values=self.scale.values[rows])
         fields, normal = [field[rows] for field in self.fields], int(rows.searchsorted(self.normal))
-        return Sample(fields, self.times[rows], self.losses[rows], scale, normal)
+        weights = None if self.weights is None else self.weights[rows]
+        times, losses = self.times[rows], self.losses[rows]
+        return Sample(fields, times, losses, self.scale.keep(rows), normal, weights)
 
     def thinned(self, normal: int) -> "Sample":
         """With about that many normal rows, picked at random, if it has far more."""
@@ -45,20 +50,35 @@ class Sample(NamedTuple):
         mask[: self.normal] = dice < normal / self.normal
         return self.keep(mask)
 
-    def sums(self, mask: Array | None = None, values: Array | None = None) -> Sums:
-        values = self.scale.values if values is None else values
-        found = []
+    def sums(self, mask: Array | None = None) -> Sums:
+        """On the scale that is searched."""
+        return self._sums(mask, self.scale.values, self.scale.weights)
+
+    def real_sums(self, mask: Array | None = None) -> Sums:
+        """Of the losses and weights that the metric has."""
+        return self._sums(mask, self.losses, self.weights)
+
+    def _sums(self, mask: Array | None, values: Array, weights: Array | None) -> Sums:
+        found: list[Any] = []
         for period in (slice(self.normal), slice(self.normal, None)):
-            own = values[period] if mask is None else values[period].compress(mask[period])
-            found += [np.asarray(float(len(own))), np.asarray(own.sum(dtype=np.float64))]
-        return Sums(*found)
+            rows: Any = (
+                period if mask is None else np.flatnonzero(mask[period]) + (period.start or 0)
+            )
+            own = values[rows]
+            if weights is None:
+                found += [len(own), own.sum(dtype=np.float64)]
+            else:
+                found += [weights[rows].sum(dtype=np.float64), weights[rows].astype(float) @ own]
+        return Sums(*(np.asarray(total, np.float64) for total in found))
 
     def tabulate(self, one: int, cells: Array, other: int, other_cells: Array) -> Array:
         """The four `Sums` for each pair of cells. `cells` gives the cell of each code."""
         table = np.zeros((2, int(cells.max()) + 1, int(other_cells.max()) + 1, 2))
         for period, rows in enumerate((slice(self.normal), slice(self.normal, None))):
             codes, others = self.fields[one].codes[rows], self.fields[other].codes[rows]
-            _count(codes, cells, others, other_cells, self.scale.values[rows], table[period])
+            values, weights = self.scale.values[rows], self.scale.weights
+            weights = values[:0] if weights is None else weights[rows]
+            _count(codes, cells, others, other_cells, values, weights, table[period])
         return table.transpose(0, 3, 1, 2).reshape(4, *table.shape[1:3])
 
 
@@ -67,7 +87,7 @@ class Candidate(NamedTuple):
     conditions: tuple[Condition, ...]
     evidence: float
     cost: float  # the log of the number of such groups, among which chance could have picked it
-    prior: float  # the higher of its conditions' normal losses
+    prior: float = 0.0  # the higher of its conditions' normal losses
 
     @property
     def score(self) -> float:
@@ -77,6 +97,12 @@ class Candidate(NamedTuple):
 def members(fields: Sequence[Binned], conditions: Sequence[Condition]) -> Array:
     mask: Array = np.logical_and.reduce([fields[c.field].matches(c) for c in conditions])
     return mask
+
+
+def overlap(fields: Sequence[Binned], one: Candidate, other: Candidate) -> float:
+    """The rows in both groups as a share of those in either."""
+    masks = [members(fields, candidate.conditions) for candidate in (one, other)]
+    return np.count_nonzero(masks[0] & masks[1]) / np.count_nonzero(masks[0] | masks[1])
 
 
 class _Choices:
@@ -101,7 +127,7 @@ class _Choices:
         self.starts, self.ends = np.concatenate([starts, own]), np.concatenate([ends, own + 1])
         first, end = self.bounds[self.starts], self.bounds[self.ends]
         free_edges = np.where(first < ranges, (first > 0) * 1 + (end < ranges), 1)
-        values = np.where(first < ranges, min(ranges, 2 * _COARSE_RANGES), field.used - ranges)
+        values = np.where(first < ranges, min(ranges, EDGES), field.used - ranges)
         self.costs = math.log(len(sample.fields)) + np.log(values) * free_edges
         table = sample.tabulate(number, self.cells, number, np.zeros(CODES, np.uint8))
         rows, loss = self.add_up(table[:2, :, 0])
@@ -181,7 +207,7 @@ class Search:
         sharp: bool = False,
     ) -> Iterator[tuple[int, Candidate]]:
         """For each kind, the place of the best group in the flattened arrays."""
-        present = np.flatnonzero(sums[2].ravel() > 0)
+        present = np.flatnonzero(sums[2].ravel() > _DUST)
         costs, priors = costs.ravel()[present], priors.ravel()[present]
         group = Sums(*sums.reshape(4, -1)[:, present])
         contrast = Contrast(group, total, self._sample.scale.binary, priors)
@@ -205,9 +231,11 @@ def _count(
     second: Array,
     second_cells: Array,
     values: Array,
+    weights: Array,
     table: Array,
 ) -> None:
     for row in range(len(values)):
         one, other = first_cells[first[row]], second_cells[second[row]]
-        table[one, other, 0] += 1
-        table[one, other, 1] += values[row]
+        weight = weights[row] if len(weights) else 1.0
+        table[one, other, 0] += weight
+        table[one, other, 1] += weight * values[row]

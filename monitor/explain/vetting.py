@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.explain.evidence import Contrast
+from monitor.explain.evidence import Contrast, Sums, is_binary
 from monitor.explain.search import Candidate, Sample, members
 from monitor.native.compiled import kernel
 
@@ -18,7 +18,8 @@ _CUTS = (64, 16, 4)  # blocks are the period to explain, cut into this many
 _FEWEST_BLOCKS = 6  # of the normal period, to measure a variance
 _FEWEST_ROWS = 5
 _UNSTEADY = 2.0  # the design effect from which the traffic is taken to have bad days
-_SPELLS = 7  # in such traffic, a cause must show without the worst of this many spans of time
+_SPELLS, _LEFT_OUT = 21, 3  # a cause must show without the worst run of this many spells of time,
+_UNMISTAKABLE = 50.0  # unless the traffic is steady and the cause has this score
 _CONCENTRATION = 2.5  # a cause's loss rises by this many times as much as the rest's
 _LEAST_RISE = 0.005  # that it adds to the overall loss, as a share of the normal loss
 _TINY = 1e-12
@@ -36,11 +37,12 @@ class _Blocks(NamedTuple):
 class Vetting:
     def __init__(self, sample: Sample) -> None:
         self._sample, self._total = sample, sample.sums()
-        self._raw_total = sample.sums(None, sample.losses)
+        self._raw_total, self._raw_binary = sample.real_sums(), is_binary(sample.losses)
+        self._weights = sample.scale.weights
         self._variance = float(sample.scale.values[: sample.normal].var()) + _TINY
         self._blocks = [b for b in map(self._cut, _CUTS) if b.normal >= _FEWEST_BLOCKS]
-        unsteady = any(blocks.effect > _UNSTEADY for blocks in self._blocks)
-        self._spells = self._cut(_SPELLS) if unsteady else None
+        self._unsteady = any(blocks.effect > _UNSTEADY for blocks in self._blocks)
+        self._spells = self._cut(_SPELLS)
 
     def score(self, candidate: Candidate) -> float:
         """The score once real variation is allowed for, or -inf if it cannot be a cause."""
@@ -48,39 +50,52 @@ class Vetting:
         mask = members(sample.fields, candidate.conditions)
         if not self._matters(candidate, mask):
             return -np.inf
-        values = sample.scale.values * mask
-        effects = [self._design_effects(blocks, mask, values) for blocks in self._blocks]
-        of_loss, of_share = np.max([(1, 1), *effects], axis=0)
+        weights, uneven = mask, 1.0
+        if self._weights is not None:  # a group of heavy pairs has fewer than their weight says
+            weights = self._weights * mask
+            uneven = max(np.square(now := weights[sample.normal :]).sum() / now.sum(), 1.0)
+        values = sample.scale.values * weights
+        effects = [self._design_effects(blocks, weights, values) for blocks in self._blocks]
+        of_loss, of_share = np.max([(uneven, uneven), *effects], axis=0)
         group, total = sample.sums(mask), self._total
-        if self._spells:  # leave out each span in turn
-            rows, loss = (
-                _add_up(self._spells.firsts, own)[self._spells.normal :] for own in (mask, values)
-            )
-            _, normal, all_rows, all_loss, *_ = self._spells
-            group = group._replace(rows=group.rows - rows, loss=group.loss - loss)
-            total = total._replace(
-                rows=np.maximum(total.rows - all_rows[normal:], 1),
-                loss=total.loss - all_loss[normal:],
-            )
-        contrast = Contrast(group, total, sample.scale.binary, candidate.prior)
-        if candidate.kind == "more":
-            evidence = np.minimum(contrast.grew() / of_share, contrast.was_hard() / of_loss)
-        else:
-            evidence = contrast.evidence(candidate.kind) / of_loss
-        return float(evidence.min() - candidate.cost)
+
+        def score(group: Sums, total: Sums) -> float:
+            contrast = Contrast(group, total, sample.scale.binary, candidate.prior)
+            if candidate.kind == "more":
+                evidence = np.minimum(contrast.grew() / of_share, contrast.was_hard() / of_loss)
+            else:
+                evidence = contrast.evidence(candidate.kind) / of_loss
+            return float(evidence.min() - candidate.cost)
+
+        firsts, normal, *of_all = self._spells[:4]
+        of_group = _add_up(firsts, weights), _add_up(firsts, values)
+        has_its_own_time = (of_group[0] > of_all[0] / 2)[normal:].any()
+        whole = score(group, total)
+        if whole > _UNMISTAKABLE and not (self._unsteady or has_its_own_time):
+            return whole
+        # A holiday is no cause, even if the normal period had none. Leave out spells in turn.
+        rows, loss, all_rows, all_loss = (
+            np.convolve(own[normal:], np.ones(_LEFT_OUT)) for own in (*of_group, *of_all)
+        )
+        return score(
+            group._replace(rows=group.rows - rows, loss=group.loss - loss),
+            total._replace(rows=np.maximum(total.rows - all_rows, 1), loss=total.loss - all_loss),
+        )
 
     def _matters(self, candidate: Candidate, mask: Array) -> bool:
         """Whether the group adds to the real loss, and is not just part of a general rise."""
-        total = self._raw_total
-        raw = Contrast(self._sample.sums(mask, self._sample.losses), total, False, total.normal)
+        total, binary = self._raw_total, self._raw_binary
+        raw = Contrast(self._sample.real_sums(mask), total, binary, total.normal)
         overall = total.loss / total.rows - total.normal
+        # Where few pairs succeed, as with clicks, a rise is measured against those.
+        least = _LEAST_RISE * (min(total.normal, 1 - total.normal) if binary else total.normal)
         if candidate.kind == "more":
             added = (raw.share - raw.share_before) * (raw.mean_before - raw.rest_before)
-            return bool(overall > 0 and added > max(_LEAST_RISE * total.normal, overall / 4))
-        rise, elsewhere = raw.mean - raw.mean_before, raw.rest_mean - raw.rest_before
-        elsewhere *= np.maximum(raw.mean_before / (raw.rest_before + _TINY), 1)
-        added = rise * raw.share
-        return bool(rise > _CONCENTRATION * elsewhere and added > _LEAST_RISE * total.normal)
+            return bool(overall > 0 and added > max(least, overall / 4))
+        rise = raw.mean - raw.mean_before
+        elsewhere = raw.rest_mean - raw.rest_before
+        elsewhere = max(elsewhere, raw.risen(raw.mean_before) - raw.mean_before)
+        return bool(rise > _CONCENTRATION * elsewhere and rise * raw.share > least)
 
     def _cut(self, count: int) -> _Blocks:
         times, normal = self._sample.times, self._sample.normal
@@ -91,16 +106,19 @@ class Vetting:
             firsts = 1 + np.flatnonzero(np.diff((times - start) // length))
         firsts = np.union1d([0], firsts[firsts < len(times)])
         before = int(firsts.searchsorted(normal))
-        rows = np.diff(firsts, append=len(times))
-        loss = _add_up(firsts, self._sample.scale.values)
-        sizes = rows[:before].astype(np.float64)
+        rows, values = np.diff(firsts, append=len(times)), self._sample.scale.values
+        if self._weights is not None:
+            rows, values = _add_up(firsts, self._weights) + _TINY, values * self._weights
+        loss, sizes = _add_up(firsts, values), rows[:before].astype(np.float64)
         spread = (_deviations(sizes, loss[:before]) ** 2).sum() / self._variance
-        correlation = max(spread - normal, 0) / max((sizes * (sizes - 1)).sum(), 1)
-        return _Blocks(firsts, before, rows, loss, correlation, spread / normal)
+        correlation = max(spread - sizes.sum(), 0) / max((sizes * (sizes - 1)).sum(), 1)
+        return _Blocks(firsts, before, rows, loss, correlation, spread / sizes.sum())
 
-    def _design_effects(self, blocks: _Blocks, mask: Array, values: Array) -> tuple[float, float]:
+    def _design_effects(
+        self, blocks: _Blocks, weights: Array, values: Array
+    ) -> tuple[float, float]:
         """Of the group's loss against the rest's, and of its share of the traffic."""
-        rows, loss = _add_up(blocks.firsts, mask), _add_up(blocks.firsts, values)
+        rows, loss = _add_up(blocks.firsts, weights), _add_up(blocks.firsts, values)
         rest_rows, rest_loss = blocks.rows - rows, blocks.loss - loss
         before, now = slice(blocks.normal), slice(blocks.normal, None)
 
@@ -113,8 +131,9 @@ class Vetting:
         if min(own, rest) > _FEWEST_ROWS:
             gaps = _deviations(rows[before], loss[before]) / own
             gaps -= _deviations(rest_rows[before], rest_loss[before]) / rest
-            normal = values[: self._sample.normal]
-            variance = max(normal @ normal / own - (loss[before].sum() / own) ** 2, self._variance)
+            normal = slice(self._sample.normal)
+            squares = values[normal] @ self._sample.scale.values[normal]
+            variance = max(squares / own - (loss[before].sum() / own) ** 2, self._variance)
             of_loss = max(of_loss, (gaps**2).sum() / (variance / own + self._variance / rest))
 
         shifts = _deviations(blocks.rows[before], rows[before])

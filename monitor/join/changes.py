@@ -180,7 +180,7 @@ class ChangeWriter:
         return columns, labelled
 
     def _groups(self, predictions: HeldRows) -> dict[str, Any]:
-        return predictions.columns(self._packer.group_columns) | {"time": predictions.times}
+        return predictions.columns([ROW, *self._packer.group_columns]) | {"time": predictions.times}
 
     def _latest_labels(self, predicted_at: Array, labels: HeldRows, latest: Array) -> Array:
         values: Array = labels.columns(["label"])["label"][latest]

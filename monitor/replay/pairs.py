@@ -10,7 +10,17 @@ import numpy as np
 
 from monitor.config import Config, ModelConfig
 from monitor.core.columns import Array, Columns, concatenate, select
-from monitor.core.events import NUMBER, PAIRS, PREDICTIONS, ROW, SEGMENT, TEXT, Changes, Decoded
+from monitor.core.events import (
+    EARLY,
+    NUMBER,
+    PAIRS,
+    PREDICTIONS,
+    ROW,
+    SEGMENT,
+    TEXT,
+    Changes,
+    Decoded,
+)
 from monitor.core.records import ALIGNMENT, decode_record, encode_record, flatten, unflatten
 from monitor.decode.originals import split_originals
 from monitor.engine import Counting
@@ -63,8 +73,8 @@ class Joined(NamedTuple):
 
 
 class _PairKeeper(Counting):
-    def __init__(self, model: ModelConfig, keep: Callable[[Changes], Columns]) -> None:
-        quiet = model.alerts.model_copy(update={"enabled": False})
+    def __init__(self, model: ModelConfig, keep: Callable[[Changes], Columns], kind: str) -> None:
+        quiet = model.alerts.model_copy(update={"enabled": kind == EARLY})  # made only for alerts
         bare: dict[str, object] = {
             "segments": [],
             "windows": [],
@@ -73,7 +83,7 @@ class _PairKeeper(Counting):
             "alerts": quiet,
         }
         super().__init__(model.model_copy(update=bare))
-        self._keep = keep
+        self._keep, self._kind = keep, kind
         self._changes: list[tuple[Array, Array, Columns]] = []
 
     def pairs(self, predictions: int) -> tuple[Array, Columns]:
@@ -84,13 +94,16 @@ class _PairKeeper(Counting):
         for rows, signs, _ in self._changes:
             last[rows] = np.where(signs > 0, np.arange(count, count := count + len(rows)), -1)
         pieces, self._changes = [dict(kept) for *_, kept in self._changes], []
+        if any("weight" in piece for piece in pieces):
+            for piece in pieces:
+                piece.setdefault("weight", np.ones(len(piece[TIME]), np.float32))
         last = last[paired := np.flatnonzero(last >= 0)]
         # A column at a time, so that no more than one is in memory twice.
         columns = ({n: concatenate([p.pop(n) for p in pieces])} for n in list(pieces[0]))
         return paired, {n: c for one in columns for n, c in select(one, last).items()}
 
     def _count(self, kind: str, changes: Changes) -> None:
-        if kind == PAIRS:
+        if kind == self._kind:
             self._changes.append((changes.columns[ROW].copy(), changes.signs, self._keep(changes)))
 
 
@@ -103,8 +116,12 @@ def join_pairs(
     keep: Callable[[Changes], Columns],
     complete: bool = False,
     need_pairs: bool = True,
+    kind: str = PAIRS,
 ) -> Iterator[Joined]:
-    """`keep` picks what is wanted of some pairs, and must always give the same columns."""
+    """`keep` picks what is wanted of some pairs, and must always give the same columns.
+
+    Only `weight` may be left out, and is then 1. Another `kind` of change can stand in for pairs.
+    """
     with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
         predictions, answers = Originals(first), Originals(second)
 
@@ -120,7 +137,7 @@ def join_pairs(
 
         with progress_bars() as add_bar:
             history = History(config, model, files, selection, add_bar, originals=True)
-            keeper = _PairKeeper(history.model, keep)
+            keeper = _PairKeeper(history.model, keep, kind)
             player = Player(keeper, min(config.checkpoint.memory, _MEMORY))
             player.add(numbered(*item) for item in history)
             add_bar("joining")

@@ -11,6 +11,7 @@ from sklearn import metrics
 
 from monitor.cli import commands
 from monitor.core.errors import MonitorError
+from monitor.explain.faults import _best_box
 
 DAY = 86400
 MONDAY = 1_700_438_400  # 2023-11-20
@@ -193,16 +194,154 @@ def test_before_labels_come_it_finds_where_a_field_broke(run, groups, tmp_path, 
     ("settings", "words"),
     [
         ({"feedback": "none"}, "The model has no labels, so"),
-        ({"task": "rated", "outcomes": [{"name": "stars"}]}, "Ratings are not explained, so"),
+        ({"task": "rated", "outcomes": [{"name": "stars"}]}, "There are too few ratings, so"),
     ],
 )
 def test_a_model_without_labels_is_not_said_to_be_waiting_for_them(run, tmp_path, settings, words):
     rows = traffic(count=3000).drop("label")
     text = run(rows, "--from", START, **settings).stdout
     assert words in text
-    assert "too few" not in text
+    assert "too few labels" not in text
     with pytest.raises(MonitorError, match="--pairs needs labels, and model 'm' has none"):
         run(rows, "--pairs", str(tmp_path / "pairs.jsonl"), command="replay", **settings)
+
+
+def daily(rows):
+    """With a feature that the model goes by, and days on which everything is harder."""
+    random = np.random.default_rng(5)
+    storms = random.normal(size=35)[((rows["timestamp"] - MONDAY) // DAY).to_numpy()]
+    signal = (rows["age"].to_numpy() - 50) / 20 - 1
+    label = random.random(len(rows)) < 1 / (1 + np.exp(-signal - storms))
+    return rows.with_columns(score=1 / (1 + np.exp(-signal)), label=label * 1)
+
+
+def test_a_weak_model_s_mixed_up_outputs_show_among_bad_days(groups):
+    rows = daily(traffic(count=20_000))
+    assert groups(rows) == []
+    [group] = groups(planted(rows, DE_IOS, score=pl.col("score").shuffle(0)))
+    assert (group["where"], group["kind"]) == ({"country": "DE", "platform": "ios"}, "worse")
+
+
+def test_new_outputs_that_are_better_are_no_cause(groups):
+    better = 0.1 + 0.8 * pl.col("label")
+    assert groups(planted(daily(traffic(count=10_000)), DE_IOS, score=better)) == []
+
+
+def test_one_holiday_is_no_cause(groups):
+    rows = traffic("regression", 1500).with_columns(age=pl.col("timestamp") // DAY % 7)
+    holiday = (pl.col("timestamp") - MONDAY) // DAY == 30
+    assert groups(planted(rows, holiday, label=pl.col("label") + 4)) == []
+
+
+def test_the_best_box_is_that_of_an_exhaustive_search():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        table, box = random.normal(size=(6, 5)), np.zeros(4, np.int64)
+        axes = [(int(random.integers(size + 1)), *random.random(2)) for size in table.shape]
+        down, across = (
+            [(n, n, single) for n in range(ranges, size)]
+            + [
+                (a, b, edge * ((a > 0) + (b < ranges - 1)))
+                for b in range(ranges)
+                for a in range(b + 1)
+            ]
+            for size, (ranges, edge, single) in zip(table.shape, axes, strict=True)
+        )
+        best, *ends = max(
+            (table[a : b + 1, c : d + 1].sum() - one - other, a, b, c, d)
+            for a, b, one in down
+            for c, d, other in across
+        )
+        assert _best_box(table, *axes, np.empty(5), box) == pytest.approx(best)
+        assert box.tolist() == ends
+
+
+def test_groups_are_valued_and_ranked_by_weight(run, groups):
+    light = pl.col("country") == "BR"
+    rows = traffic("regression", 15_000).with_columns(weight=pl.col("age") * (1 + 29 * DE_IOS))
+    rows = planted(rows, DE_IOS | light, label=pl.col("label") + 4)
+    assert groups(rows.drop("weight"))[0]["where"] == {"country": "BR"}
+    first, second = groups(rows)
+    assert first["where"] == {"country": "DE", "platform": "ios"}
+    for key, when in ("value", NOW), ("normal", ~NOW):
+        own = rows.filter(light & when)
+        error = metrics.mean_absolute_error(
+            own["label"], own["prediction"], sample_weight=own["weight"]
+        )
+        assert second[key] == pytest.approx(error, rel=1e-5)
+    weights = [rows.filter(where)["weight"].sum() for where in (light & NOW, NOW)]
+    assert second["traffic"] == pytest.approx(weights[0] / weights[1], rel=1e-5)
+    assert second["pairs"] == len(rows.filter(light & NOW))
+    assert "by weight" in run(rows, "--from", START).stdout
+
+
+def test_a_hard_group_that_only_weighs_more_is_found_and_weightless_pairs_are_not(groups):
+    rows = traffic(base=0).with_columns(weight=1.0)
+    [group] = groups(planted(rows, pl.col("country") == "BR", weight=5))
+    assert (group["where"], group["kind"]) == ({"country": "BR"}, "more")
+    assert groups(planted(rows, DE_IOS, score=1 - pl.col("score"), weight=0)) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_very_heavy_pairs_are_no_cause(groups, seed):
+    weights = np.random.default_rng(seed).lognormal(0, 2.5, 10_000)
+    assert groups(traffic(count=10_000, seed=seed).with_columns(weight=weights)) == []
+
+
+@pytest.mark.parametrize(
+    ("outcome", "usual", "broken"),
+    [
+        ({"name": "stars"}, 4, 2),
+        ({"name": "latency", "better": "lower"}, 1000, 1002),
+        ({"name": "click", "kind": "event"}, 0.15, 0),
+        ({"name": "refund", "kind": "event", "better": "lower"}, 0.03, 0.3),
+    ],
+)
+def test_an_incident_about_an_outcome_is_explained(run, groups, tmp_path, outcome, usual, broken):
+    rows, name = traffic(count=60_000 if "kind" in outcome else 8000), outcome["name"]
+    rows = planted(rows.drop("label").with_columns(mean=usual), DE_IOS, mean=broken)
+    random, mean = np.random.default_rng(1), rows["mean"].to_numpy()
+    if "kind" in outcome:
+        given = values = random.random(len(rows)) < mean
+    else:
+        given, values = random.random(len(rows)) < 0.7, random.normal(mean).round()
+        values[~given] = np.nan
+    rows = rows.with_columns(value=pl.Series(values * 1.0, nan_to_null=True))
+    rows.filter(given).select("id", "timestamp", "value").write_parquet(
+        path := tmp_path / "o.parquet"
+    )
+    settings = {"task": "rated", "outcomes": [{"name": "other"}, outcome], "wait": "1m"}
+    began = MONDAY + 28 * DAY + 60
+    incident = json.dumps({"kind": "degraded", "began": began, "labels": {"outcome": name}})
+    options = "--outcome", f"{name}={path}", "--complete"
+    for asked in ["--incident", incident], ["--metric", name], []:
+        [group] = groups(rows.drop("value"), *options, *asked, **settings)
+        assert (group["where"], group["outcome"]) == ({"country": "DE", "platform": "ios"}, name)
+        for key, when in ("value", NOW), ("normal", ~NOW):
+            assert group[key] == pytest.approx(rows.filter(DE_IOS & when)["value"].mean(), abs=1e-4)
+    with pytest.raises(MonitorError, match=f"give --outcome {name}=FILE"):
+        run(rows.drop("value"), "--incident", incident, **settings)
+
+
+def test_an_incident_about_one_quantile_is_about_that_one(groups):
+    rows = traffic("regression", 10_000)
+    rows = rows.with_columns(low=pl.col("prediction") - 1.3, high=pl.col("prediction") + 1.3)
+    rows = planted(rows, DE_IOS, low=pl.col("low") - 30)
+    rows = planted(rows, pl.col("country") == "BR", high=pl.col("high") + 30)
+    for level, country in ("0.1", "DE"), ("0.9", "BR"):
+        labels = {"metric": "pinball_loss", "quantile": level}
+        incident = json.dumps({"kind": "degraded", "began": MONDAY + 28 * DAY, "labels": labels})
+        [group] = groups(rows, "--incident", incident, quantiles={0.1: "low", 0.9: "high"})
+        assert (group["where"]["country"], group["quantile"]) == (country, level)
+
+
+def test_an_early_incident_about_recall_is_explained_before_any_wait_ends(groups, tmp_path):
+    rows = planted(traffic(count=20_000), DE_IOS, score=0.01)
+    rows.filter(label=1).select("id", "timestamp", "label").write_csv(path := tmp_path / "f.csv")
+    incident = {"kind": "degraded", "began": MONDAY + 28 * DAY, "labels": {"metric": "recall"}}
+    options = "--feedback", str(path), "--incident", json.dumps(incident)
+    [group] = groups(rows.drop("label"), *options, default_label=0, wait="30d")
+    assert (group["where"], group["value"]) == ({"country": "DE", "platform": "ios"}, 0)
 
 
 def test_values_stay_text_on_a_terminal(run):
