@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.core.buckets import RIVAL
-from monitor.core.columns import Array, Categories, Columns, Lists, run_bounds, select
+from monitor.core.columns import Array, Categories, Columns, Lists, run_offsets, select
 from monitor.core.events import AHEAD, EARLY, PAIRS, PREDICTIONS, ROW, VERSION, WAITS, Changes
 from monitor.core.times import SECOND
 from monitor.join.ages import Age
@@ -227,7 +227,7 @@ def _gathered(
     bounds = [0, len(owners)]
     if held and shared:
         items = meet(owners, times, *theirs, wait, next(iter(held.values())).lengths + 1.0).totals
-        bounds = run_bounds(items.cumsum() // _ITEMS_AT_ONCE).tolist()
+        bounds = run_offsets(items.cumsum() // _ITEMS_AT_ONCE).tolist()
     for rows in map(slice, bounds, bounds[1:]):
         met = answers_of(owners[rows], times[rows], *theirs, wait)
         if not len(met.values):
