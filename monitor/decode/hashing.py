@@ -16,7 +16,6 @@ from monitor.native.compiled import kernel
 from monitor.native.intrinsics import bytes_at
 
 _ZERO, _NINE, _POINT, _MINUS, _PLUS = b"09.-+"
-_POINT_ZERO, _TWO_ZEROS = (np.uint64(int.from_bytes(two, "little")) for two in (b".0", b"00"))
 _U = np.uint64
 _C1, _C2 = _U(0x87C37B91114253D5), _U(0x4CF5AD432745937F)
 
@@ -66,19 +65,23 @@ def _hash_all(
     kinds: Array, data: Array, sizes: Array, text: Array, trim: bool, digits: Array, out: Array
 ) -> int:
     """Returns how many texts start as scientific notation does: `1.` or `1e+`."""
-    suspects = 0
-    for row in range(len(kinds)):
-        if kinds[row] & STRING:
-            start, size = data[row], sizes[row]
-            head = bytes_at(text, start, size)
-            ending = bytes_at(text, start + max(size - 2, 0), min(size, 2))
-            first, second, third = head & _U(255), head >> _U(8) & _U(255), head >> _U(16) & _U(255)
+    suspects = others = 0
+    for at in range(len(kinds)):
+        row = _U(at)
+        if not kinds[row] & STRING:
+            others += 1
+            continue
+        start, size = data[row], sizes[row]
+        if size > 2:
+            first, second, third = text[_U(start)], text[_U(start + 1)], text[_U(start + 2)]
+            before, last = text[_U(start + size - 2)], text[_U(start + size - 1)]
             suspects += (first <= _NINE) & ((second == _POINT) | (third == _PLUS))
             # One test that seldom holds, since a branch on the last digit could not be predicted.
-            if trim & (first <= _NINE) & ((ending == _POINT_ZERO) | (ending == _TWO_ZEROS)):
+            if trim and not last ^ _ZERO | (before - _POINT) & ~(_ZERO - _POINT):
                 size = _without_zero_fraction(text, start, size)
-            out[row, 0], out[row, 1] = _murmur(text, start, size)
-        elif kinds[row] == INT:
+        out[row, 0], out[row, 1] = _murmur(text, start, size)
+    for row in range(len(kinds) if others else 0):
+        if kinds[row] == INT:
             negative = data[row] < 0 and sizes[row] == 0
             rest = _U(0) - _U(data[row]) if negative else _U(data[row])
             start = len(digits)
@@ -90,7 +93,7 @@ def _hash_all(
                 start -= 1
                 digits[start] = _MINUS
             out[row, 0], out[row, 1] = _murmur(digits, start, len(digits) - start)
-        else:
+        elif not kinds[row] & STRING:
             out[row, 0] = out[row, 1] = 0
     return suspects
 
@@ -119,10 +122,10 @@ def _murmur(text: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
         low = (_rotate(low ^ _rotate(first * _C1, 31) * _C2, 27) + high) * _U(5) + _U(0x52DCE729)
         high = (_rotate(high ^ _rotate(second * _C2, 33) * _C1, 31) + low) * _U(5) + _U(0x38495AB5)
         at += 16
-    first = bytes_at(text, at, end - at)
-    second = bytes_at(text, min(at + 8, end), max(end - at - 8, 0))
-    low ^= _rotate(first * _C1, 31) * _C2 ^ _U(size)
-    high ^= _rotate(second * _C2, 33) * _C1 ^ _U(size)
+    low ^= _rotate(bytes_at(text, at, end - at) * _C1, 31) * _C2 ^ _U(size)
+    high ^= _U(size)
+    if end - at > 8:
+        high ^= _rotate(bytes_at(text, at + 8, end - at - 8) * _C2, 33) * _C1
     low += high
     low, high = _mix(low), _mix(high + low)
     low += high

@@ -1,22 +1,28 @@
 """Every use of kafka-python's private parts. It changes single objects, never the library.
 
 The library keeps the connections, security and wire format. This module lets the monitor send its
-requests over them, learn why one failed, and read large responses with a single copy.
+requests over them, learn why one failed, and read large responses without copying them.
 """
 
+import functools
 import socket
 import ssl
+import struct
 import time
 from collections.abc import Awaitable, Callable
+from types import FunctionType
 from typing import Any
 
-from kafka.errors import KafkaConnectionError, KafkaProtocolError
+import numpy as np
+from kafka.errors import CorrelationIdError, KafkaConnectionError, KafkaProtocolError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol.consumer import FetchRequest
 from kafka.protocol.frame import KafkaBytes
 
-_SMALL_BYTES = 1 << 16  # some small responses have decoders that need the library's own buffer
+_SMALL_BYTES = 1 << 16  # such a response is read into a buffer that is used again
+_LONGEST_NAME = 255
 _WAKE_BYTES = 1 << 20
 _TLS_READ_AHEAD = 1 << 16  # more than the TLS layer can have buffered
 
@@ -89,19 +95,34 @@ class _Frame:
         self._at += size
         return bytes(self._data[self._at - size : self._at])
 
-    def seek(self, at: int) -> None:
-        self._at = at
+
+def _fetch_response(request: Any, data: memoryview) -> tuple[int, Any]:
+    """As the library's parser gives it, but with records that are views of `data`."""
+    kind, frame = request.get_response_class(), _Frame(data)
+    try:
+        if kind.parse_header(frame).correlation_id != request.correlation_id:
+            raise CorrelationIdError("a fetch was answered out of turn")
+        response, _ = _decoder(kind, request.request_api_version)(frame.read(), 0)
+    except (ValueError, IndexError, struct.error):
+        raise KafkaProtocolError("a fetch response could not be read") from None
+    return request.correlation_id, response
+
+
+@functools.cache
+def _decoder(kind: Any, version: int) -> Callable[[Any, int], Any]:
+    """A copy of the decoder that the library generates, in which `bytes` copies only names."""
+    flexible = kind.flexible_version_q(version)
+    decode = kind._struct.compiled_decode_from(version, flexible, flexible, kind[None])
+    names = {"bytes": lambda view: view if len(view) > _LONGEST_NAME else bytes(view)}
+    return FunctionType(decode.__code__, decode.__globals__ | names)
 
 
 class _Receiver:
-    """Reads each response straight into a buffer that is used again, instead of 4 KiB at a time.
-
-    The parser copies out whatever it keeps.
-    """
+    """Reads each response straight into one buffer, instead of 4 KiB at a time."""
 
     def __init__(self, transport: Any) -> None:
         self._transport = transport
-        self._buffer = memoryview(bytearray(_SMALL_BYTES))
+        self._buffer = self._small = memoryview(bytearray(_SMALL_BYTES))
         self._filled = 0
         self._size: int | None = None  # None while the four bytes that give it are read
         self._wake_bytes = 1
@@ -134,11 +155,15 @@ class _Receiver:
             self._size = int.from_bytes(wanted, "big", signed=True)
             parser._validate_frame_size(self._size)
             if self._size > len(self._buffer):
-                self._buffer = memoryview(bytearray(self._size + self._size // 4))
+                self._buffer = np.empty(self._size, np.uint8).data
         else:
-            self._size = None
-            frame = _Frame(wanted) if len(wanted) > _SMALL_BYTES else KafkaBytes(wanted)
-            responses.append(parser._process_response(frame))
+            self._size, self._buffer = None, self._small
+            asked = parser.in_flight_requests
+            fetched = asked and asked[0].request_api_key == FetchRequest.API_KEY
+            if fetched and len(wanted) > _SMALL_BYTES:
+                responses.append(_fetch_response(asked.popleft(), wanted))
+            else:
+                responses.append(parser._process_response(KafkaBytes(wanted)))
 
     def _wake_when_worthwhile(self) -> None:
         """Let the OS gather a large response first. A wake-up costs as much as 1,000 records."""

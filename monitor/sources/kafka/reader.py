@@ -29,7 +29,7 @@ class Chunk(NamedTuple):
     partition: int
     position: int  # the first offset that is wanted
     end: int  # the last stable offset
-    data: bytes
+    data: bytes | memoryview
     aborted: Sequence[tuple[int, int]] = ()  # each transaction's producer and first offset
 
 
@@ -49,9 +49,9 @@ def read(
 
     A batch that is damaged, or that would take more than `largest`, is skipped alone.
     """
-    buffer = np.frombuffer(bytearray().join(chunk.data for chunk in chunks), np.uint8)
+    buffer, starts = _one_buffer([chunk.data for chunk in chunks])
     positions = np.array([chunk.position for chunk in chunks], np.int64)
-    batches = _find(buffer, chunks)
+    batches = _find(buffer, starts, chunks)
     batches["fault"][batches["count"] > largest // ROW_BYTES] = wire.TOO_LARGE
     wire.order_batches(batches, positions, np.array([chunk.end for chunk in chunks], np.int64))
 
@@ -82,17 +82,29 @@ def read(
     ]
 
 
+def _one_buffer(pieces: Sequence[bytes | memoryview]) -> tuple[Array, Array]:
+    """A buffer, and where each piece starts in it. The pieces of one response are not copied."""
+    lengths = np.array(list(map(len, pieces)))
+    whole, *others = (getattr(piece, "obj", None) for piece in pieces)
+    if whole is None or any(other is not whole for other in others):
+        return np.frombuffer(bytearray().join(pieces), np.uint8), offsets_of(lengths)[:-1]
+    places = np.array([np.frombuffer(piece, np.uint8).ctypes.data for piece in pieces])
+    places -= whole.ctypes.data
+    return whole[places.min() : (places + lengths).max()], places - places.min()
+
+
 def _by_chunk(batches: Array, chunks: int) -> list[Array]:
     edges = np.searchsorted(batches["chunk"], np.arange(chunks + 1)).tolist()
     return [batches[edges[index] : edges[index + 1]] for index in range(chunks)]
 
 
-def _find(buffer: Array, chunks: Sequence[Chunk]) -> Array:
+def _find(buffer: Array, starts: Array, chunks: Sequence[Chunk]) -> Array:
     """The table of batches, with every checksum tested."""
-    edges = offsets_of(np.array([len(chunk.data) for chunk in chunks]))
+    ends = starts + [len(chunk.data) for chunk in chunks]
     batches = np.empty(len(buffer) // wire.HEADER_BYTES + len(chunks), wire.BATCH)
-    batches = batches[: wire.find_batches(buffer, edges, batches)]
-    wire.chain_checksums(buffer, batches)
+    batches = batches[: wire.find_batches(buffer, starts, ends, batches)]
+    headers = np.empty((len(batches), wire.CRC_START), np.uint8)
+    wire.chain_checksums(buffer, batches, headers)
 
     def checksum(first: Array, last: Array) -> int:
         return crc32c(buffer[first["start"] - _CHECKED_HEADER_BYTES : last["end"]].data)
@@ -102,6 +114,7 @@ def _find(buffer: Array, chunks: Sequence[Chunk]) -> Array:
             for batch in own:
                 if batch["fault"] == SOUND and checksum(batch, batch) != batch["crc"]:
                     batch["fault"] = wire.BAD_CRC
+    wire.restore_headers(buffer, batches, headers)  # a chunk may be read again
     return batches
 
 

@@ -185,8 +185,10 @@ class KafkaSource:
         kept, paused_behind = 0, False
         for key, cursor in tracker.cursors.items():
             if key in self._paused:
-                kept += len(cursor.held.data) if cursor.held else 0
-                cursor.held = cursor.held if kept <= PAUSED_BYTES else None
+                if held := cursor.held:  # as a view, it would keep its whole response in memory
+                    kept += len(held.data)
+                    fits = kept <= PAUSED_BYTES
+                    cursor.held = held._replace(data=bytes(held.data)) if fits else None
                 cursor.stuck_since = None
                 paused_behind |= not cursor.drained
             elif cursor.leader >= 0 and cursor.retry_at <= now and not cursor.request:

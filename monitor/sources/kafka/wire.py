@@ -10,6 +10,7 @@ import numpy as np
 from monitor.core.columns import Array
 from monitor.core.times import FOREVER, MILLISECOND
 from monitor.native.compiled import kernel
+from monitor.native.intrinsics import copy_bytes, prefetch
 
 CRC_START = 21
 HEADER_BYTES = 61
@@ -23,6 +24,7 @@ _FIELDS = "chunk start end first last epoch crc attributes time producer count f
 BATCH = np.dtype([(name, np.int64) for name in _FIELDS.split()])
 
 _SMALLEST_RECORD = 7
+_BYTES_AHEAD = 2048
 _LAST_OFFSET = 2**62
 _LAST_TIME = FOREVER // MILLISECOND
 
@@ -59,11 +61,11 @@ def _field(buffer: Array, at: int, end: int) -> tuple[int, int]:
 
 
 @kernel
-def find_batches(buffer: Array, edges: Array, batches: Array) -> int:
-    """Describe the whole batches between each two edges, up to `len(batches)`. Returns how many."""
+def find_batches(buffer: Array, starts: Array, ends: Array, batches: Array) -> int:
+    """Describe the whole batches in each chunk, up to `len(batches)`. Returns how many."""
     found = 0
-    for chunk in range(len(edges) - 1):
-        at, limit = edges[chunk], edges[chunk + 1]
+    for chunk in range(len(starts)):
+        at, limit = starts[chunk], ends[chunk]
         while at + CRC_START <= limit and found < len(batches):
             end = at + 12 + _integer(buffer, at + 8, 4)
             first = _integer(buffer, at, 8)
@@ -91,7 +93,7 @@ def find_batches(buffer: Array, edges: Array, batches: Array) -> int:
 
 
 @kernel
-def chain_checksums(buffer: Array, batches: Array) -> None:
+def chain_checksums(buffer: Array, batches: Array, saved: Array) -> None:
     """Overwrite the unchecked start of each header, so that one CRC call checks a whole chunk.
 
     After a sound batch the CRC register holds the complement of its checksum. Feeding it that value
@@ -100,13 +102,20 @@ def chain_checksums(buffer: Array, batches: Array) -> None:
     """
     for index in range(1, len(batches)):
         before, batch = batches[index - 1], batches[index]
+        at = batch.start - HEADER_BYTES
+        copy_bytes(saved, index * CRC_START, buffer, at, CRC_START)
         if before.chunk == batch.chunk:
-            at = batch.start - HEADER_BYTES
             for byte in range(4, CRC_START - 4):
                 buffer[at + byte] = 0
             for byte in range(4):
                 buffer[at + byte] = (~before.crc >> (8 * byte)) & 0xFF
                 buffer[at + CRC_START - 4 + byte] = (0x641F6454 >> (8 * byte)) & 0xFF
+
+
+@kernel
+def restore_headers(buffer: Array, batches: Array, saved: Array) -> None:
+    for index in range(1, len(batches)):
+        copy_bytes(buffer, batches[index].start - HEADER_BYTES, saved, index * CRC_START, CRC_START)
 
 
 @kernel
@@ -157,6 +166,8 @@ def find_records(
             continue
         row, at, previous, remaining = rows, batch.start, -1, batch.count
         while remaining:
+            prefetch(buffer, at + _BYTES_AHEAD)
+            prefetch(buffer, at + _BYTES_AHEAD + 64)
             length, at = _varint(buffer, at, batch.end)
             if not _SMALLEST_RECORD - 1 <= length <= batch.end - at:
                 break
@@ -178,7 +189,7 @@ def find_records(
             times[row] = min(time, _LAST_TIME) * MILLISECOND if time >= 0 else -1
             offsets[row] = batch.first + delta
             row += offsets[row] >= positions[batch.chunk]
-            previous = delta
+            previous, at = delta, end
             remaining -= 1
         if remaining or at != batch.end:
             batch.fault = BAD_RECORDS
