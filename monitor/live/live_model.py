@@ -5,6 +5,7 @@ from monitor.core.parts import Parts, SavedParts
 from monitor.engine import Engine
 from monitor.live import storage
 from monitor.live.holdback import Holdback
+from monitor.live.last_stretch import LastStretch
 from monitor.live.offsets import Progress
 from monitor.live.watermark import Watermark
 from monitor.replay.reference import learn_reference
@@ -17,6 +18,7 @@ class LiveModel:
         self.engine.reporting.custom.isolate()
         self.progress = Progress(model)
         self.holdback = Holdback()
+        self.last_stretch = LastStretch()
         self.watermark = Watermark(model)
         if saved:
             storage.require_fit(config, model, saved)

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -38,6 +38,7 @@ class _Round:
 class Publisher:
     def __init__(self) -> None:
         self.latest = Snapshot(wall_clock(), problems=["starting"])
+        self.frozen: Set[str] = set()  # models that keep the numbers they have for now
         self._shown: dict[str, _Shown] = {}
         self._quick = Pace(live=Pause(0.5, 1, share=0.02), backlog=Pause(5, 30, share=0.01))
         self._thorough = Pace(live=Pause(2, 60, share=0.01), backlog=Pause(60, 60, share=0.01))
@@ -85,7 +86,8 @@ class Publisher:
             return
         started = time.thread_time()
         while current.waiting and time.thread_time() < deadline:
-            if shown := self._shown.get(name := current.waiting.popleft()):
+            name = current.waiting.popleft()
+            if name not in self.frozen and (shown := self._shown.get(name)):
                 self._shown[name] = _show(shown.engine, shown.caught_up, current.thorough)
         current.cost += (cost := time.thread_time() - started)
         self._next_turn_at = time.monotonic() + _REST * min(cost, _TURN_SECONDS)

@@ -119,20 +119,25 @@ class Service:
             self.reload(config)
         self._lanes.merge_caught_up()
         self._batches, self._read_at = 0, time.monotonic()
+        lags: dict[str, int] = {}  # by model
         for lane, seconds in self._lanes.turns(_POLL_SECONDS):
             fetch = lane.intake.poll(lane.source, seconds, self._loop.memory_full, {})
             self._connected |= any(state.lag is not None for state in fetch.partitions.values())
             items = lane.intake.take(fetch, wall_clock())
-            if self._worth_reading_ahead(lane):
+            lag = sum(state.lag or 0 for state in fetch.partitions.values())
+            lags |= dict.fromkeys(lane.intake.progress, lag)
+            if lag > _BACKLOG_RECORDS and self._may_read_ahead():
                 lane.intake.read_ahead(lane.source, seconds)
             for item in items:
                 self._apply(item)
                 self._batches += 1
         models, now = self._roster.running, wall_clock()
-        caught_up = {
-            name: model.holdback.advance(model.engine, model.watermark.read(now), now, len(models))
-            for name, model in models.items()
-        }
+        caught_up = {}
+        for name, model in models.items():
+            reading = model.watermark.read(now)
+            caught_up[name] = model.holdback.advance(model.engine, reading, now, len(models))
+            if name in lags:
+                model.last_stretch.follow(model.engine, reading[0], lags[name], now)
         if self._stored:
             storage.accept_requests(self.checkpoints, {n: m.engine for n, m in models.items()})
         self._loop.step(self._stored)
@@ -161,11 +166,9 @@ class Service:
         if seconds > 0 and not self._lanes.in_backlog():
             self.watch.changed.wait(seconds)
 
-    def _worth_reading_ahead(self, lane: _Lane) -> bool:
+    def _may_read_ahead(self) -> bool:
         """Never from a given source, which could not be opened again to repeat a dropped fetch."""
-        if self._given_source or self._loop.memory_full or cores() == 1:
-            return False
-        return sum(s.lag or 0 for s in lane.intake.latest.partitions.values()) > _BACKLOG_RECORDS
+        return not (self._given_source or self._loop.memory_full) and cores() > 1
 
     def _open_lane(self, models: list[ModelConfig], closed: Sequence[_Lane]) -> _Lane:
         config = self._fleet.config.with_models(models)
@@ -201,6 +204,8 @@ class Service:
         if not problems and not self._connected:
             problems = ["connecting to Kafka"]
         engines = {name: model.engine for name, model in self._roster.running.items()}
+        running = self._roster.running.items()
+        self._publisher.frozen = {n for n, model in running if model.last_stretch.under_way}
         self._publisher.publish(
             engines, caught_up, health, problems, self._fleet.problems(topics), self.watch.problem
         )

@@ -12,8 +12,10 @@ from monitor.core.columns import OTHER, Array, Categories, factorize
 from monitor.core.events import SEGMENT, VERSION
 from monitor.core.times import MILLISECOND, MINUTE, NEVER
 from monitor.stats.accumulators import Accumulator, ChangeBatch
+from monitor.stats.owners import Owners
 from monitor.stats.summary import LATEST
-from monitor.stats.tables import Table, from_rows
+from monitor.stats.sums import cells_and_terms
+from monitor.stats.tables import Table
 from monitor.stats.updates import Cells, Sum, Update
 
 LABEL_GROUPS = 16
@@ -35,13 +37,13 @@ class _Minutes:
     fields: Sequence[str] = ("minutes",)
 
     def __init__(self, times: Array, signs: Array) -> None:
-        (self._codes, self._minutes), self._signs = factorize(times // MINUTE), signs
+        codes, self._minutes = factorize(-(times // MINUTE))
+        self._counts = Sum("", signs, Cells(codes, np.arange(len(self._minutes))))
 
-    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
-        width = len(self._minutes)
-        codes, places = factorize(owners * width + self._codes)
-        rows = np.column_stack((-self._minutes[places % width], np.bincount(codes, self._signs)))
-        return [from_rows(keys[places // width] | fields[0], rows)]
+    def summarise(self, owners: Owners, fields: Array) -> list[Table]:
+        [table] = self._counts.summarise(owners, fields)
+        table.rows[:, 0] = self._minutes[cells_and_terms(table.rows)[0]]
+        return [table]
 
 
 def _earliest(batch: ChangeBatch) -> Iterator[Update]:

@@ -1,5 +1,6 @@
 """Which pane of time a change belongs to."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,10 +39,11 @@ class Grid(NamedTuple):
 
     def panes(self, times: Array) -> tuple[Array, Array]:
         """A code for each time, and the start of each code's pane."""
-        if not self.sizes or times.max() < self.edges[0]:
+        if not self.sizes or (newest := int(times.max())) < self.edges[0]:
             return np.zeros(len(times), np.int64), np.array([self.oldest])
-        codes, finest = factorize(times // self.sizes[-1])
-        starts, joined = distinct(self.place(finest * self.sizes[-1]))
+        size = self.sizes[bisect_right(self.edges, newest) - 1]
+        codes, finest = factorize(times // size)
+        starts, joined = distinct(self.place(finest * size))
         return codes if len(starts) == len(finest) else joined.take(codes), starts
 
 

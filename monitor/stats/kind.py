@@ -1,6 +1,6 @@
 """The timelines of one kind of change: pairs, predictions, ended waits or an outcome."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from weakref import WeakKeyDictionary
@@ -18,6 +18,7 @@ from monitor.stats.accumulators import COUNT, ChangeBatch
 from monitor.stats.circumstances import CIRCUMSTANCES
 from monitor.stats.grid import DROPPED, Grid, cohort_grid, window_grid
 from monitor.stats.history import BY_AGE, AgingTimeline, history_grid
+from monitor.stats.owners import Dimension, Lots, Owners, shared_lots
 from monitor.stats.plan import (
     BY_COHORT,
     BY_COUNT,
@@ -51,8 +52,6 @@ _FULL_BINS = 3072
 _FEW_CLASSES = 32
 _PLOTTED, _PAST = f"{BY_TIME}.{VERSIONS}", f"{BY_AGE}.{VERSIONS}"
 
-_Prepared = dict[str, list[tuple[list[str], Update]]]  # by accumulator
-
 
 class KindStats:
     def __init__(self, model: ModelConfig, kind: Kind, vocabulary: Vocabulary) -> None:
@@ -82,21 +81,17 @@ class KindStats:
             times = part.times
             for grid in grids:
                 times = grid.place(times)
-            prepared: _Prepared = {}
-            batch = ChangeBatch(self._model, part, self._vocabulary.classes)
-            self._record(BY_TIME, batch, times, plan, now, prepared)
-            self._record(BY_COHORT, batch, part.columns["predicted_at"], plan, now, prepared)
-            self._record(EVER, batch, times, plan, now, prepared)
-            if self.newest == NEVER:
-                continue
-            self._record(BY_HOUR, batch, part.columns["predicted_at"], plan, now, prepared)
-            if f"{BY_COUNT}.{VERSIONS}" in plan.tracks:
-                part = part.as_read()
-                recent = self._recent(part)
+            predicted_at = part.columns["predicted_at"]
+            clocks = {BY_TIME: times, BY_COHORT: predicted_at, EVER: times}
+            if self.newest > NEVER:
+                clocks[BY_HOUR] = predicted_at
+            if self.newest > NEVER and f"{BY_COUNT}.{VERSIONS}" in plan.tracks:
+                recent = self._recent(as_read := part.as_read())
                 if len(recent) == len(part):
-                    self._record(BY_COUNT, batch, part.times, plan, now, prepared)
+                    clocks[BY_COUNT] = as_read.times
                 elif len(recent):
-                    self._deferred.append((part[recent], plan))
+                    self._deferred.append((as_read[recent], plan))
+            self._record(part, clocks, plan, now)
         self._deferred = [item for item in self._deferred if item[0].times.max() >= self._floor]
         if len(self._deferred) > _MOST_DEFERRED:
             self.catch_up(now)
@@ -105,8 +100,7 @@ class KindStats:
     def catch_up(self, now: int) -> None:
         """Summarise the deferred rows. Call it before reading, or before a name is retired."""
         for changes, plan in self._deferred:
-            batch = ChangeBatch(self._model, changes, self._vocabulary.classes)
-            self._record(BY_COUNT, batch, changes.times, plan, now, {})
+            self._record(changes, {BY_COUNT: changes.times}, plan, now)
         self._deferred = []
 
     def windows(self, windows: Sequence[Window], groups: str, now: int) -> list[Summary]:
@@ -195,42 +189,54 @@ class KindStats:
                     self._timelines[name].add(block)
                 self._settle_overdue(now)
 
-    def _record(
-        self,
-        scale: str,
-        batch: ChangeBatch,
-        times: Array,
-        plan: Plan,
-        now: int,
-        prepared: _Prepared,
-    ) -> None:
-        """Summarise a batch for each track that has this scale."""
-        tracks = {name: track for name, track in plan.tracks.items() if name.startswith(scale)}
-        if not tracks:
-            return
-        panes = self.grid(scale, now).panes(times)
-        for name, track in tracks.items():
-            old = name == _PLOTTED and _PAST in self._tracks and panes[1][0] == NEVER
-            slots, starts = self.grid(BY_AGE, now).panes(times) if old else panes
-            for own in track.accumulators:
-                if own not in prepared:
-                    prepared[own] = self._known[own].updates(batch)
-            updates = [update for own in track.accumulators for update in prepared[own]]
+    def _record(self, changes: Changes, clocks: Mapping[str, Array], plan: Plan, now: int) -> None:
+        """Summarise changes for the tracks of each scale in `clocks`, which has their times."""
+        dimensions: dict[str, Dimension] = {}
+        starts: dict[str, Array] = {}  # of each scale's panes
+        columns: dict[str, Categories] = {}
+        wanted: list[tuple[str, list[str]]] = []  # a track, with its scale and one of its columns
+        for name, track in plan.tracks.items():
+            if (times := clocks.get(scale := name.partition(".")[0])) is None:
+                continue
+            plotted = name == _PLOTTED and _PAST in self._tracks
+            if plotted and times.min() < self.grid(BY_TIME, now).edges[0]:
+                scale = BY_AGE
+            if scale not in starts:
+                slots, starts[scale] = self.grid(scale, now).panes(times)
+                dimensions[scale] = Dimension(slots, len(starts[scale]))
             for column in track.columns:
-                owners, keys = self._owners(batch.changes, slots, column, plan.shadow)
-                summary = summarise(updates, owners, keys, self._vocabulary.fields)
-                self._timelines[name].add(Block(starts, summary))
+                own = [column, VERSION] if plan.shadow and column.startswith(SEGMENT) else [column]
+                for new in set(own) - columns.keys():
+                    columns[new] = buckets_of(changes) if new == UNIT else changes.columns[new]
+                    dimensions[new] = Dimension(columns[new].codes, len(columns[new].names))
+                wanted.append((name, [scale, *own]))
+        wanted.sort(key=lambda item: item[1][1] != VERSION)  # these can nearly always share lots
+
+        batch = ChangeBatch(self._model, changes, self._vocabulary.classes)
+        prepared: dict[str, list[tuple[list[str], Update]]] = {}  # by accumulator
+        every = shared_lots([own for _, own in wanted], dimensions, len(changes))
+        for (name, (scale, column, *_)), lots in zip(wanted, every, strict=True):
+            accumulators = plan.tracks[name].accumulators
+            prepared |= {
+                n: self._known[n].updates(batch) for n in accumulators if n not in prepared
+            }
+            updates = [update for own in accumulators for update in prepared[own]]
+            of_lot, keys = self._owners(lots, scale, column, columns, plan.shadow)
+            owners = Owners(lots.codes, of_lot, keys, self._resolution(name))
+            summary = summarise(updates, owners, self._vocabulary.fields)
+            self._timelines[name].add(Block(starts[scale], summary))
 
     def _owners(
-        self, changes: Changes, slots: Array, column: str, shadow: list[str]
-    ) -> tuple[Array, Array]:
-        """A code for each change's pane and group, and each code's key."""
-        values: Categories = buckets_of(changes) if column == UNIT else changes.columns[column]
-        groups = self._vocabulary.groups.number_all(Group(column, name) for name in values.names)
-        codes, width = values.codes, len(groups) + 1
+        self, lots: Lots, scale: str, column: str, columns: Mapping[str, Categories],
+        shadow: list[str],
+    ) -> tuple[Array, Array]:  # fmt: skip
+        """A code for each lot's pane and group, and each code's key."""
+        groups = self._vocabulary.groups.number_all(Group(column, n) for n in columns[column].names)
+        codes, width = lots.values[column], len(groups) + 1
         if shadow and column.startswith(SEGMENT):
-            codes = np.where(_served(changes, shadow), codes, len(groups))
-        owners, distinct = factorize(slots * width + codes)
+            versions = Categories(lots.values[VERSION], columns[VERSION].names)
+            codes = np.where(_served(versions, shadow), codes, len(groups))
+        owners, distinct = factorize(lots.values[scale] * width + codes)
         slots, groups = distinct // width, np.append(groups, -1)[distinct % width]
         return owners, np.where(groups < 0, -1, pack(slots, groups, 0))
 
@@ -239,7 +245,7 @@ class KindStats:
         counted = changes.signs > 0
         needed = self._kept + len(changes) - np.count_nonzero(counted)
         if self.plan.shadow:
-            counted &= _served(changes, self.plan.shadow)
+            counted &= _served(changes.columns[VERSION], self.plan.shadow)
         times = changes.times if counted.all() else changes.times[counted]
         if len(times) >= needed:
             oldest = int(np.partition(times, -needed)[-needed])
@@ -307,6 +313,5 @@ def _start_of(record: Record) -> int:
     return int(record["starts"][0])
 
 
-def _served(changes: Changes, shadow: list[str]) -> Array:
-    versions: Categories = changes.columns[VERSION]
+def _served(versions: Categories, shadow: list[str]) -> Array:
     return np.array([name not in shadow for name in versions.names]).take(versions.codes)

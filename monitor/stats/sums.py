@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, read_only
 from monitor.stats import tables
 from monitor.stats.tables import Table
 
@@ -30,10 +30,18 @@ def limb_range(terms: Array) -> range:
     return range((low + _SHIFT) // _BITS, (high + _SHIFT) // _BITS + 3) if high else range(0)
 
 
-def add_up(terms: Array, limbs: range, codes: Array, size: int) -> Array:
-    """A row of limbs for each code. `terms` is indexed by term, then by change."""
-    totals = np.zeros((size, len(limbs)), np.int64)
-    _add_limbs(terms.view(np.int64), codes, limbs.start, totals)
+def add_up(terms: Array, limbs: range, codes: Array, cells: Array, width: int, size: int) -> Array:
+    """A row of limbs for each `code * width + cell`. `terms` is indexed by term, then by change.
+
+    With no `cells`, each change's is 0.
+    """
+    totals, places = np.zeros((size, len(limbs)), np.int64), (codes, read_only(cells), width)
+    if terms.dtype.kind == "i":
+        _add_counts(read_only(terms[0]), *places, totals.ravel())
+    else:
+        _add_limbs(
+            read_only(terms).view(np.int64), *places, limbs.start, len(limbs), totals.ravel()
+        )
     return totals
 
 
@@ -86,7 +94,20 @@ def _exponent_range(bits: Array) -> tuple[int, int]:
 
 
 @kernel
-def _add_limbs(bits: Array, codes: Array, lowest: int, totals: Array) -> None:
+def _place(codes: Array, cells: Array, width: int, change: int) -> int:
+    return int(codes[change] * width + cells[change] if len(cells) else codes[change])
+
+
+@kernel
+def _add_counts(counts: Array, codes: Array, cells: Array, width: int, totals: Array) -> None:
+    for change in range(len(counts)):
+        totals[_index(_place(codes, cells, width, change))] += counts[change]
+
+
+@kernel
+def _add_limbs(
+    bits: Array, codes: Array, cells: Array, width: int, lowest: int, limbs: int, totals: Array
+) -> None:
     for term in range(bits.shape[0]):
         for change in range(bits.shape[1]):
             word = bits[term, change]
@@ -98,7 +119,7 @@ def _add_limbs(bits: Array, codes: Array, lowest: int, totals: Array) -> None:
             limb = np.int64(_index(exponent + _SHIFT) // _index(_BITS))
             shift = exponent + _SHIFT - limb * _BITS
             upper = mantissa >> (_BITS - shift)
-            code, column = _index(codes[change]), limb - lowest
-            totals[code, _index(column)] += sign * ((mantissa << shift) & _MASK)
-            totals[code, _index(column + 1)] += sign * (upper & _MASK)
-            totals[code, _index(column + 2)] += sign * (upper >> _BITS)
+            at = _place(codes, cells, width, change) * limbs + limb - lowest
+            totals[_index(at)] += sign * ((mantissa << shift) & _MASK)
+            totals[_index(at + 1)] += sign * (upper & _MASK)
+            totals[_index(at + 2)] += sign * (upper >> _BITS)

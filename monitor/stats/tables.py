@@ -15,7 +15,7 @@ from monitor.core.columns import Array, offsets_of, run_offsets, spans
 from monitor.native.compiled import kernel
 
 # Float weights that cancel to within this share of their size were a retraction.
-_ROUNDING = 1e-13
+ROUNDING = 1e-13
 # Bins narrow towards both ends: none holds more than this many bins' worth of the negatives
 # beyond it. Average precision turns on the top few, and drifting scores move into the tails.
 _TAIL = 64.0
@@ -91,7 +91,7 @@ def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Tabl
     keys, offsets = np.empty(count, np.int64), np.empty(count + 1, np.int64)
     width = table.rows.shape[1]
     rows, scratch = np.empty((size, width)), np.empty((2, longest, width))
-    rounding, (bins, by_magnitude) = _ROUNDING if resolution else 0.0, resolution or UNPOOLED
+    rounding, (bins, by_magnitude) = ROUNDING if resolution else 0.0, resolution or UNPOOLED
     kept = _merge_runs(table.rows, plan, scratch, keys, offsets, rows, rounding, bins, by_magnitude)
     rows.resize((offsets[kept], width), refcheck=False)
     return Table(keys[:kept], offsets[: kept + 1], rows)
@@ -142,13 +142,22 @@ def _merge_runs(
                 _interleave(rows, a, a_end, b, b_end, scratch[side], ends[left] - base)
             rows, start = scratch[side], 0
             stride, side = 2 * stride, 1 - side
-        end = _add_ties(rows, start, start + ends[last] - base, out, used, rounding)
-        if end - used > 2 * bins:
-            end = used + _pool(out[used:end], bins, by_magnitude)
+        end = start + ends[last] - base
+        end = condense(rows, start, end, out, used, rounding, bins, by_magnitude)
         keys[kept], offsets[kept + 1] = run_keys[run], end
         kept += end > used
         used = end
     return kept
+
+
+@kernel
+def condense(
+    rows: Array, start: int, end: int, out: Array, used: int,
+    rounding: float, bins: int, by_magnitude: bool,
+) -> int:  # fmt: skip
+    """Make a segment of some sorted rows, from `out[used]` on. Returns where it ends."""
+    end = _add_ties(rows, start, end, out, used, rounding)
+    return used + _pool(out[used:end], bins, by_magnitude) if end - used > 2 * bins else end
 
 
 @kernel

@@ -1,7 +1,6 @@
 """What a batch adds to an accumulator's fields, and how that becomes a summary.
 
-An update is worked out once for a batch. It is then summarised for each way of grouping the
-batch: `owners` gives each row a code, and `keys` gives each code its slot and group.
+An update is worked out once for a batch. It is then summarised for each way of grouping the batch.
 """
 
 from collections.abc import Sequence
@@ -9,16 +8,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from monitor.core.columns import Array, SparseProbabilities, factorize, offsets_of
+from monitor.core.columns import Array, SparseProbabilities, factorize
 from monitor.native.compiled import kernel, read_only
 from monitor.stats import sums, tables
+from monitor.stats.owners import Owners
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
-from monitor.stats.tables import Table
+from monitor.stats.tables import ROUNDING, Table, condense
 from monitor.stats.vocabulary import Numbering
 
 _BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 0.8% of its values
 _LATEST_ROWS = 256
 BUCKET_ZERO = 1 << 17
+_NONE, _ONE_CELL = np.empty(0, np.int64), np.zeros(1, np.int64)
+_NO_WEIGHTS = np.empty((0, 0))  # every one is 1
 _index = np.uint64  # spares a kernel the test for a negative index
 
 
@@ -47,7 +49,7 @@ class Update(Protocol):
     form: str
     fields: Sequence[str]
 
-    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]: ...
+    def summarise(self, owners: Owners, fields: Array) -> list[Table]: ...
 
 
 class Sum:
@@ -57,40 +59,33 @@ class Sum:
 
     def __init__(self, fields: str | Sequence[str], terms: Array, cells: Cells | None = None):
         self.fields: Sequence[str] = [fields] if isinstance(fields, str) else fields
-        self._terms, self._cells = np.atleast_2d(terms), cells
+        self._terms = np.atleast_2d(terms)
+        self._cells = np.asarray(cells.codes, np.int64) if cells else _NONE
+        self._numbers = np.asarray(cells.numbers, np.int64) if cells else _ONE_CELL
         whole = terms.dtype.kind == "i"
         self._limbs = range(sums.UNITS, sums.UNITS + 1) if whole else sums.limb_range(self._terms)
+        self._by_lot = _NONE, _NONE  # the lots that were last added up, and their totals
 
-    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
-        codes, owner_of, cell_of = self._split(owners, len(keys))
-        if self._terms.dtype.kind == "i":
-            totals = np.zeros((len(owner_of), 1), np.int64)
-            _add_counts(self._terms[0], codes, totals)
+    def summarise(self, owners: Owners, fields: Array) -> list[Table]:
+        keys, width, changes = owners.keys, len(self._numbers), len(owners.lots)
+        used = _NONE  # which of the owners' cells the totals are of, unless of all
+        if len(owners.of_lot) * width * len(self._limbs) <= changes // 2:
+            if self._by_lot[0] is not owners.lots:
+                self._by_lot = owners.lots, self._add_up(owners.lots, len(owners.of_lot))
+            totals = np.zeros((len(keys) * width, len(self._limbs)), np.int64)
+            _add_lots(self._by_lot[1].ravel(), owners.of_lot, totals.ravel())
+        elif not len(self._cells) or len(keys) * width <= 2 * changes + 256:
+            totals = self._add_up(owners.of_row, len(keys))
         else:
-            totals = sums.add_up(self._terms, self._limbs, codes, len(owner_of))
-        places = (totals.ravel() != 0).nonzero()[0]
-        code = places // max(len(self._limbs), 1)
-        rows = np.empty((len(code), 2))
-        rows[:, 0] = (
-            cell_of[code] * sums.LIMBS + places - code * len(self._limbs) + self._limbs.start
-        )
-        rows[:, 1] = totals.take(places)
-        offsets = offsets_of(np.bincount(owner_of[code], minlength=len(keys)))
+            codes, used = factorize(owners.of_row * width + self._cells)
+            totals = sums.add_up(self._terms, self._limbs, codes, _NONE, 1, len(used))
+        rows, offsets = np.empty((np.count_nonzero(totals), 2)), np.zeros(len(keys) + 1, np.int64)
+        _to_rows(totals, used, read_only(self._numbers), self._limbs.start, rows, offsets)
         return [Table(keys | field, offsets, rows) for field in fields]
 
-    def _split(self, owners: Array, size: int) -> tuple[Array, Array, Array]:
-        """A code for each change, and the owner and cell of each code."""
-        if self._cells is None:
-            return owners, np.arange(size), np.zeros(size, np.int64)
-        width = len(self._cells.numbers)
-        codes = owners * width
-        codes += self._cells.codes
-        if size * width <= 2 * len(owners) + 256:
-            distinct = np.arange(size * width)
-        else:
-            codes, distinct = factorize(codes)
-        owner_of = distinct // width
-        return codes, owner_of, self._cells.numbers.take(distinct - owner_of * width)
+    def _add_up(self, codes: Array, size: int) -> Array:
+        width = len(self._numbers)
+        return sums.add_up(self._terms, self._limbs, codes, self._cells, width, size * width)
 
 
 class Histogram:
@@ -111,17 +106,25 @@ class Histogram:
     ) -> None:
         self.fields, self._keep_zeros = fields, keep_zeros
         self._values, self._order = _sorted(np.atleast_2d(values))
-        self._weights, self._positive_in = weights.astype(np.float64), positive_in.astype(np.int16)
+        self._weights = _NO_WEIGHTS if (weights == 1).all() else weights.astype(float)[self._order]
+        self._positive_in = positive_in.astype(np.int16)
+        self._tagged = _NONE, _NONE  # the last lots, and each sorted value's lot and class
 
-    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+    def summarise(self, owners: Owners, fields: Array) -> list[Table]:
+        keys, values = owners.keys, self._values
+        if self._tagged[0] is not owners.lots:
+            self._tagged = owners.lots, np.empty(values.shape, np.uint32)
+            tags = (owners.lots << 1).astype(np.uint32)
+            _tag(self._order, tags, self._positive_in, self._tagged[1])
         offsets = np.zeros(len(fields) * len(keys) + 1, np.int64)
-        rows = np.empty((self._values.size, 3))
-        changes = (self._values, self._order, self._weights, self._positive_in)
-        ends = offsets[1:].reshape(len(fields), -1)
-        _deal(*changes, owners.astype(np.uint32), self._keep_zeros, ends, rows)
+        rows, dealt = np.empty((values.size, 3)), np.empty((values.shape[1], 3))
+        changes = values, self._tagged[1], self._weights, self._keep_zeros
+        places = np.empty(len(keys), np.int64)
+        _deal(*changes, owners.of_lot, places, dealt, *owners.resolution, offsets, rows)
+        rows.resize((offsets[-1], 3), refcheck=False)
         used = np.flatnonzero(offsets[1:] > offsets[:-1])
         offsets = np.append(offsets[used], offsets[-1])
-        return [Table((fields[:, None] | keys).take(used), offsets, rows[: offsets[-1]])]
+        return [Table((fields[:, None] | keys).take(used), offsets, rows)]
 
 
 class Itemised:
@@ -129,9 +132,13 @@ class Itemised:
 
     def __init__(self, rows: Array, update: Update) -> None:
         self.form, self.fields, self._rows, self._update = update.form, update.fields, rows, update
+        self._lots = _NONE, _NONE  # of the rows, as last given, and of the items
 
-    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
-        return self._update.summarise(owners.take(self._rows), keys, fields)
+    def summarise(self, owners: Owners, fields: Array) -> list[Table]:
+        if self._lots[0] is not owners.lots:
+            self._lots = owners.lots, owners.lots.take(self._rows)
+        of_items = Owners(self._lots[1], owners.of_lot, owners.keys, owners.resolution)
+        return self._update.summarise(of_items, fields)
 
 
 class SparseHistogram:
@@ -147,13 +154,14 @@ class SparseHistogram:
         self.fields: Sequence[str] = [prefix + given.names[code] for code in used.tolist()]
         self._whole = Histogram([""], given.scores, weights.take(self._rows), positive - 1)
 
-    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
+    def summarise(self, owners: Owners, fields: Array) -> list[Table]:
         if not len(fields):
             return []
         # Each owner and class together is one owner of a single histogram.
-        codes, pairs = factorize(owners.take(self._rows) * len(fields) + self._codes)
-        own = keys[pairs // len(fields)] | fields[pairs % len(fields)]
-        return self._whole.summarise(codes, own, np.zeros(1, np.int64))
+        codes, pairs = factorize(owners.of_row.take(self._rows) * len(fields) + self._codes)
+        keys = owners.keys[pairs // len(fields)] | fields[pairs % len(fields)]
+        of_scores = Owners(codes, np.arange(len(keys)), keys, owners.resolution)
+        return self._whole.summarise(of_scores, _ONE_CELL)
 
 
 class Latest:
@@ -163,40 +171,77 @@ class Latest:
 
     def __init__(self, field: str, times: Array, signs: Array) -> None:
         self.fields: Sequence[str] = [field]
-        self._times, self._signs = times, signs
-
-    def summarise(self, owners: Array, keys: Array, fields: Array) -> list[Table]:
-        times = self._times
-        highest = np.full(len(keys), np.iinfo(np.int64).min)
-        _highest(read_only(owners), read_only(times), highest)
+        self._times, self._signs = read_only(times), signs
         rank = max(len(times) - _LATEST_ROWS, 0)
-        kept = np.flatnonzero(times >= np.minimum(highest, np.partition(times, rank)[rank])[owners])
-        rows = np.column_stack((times[kept], self._signs[kept])).astype(np.float64)
-        return [tables.from_rows(keys[owners[kept]] | fields[0], rows)]
+        self._recent = int(np.partition(times, rank)[rank])
+        self._candidates = _NONE, _NONE  # the last lots, and the rows that they would keep
+
+    def summarise(self, owners: Owners, fields: Array) -> list[Table]:
+        if self._candidates[0] is not owners.lots:
+            self._candidates = owners.lots, self._kept(self._times, owners.lots, len(owners.of_lot))
+        some = self._candidates[1]
+        times, codes = self._times[some], owners.of_lot[owners.lots[some]]
+        kept = self._kept(read_only(times), codes, len(owners.keys))
+        rows = np.column_stack((times[kept], self._signs[some[kept]])).astype(np.float64)
+        return [tables.from_rows(owners.keys[codes[kept]] | fields[0], rows)]
+
+    def _kept(self, times: Array, codes: Array, size: int) -> Array:
+        kept = np.empty(len(times), np.int64)
+        return kept[: _newest(codes, times, self._recent, np.full(size, -(2**63)), kept)]
 
 
 def summarise(
-    updates: Sequence[tuple[list[str], Update]], owners: Array, keys: Array, fields: Numbering[str]
+    updates: Sequence[tuple[list[str], Update]], owners: Owners, fields: Numbering[str]
 ) -> Summary:
     """The summary of updates, each with its fields' names. Merge it before reading it."""
     by_form: dict[str, list[Table]] = {}
     for names, update in updates:
-        parts = update.summarise(owners, keys, fields.number_all(names))
+        parts = update.summarise(owners, fields.number_all(names))
         by_form.setdefault(update.form, []).extend(parts)
     return {form: tables.concatenate(parts) for form, parts in by_form.items() if parts}
 
 
 @kernel
-def _add_counts(counts: Array, codes: Array, totals: Array) -> None:
-    for change in range(len(codes)):
-        totals[_index(codes[change]), 0] += counts[change]
+def _add_lots(by_lot: Array, owners: Array, totals: Array) -> None:
+    width = len(by_lot) // len(owners)
+    for lot in range(len(owners)):
+        own, total = by_lot[lot * width :], totals[owners[lot] * width :]
+        for at in range(width):
+            total[at] += own[at]
 
 
 @kernel
-def _highest(owners: Array, times: Array, highest: Array) -> None:
+def _to_rows(
+    totals: Array, used: Array, numbers: Array, lowest: int, rows: Array, offsets: Array
+) -> None:
+    """The limbs that are not zero, as the rows of a table with a segment for each owner."""
+    size = owner = 0
+    for code in range(len(totals)):
+        place = used[code] if len(used) else code
+        while place >= (owner + 1) * len(numbers):
+            owner += 1
+            offsets[owner] = size
+        first = numbers[_index(place - owner * len(numbers))] * sums.LIMBS + lowest
+        for limb in range(totals.shape[1]):
+            if totals[code, limb]:
+                rows[_index(size), 0], rows[_index(size), 1] = first + limb, totals[code, limb]
+                size += 1
+    for rest in range(owner + 1, len(offsets)):
+        offsets[rest] = size
+
+
+@kernel
+def _newest(owners: Array, times: Array, recent: int, highest: Array, kept: Array) -> int:
+    """The rows from the time `recent` on, and each owner's highest. Returns how many."""
     for change in range(len(owners)):
-        owner = _index(owners[change])
-        highest[owner] = max(highest[owner], times[change])
+        if times[change] > highest[_index(owners[change])]:
+            highest[_index(owners[change])] = times[change]
+    size = 0
+    for change in range(len(owners)):
+        if times[change] >= min(highest[_index(owners[change])], recent):
+            kept[size] = change
+            size += 1
+    return size
 
 
 def _sorted(values: Array) -> tuple[Array, Array]:
@@ -235,26 +280,39 @@ def _from_words(words: Array, places: int, values: Array, ordered: Array) -> boo
 
 
 @kernel
+def _tag(order: Array, lots: Array, positive_in: Array, tags: Array) -> None:
+    """Each sorted value's entry of `lots`, plus one if it is a positive."""
+    for field in range(len(order)):
+        for rank in range(order.shape[1]):
+            change = _index(order[field, rank])
+            tags[field, rank] = lots[change] + (positive_in[change] == field)
+
+
+@kernel
 def _deal(
-    values: Array, order: Array, weights: Array, positive_in: Array, owners: Array,
-    keep_zeros: bool, ends: Array, out: Array,
+    values: Array, tags: Array, weights: Array, keep_zeros: bool, owners: Array,
+    places: Array, dealt: Array, bins: int, by_magnitude: bool, offsets: Array, out: Array,
 ) -> None:  # fmt: skip
-    """Hand each field's sorted values out to their owners' segments: a counting sort."""
+    """Hand each field's sorted values out to their owners, and condense them while in the cache."""
     used = 0
     for field in range(len(values)):
-        own, changes, places = values[field], order[field], ends[field]
-        for change in range(len(own)):
-            places[owners[change]] += 1
-        for rank in range(0 if keep_zeros else len(own)):
-            if own[rank] > 0:
-                break
-            places[owners[_index(changes[rank])]] -= own[rank] == 0
+        own, tagged = values[field], tags[field]
         for owner in range(len(places)):
-            places[owner], used = used, used + places[owner]
+            places[owner] = 0
+        for rank in range(len(own)):
+            places[_index(owners[tagged[rank] >> 1])] += keep_zeros or own[rank] != 0
+        start = 0
+        for owner in range(len(places)):
+            places[owner], start = start, start + places[owner]
         for rank in range(len(own)):
             if keep_zeros or own[rank] != 0:
-                at = _index(changes[rank])
-                to = _index(places[owners[at]])
-                places[owners[at]] += 1
-                positive = weights[at] * (positive_in[at] == field)
-                out[to, 0], out[to, 1], out[to, 2] = own[rank], weights[at] - positive, positive
+                owner = _index(owners[tagged[rank] >> 1])
+                to = _index(places[owner])
+                places[owner] += 1
+                weight = weights[field, rank] if len(weights) else 1.0
+                positive = weight * (tagged[rank] & 1)
+                dealt[to, 0], dealt[to, 1], dealt[to, 2] = own[rank], weight - positive, positive
+        start = 0
+        for owner in range(len(places)):
+            used = condense(dealt, start, places[owner], out, used, ROUNDING, bins, by_magnitude)
+            offsets[field * len(places) + owner + 1], start = used, places[owner]

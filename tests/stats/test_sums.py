@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from monitor.core.events import PAIRS
 from monitor.stats import sums
+from monitor.stats.owners import Owners
 from monitor.stats.updates import Sum
 from tests.stats.support import Gauges, close, model_of, regression, retracted, stats_of
 
@@ -15,7 +16,7 @@ finite = st.floats(-1e200, 1e200, allow_subnormal=False)
 @given(st.lists(finite, min_size=1, max_size=30))
 def test_a_sum_of_floats_is_exact(values):
     first = np.zeros(1, np.int64)
-    parts = Sum("x", np.array(values)).summarise(np.zeros(len(values), np.int64), first, first)
+    parts = Sum("x", np.array(values)).summarise(Owners(first.repeat(len(values)), first, first), first)
     assert sums.exact(sums.merge(parts).rows) == sum(map(Fraction, values))
 
 
