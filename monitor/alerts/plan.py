@@ -25,6 +25,7 @@ from monitor.core.events import EARLY, NUMBER, PAIRS, PREDICTIONS, SEGMENT, TEXT
 from monitor.core.losses import Amounts, Decisions, Errors, Field, Loss
 
 _BUILT_IN = ("score", "prediction", "label")
+Found = Array | keys.Coded | None  # a field's keys; None where no row has a value
 
 
 class PlannedView(NamedTuple):
@@ -38,7 +39,7 @@ class PlannedField(NamedTuple):
     name: str  # the `field` label
     kind: str
     role: str
-    keys: Callable[[Columns], Array | None]  # None where no row has a value
+    keys: Callable[[Columns], Found]
 
 
 def views(model: ModelConfig) -> Iterator[PlannedView]:
@@ -70,10 +71,10 @@ def vectors(model: ModelConfig) -> dict[str, str]:
     return {_field_name(model, feature): VECTOR + feature for feature in features}
 
 
-def sampled(model: ModelConfig) -> dict[str, Callable[[Columns], Array | None]]:
+def sampled(model: ModelConfig) -> dict[str, Callable[[Columns], Found]]:
     """What an estimate of errors learns from, as keys. The version comes first."""
     columns = (VERSION, *(SEGMENT + name for name in model.segments))
-    found: dict[str, Callable[[Columns], Array | None]] = {
+    found: dict[str, Callable[[Columns], Found]] = {
         name: partial(_field_keys, Field.column(name)) for name in columns
     }
     found |= {field.name: field.keys for field in fields(model) if field.kind == PREDICTIONS}
@@ -93,15 +94,17 @@ def _view(model: ModelConfig, loss: Loss, weighted: bool) -> View:
     return ErrorView(loss, weighted) if isinstance(loss, Errors) else ScoreView(loss, weighted)
 
 
-def _field_keys(field: Field, columns: Columns) -> Array | None:
-    return None if (values := field.values(columns)) is None else keys.of_values(values)
+def _field_keys(field: Field, columns: Columns) -> Found:
+    return None if (values := field.values(columns)) is None else keys.of_column(values)
 
 
-def _feature_keys(name: str, columns: Columns) -> Array | None:
-    found = [keys.of_values(columns[k + name]) for k in (NUMBER, TEXT) if k + name in columns]
+def _feature_keys(name: str, columns: Columns) -> Found:
+    found = [keys.of_column(columns[k + name]) for k in (NUMBER, TEXT) if k + name in columns]
     if VECTOR + name in columns:  # here it is only present or missing
         found.append(np.where(columns[VECTOR + name].lengths > 0, keys.ZERO, ABSENT))
-    return reduce(lambda a, b: np.where(a == ABSENT, b, a), found) if found else None
+    if len(found) > 1:
+        return reduce(lambda a, b: np.where(a == ABSENT, b, a), map(keys.by_row, found))
+    return found[0] if found else None
 
 
 def scored_pairs(model: ModelConfig) -> str:

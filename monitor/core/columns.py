@@ -260,31 +260,20 @@ def rows_by_code(codes: Array, count: int) -> list[Array]:
     return list(map(order.__getitem__, map(slice, [0, *ends], ends)))
 
 
-def factorize(values: Array) -> tuple[Array, Array]:
-    """Return (codes, distinct) with `distinct[codes] == values`.
+def factorize(values: Array, tight: bool = False) -> tuple[Array, Array]:
+    """Return (codes, distinct) with `distinct[codes] == values`, for one or more integers.
 
-    `distinct` is sorted, and may include integers that are not in `values`.
+    `distinct` is sorted. Unless `tight`, it may include integers that are not in `values`.
     """
-    low, high = int(values.min()), int(values.max())
-    if high - low <= len(values) // 16:
-        return values - low, np.arange(low, high + 1)
-    if high - low > 8 * len(values):
-        distinct, codes = np.unique(values, return_inverse=True)
-        return codes, distinct
-    shifted = values - low
-    seen = np.zeros(high - low + 1, np.bool_)
-    seen[shifted] = True
-    occurring = np.flatnonzero(seen)
-    lookup = np.empty(len(seen), np.int64)
-    lookup[occurring] = np.arange(len(occurring))
-    return lookup.take(shifted), occurring + low
+    from monitor.native.numbering import number
+
+    if not len(values):
+        raise ValueError("there is nothing to factorize")
+    return number(values.astype(np.int64, copy=False), tight)
 
 
 def run_bounds(keys: Array) -> Array:
-    """Where each run of equal keys starts, and where the last ends."""
-    changes = np.ones(len(keys) + 1, np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=changes[1:-1])
-    return changes.nonzero()[0]
+    return run_offsets(keys)
 
 
 def offsets_of(lengths: Array) -> Array:

@@ -66,8 +66,7 @@ def _hash_all(
 ) -> int:
     """Returns how many texts start as scientific notation does: `1.` or `1e+`."""
     suspects = others = 0
-    for at in range(len(kinds)):
-        row = _U(at)
+    for row in range(len(kinds)):
         if not kinds[row] & STRING:
             others += 1
             continue

@@ -17,7 +17,7 @@ class LastStretch:
         self._began = NEVER
 
     def follow(self, engine: Counting, read_to: int, lag: int, now: int) -> None:
-        """`lag` is the records that are left, and `read_to` the event time that has been reached."""
+        """`lag` is the records that are left, and `read_to` the event time reached so far."""
         if now - read_to < FUTURE_LIMIT and not self.under_way:
             self._first, self._began = None, NEVER
         elif self._began > NEVER:

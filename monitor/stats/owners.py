@@ -19,7 +19,6 @@ from monitor.stats.tables import UNPOOLED, Resolution
 _ROWS_A_LOT = 16  # with fewer, sharing the lots saves nothing
 # Additions to one total wait for each other, so rows are spread over at least this many lots.
 _FEWEST_LOTS = 8
-_index = np.uint64  # spares a kernel the test for a negative index
 
 
 class Dimension(NamedTuple):
@@ -38,11 +37,7 @@ class Lots:
         for own, size in dimensions.values():
             if size > 1:
                 _append_digit(codes, read_only(own), size)
-        if (possible := spread * math.prod(sizes)) <= 8 * rows:
-            places, found = np.zeros(possible, np.int64), np.empty(min(possible, rows), np.int64)
-            found = found[: _renumber(codes, places, found)]
-        else:
-            codes, found = factorize(codes)
+        codes, found = factorize(codes, tight=True)
         self.codes, self.size = codes, len(found)
         self.values = dict(
             zip(dimensions, np.unravel_index(found, (spread, *sizes))[1:], strict=True)
@@ -82,18 +77,3 @@ class Owners:
 def _append_digit(codes: Array, digits: Array, base: int) -> None:
     for row in range(len(codes)):
         codes[row] = codes[row] * base + digits[row]
-
-
-@kernel
-def _renumber(codes: Array, places: Array, found: Array) -> int:
-    """Number the codes that occur, in their order, and put them in `found`. Returns how many."""
-    for row in range(len(codes)):
-        places[_index(codes[row])] = 1
-    count = 0
-    for code in range(len(places)):
-        if places[code]:
-            places[code], found[count] = count, code
-            count += 1
-    for row in range(len(codes)):
-        codes[row] = places[_index(codes[row])]
-    return count

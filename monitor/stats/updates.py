@@ -19,7 +19,8 @@ from monitor.stats.vocabulary import Numbering
 _BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 0.8% of its values
 _LATEST_ROWS = 256
 BUCKET_ZERO = 1 << 17
-_NONE, _ONE_CELL = np.empty(0, np.int64), np.zeros(1, np.int64)
+_NONE: Array = np.empty(0, np.int64)
+_ONE_CELL = np.zeros(1, np.int64)
 _NO_WEIGHTS = np.empty((0, 0))  # every one is 1
 _index = np.uint64  # spares a kernel the test for a negative index
 
@@ -306,9 +307,9 @@ def _deal(
             places[owner], start = start, start + places[owner]
         for rank in range(len(own)):
             if keep_zeros or own[rank] != 0:
-                owner = _index(owners[tagged[rank] >> 1])
-                to = _index(places[owner])
-                places[owner] += 1
+                whose = _index(owners[tagged[rank] >> 1])
+                to = _index(places[whose])
+                places[whose] += 1
                 weight = weights[field, rank] if len(weights) else 1.0
                 positive = weight * (tagged[rank] & 1)
                 dealt[to, 0], dealt[to, 1], dealt[to, 2] = own[rank], weight - positive, positive

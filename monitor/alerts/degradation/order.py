@@ -13,7 +13,7 @@ from monitor.alerts.inputs.counts import StepCounts
 from monitor.alerts.inputs.keys import NO_SCORE, RESULT_BITS, STRATUM_BITS
 from monitor.core.columns import Array
 from monitor.core.parts import Record
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, read_only
 
 _MEMORY = 200.0  # later pairs of its class, after which a pair counts half
 _FEWEST = 5.0
@@ -37,9 +37,8 @@ class RecentScores:
         places = {name: row for row, name in enumerate(self._names)}
         rows = np.array([places.get(name, -1) for name in pairs.names])
         found, below = np.empty(len(pairs), np.int64), np.empty((2, self._memory.shape[2] + 1))
-        _place(
-            pairs.offsets, pairs.groups, pairs.keys, pairs.counts, rows, self._memory, below, found
-        )
+        columns = read_only(pairs.groups), pairs.keys, pairs.counts
+        _place(pairs.offsets, *columns, rows, self._memory, below, found)
         return replace(pairs, keys=found).where(found >= 0)
 
     @property

@@ -11,6 +11,7 @@ from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import StepCounts
 from monitor.core.columns import Array
 from monitor.core.parts import Record
+from monitor.native.compiled import read_only
 
 POOL = None  # the name of the series of all served versions
 CURRENT, HELD, LEARNED = range(3)  # periods
@@ -92,7 +93,7 @@ class Series:
         index = 0
         while index < len(table.steps):
             index = spans.judge_steps(
-                index, table.steps, table.offsets, table.groups, kinds, table.counts,
+                index, table.steps, table.offsets, read_only(table.groups), kinds, table.counts,
                 np.array(rows), keys.parts(found)[0], terms, recency,
                 half_lives, self._cycle, signals, needed,
                 own["series"], own["sums"], now, own["normal"], own["bars"], own["alarms"],

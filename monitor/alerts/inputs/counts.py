@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.core.columns import Array, concatenate, factorize, offsets_of, run_offsets
 from monitor.native.compiled import kernel, read_only
+from monitor.native.numbering import occurring
 
 _FEW_KEYS = 1 << 14
+_ROWS_A_BUNCH, _MANY_ROWS = 128, 1 << 15
+_TYPES = np.int64, np.int32, np.int64, np.int64  # of the columns of `Rows`, as kernels take them
+_ZERO = bytes(8)
 _index = np.uint64  # spares a kernel the test for a negative index
 
 
@@ -70,7 +75,7 @@ class StepCounts:
         return np.add.reduceat(self.counts, self.offsets[:-1])
 
     def used_groups(self) -> list[int]:
-        used: list[int] = np.flatnonzero(np.bincount(self.groups)).tolist()
+        used: list[int] = np.flatnonzero(occurring(self.groups, len(self.names))).tolist()
         return used
 
 
@@ -96,45 +101,86 @@ _NONE = np.zeros(0, np.int64)
 EMPTY = StepCounts(_NONE, np.zeros(1, np.int64), _NONE, _NONE, _NONE, ())
 
 
-def count(batches: Sequence[Rows]) -> StepCounts:
+class StepOrder(NamedTuple):
+    """Rows dealt into bunches of steps. Sorting many small bunches is quicker than sorting all."""
+
+    places: Array  # of each row; none if there is one bunch
+    offsets: Array  # of the bunches
+    firsts: Array  # each one's first step
+
+
+class StepOrders:
+    """Remembers each order that it works out, since many tables have the same steps."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, ...], tuple[StepOrder, list[Array]]] = {}
+
+    def of(self, steps: list[Array], first: int, last: int) -> StepOrder:
+        rows = sum(map(len, steps))
+        if rows < _ROWS_A_BUNCH * (last - first + 1) or first == last:
+            return StepOrder(_NONE, np.array([0, rows]), np.array([first]))
+        if (name := tuple(map(id, steps))) not in self._known:
+            joined, offsets = concatenate(steps) - first, np.zeros(last - first + 2, np.int64)
+            _deal(joined, offsets)
+            self._known[name] = StepOrder(joined, offsets, np.arange(first, last + 1)), steps
+        return self._known[name][0]
+
+
+def count(batches: Sequence[Rows], orders: StepOrders | None = None) -> StepCounts:
     """Add up equal rows, leaving out those that come to nothing."""
     names, renamed = _unify(batches)
     filled = [b._replace(groups=own) for b, own in zip(batches, renamed, strict=True) if len(own)]
     if not filled:
         return EMPTY
-    columns = [tuple(read_only(np.asarray(c, np.int64)) for c in batch[:4]) for batch in filled]
+    columns = [
+        tuple(read_only(np.asarray(own, kind)) for own, kind in zip(batch, _TYPES, strict=False))
+        for batch in filled
+    ]
     firsts, lasts, tops, leasts, mosts = zip(*(_extremes(*own) for own in columns), strict=True)
     first, last, top, least, most = min(firsts), max(lasts), max(tops), min(leasts), max(mosts)
+    order = (orders or StepOrders()).of([batch.steps for batch in filled], first, last)
+    step_bits = 0 if len(order.places) else (last - first).bit_length()
     # A row is sorted as one word, which is many times quicker than finding an order.
     bits, amounts = [own.bit_length() for own in (len(names) - 1, top, most - least)], _NONE
-    if (last - first).bit_length() + sum(bits) > 63:
+    if step_bits + sum(bits) > 63:
         steps, groups, keys, counts = map(np.concatenate, zip(*columns, strict=True))
         # A count's rank takes fewer bits. Where counts are all different, its row does as well.
         scattered = first < last and most - least > 4 * len(counts)
         codes, amounts = (np.arange(len(counts)), counts) if scattered else factorize(counts)
         bits[2], least = (len(amounts) - 1).bit_length(), 0
         columns = [tuple(map(read_only, (steps, groups, keys, codes)))]
-        if (last - first).bit_length() + sum(bits) > 63:
+        if step_bits + sum(bits) > 63:
             early = steps <= (first + last) // 2
             halves = [
                 count([Rows(steps[own], groups[own], keys[own], counts[own], names)])
                 for own in (early, ~early)
             ]
             return _chain(halves, names)
-    packed, widths, done = (
-        np.empty(sum(len(own[0]) for own in columns), np.int64),
-        np.array(bits),
-        0,
-    )
+    packed, widths, done = np.empty(order.offsets[-1], np.int64), np.array(bits), 0
     for steps, groups, keys, codes in columns:
-        _pack(steps, groups, keys, codes, first, least, widths, packed[done:])
+        _pack(steps, groups, keys, codes, first, least, widths, order.places, done, packed)
         done += len(steps)
-    packed.sort()
-    groups, counts = np.empty_like(packed), np.empty_like(packed)
+    for start, end in pairwise(order.offsets.tolist()):
+        packed[start:end].sort()
+    groups, counts = np.empty(len(packed) if bits[0] else 0, np.int64), np.empty_like(packed)
     found, offsets = np.empty((2, min(len(packed), last - first + 1) + 1), np.int64)
-    size = _add_up(packed, amounts, least, widths, groups, counts, found, offsets)
-    shrink(offsets[size], groups, packed, counts)
-    return StepCounts(found[:size] + first, offsets[: size + 1], groups, packed, counts, names)
+    size = _add_up(packed, *order[1:], amounts, least, widths, groups, counts, found, offsets)
+    shrink(offsets[size], packed, counts, *[groups] * bool(bits[0]))
+    groups = groups if bits[0] else no_groups(len(packed))
+    return StepCounts(found[:size], offsets[: size + 1], groups, packed, counts, names)
+
+
+def tally(places: Array, steps: Array, codes: Array, keys: Array, counts: Array) -> Rows:
+    """The total of the rows that have `steps[places[i]]` and `keys[codes[i]]`, with no group."""
+    totals = np.zeros((len(steps), len(keys)), np.int64)
+    _tally(read_only(places), read_only(codes), read_only(counts), totals)
+    places, codes = totals.nonzero()
+    return Rows(steps[places], no_groups(len(codes)), keys[codes], totals[places, codes], [""])
+
+
+def no_groups(rows: int) -> Array:
+    """Zeros that take no memory, for a table with one group."""
+    return np.ndarray(rows, np.int64, _ZERO, strides=(0,))
 
 
 def shrink(size: int, *columns: Array) -> None:
@@ -143,16 +189,26 @@ def shrink(size: int, *columns: Array) -> None:
         column.resize(size, refcheck=False)
 
 
-def extend(table: StepCounts, batches: Sequence[Rows]) -> StepCounts:
+def extend(
+    table: StepCounts, batches: Sequence[Rows], orders: StepOrders | None = None
+) -> StepCounts:
     """The table with more rows. Only the steps that they may touch are sorted again."""
     if not (batches := [batch for batch in batches if len(batch.steps)]):
         return table
     if not len(table):
-        return count(batches)
+        return count(batches, orders)
+    before = after = EMPTY
+    if sum(len(batch.steps) for batch in batches) > _MANY_ROWS:  # most will be of other steps
+        new, end = count(batches, orders), table.steps[-1] + 1
+        before, after = new.between(end=table.steps[0]), new.between(end)
+        if not len(inside := new.between(table.steps[0], end)):
+            return _chain([before, table, after], table.names)
+        batches = [inside.rows()]
     first = min(batch.steps.min() for batch in batches)
     end = max(batch.steps.max() for batch in batches) + 1
     touched = count([table.between(first, end).rows(), *batches])
-    return _chain([table.between(end=first), touched, table.between(end)], table.names)
+    pieces = before, table.between(end=first), touched, table.between(end), after
+    return _chain(pieces, table.names)
 
 
 def _chain(pieces: Sequence[StepCounts], names: Sequence[str]) -> StepCounts:
@@ -164,7 +220,7 @@ def _chain(pieces: Sequence[StepCounts], names: Sequence[str]) -> StepCounts:
     return StepCounts(
         concatenate([piece.steps for piece in pieces]),
         offsets_of(concatenate([np.diff(piece.offsets) for piece in pieces])),
-        concatenate(groups),
+        concatenate(groups) if len(names) > 1 else no_groups(sum(map(len, groups))),
         concatenate([piece.keys for piece in pieces]),
         concatenate([piece.counts for piece in pieces]),
         names,
@@ -194,19 +250,43 @@ def _extremes(steps: Array, _: Array, keys: Array, counts: Array) -> tuple[int, 
 
 
 @kernel
+def _tally(places: Array, codes: Array, counts: Array, totals: Array) -> None:
+    for row in range(len(places)):
+        totals[_index(places[row]), _index(codes[row])] += counts[row]
+
+
+@kernel
+def _deal(bunches: Array, offsets: Array) -> None:
+    """Replace each row's bunch by its place, and fill in where the bunches start."""
+    for row in range(len(bunches)):
+        offsets[_index(bunches[row] + 1)] += 1
+    start = 0
+    for bunch in range(1, len(offsets)):  # each will have moved on to its end
+        offsets[bunch], start = start, start + offsets[bunch]
+    for row in range(len(bunches)):
+        ahead = _index(bunches[row] + 1)
+        bunches[row] = offsets[ahead]
+        offsets[ahead] += 1
+
+
+@kernel
 def _pack(
     steps: Array, groups: Array, keys: Array, codes: Array,
-    first: int, least: int, bits: Array, packed: Array,
+    first: int, least: int, bits: Array, places: Array, done: int, packed: Array,
 ) -> None:  # fmt: skip
     group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
     for row in range(len(steps)):
-        word = (steps[row] - first << group_bits | groups[row]) << key_bits | keys[row]
-        packed[row] = word << code_bits | codes[row] - least
+        word = (np.int64(groups[row]) << key_bits | keys[row]) << code_bits | codes[row] - least
+        if len(places):
+            packed[_index(places[_index(done + row)])] = word
+        else:
+            step = steps[row] - first << group_bits << key_bits << code_bits
+            packed[_index(done + row)] = step | word
 
 
 @kernel
 def _add_up(
-    packed: Array, amounts: Array, least: int, bits: Array,
+    packed: Array, bunches: Array, firsts: Array, amounts: Array, least: int, bits: Array,
     groups: Array, counts: Array, steps: Array, offsets: Array,
 ) -> int:  # fmt: skip
     """Turn sorted words into distinct keys in place, and return the number of steps.
@@ -215,20 +295,21 @@ def _add_up(
     """
     group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
     step_count = rows = total = 0
-    current = -1
-    for row in range(len(packed)):
-        code = packed[row] & ((1 << code_bits) - 1)
-        total += amounts[_index(code)] if len(amounts) else code + least
-        value = packed[row] >> code_bits
-        # Ties cannot be predicted, so every row is written, and the next may overwrite it.
-        tied = row + 1 < len(packed) and packed[_index(row + 1)] >> code_bits == value
-        kept, step = (total != 0) & (not tied), value >> key_bits >> group_bits
-        if (step != current) & kept:
-            steps[step_count], offsets[step_count], current = step, rows, step
-            step_count += 1
-        packed[_index(rows)] = value & ((1 << key_bits) - 1)
-        groups[_index(rows)] = value >> key_bits & ((1 << group_bits) - 1)
-        counts[_index(rows)] = total
-        rows, total = rows + kept, total * tied
+    for bunch in range(len(firsts)):
+        current, end = -1, bunches[bunch + 1]
+        for row in range(bunches[bunch], end):
+            word = packed[_index(row)]
+            code, value = word & (1 << code_bits) - 1, word >> code_bits
+            total += amounts[_index(code)] if len(amounts) else code + least
+            # Ties cannot be predicted, so every row is written, and the next may overwrite it.
+            tied = row + 1 < end and packed[_index(row + 1)] >> code_bits == value
+            kept, step = (total != 0) & (not tied), value >> key_bits >> group_bits
+            if (step != current) & kept:
+                steps[step_count], offsets[step_count], current = firsts[bunch] + step, rows, step
+                step_count += 1
+            packed[_index(rows)], counts[_index(rows)] = value & (1 << key_bits) - 1, total
+            if group_bits:
+                groups[_index(rows)] = value >> key_bits & (1 << group_bits) - 1
+            rows, total = rows + kept, total * tied
     offsets[step_count] = rows
     return step_count

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.alerts import plan
 from monitor.alerts.estimates.classes import MOST_CLASSES, class_names, count_classes
 from monitor.alerts.inputs import keys, samples
-from monitor.alerts.inputs.counts import Rows
+from monitor.alerts.inputs.counts import Rows, StepOrders, tally
 from monitor.alerts.inputs.steps import (
     CLASSES,
     CROWDED,
@@ -33,6 +33,7 @@ from monitor.core.times import FOREVER, NEVER
 # Loose rows are smaller than counted ones until values repeat, and each digest copies the tables.
 _LOOSE_ROWS, _LOOSE_VALUES = 1 << 19, 1 << 24
 _LOOSE_BATCHES = 256
+_WORTH_COUNTING = 1000  # rows
 
 
 class AlertInputs:
@@ -78,9 +79,7 @@ class AlertInputs:
             self._add_losses(kind, batch)
         for field in self._fields:
             if field.kind == kind:
-                found = field.keys(changes.columns)
-                found = np.full(len(changes), keys.ABSENT) if found is None else found
-                batch.count(FIELD + field.name, None, found, batch.served)
+                batch.count_field(FIELD + field.name, field.keys(changes.columns))
         if self._as_binary and kind in (PREDICTIONS, PAIRS):
             self._add_scores(kind, batch)
         elif kind == PREDICTIONS and any(field.role == "score" for field in self._fields):
@@ -168,7 +167,9 @@ class AlertInputs:
         else:
             found = (read(columns) for read in self._sampled.values())
             values = [samples.of_sizes(columns.get("weight", np.ones(len(rows))))]
-            values += [samples.of_keys(absent if own is None else own) for own in found]
+            values += [
+                samples.of_keys(absent if own is None else keys.by_row(own)) for own in found
+            ]
             signs = chosen.signs.clip(0)
             batch.count(VERSIONS, batch.versions, np.zeros_like(batch.steps), rows)
         self._loose[SAMPLE + kind].append(samples.as_rows(batch.steps[rows], ids, signs, values))
@@ -189,8 +190,9 @@ class AlertInputs:
             self._digest()
 
     def _digest(self) -> None:
+        orders = StepOrders()
         for name in list(self._loose):  # each frees its memory for the next
-            self._held = self._held.extended({name: self._loose.pop(name)})
+            self._held = self._held.extended({name: self._loose.pop(name)}, orders)
         self._loose_rows = self._loose_batches = 0
 
     def _usable(self, kind: str, changes: Changes) -> Changes:
@@ -220,7 +222,8 @@ class _Batch:
         self.steps = changes.times // step
         # In the type that tables have, since every field shares them.
         self._signs = changes.signs.astype(np.int64)
-        self._no_groups = Categories(np.zeros(len(changes), np.int64), [""])
+        self._no_groups = Categories.constant("", len(changes))
+        self._chosen: tuple[Array | None, Array, Array] = None, self.steps, self._signs
         self.versions = changes.columns.get("version") or Categories.constant("", len(changes))
         shadows = np.array([name in shadow for name in self.versions.names])
         self.served = ~shadows[self.versions.codes] if shadows.any() else None
@@ -229,11 +232,29 @@ class _Batch:
     def ages(self) -> Array:
         return keys.of_ages(self.changes.times - self.changes.columns["predicted_at"])
 
+    @cached_property
+    def _step_codes(self) -> tuple[Array, Array]:
+        return factorize(self.steps)
+
+    def count_field(self, table: str, found: plan.Found) -> None:
+        """Of the rows that were served. Few values are counted at once, which spares sorting."""
+        if found is None:
+            found = keys.Coded(np.zeros(len(self.steps), np.int8), np.array([keys.ABSENT]))
+        if isinstance(found, keys.Coded) and len(self.steps) >= _WORTH_COUNTING:
+            places, steps = self._step_codes
+            if len(steps) * len(found.keys) <= len(places):
+                signs = self._signs if self.served is None else self._signs * self.served
+                self._loose[table].append(tally(places, steps, *found, signs))
+                return
+        self.count(table, None, keys.by_row(found), self.served)
+
     def count(
         self, table: str, groups: Categories | None, found: Array, rows: Array | None = None
     ) -> None:
         groups = groups or self._no_groups
-        columns = self.steps, groups.codes, found, self._signs
-        chosen = columns if rows is None else (column[rows] for column in columns)
-        steps, codes, found, signs = chosen
+        steps, codes, signs = self.steps, groups.codes, self._signs
+        if rows is not None:
+            if self._chosen[0] is not rows:  # tables that share their steps share their ordering
+                self._chosen = rows, steps[rows], signs[rows]
+            (_, steps, signs), codes, found = self._chosen, codes[rows], found[rows]
         self._loose[table].append(Rows(steps, codes, found, signs, list(groups.names)))

@@ -5,6 +5,7 @@ its result. A field's key stands for one number, one piece of text, or no value.
 """
 
 import zlib
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,12 +42,8 @@ def parts(keys: Array) -> tuple[Array, Array, Array]:
 
 
 def kinds(keys: Array) -> tuple[Array, Array]:
-    """A code for each pair's key, and the keys by code. Numbering their parts first is quick."""
-    highs, high_values = factorize(keys >> RESULT_BITS)
-    lows, low_values = factorize(keys & (1 << RESULT_BITS) - 1)
-    codes, values = factorize(highs * len(low_values) + lows)
-    high, low = np.divmod(values, len(low_values))
-    return codes, high_values[high] << RESULT_BITS | low_values[low]
+    """A code for each pair's key, and the keys by code."""
+    return factorize(keys, tight=True)
 
 
 def of_ages(ages: Array) -> Array:
@@ -110,8 +107,25 @@ def hashes(column: Categories) -> Array:
     return np.array(found, np.int64)
 
 
+class Coded(NamedTuple):
+    """The keys of a column that has few values: row i has `keys[codes[i]]`."""
+
+    codes: Array
+    keys: Array
+
+
+def of_column(column: Array | Categories) -> Array | Coded:
+    if isinstance(column, Categories):
+        missing = np.array([name == MISSING for name in column.names], bool)
+        return Coded(column.codes, np.where(missing, ABSENT, TEXT + hashes(column)))
+    if column.dtype == np.int8 and len(column) and column.min() >= 0:
+        return Coded(column, of_numbers(np.arange(int(column.max()) + 1)))
+    return of_numbers(column)
+
+
+def by_row(found: Array | Coded) -> Array:
+    return found.keys.take(found.codes) if isinstance(found, Coded) else found
+
+
 def of_values(column: Array | Categories) -> Array:
-    if not isinstance(column, Categories):
-        return of_numbers(column)
-    missing = np.array([name == MISSING for name in column.names], bool)
-    return np.where(missing, ABSENT, TEXT + hashes(column)).take(column.codes)
+    return by_row(of_column(column))

@@ -18,7 +18,8 @@ from monitor.core.events import DRAW, VERSION, Changes
 RANKS = 1 << 29
 _COLUMN_BITS, _CODE_BITS = 6, 24
 MOST_COLUMNS = (1 << _COLUMN_BITS) - 2  # the first two are the row's copies and more of its hash
-_MOST_ROWS = 512
+_MOST_ROWS = 256
+_SPARE = 1.5  # times as many are chosen, so that chance never leaves a step short
 _MOST_TIMELESS = 8192  # a file without times is all one step
 
 
@@ -40,7 +41,7 @@ class Sampled(NamedTuple):
         spare = places == _most(steps)
         chances = np.ones(len(table.steps))
         chances[table.steps.searchsorted(steps[spare])] = ranks[spare] / RANKS
-        kept = ~spare & (values[:, 0] == 1)
+        kept = (places < _most(steps)) & (values[:, 0] == 1)
         found = steps, ranks << _CODE_BITS | values[:, 1], chances[table.steps.searchsorted(steps)]
         steps, ids, chances = (column[kept] for column in found)
         return cls(steps, ids, chances, values[kept, 2:-1])
@@ -62,7 +63,7 @@ def choose(changes: Changes, steps: Array) -> tuple[Array, Array]:
         hashes *= np.uint64(factor)
     ids = (hashes >> np.uint64(11)).astype(np.int64)
     places, distinct = factorize(steps)
-    shares = 2 * _most(distinct) / np.bincount(places, minlength=len(distinct)).clip(1)
+    shares = _SPARE * _most(distinct) / np.bincount(places, minlength=len(distinct)).clip(1)
     rows = np.flatnonzero(ids >> _CODE_BITS < (RANKS * shares).take(places))
     return rows, ids[rows]
 

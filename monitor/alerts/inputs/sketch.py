@@ -7,7 +7,7 @@ between batches and shards.
 
 import numpy as np
 
-from monitor.alerts.inputs.counts import Histogram, Rows, StepCounts, count, shrink
+from monitor.alerts.inputs.counts import Histogram, Rows, StepCounts, count, no_groups, shrink
 from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT
 from monitor.core.columns import Array
 from monitor.native.compiled import kernel, read_only
@@ -30,8 +30,7 @@ def bounded(table: StepCounts) -> StepCounts:
         offsets, lengths = np.zeros_like(offsets), np.empty(64, np.int64)
         _coarsen(table.offsets, table.keys, table.counts, offsets, keys, counts, lengths)
         shrink(offsets[-1], keys, counts)
-    groups = np.broadcast_to(np.int64(0), len(keys))  # a field has one, which takes no memory
-    return StepCounts(table.steps, offsets, groups, keys, counts, table.names)
+    return StepCounts(table.steps, offsets, no_groups(len(keys)), keys, counts, table.names)
 
 
 def pooled(known: Histogram, more: Histogram) -> Histogram:

@@ -23,7 +23,7 @@ from itertools import pairwise
 import numpy as np
 
 from monitor.alerts.inputs import samples
-from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, extend
+from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, StepOrders, extend
 from monitor.alerts.inputs.sketch import bounded
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, narrowed
@@ -80,10 +80,12 @@ class Steps:
             Steps.of(self.length, {name: table.between(end) for name, table in tables}),
         )
 
-    def extended(self, rows: Mapping[str, Sequence[Rows]]) -> "Steps":
+    def extended(
+        self, rows: Mapping[str, Sequence[Rows]], orders: StepOrders | None = None
+    ) -> "Steps":
         tables = dict(self.tables)
         for name, batches in rows.items():
-            table = extend(self[name], batches)
+            table = extend(self[name], batches, orders)
             table = samples.bounded(table) if name.startswith(SAMPLE) else table
             tables[name] = bounded(table) if name.startswith(FIELD) else table
         return Steps.of(self.length, tables)
