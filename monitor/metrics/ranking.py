@@ -1,7 +1,7 @@
 """Ranking metrics: means of the scores that `monitor.stats.ranks` gives each list."""
 
-from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import chain, compress, starmap
 
 import numpy as np
 
@@ -14,24 +14,44 @@ from monitor.metrics.metric import Measured, MetricSet, shared
 from monitor.stats.accumulators import Accumulator, ChangeBatch
 from monitor.stats.ranks import RANK_METRICS, score_lists
 from monitor.stats.totals import Totals
-from monitor.stats.updates import Sum, Update
+from monitor.stats.updates import Sum
 
 METRICS = MetricSet()
 _WITH_INTERVALS = {name for name in RANK_METRICS if CATALOGUE[f"model_{name}"].headline}
+_GLANCE = 64  # pairs that are compared first
 
 
 @shared
-def _list_scores(batch: ChangeBatch) -> Array:
-    return score_lists(batch.columns, [*batch.model.k, None])
+def _sums(batch: ChangeBatch) -> list[list[Sum]]:
+    """For each cut-off. Scores that are equal throughout the batch are added up only once.
+
+    Many are: with one click, MAP is MRR, and a cut-off that no list passes changes nothing.
+    """
+    scores = score_lists(batch.columns, [*batch.model.k, None])
+    columns = scores.reshape(-1, scores.shape[2])
+    firsts = [
+        next((i for i in range(n) if _equal(columns[i], own)), n) for n, own in enumerate(columns)
+    ]
+
+    @cache
+    def sums_of(column: int, names: tuple[str, ...]) -> list[Sum]:
+        terms = batch.weights * columns[column]
+        squared = [f"{name}_squared" for name in names if name in _WITH_INTERVALS]
+        return [Sum(names, terms), *([Sum(squared, terms * columns[column])] if squared else [])]
+
+    weights, found = batch.weigh(), []
+    for own in np.reshape(firsts, scores.shape[:2]):
+        alike = {first: tuple(compress(RANK_METRICS, own == first)) for first in own.tolist()}
+        found.append([*weights, *chain.from_iterable(starmap(sums_of, alike.items()))])
+    return found
 
 
-def _ranks(index: int, batch: ChangeBatch) -> Iterator[Update]:
-    yield from batch.weigh()
-    for name, values in zip(RANK_METRICS, _list_scores(batch)[index], strict=True):
-        if name in _WITH_INTERVALS:
-            yield from batch.moments(name, values)
-        else:
-            yield Sum(name, batch.weights * values)
+def _equal(one: Array, other: Array) -> bool:
+    return one[:_GLANCE].tobytes() == other[:_GLANCE].tobytes() and np.array_equal(one, other)
+
+
+def _ranks(index: int, batch: ChangeBatch) -> list[Sum]:
+    return _sums(batch)[index]
 
 
 def _each_k(model: ModelConfig) -> list[Accumulator]:
