@@ -28,7 +28,7 @@ def _sums(batch: ChangeBatch) -> list[list[Sum]]:
     Many are: with one click, MAP is MRR, and a cut-off that no list passes changes nothing.
     """
     scores = score_lists(batch.columns, [*batch.model.k, None])
-    columns = scores.reshape(-1, scores.shape[2])
+    columns = [*chain.from_iterable(scores)]
     firsts = [
         next((i for i in range(n) if _equal(columns[i], own)), n) for n, own in enumerate(columns)
     ]
@@ -40,14 +40,15 @@ def _sums(batch: ChangeBatch) -> list[list[Sum]]:
         return [Sum(names, terms), *([Sum(squared, terms * columns[column])] if squared else [])]
 
     weights, found = batch.weigh(), []
-    for own in np.reshape(firsts, scores.shape[:2]):
+    for own in np.reshape(firsts, (len(scores), -1)):
         alike = {first: tuple(compress(RANK_METRICS, own == first)) for first in own.tolist()}
         found.append([*weights, *chain.from_iterable(starmap(sums_of, alike.items()))])
     return found
 
 
 def _equal(one: Array, other: Array) -> bool:
-    return one[:_GLANCE].tobytes() == other[:_GLANCE].tobytes() and np.array_equal(one, other)
+    alike = one[:_GLANCE].tobytes() == other[:_GLANCE].tobytes()
+    return alike and (one is other or np.array_equal(one, other))
 
 
 def _ranks(index: int, batch: ChangeBatch) -> list[Sum]:

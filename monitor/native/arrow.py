@@ -66,9 +66,14 @@ def texts_of(column: Any) -> tuple[Array, Array, Array]:
         views = read_only(np.frombuffer(memory, np.uint8))
         words = views.view(np.int32).reshape(-1, 4)
         starts, sizes = np.empty((2, len(words)), np.int64)
-        text = np.empty(_measure(words, starts, sizes) + _INLINE, np.uint8)
-        _gather(views, words, np.array(others, np.int64) - views.ctypes.data, starts, text)
-        return text, starts, sizes
+        buffers = np.array(others, np.int64) - views.ctypes.data
+        # Room for short texts is only touched if it is used, and spares them a pass to measure.
+        text = np.empty(_INLINE * (len(words) + 1), np.uint8)
+        done, end = _gather(views, words, buffers, 0, 0, starts, sizes, text)
+        if done < len(words):
+            text.resize(end + words[done:, 0].sum(dtype=np.int64) + _INLINE, refcheck=False)
+            _, end = _gather(views, words, buffers, done, end, starts, sizes, text)
+        return text[: end + _INLINE], starts, sizes
     finally:
         for held in (schema, array):
             if held.release:
@@ -76,21 +81,22 @@ def texts_of(column: Any) -> tuple[Array, Array, Array]:
 
 
 @kernel
-def _measure(words: Array, starts: Array, sizes: Array) -> int:
-    end = 0
-    for row in range(len(words)):
-        starts[row], sizes[row] = end, words[row, 0]
-        end += words[row, 0]
-    return end
+def _gather(
+    views: Array, words: Array, buffers: Array, first: int, end: int,
+    starts: Array, sizes: Array, text: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Add rows to the text from `end` on, while they fit. Gives the next row, and the new end.
 
-
-@kernel
-def _gather(views: Array, words: Array, buffers: Array, starts: Array, text: Array) -> None:
-    """`buffers` has how far each is in memory from `views`."""
-    for row in range(len(words)):
-        if words[row, 0] <= _INLINE:  # a copy of fixed size is quicker, and the next overwrites it
-            copy_bytes(text, starts[row], views, 16 * row + 4, _INLINE)
+    `buffers` has how far each is in memory from `views`.
+    """
+    for row in range(first, len(words)):
+        size = words[row, 0]
+        if end + size + _INLINE > len(text):
+            return row, end
+        if size <= _INLINE:  # a copy of fixed size is quicker, and the next overwrites it
+            copy_bytes(text, end, views, 16 * row + 4, _INLINE)
         else:
-            copy_bytes(
-                text, starts[row], views, buffers[words[row, 2]] + words[row, 3], words[row, 0]
-            )
+            copy_bytes(text, end, views, buffers[words[row, 2]] + words[row, 3], size)
+        starts[row], sizes[row] = end, size
+        end += size
+    return len(words), end

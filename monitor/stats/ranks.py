@@ -1,6 +1,7 @@
 """How good each served list is."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from monitor.native.compiled import kernel, read_only
 from monitor.native.intrinsics import prefetch
 
 RANK_METRICS = ("mrr", "ndcg", "map", "hit_rate", "precision_at", "recall_at")
+_PRECISION = RANK_METRICS.index("precision_at")
 _AHEAD = 8
+_SHORT = 32  # items, up to which reading them all is quicker than a branch that cannot be predicted
 _FEWEST_PLACES = 32  # in a table this empty, an item that is not judged seldom meets one that is
 
 
-def score_lists(columns: Columns, cutoffs: Sequence[int | None]) -> Array:
+def score_lists(columns: Columns, cutoffs: Sequence[int | None]) -> list[list[Array]]:
     """Scores by cut-off (None is the whole list), then `RANK_METRICS`, then pair."""
     items, judged = columns["items"], columns["judged"]
     served, known = ((read_only(c.values), read_only(c.offsets)) for c in (items, judged))
@@ -25,10 +28,20 @@ def score_lists(columns: Columns, cutoffs: Sequence[int | None]) -> Array:
     ideal = _best_first(Lists(judged.offsets, relevance))
     lengths = items.lengths
     discounts = 1 / np.log2(np.arange(max(lengths.max(initial=0), len(places))) + 2)
-    scores = np.zeros((len(cutoffs), len(RANK_METRICS), len(items)))
-    for cutoff, out in zip(cutoffs, scores, strict=True):
-        most = min(cutoff or 0, 2**62)
-        _score(lengths, known[1], hits, ranks, gains, ideal, discounts, most, out)
+    longest = max(lengths.max(initial=0), judged.lengths.max(initial=0))
+
+    @cache
+    def at(cutoff: int) -> list[Array]:
+        out = np.zeros((len(RANK_METRICS), len(items)))
+        _score(lengths, known[1], hits, ranks, gains, ideal, discounts, cutoff, out)
+        return list(out)
+
+    scores = []
+    for cutoff in (min(cutoff or 0, 2**62) for cutoff in cutoffs):
+        # A cut-off that no list passes changes only what precision is divided by.
+        scores.append(at(cutoff if cutoff < longest else 0).copy())
+        if cutoff and cutoff >= longest:
+            scores[-1][_PRECISION] = hits / cutoff
     return scores
 
 
@@ -54,6 +67,18 @@ def _place(item: int, judged: Array, places: Array, mask: int) -> int:
 
 
 @kernel
+def _rank_of(item: int, listed: Array) -> int:
+    """Where it first is, or the length of the list."""
+    found = len(listed)
+    for start in range(0, len(listed), _SHORT):
+        for rank in range(start, min(start + _SHORT, len(listed))):
+            found = min(found, rank if listed[np.uint64(rank)] == item else len(listed))
+        if found < len(listed):
+            break
+    return found
+
+
+@kernel
 def _match(
     items: Array, offsets: Array, judged: Array, judged_offsets: Array, relevance: Array,
     places: Array, hits: Array, ranks: Array, gains: Array,
@@ -65,11 +90,10 @@ def _match(
     for pair in range(len(offsets) - 1):
         first, end = judged_offsets[pair], judged_offsets[pair + 1]
         prefetch(items, offsets[min(pair + _AHEAD, len(offsets) - 1)])
-        if end - first == 1:  # one click needs no table
-            for rank in range(offsets[pair + 1] - offsets[pair] if relevance[first] > 0 else 0):
-                if items[offsets[pair] + rank] == judged[first]:
-                    hits[pair], ranks[first], gains[first] = 1, rank, relevance[first]
-                    break
+        if end - first == 1 and relevance[first] > 0:  # one click needs no table
+            listed = items[offsets[pair] : offsets[pair + 1]]
+            ranks[first], gains[first] = _rank_of(judged[first], listed), relevance[first]
+            hits[pair] = ranks[first] < len(listed)
         if end - first <= 1:
             continue
         size = _FEWEST_PLACES

@@ -84,8 +84,7 @@ class Ranking(TaskSpec):
         return Watched((Scores("ndcg", self._ndcg),), (Field("items", _list_lengths),))
 
     def _ndcg(self, columns: Columns) -> Array:
-        ndcg: Array = score_lists(columns, self.model.k[:1])[0, RANK_METRICS.index("ndcg")]
-        return ndcg
+        return score_lists(columns, self.model.k[:1])[0][RANK_METRICS.index("ndcg")]
 
     def custom_arguments(self, pair: Mapping[str, Any], wants_labels: bool) -> tuple[Any, Any]:
         judged = sorted(zip(pair["judged"], pair["relevance"], strict=True))

@@ -211,10 +211,11 @@ def test_against_river_on_its_own_data(weighted):
         assert found(name) == close(metric.get() / unit)
 
 
-def test_ranking(weighted):
+@pytest.mark.parametrize(("served", "graded"), [(24, 14), (5, 14), (5, 1), (80, 1)])
+def test_ranking(weighted, served, graded):
     rng = np.random.default_rng(0)
-    items = [rng.permutation(40)[: rng.integers(1, 25)] for _ in range(400)]
-    judged = [rng.permutation(40)[: rng.integers(1, 15)] for _ in items]
+    items = [rng.permutation(served + 16)[: rng.integers(served) + 1] for _ in range(400)]
+    judged = [rng.permutation(served + 16)[: rng.integers(graded) + 1] for _ in items]
     grades = [rng.integers(0, 4, len(row)) for row in judged]
     w, column = weights_for(len(items), weighted)
     changes = ranking(items, judged, grades, **column)

@@ -16,7 +16,9 @@ finite = st.floats(-1e200, 1e200, allow_subnormal=False)
 @given(st.lists(finite, min_size=1, max_size=30))
 def test_a_sum_of_floats_is_exact(values):
     first = np.zeros(1, np.int64)
-    parts = Sum("x", np.array(values)).summarise(Owners(first.repeat(len(values)), first, first), first)
+    parts = Sum("x", np.array(values)).summarise(
+        Owners(first.repeat(len(values)), first, first), first
+    )
     assert sums.exact(sums.merge(parts).rows) == sum(map(Fraction, values))
 
 
