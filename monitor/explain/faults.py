@@ -20,6 +20,7 @@ from monitor.native.compiled import kernel
 _SPELLS = 21  # of time. The stand-in's mistakes less than one apart are alike,
 _ALIKE, _HARM_ALIKE = 0.15, 0.05  # with about these correlations,
 _BUNCHED = 6  # and this many count as one in a group that has all the pairs of its time
+_MOMENTS, _CLOSELY_ALIKE = 600, 0.25  # the same for much shorter spells
 _ENOUGH, _ENOUGH_HARM = 6.0, 2.5
 _NEEDED = 8.0  # the evidence that a second condition must have for what it leaves out
 _VETTED = 16
@@ -51,7 +52,7 @@ def broken_groups(
     """The clearest first. Each is sought among the rows that no earlier one covers."""
     later, times = [field[normal:] for field in fields], times[normal:]
     axes = [_Axis.of(field) for field in later]
-    crowd, free = _neighbours(times, times), np.ones(len(times), np.bool_)
+    crowd, free = _neighbours(times, times, _SPELLS), np.ones(len(times), np.bool_)
     found: list[Candidate] = []
     while len(found) < _MOST:
         passed = []
@@ -59,8 +60,9 @@ def broken_groups(
             mask = members(later, conditions) & free
             if not _FEWEST_ROWS <= mask.sum() <= _LARGEST_SHARE * len(mask):
                 continue
-            near = _neighbours(times[mask], times) - 1
-            evidence = judged.evidence[mask] / (1 + near * (_ALIKE + _BUNCHED / crowd[mask]))
+            near, close = (_neighbours(times[mask], times, n) - 1 for n in (_SPELLS, _MOMENTS))
+            alike = near * (_ALIKE + _BUNCHED / crowd[mask]) + close * _CLOSELY_ALIKE
+            evidence = judged.evidence[mask] / (1 + alike)
             harm = judged.harm[mask] / (1 + near * _HARM_ALIKE)
             if evidence.sum() - cost > _ENOUGH and harm.sum() > _ENOUGH_HARM:
                 new = members(fields, conditions)[:normal].mean() < NEW * mask.mean()
@@ -89,9 +91,9 @@ def _widened(fields: Sequence[Binned], group: Candidate, evidence: Array, free: 
     return group
 
 
-def _neighbours(own: Array, times: Array) -> Array:
-    """For each of `own` times, how many of them are within a spell of it."""
-    spell = (times[-1] - times[0]) // _SPELLS
+def _neighbours(own: Array, times: Array, spells: int) -> Array:
+    """For each of `own` times, how many of them are less than a spell from it."""
+    spell = (times[-1] - times[0]) // spells
     return np.asarray(own.searchsorted(own + spell, "right") - own.searchsorted(own - spell))
 
 
