@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 _REWRITING_SHARE = 0.05
 _LONGEST_PAUSE_SECONDS = 600
 _EXPIRY_SECONDS = 3600
+# Compressing takes as long as all else here. Past this rate, which uses a few percent of a core,
+# files are written without it, so that a backlog is not held up.
+_COMPRESSED_BYTES_A_SECOND = 16 << 20
+_SAVED_SECONDS = 60  # an allowance that is not used keeps for this long
 
 
 class Sender(NamedTuple):
@@ -58,6 +62,7 @@ class Archiver:
         self._thread = ThreadPoolExecutor(1, "archive")
         self._deliveries: dict[Outbox, _Delivery] = {}
         self._archived = self._failures = 0
+        self._compressed_until = time.monotonic()  # what has been compressed is paid off by then
         self._senders: Sequence[Sender] = ()
 
     def begin_checkpoint(self, senders: Iterable[Sender], last: bool) -> None:
@@ -139,11 +144,22 @@ class Archiver:
         for write in plan.writes[delivery.done :]:
             started = time.monotonic()
             if write.day >= self._first_day():
-                delivery.extensible &= delivery.writer.write(sender.model, plan, write)
+                size = sum(plan.chunks[number].size(write.day) for number in write.chunks)
+                compress = self._may_compress(size)
+                delivery.extensible &= delivery.writer.write(sender.model, plan, write, compress)
+            for number in write.chunks:
+                plan.chunks[number].page_out()
             new = sum(plan.chunks[number].rows for number in write.chunks)
             rewritten = write.start / (write.start + new)
             delivery.rewriting_seconds += (time.monotonic() - started) * rewritten
             delivery.done += 1
+
+    def _may_compress(self, size: int) -> bool:
+        now = time.monotonic()
+        paid = max(self._compressed_until, now - _SAVED_SECONDS) + size / _COMPRESSED_BYTES_A_SECOND
+        if allowed := paid <= now + 1:
+            self._compressed_until = paid
+        return allowed
 
     def _expire(self, writer: ModelWriter) -> None:
         try:

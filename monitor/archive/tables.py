@@ -12,6 +12,7 @@ from monitor.core.events import ORIGINAL
 
 # Holds, as a JSON object, the values that do not have their column's type. Usually it is null.
 MISFITS = "_other"
+_WIDEST = 256
 TYPES: dict[str, pl.DataType] = {
     "number": pl.Float64(),
     "text": pl.String(),
@@ -55,19 +56,21 @@ def to_table(times: Array, fields: Mapping[str, Shapes], types: Mapping[str, str
         shapes = dict(fields.get(field, {}))
         column = shapes.pop(wanted, None)
         if column is None:
-            column = pl.repeat(None, len(times), dtype=TYPES[wanted], eager=True)
+            column = _nulls(wanted, len(times))
         if wanted == "text" and "number" in shapes:
             column = column.fill_null(shapes.pop("number").cast(pl.String).str.strip_suffix(".0"))
         columns[field] = column
         if shapes:
             misfits[field] = [_member(series.alias(field)) for series in shapes.values()]
-    members = pl.lit(None, pl.String)
-    if misfits:
-        members = pl.concat_str(
-            map(pl.coalesce, misfits.values()), separator=",", ignore_nulls=True
-        )
-        members = pl.when(members != "").then(pl.format("{{{}}}", members))
+    if not misfits:
+        return pl.DataFrame({**columns, MISFITS: _nulls("text", len(times))})
+    members = pl.concat_str(map(pl.coalesce, misfits.values()), separator=",", ignore_nulls=True)
+    members = pl.when(members != "").then(pl.format("{{{}}}", members))
     return pl.DataFrame(columns).with_columns(members.alias(MISFITS))
+
+
+def _nulls(kind: str, count: int) -> pl.Series:
+    return pl.Series(dtype=TYPES[kind]).clear(count)
 
 
 def _member(series: pl.Series) -> pl.Expr:
@@ -111,6 +114,12 @@ def _numbers(floats: Array) -> pl.Series:
 
 def split_texts(text: Array) -> pl.Series:
     """The texts in bytes where each is followed by a zero."""
+    width = int(text[:_WIDEST].argmin()) + 1 if len(text) else 1
+    if width > 1 and not len(text) % width and text.max() < 0x80:  # as with UUIDs; it is quicker
+        rows = text.reshape(-1, width)
+        if not rows[:, -1].any() and np.count_nonzero(text) == len(text) - len(rows):
+            lists = pl.Series(rows[:, :-1].copy()).cast(pl.List(pl.UInt8))
+            return lists.cast(pl.Binary).cast(pl.String)
     whole = pl.Series([str(text.data, "utf-8", "backslashreplace")])
     return whole.str.split("\0").explode(empty_as_null=False)[:-1]
 

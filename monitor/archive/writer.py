@@ -1,10 +1,10 @@
 """Writes one model's files. Every method blocks, and fails with an OSError."""
 
 import contextlib
-import io
 import json
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
@@ -38,7 +38,7 @@ class ModelWriter:
                 "delete from it the days that Kafka still holds and the `_writer-*` files"
             )
 
-    def write(self, model: ModelConfig, plan: Plan, write: Write) -> bool:
+    def write(self, model: ModelConfig, plan: Plan, write: Write, compress: bool) -> bool:
         """Carry out one write. False if the file to extend was gone, and another was started."""
         batches = [b for number in write.chunks for b in plan.chunks[number].batches(write.day)]
         fields = [shapes_by_field(columns) for columns in batches]
@@ -48,10 +48,11 @@ class ModelWriter:
         earlier = self._first_rows(file_name(write.stream, write.day, stem), write.start)
         if earlier is None:
             stem += f"_{write.start}"
-        buffer = io.BytesIO()
         table = pl.concat([*(earlier or ()), *tables], how="diagonal_relaxed")
-        table.write_parquet(buffer, compression="zstd", compression_level=1)
-        self._store.replace(file_name(write.stream, write.day, stem), buffer.getvalue())
+        fill = partial(table.write_parquet, compression="uncompressed")
+        if compress:
+            fill = partial(table.write_parquet, compression="zstd", compression_level=1)
+        self._store.replace(file_name(write.stream, write.day, stem), fill)
         return earlier is not None
 
     def expire(self, first_day: int) -> None:

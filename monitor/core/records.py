@@ -2,6 +2,7 @@
 
 import json
 import math
+import mmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -93,6 +94,15 @@ def decode_record(buffer: Array) -> Record:
         end = start + dtype.itemsize * math.prod(shape)
         record[name] = buffer[start:end].view(dtype).reshape(shape)
     return record
+
+
+def page_out(record: Record) -> None:
+    """If the arrays are views of a mapped file, drop its pages. Reading brings them back."""
+    owner: Any = next((value for value in record.values() if isinstance(value, np.ndarray)), None)
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, memoryview) and isinstance(owner.obj, mmap.mmap):
+        owner.obj.madvise(mmap.MADV_DONTNEED)
 
 
 def _plain(value: object) -> object:

@@ -7,6 +7,7 @@ carrying it out twice gives the same files, so a crash at any point loses and re
 
 import itertools
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,12 +16,13 @@ import numpy as np
 
 from monitor.core.columns import Array, Columns, factorize, select, size_of, stack
 from monitor.core.parts import Part, Parts, Record, SavedParts, nest, new_revision, unnest
-from monitor.core.records import flatten, unflatten
+from monitor.core.records import flatten, page_out, unflatten
 from monitor.core.times import DAY
 
 TIME = "time"
 
 _CHUNK_BYTES = 32 << 20
+_LARGE_ROWS = 8192
 _SEALED_BYTES = 1 << 20  # a chunk this large is read from disk once it is checkpointed
 FILE_BYTES = 64 << 20  # a file is extended until its events take this much, uncompressed
 # A damaged checkpoint is replaced by the one before it, so both must have the plan.
@@ -53,12 +55,16 @@ class Chunk:
 
     @classmethod
     def of(cls, stream: str, batches: Sequence[Columns]) -> "Chunk":
-        alike = [stack(list(group)) for _, group in itertools.groupby(batches, set)]
-        codes, days = factorize(np.concatenate([columns[TIME] for columns in alike]) // DAY)
-        counts = zip(days.tolist(), np.bincount(codes, minlength=len(days)).tolist(), strict=True)
+        alike: list[Columns] = []
+        for (_, large), group in itertools.groupby(batches, lambda b: (set(b), _is_large(b))):
+            pieces = list(group)
+            alike += pieces if large else [stack(pieces)]
+        days: Counter[int] = Counter()
+        for columns in alike:
+            days.update(_rows_by_day(columns[TIME]))
         record = {
             "stream": stream,
-            "days": [[day, rows] for day, rows in counts if rows],
+            "days": [[day, rows] for day, rows in sorted(days.items())],
             "size": sum(map(size_of, alike)),
             "batches": len(alike),
         }
@@ -74,17 +80,39 @@ class Chunk:
     def sealed(self) -> bool:
         return bool(self.record["size"] >= _SEALED_BYTES)
 
+    def size(self, day: int) -> int:
+        """About how many bytes that day's rows take."""
+        return int(self.record["size"] * dict(self.record["days"])[day] // self.rows)
+
     def batches(self, day: int | None = None) -> Iterator[Columns]:
         record = self.record  # `adopt` may replace it on another thread
         for place in range(record["batches"]):
             columns = unflatten(unnest(str(place), record))
-            if day is None or len(record["days"]) == 1:
+            days = [day] if day is None else list(_rows_by_day(columns[TIME]))
+            if days == [day]:
                 yield columns
-            elif len(rows := np.flatnonzero(columns[TIME] // DAY == day)):
-                yield select(columns, rows)
+            elif day in days:
+                yield select(columns, np.flatnonzero(columns[TIME] // DAY == day))
+
+    def page_out(self) -> None:
+        """Give back the memory that reading it from disk has taken."""
+        page_out(self.record)
 
     def adopt(self, record: Record) -> None:
         self.record, self.mapped = record, True
+
+
+def _is_large(batch: Columns) -> bool:
+    """Whether copying it together with others would cost more than handling it alone."""
+    return len(batch[TIME]) >= _LARGE_ROWS
+
+
+def _rows_by_day(times: Array) -> dict[int, int]:
+    if (first := int(times.min()) // DAY) == times.max() // DAY:
+        return {first: len(times)}
+    codes, days = factorize(times // DAY)
+    counts = zip(days.tolist(), np.bincount(codes, minlength=len(days)).tolist(), strict=True)
+    return {day: rows for day, rows in counts if rows}
 
 
 class Plan(NamedTuple):
@@ -201,7 +229,7 @@ class Outbox:
                     self._next_file += 1
                 write = Write(stream, day, file.number, file.rows, [])
                 writes.setdefault(file.number, write).chunks.append(number)
-                size = file.size + chunk.record["size"] * rows // chunk.rows
+                size = file.size + chunk.size(day)
                 if size < FILE_BYTES:
                     self._open[stream, day] = _OpenFile(file.number, file.rows + rows, size)
         return list(writes.values())

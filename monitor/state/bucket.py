@@ -1,7 +1,9 @@
 """A store in an S3 bucket. Data files are mapped from copies in a local folder."""
 
 import contextlib
-from collections.abc import Iterable
+import io
+from collections.abc import Callable, Iterable
+from typing import IO
 from urllib.parse import quote
 
 from monitor.config.state import BucketConfig
@@ -55,9 +57,10 @@ class Bucket:
         with as_os_errors():
             self._client.put(name, data, mode="create", use_multipart=False)
 
-    def replace(self, name: str, data: bytes) -> None:
+    def replace(self, name: str, fill: Callable[[IO[bytes]], object]) -> None:
+        fill(buffer := io.BytesIO())
         with as_os_errors():
-            self._client.put(name, data, use_multipart=False)
+            self._client.put(name, buffer.getvalue(), use_multipart=False)
 
     def walk(self, folder: str) -> list[str]:
         with as_os_errors():

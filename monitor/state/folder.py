@@ -8,6 +8,7 @@ import resource
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -46,14 +47,15 @@ class Folder:
             return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
     def write(self, name: str, chunks: Iterable[Chunk]) -> None:
-        self._put(self.path / name, chunks, os.link)  # unlike a rename, it never replaces a file
+        # Unlike a rename, a link never replaces a file.
+        self._put(self.path / name, lambda file: file.writelines(chunks), os.link)
 
     def create(self, name: str, data: bytes) -> None:
         self.write(name, [data])
 
-    def replace(self, name: str, data: bytes) -> None:
+    def replace(self, name: str, fill: Callable[[IO[bytes]], object]) -> None:
         target = self.path / name
-        self._put(target, [data], os.replace)
+        self._put(target, fill, os.replace)
         self.delete(left.name for left in self.path.glob(f"{target.name}.*.tmp"))  # by a crash
 
     def walk(self, folder: str) -> list[str]:
@@ -88,13 +90,16 @@ class Folder:
             yield
 
     def _put(
-        self, target: Path, chunks: Iterable[Chunk], publish: Callable[[Path, Path], None]
+        self,
+        target: Path,
+        fill: Callable[[IO[bytes]], object],
+        publish: Callable[[Path, Path], None],
     ) -> None:
         self._make(target.parent)
         temporary = self.path / f"{target.name}.{secrets.token_hex(4)}.tmp"
         try:
             with temporary.open("xb") as file:
-                file.writelines(chunks)
+                fill(file)
                 file.flush()
                 os.fsync(file.fileno())
             publish(temporary, target)

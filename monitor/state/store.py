@@ -5,9 +5,9 @@ import itertools
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Protocol
 
 from monitor.config import Config
 from monitor.config.state import BucketConfig
@@ -42,7 +42,7 @@ class Store(Protocol):
     def create(self, name: str, data: bytes) -> None:
         """Durably write a small file, whole or not at all, or raise FileExistsError."""
 
-    def replace(self, name: str, data: bytes) -> None:
+    def replace(self, name: str, fill: Callable[[IO[bytes]], object]) -> None:
         """For the archive: write a file over any earlier one, in one step. `name` may be a path."""
 
     def walk(self, folder: str) -> list[str]:

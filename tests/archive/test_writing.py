@@ -4,9 +4,11 @@ import time
 from datetime import date
 
 import duckdb
+import numpy as np
 import polars as pl
 import pytest
 
+from monitor.archive import archiver, tables
 from monitor.engine import outbox
 from tests.archive.support import DAY, MONDAY, Owner, archived, configured
 from tests.services import require, wait_until
@@ -57,6 +59,7 @@ def test_duckdb_and_polars_read_the_accepted_events_and_no_others(tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_crashes_and_damaged_checkpoints_lose_and_repeat_nothing(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(outbox, "FILE_BYTES", 3000)
+    monkeypatch.setattr(outbox, "_LARGE_ROWS", 10 + seed % 2)
     config, dice, batches = configured(tmp_path, MODEL), random.Random(seed), 40
     for _ in range(200):
         with Owner(config) as owner:
@@ -75,6 +78,32 @@ def test_crashes_and_damaged_checkpoints_lose_and_repeat_nothing(tmp_path, monke
         so_far = ids(archived(tmp_path))
         assert len(so_far) == len(set(so_far))
     assert ids(archived(tmp_path)) == list(range(10 * batches))
+
+
+def test_a_backlog_is_archived_whole_and_only_it_goes_uncompressed(tmp_path, monkeypatch):
+    monkeypatch.setattr(archiver, "_COMPRESSED_BYTES_A_SECOND", 10_000)
+    with Owner(configured(tmp_path, MODEL)) as owner:
+        owner.add("predictions", predictions([0]))
+        for first in 10_000, 30_000:
+            late = predictions(range(first + 5000, first + 20_000), 2 * DAY)
+            owner.add("predictions", predictions(range(first, first + 5000), DAY) + late)
+        owner.finish()
+    assert ids(archived(tmp_path)) == [0, *range(10_000, 50_000)]
+    files = f"parquet_metadata('{tmp_path}/archive/m/predictions/*/*')"
+    query = f"select max(compression), sum(num_values) from {files} where path_in_schema = 'id'"
+    found = duckdb.sql(f"{query} group by file_name order by file_name").fetchall()
+    assert found == [("ZSTD", 1), ("UNCOMPRESSED", 10_000), ("UNCOMPRESSED", 30_000)]
+
+
+def test_texts_of_one_width_or_of_many_are_split_alike():
+    dice = random.Random(0)
+    for _ in range(500):
+        letters, widths = dice.choice(["ab", "aé"]), dice.choice([[3], [0, 1, 3], [0], [300]])
+        texts = [
+            "".join(dice.choices(letters, k=k)) for k in dice.choices(widths, k=dice.randrange(5))
+        ]
+        joined = np.frombuffer("".join(f"{text}\0" for text in texts).encode(), np.uint8)
+        assert tables.split_texts(joined).to_list() == texts
 
 
 def test_a_trickle_makes_one_file_a_day(tmp_path):
