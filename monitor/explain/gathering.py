@@ -46,7 +46,8 @@ def kept_columns(
         kept[_WEIGHT] = pairs.columns[_WEIGHT].astype(np.float32)
     if model.shadow and VERSION not in dict(question.where):
         versions = pairs.columns[VERSION]
-        kept[_LIVE] = ~np.isin(versions.names, model.shadow)[versions.codes]
+        hidden = [name for name in model.shadow if name != question.series.get(VERSION)]
+        kept[_LIVE] = ~np.isin(versions.names, hidden)[versions.codes]
     if isinstance(pairs.columns.get(_LABEL), np.ndarray | Categories):
         kept[_LABEL] = pairs.columns[_LABEL]
     return {TIME: times.copy(), **kept}

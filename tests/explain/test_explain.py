@@ -139,6 +139,8 @@ def test_a_new_version_is_a_cause_and_a_shadow_is_not(groups):
     [group] = groups(rows)
     assert (group["where"], group["kind"], group["normal"]) == ({"version": "v8"}, "new", None)
     assert groups(rows, shadow=["v8"]) == []
+    incident = {"kind": "degraded", "began": MONDAY + 28 * DAY, "labels": {"version": "v8"}}
+    assert groups(rows, "--incident", json.dumps(incident), shadow=["v8"]) == [group]
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])
@@ -342,6 +344,36 @@ def test_an_early_incident_about_recall_is_explained_before_any_wait_ends(groups
     options = "--feedback", str(path), "--incident", json.dumps(incident)
     [group] = groups(rows.drop("label"), *options, default_label=0, wait="30d")
     assert (group["where"], group["value"]) == ({"country": "DE", "platform": "ios"}, 0)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(30))
+def test_odd_numbers_give_finite_answers(groups, seed):
+    random = np.random.default_rng(seed)
+    count = int(random.choice([150, 600]))
+
+    def odd():
+        return [
+            np.zeros(count),
+            np.full(count, 0.5),
+            random.integers(2, size=count) * 1.0,
+            (random.random(count) < 0.02) * 1.0,
+            random.random(count),
+            random.random(count) ** 40,
+        ][random.integers(6)]
+
+    rows, size = traffic(count=count, seed=seed), float(random.choice([1e-12, -1, 1e15]))
+    rows = rows.with_columns(score=odd(), label=odd().round(), amount=odd() * size)
+    rows = planted(rows, pl.col("country") == "US", score=pl.Series(odd()))
+    if seed % 2:
+        rows = rows.rename({"score": "prediction"}).with_columns(pl.col("prediction") * size)
+    if seed % 3 == 0:
+        rows = rows.with_columns(weight=odd() * 1e6 + 1e-6)
+    if seed % 5 == 0:
+        rows = planted(rows, pl.lit(True), timestamp=MONDAY + 29 * DAY)
+    for group in groups(rows):
+        assert 0 < group["share"] <= 1
+        assert np.isfinite(group["value"])
 
 
 def test_values_stay_text_on_a_terminal(run):
