@@ -1,5 +1,6 @@
 """The role of one worker: merge the shards' summaries, evaluate alerts and export the result."""
 
+import socket
 import time
 from collections.abc import Mapping
 
@@ -21,6 +22,12 @@ from monitor.replay.reference import learn_reference
 
 _SHOWN_FOR = MINUTE  # the last whole merge stands this long, which covers a handover
 _ASK_AGAIN_SECONDS = 1.0
+
+
+def listen_address(config: Config) -> str:
+    """Where this worker's page and API are, as another machine would name it."""
+    own = config.listen
+    return str(own._replace(host=socket.gethostname()) if own.host in ("0.0.0.0", "::") else own)
 
 
 class Reporter:
@@ -103,8 +110,13 @@ class Reporter:
 
     def saved(self) -> None:
         """The last `parts` are stored, so the shards can drop the alert inputs behind them."""
+        head = {
+            "kind": "evaluated",
+            "until": self._being_saved,
+            "listen": listen_address(self._config),
+        }
         for shard in range(self._layout.shards):
-            self._tell(shard, {"kind": "evaluated", "until": self._being_saved})
+            self._tell(shard, head)
 
     def _build(self, model: ModelConfig, saved: SavedParts) -> MergedModel:
         merged = MergedModel(model)
@@ -113,5 +125,5 @@ class Reporter:
         learn_reference(self._config, merged.model, merged.reporting.evaluator)
         return merged
 
-    def _tell(self, shard: int, head: dict[str, object]) -> None:
-        self._outbox.send(self._layout.inbox(shard), Envelope(head | {"sent_at": wall_clock()}))
+    def _tell(self, shard: int, head: Mapping[str, object]) -> None:
+        self._outbox.send(self._layout.inbox(shard), Envelope({**head, "sent_at": wall_clock()}))

@@ -50,6 +50,7 @@ class Shard:
         self._summaries = SummarySender(self.number)
         self._pace = Pace(live=Pause(1, 10, share=0.02), backlog=Pause(30, 30, share=0.02))
         self._reported_at = 0.0
+        self.reporter = 0, ""  # when it was last heard, and where it listens
         self._gathered = 0  # bytes of events
         self._asked_at: dict[str, float] = {}  # by reader
         self._disputed: set[str] = set()
@@ -69,6 +70,7 @@ class Shard:
         elif head["kind"] == "resend":
             self._summaries.start_over()
         elif head["kind"] == "evaluated":
+            self.reporter = head["sent_at"], head.get("listen", "")
             for model in head["until"].keys() & self.shares.keys():
                 self.shares[model].forget_evaluated(head["until"][model])
 

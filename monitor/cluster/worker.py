@@ -10,7 +10,7 @@ from monitor.cluster.layout import REPORTING_SHARD, Layout
 from monitor.cluster.lease import ShardLease
 from monitor.cluster.membership import Membership
 from monitor.cluster.reader_supervisor import ReaderSupervisor
-from monitor.cluster.reporter import Reporter
+from monitor.cluster.reporter import Reporter, listen_address
 from monitor.cluster.shard import Shard
 from monitor.cluster.transport import Inbox, Outbox
 from monitor.config import Config, ModelConfig
@@ -57,6 +57,7 @@ class Worker:
         self._past: list[Sample] = []  # the counters of what this worker no longer owns
         self._loop = CheckpointLoop(config, self._unless_replaced)
         self._published_at = wall_clock()
+        self._elsewhere: str | None = None
         self._membership = Membership(config.kafka, self._layout)
 
     def latest(self) -> Snapshot:
@@ -64,9 +65,9 @@ class Worker:
         snapshot = self._publisher.latest
         current = wall_clock() - self._published_at < max(self._layout.session_timeout, _SLOW_STEP)
         if current:
-            return snapshot
+            return snapshot if snapshot.models else replace(snapshot, elsewhere=self._elsewhere)
         own = [sample for sample in snapshot.health if "model" not in sample.labels]
-        return replace(snapshot, models=(), health=own)
+        return replace(snapshot, models=(), health=own, elsewhere="this worker has stalled")
 
     def run(self, stopped: Callable[[], bool]) -> None:
         """Work until `stopped`, then write last checkpoints."""
@@ -234,6 +235,14 @@ class Worker:
             self._watch.problem,
         )
         self._published_at = wall_clock()
+        self._elsewhere = None if reporter else self._who_reports()
+
+    def _who_reports(self) -> str:
+        _, address = max((shard.reporter for shard in self._shards), default=(0, ""))
+        known = address and address != listen_address(self._config)
+        return "this worker does not report; ask the owner of shard 0" + (
+            f", which was last at {address}" if known else ""
+        )
 
 
 def run(config: Config) -> None:

@@ -54,3 +54,4 @@ class Snapshot:
     problems: Sequence[str] = ()  # why the service is not ready; empty when it is
     model_problems: Mapping[str, ModelProblem] = field(default_factory=dict)  # by model
     config_problem: str | None = None  # why the config file is not all in force
+    elsewhere: str | None = None  # in a cluster, why this worker has no numbers, and who has

@@ -24,8 +24,8 @@ class Refusal(Exception):
 def answer(route: Callable[[Snapshot, Query], Answer], snapshot: Snapshot, query: Query) -> Answer:
     """Raises Refusal. An empty list must never stand for "this process does not know"."""
     if not (snapshot.models or snapshot.model_problems):
-        elsewhere = "this worker does not report; ask the one that owns shard 0"
-        raise Refusal(503, "; ".join(snapshot.problems) or elsewhere)
+        reasons = filter(None, [snapshot.elsewhere, *snapshot.problems])
+        raise Refusal(503, "; ".join(reasons) or "no model reports here")
     about = {"time": snapshot.taken_at / SECOND, "problems": list(snapshot.problems)}
     return about | route(snapshot, query)
 

@@ -60,6 +60,7 @@ def live_status(snapshot: Snapshot, chosen: str | None) -> str:
         "age": (wall_clock() - snapshot.taken_at) // SECOND,  # the browser's clock may be wrong
         "problems": [*snapshot.problems, *filter(None, [snapshot.config_problem])],
         "models": list(models.values()),
+        "elsewhere": snapshot.elsewhere,
         "opens_on": chosen,
     }
     return json.dumps(status, allow_nan=False)

@@ -7,7 +7,6 @@ const GIVE_UP_MS = 60_000;
 const OLD_SECONDS = 60;
 const FEW_MODELS = 8;
 const TONES = ["bad", "warning", "unknown", "good"];
-const NO_MODELS = "No models report here. In a cluster, open the page of the worker that owns shard 0.";
 const STALE = { text: "not current", tone: "unknown" };
 
 const chosen = () => new URLSearchParams(location.hash.slice(1));
@@ -88,7 +87,7 @@ function draw() {
   if (model?.windows) patch(byId("model"), details(model, chosen().get("window"), badges(model)));
   else if (model) patch(byId("model"), say(staleness() ? `${name} cannot be shown now.` : `Loading ${name}\u2026`));
   else if (models.length) patch(byId("model"), say(`This monitor has no model named \u201c${name}\u201d.`));
-  else patch(byId("model"), latest && !problems.length ? say(NO_MODELS) : []);
+  else patch(byId("model"), latest && !problems.length ? say("No models report here.") : []);
   drawPlots();
   if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // it was moved
 }
@@ -104,6 +103,7 @@ async function fetchStatus(signal) {
   const sound = Array.isArray(status?.models) && Array.isArray(status.problems) && status.time;
   if (!sound) throw new Error("The monitor's address answers with something else.");
   if (status.page !== document.body.dataset.version) location.reload(); // after an upgrade
+  if (status.elsewhere) throw new Error(`No numbers here: ${status.elsewhere}.`);
   if (!status.models.length && status.problems.length && latest?.models.length) {
     throw new Error(`The monitor is not ready: ${status.problems.join("; ")}.`); // as in a restart
   }
