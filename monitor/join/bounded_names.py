@@ -7,6 +7,7 @@ import numpy as np
 from monitor.core.columns import Array, Categories, Rows
 from monitor.core.parts import Part, Record, new_revision
 from monitor.core.times import NEVER
+from monitor.native.numbering import occurring
 
 FULL = -1
 _NOT_RETIRED = NEVER - 1
@@ -37,8 +38,7 @@ class BoundedNames:
         When there is no room, a name last seen before `idle_until` is retired to make some.
         The last `spare` codes that were never used are left for other callers.
         """
-        used = np.zeros(len(column.names), np.bool_)
-        used[column.codes] = True
+        used = occurring(column.codes, len(column.names))
         codes = np.array([self._codes.get(name, FULL) for name in column.names], np.int32)
         known = codes[used & (codes != FULL)]
         self._last_seen[known] = np.maximum(self._last_seen[known], newest)

@@ -15,7 +15,7 @@ from monitor.native.compiled import kernel
 from monitor.native.intrinsics import prefetch, trailing_zeros
 
 MOST_ROWS = 1 << 24
-_AHEAD = 24  # lookups to start early, so that their cache misses overlap
+_AHEAD = 64  # lookups to start early, so that their cache misses overlap
 _index = np.uint64  # spares a kernel the test for a negative index
 _MOST_PROBES = 1 << 16  # buckets; far more than any real overflow
 _BROKEN = -2
@@ -111,8 +111,11 @@ def lookup(
     sized = len(tags).bit_count() == 1 and len(newest) == 24 * len(tags)
     if not sized or len(earlier) not in (0, len(ids)) or ids.shape[1:] != (2,):
         raise BrokenIndex
-    asked, places, onward = np.empty((3, len(wanted)), np.int64)
-    found, total = _find_newest(tags, newest, earlier, ids, wanted, asked, places, onward)
+    likely = np.empty(len(wanted), np.bool_)
+    _sift(tags, wanted.reshape(-1), likely)
+    asked = np.flatnonzero(likely)
+    places = np.empty_like(asked)
+    found, total = _find_newest(tags, newest, earlier, ids, wanted, asked, places)
     if found == _BROKEN:
         raise BrokenIndex
     if total <= found:
@@ -123,30 +126,33 @@ def lookup(
 
 
 @kernel
+def _sift(tags: Array, words: Array, likely: Array) -> None:
+    """Rule out nearly all the ids that are absent, with no branch. `words` has two of each id."""
+    mask, warm = _index(len(tags) - 1), 0
+    for bucket in range(0, len(tags) if len(tags) < 32 * len(likely) else 0, 8):
+        warm |= tags[bucket]  # reading them in order is far quicker than missing the cache on each
+    prefetch(tags, warm & 1)
+    for query in range(len(likely)):
+        home, tag = words[_index(2 * query)], max(np.int64(words[_index(2 * query + 1)]) & 255, 1)
+        own = tags[home & mask]
+        overflow = tags[home + _index(1) & mask] & -np.int64(own >> 56 != 0)
+        likely[query] = _bytes_equal(own, tag) | _bytes_equal(overflow, tag) | overflow >> 56 != 0
+
+
+@kernel
 def _find_newest(
     tags: Array, newest: Array, earlier: Array, ids: Array, wanted: Array,
-    asked: Array, places: Array, onward: Array,
+    asked: Array, places: Array,
 ) -> tuple[int, int]:  # fmt: skip
     """Gives how many ids were found, and how many rows they have if any id repeats."""
-    # Tags, then rows, then whole ids: each pass can prefetch what it is about to read. No branch
-    # could be predicted, so ids that overflow their bucket are set aside for another round.
-    likely, left, distance = 0, len(wanted), 0
-    while left:
-        if distance > min(len(tags), _MOST_PROBES):
-            return _BROKEN, 0
-        overflowing = 0
-        for i in range(left):
-            query = onward[_index(i)] if distance else i
-            if not distance:
-                prefetch(tags, _home(tags, wanted, query + _AHEAD))
-            bucket = (np.int64(wanted[_index(query), 0]) + distance) & (len(tags) - 1)
-            word = tags[_index(bucket)]
-            matches = _bytes_equal(word, _tag(wanted, query))
-            asked[_index(likely)], places[_index(likely)] = query, _first_slot(bucket, matches)
-            onward[_index(overflowing)] = query
-            likely += matches != 0
-            overflowing += (matches == 0) & (word >> 56 != 0)
-        left, distance = overflowing, distance + 1
+    # Tags, then rows, then whole ids: each pass can prefetch what it is about to read. They try
+    # the first slot with the id's tag, which is nearly always the right one.
+    likely = len(asked)
+    for i in range(likely):
+        bucket, tag = _home(tags, wanted, asked[i]), _tag(wanted, asked[i])
+        bucket += _bytes_equal(tags[_index(bucket)], tag) == 0
+        bucket &= len(tags) - 1
+        places[i] = _first_slot(bucket, _bytes_equal(tags[_index(bucket)], tag) | 1 << 62)
     for i in range(likely):
         prefetch(newest, 3 * places[min(i + _AHEAD, likely - 1)])
         places[i] = _row_at(newest, places[i])

@@ -3,16 +3,18 @@
 An answer is an event of the feedback or of an outcome. An owner is the number of an id in a batch.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.core.columns import Array, Lists, offsets_of
 from monitor.core.times import NEVER
 from monitor.native.compiled import kernel
+from monitor.native.intrinsics import prefetch
 
 _NO_TIME = NEVER - 1
 _NO_VALUES, _NO_ROWS = np.empty(0), np.empty(0, np.int64)
+_AHEAD = 16  # rows
 _FEW = 32  # answers of one id that are quicker to try than to sort
 
 
@@ -50,11 +52,17 @@ def group(keys: Array) -> Groups:
 
 
 @kernel
+def _slot_of(keys: Array, row: int, shift: np.uint64) -> Any:
+    mixed = keys[np.uint64(row), 0] * np.uint64(0x9E3779B97F4A7C15) + keys[np.uint64(row), 1]
+    return np.int64(mixed * np.uint64(0xC2B2AE3D27D4EB4F) >> shift)
+
+
+@kernel
 def _group(keys: Array, slots: Array, shift: np.uint64, owners: Array, ranks: Array) -> int:
     count = 0
     for row in range(len(keys)):
-        mixed = keys[row, 0] * np.uint64(0x9E3779B97F4A7C15) + keys[row, 1]
-        at = np.int64(mixed * np.uint64(0xC2B2AE3D27D4EB4F) >> shift)
+        prefetch(slots, _slot_of(keys, min(row + _AHEAD, len(keys) - 1), shift))
+        at = _slot_of(keys, row, shift)
         while slots[at]:
             last = slots[at] - 1
             if keys[last, 0] == keys[row, 0] and keys[last, 1] == keys[row, 1]:

@@ -18,6 +18,7 @@ from monitor.core.times import FOREVER, NEVER
 from monitor.join import index
 from monitor.join.growing import Growing, GrowingTable
 from monitor.native.compiled import read_only
+from monitor.native.numbering import occurring
 
 DUPLICATE = 1
 MATCHED = 2
@@ -135,10 +136,9 @@ class Run:
                     yield rows + start
 
     def mark(self, rows: Array, flag: int | Array) -> None:
-        self.flags[rows] |= flag
+        self.flags.put(rows, self.flags.take(rows) | flag)
         self.has_duplicates |= bool(np.any(flag & DUPLICATE))
-        changed = np.zeros((len(self) >> _PAGE_BITS) + 1, np.bool_)
-        changed[rows >> _PAGE_BITS] = True
+        changed = occurring(rows >> _PAGE_BITS, (len(self) >> _PAGE_BITS) + 1)
         self._page_revisions |= dict.fromkeys(np.flatnonzero(changed).tolist())
 
     def parts(self) -> Parts:

@@ -12,7 +12,7 @@ from monitor.native.compiled import kernel, read_only
 from monitor.native.numbering import occurring
 
 _FEW_KEYS = 1 << 14
-_ROWS_A_BUNCH, _MANY_ROWS = 128, 1 << 15
+_ROWS_A_BUNCH = 128
 _TYPES = np.int64, np.int32, np.int64, np.int64  # of the columns of `Rows`, as kernels take them
 _ZERO = bytes(8)
 _index = np.uint64  # spares a kernel the test for a negative index
@@ -101,32 +101,7 @@ _NONE = np.zeros(0, np.int64)
 EMPTY = StepCounts(_NONE, np.zeros(1, np.int64), _NONE, _NONE, _NONE, ())
 
 
-class StepOrder(NamedTuple):
-    """Rows dealt into bunches of steps. Sorting many small bunches is quicker than sorting all."""
-
-    places: Array  # of each row; none if there is one bunch
-    offsets: Array  # of the bunches
-    firsts: Array  # each one's first step
-
-
-class StepOrders:
-    """Remembers each order that it works out, since many tables have the same steps."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[int, ...], tuple[StepOrder, list[Array]]] = {}
-
-    def of(self, steps: list[Array], first: int, last: int) -> StepOrder:
-        rows = sum(map(len, steps))
-        if rows < _ROWS_A_BUNCH * (last - first + 1) or first == last:
-            return StepOrder(_NONE, np.array([0, rows]), np.array([first]))
-        if (name := tuple(map(id, steps))) not in self._known:
-            joined, offsets = concatenate(steps) - first, np.zeros(last - first + 2, np.int64)
-            _deal(joined, offsets)
-            self._known[name] = StepOrder(joined, offsets, np.arange(first, last + 1)), steps
-        return self._known[name][0]
-
-
-def count(batches: Sequence[Rows], orders: StepOrders | None = None) -> StepCounts:
+def count(batches: Sequence[Rows]) -> StepCounts:
     """Add up equal rows, leaving out those that come to nothing."""
     names, renamed = _unify(batches)
     filled = [b._replace(groups=own) for b, own in zip(batches, renamed, strict=True) if len(own)]
@@ -138,8 +113,10 @@ def count(batches: Sequence[Rows], orders: StepOrders | None = None) -> StepCoun
     ]
     firsts, lasts, tops, leasts, mosts = zip(*(_extremes(*own) for own in columns), strict=True)
     first, last, top, least, most = min(firsts), max(lasts), max(tops), min(leasts), max(mosts)
-    order = (orders or StepOrders()).of([batch.steps for batch in filled], first, last)
-    step_bits = 0 if len(order.places) else (last - first).bit_length()
+    size = sum(len(batch.steps) for batch in filled)
+    # Sorting each step apart is twice as quick, where steps are large enough to pay for a call.
+    bunches = last - first + 1 if size >= _ROWS_A_BUNCH * (last - first + 1) else 1
+    step_bits = 0 if bunches > 1 else (last - first).bit_length()
     # A row is sorted as one word, which is many times quicker than finding an order.
     bits, amounts = [own.bit_length() for own in (len(names) - 1, top, most - least)], _NONE
     if step_bits + sum(bits) > 63:
@@ -156,18 +133,20 @@ def count(batches: Sequence[Rows], orders: StepOrders | None = None) -> StepCoun
                 for own in (early, ~early)
             ]
             return _chain(halves, names)
-    packed, widths, done = np.empty(order.offsets[-1], np.int64), np.array(bits), 0
-    for steps, groups, keys, codes in columns:
-        _pack(steps, groups, keys, codes, first, least, widths, order.places, done, packed)
-        done += len(steps)
-    for start, end in pairwise(order.offsets.tolist()):
+    packed, widths, ends = np.empty(size, np.int64), np.array(bits), np.zeros(bunches + 2, np.int64)
+    for own in columns if bunches > 1 else ():
+        _count_steps(own[0], first, ends[2:])
+    ends.cumsum(out=ends)
+    for steps, groups, keys, codes in columns:  # each bunch's start moves on to its end
+        _pack(steps, groups, keys, codes, first, least, widths, ends[1:-1], packed)
+    for start, end in pairwise(ends[:-1].tolist()):
         packed[start:end].sort()
     groups, counts = np.empty(len(packed) if bits[0] else 0, np.int64), np.empty_like(packed)
     found, offsets = np.empty((2, min(len(packed), last - first + 1) + 1), np.int64)
-    size = _add_up(packed, *order[1:], amounts, least, widths, groups, counts, found, offsets)
+    size = _add_up(packed, ends[:-1], amounts, least, widths, groups, counts, found, offsets)
     shrink(offsets[size], packed, counts, *[groups] * bool(bits[0]))
     groups = groups if bits[0] else no_groups(len(packed))
-    return StepCounts(found[:size], offsets[: size + 1], groups, packed, counts, names)
+    return StepCounts(found[:size] + first, offsets[: size + 1], groups, packed, counts, names)
 
 
 def tally(places: Array, steps: Array, codes: Array, keys: Array, counts: Array) -> Rows:
@@ -189,26 +168,16 @@ def shrink(size: int, *columns: Array) -> None:
         column.resize(size, refcheck=False)
 
 
-def extend(
-    table: StepCounts, batches: Sequence[Rows], orders: StepOrders | None = None
-) -> StepCounts:
+def extend(table: StepCounts, batches: Sequence[Rows]) -> StepCounts:
     """The table with more rows. Only the steps that they may touch are sorted again."""
     if not (batches := [batch for batch in batches if len(batch.steps)]):
         return table
-    if not len(table):
-        return count(batches, orders)
-    before = after = EMPTY
-    if sum(len(batch.steps) for batch in batches) > _MANY_ROWS:  # most will be of other steps
-        new, end = count(batches, orders), table.steps[-1] + 1
-        before, after = new.between(end=table.steps[0]), new.between(end)
-        if not len(inside := new.between(table.steps[0], end)):
-            return _chain([before, table, after], table.names)
-        batches = [inside.rows()]
+    if len(table) * 8 <= sum(len(batch.steps) for batch in batches):  # spares a copy of the result
+        return count([table.rows(), *batches] if len(table) else batches)
     first = min(batch.steps.min() for batch in batches)
     end = max(batch.steps.max() for batch in batches) + 1
     touched = count([table.between(first, end).rows(), *batches])
-    pieces = before, table.between(end=first), touched, table.between(end), after
-    return _chain(pieces, table.names)
+    return _chain([table.between(end=first), touched, table.between(end)], table.names)
 
 
 def _chain(pieces: Sequence[StepCounts], names: Sequence[str]) -> StepCounts:
@@ -256,37 +225,33 @@ def _tally(places: Array, codes: Array, counts: Array, totals: Array) -> None:
 
 
 @kernel
-def _deal(bunches: Array, offsets: Array) -> None:
-    """Replace each row's bunch by its place, and fill in where the bunches start."""
-    for row in range(len(bunches)):
-        offsets[_index(bunches[row] + 1)] += 1
-    start = 0
-    for bunch in range(1, len(offsets)):  # each will have moved on to its end
-        offsets[bunch], start = start, start + offsets[bunch]
-    for row in range(len(bunches)):
-        ahead = _index(bunches[row] + 1)
-        bunches[row] = offsets[ahead]
-        offsets[ahead] += 1
+def _count_steps(steps: Array, first: int, sizes: Array) -> None:
+    for row in range(len(steps)):
+        sizes[_index(steps[row] - first)] += 1
 
 
 @kernel
 def _pack(
     steps: Array, groups: Array, keys: Array, codes: Array,
-    first: int, least: int, bits: Array, places: Array, done: int, packed: Array,
+    first: int, least: int, bits: Array, places: Array, packed: Array,
 ) -> None:  # fmt: skip
-    group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
+    """Put each row at its step's place. If there is only one place, its word has the step."""
+    group_bits, key_bits, code_bits, done = bits[0], bits[1], bits[2], places[0]
     for row in range(len(steps)):
         word = (np.int64(groups[row]) << key_bits | keys[row]) << code_bits | codes[row] - least
-        if len(places):
-            packed[_index(places[_index(done + row)])] = word
+        step = steps[row] - first
+        if len(places) > 1:
+            packed[_index(places[_index(step)])] = word
+            places[_index(step)] += 1
         else:
-            step = steps[row] - first << group_bits << key_bits << code_bits
-            packed[_index(done + row)] = step | word
+            packed[_index(done + row)] = step << group_bits << key_bits << code_bits | word
+    if len(places) == 1:
+        places[0] += len(steps)
 
 
 @kernel
 def _add_up(
-    packed: Array, bunches: Array, firsts: Array, amounts: Array, least: int, bits: Array,
+    packed: Array, bunches: Array, amounts: Array, least: int, bits: Array,
     groups: Array, counts: Array, steps: Array, offsets: Array,
 ) -> int:  # fmt: skip
     """Turn sorted words into distinct keys in place, and return the number of steps.
@@ -295,7 +260,7 @@ def _add_up(
     """
     group_bits, key_bits, code_bits = bits[0], bits[1], bits[2]
     step_count = rows = total = 0
-    for bunch in range(len(firsts)):
+    for bunch in range(len(bunches) - 1):
         current, end = -1, bunches[bunch + 1]
         for row in range(bunches[bunch], end):
             word = packed[_index(row)]
@@ -305,7 +270,7 @@ def _add_up(
             tied = row + 1 < end and packed[_index(row + 1)] >> code_bits == value
             kept, step = (total != 0) & (not tied), value >> key_bits >> group_bits
             if (step != current) & kept:
-                steps[step_count], offsets[step_count], current = firsts[bunch] + step, rows, step
+                steps[step_count], offsets[step_count], current = bunch + step, rows, step
                 step_count += 1
             packed[_index(rows)], counts[_index(rows)] = value & (1 << key_bits) - 1, total
             if group_bits:

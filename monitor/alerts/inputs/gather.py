@@ -8,7 +8,7 @@ import numpy as np
 from monitor.alerts import plan
 from monitor.alerts.estimates.classes import MOST_CLASSES, class_names, count_classes
 from monitor.alerts.inputs import keys, samples
-from monitor.alerts.inputs.counts import Rows, StepOrders, tally
+from monitor.alerts.inputs.counts import Rows, tally
 from monitor.alerts.inputs.steps import (
     CLASSES,
     CROWDED,
@@ -190,9 +190,8 @@ class AlertInputs:
             self._digest()
 
     def _digest(self) -> None:
-        orders = StepOrders()
         for name in list(self._loose):  # each frees its memory for the next
-            self._held = self._held.extended({name: self._loose.pop(name)}, orders)
+            self._held = self._held.extended({name: self._loose.pop(name)})
         self._loose_rows = self._loose_batches = 0
 
     def _usable(self, kind: str, changes: Changes) -> Changes:
@@ -223,7 +222,6 @@ class _Batch:
         # In the type that tables have, since every field shares them.
         self._signs = changes.signs.astype(np.int64)
         self._no_groups = Categories.constant("", len(changes))
-        self._chosen: tuple[Array | None, Array, Array] = None, self.steps, self._signs
         self.versions = changes.columns.get("version") or Categories.constant("", len(changes))
         shadows = np.array([name in shadow for name in self.versions.names])
         self.served = ~shadows[self.versions.codes] if shadows.any() else None
@@ -252,9 +250,7 @@ class _Batch:
         self, table: str, groups: Categories | None, found: Array, rows: Array | None = None
     ) -> None:
         groups = groups or self._no_groups
-        steps, codes, signs = self.steps, groups.codes, self._signs
-        if rows is not None:
-            if self._chosen[0] is not rows:  # tables that share their steps share their ordering
-                self._chosen = rows, steps[rows], signs[rows]
-            (_, steps, signs), codes, found = self._chosen, codes[rows], found[rows]
+        columns = self.steps, groups.codes, found, self._signs
+        chosen = columns if rows is None else (column[rows] for column in columns)
+        steps, codes, found, signs = chosen
         self._loose[table].append(Rows(steps, codes, found, signs, list(groups.names)))

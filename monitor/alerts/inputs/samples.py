@@ -14,6 +14,7 @@ from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Rows, StepCounts
 from monitor.core.columns import Array, factorize
 from monitor.core.events import DRAW, VERSION, Changes
+from monitor.native.compiled import kernel
 
 RANKS = 1 << 29
 _COLUMN_BITS, _CODE_BITS = 6, 24
@@ -32,11 +33,10 @@ class Sampled(NamedTuple):
     @classmethod
     def of(cls, table: StepCounts, columns: int) -> "Sampled":
         starts, places = _rows(table)
-        owners = np.arange(len(starts)).repeat(np.diff(starts, append=len(table)))
-        # A step from before a change of config may have more columns. They go to a spare one.
-        values = np.zeros((len(starts), columns + 3), np.int32)
-        values[owners, (table.keys % (1 << _COLUMN_BITS)).clip(max=columns + 2)] = table.counts
-        steps, ranks = table.row_steps()[starts], table.keys[starts] >> _COLUMN_BITS
+        values = np.zeros((len(starts), columns + 2), np.int32)
+        _spread(table.keys, table.counts, starts, values)
+        steps = table.steps.repeat(np.diff(starts.searchsorted(table.offsets)))
+        ranks = table.keys[starts] >> _COLUMN_BITS
         # A step that was cut has one row to spare, whose rank tells where.
         spare = places == _most(steps)
         chances = np.ones(len(table.steps))
@@ -44,7 +44,7 @@ class Sampled(NamedTuple):
         kept = (places < _most(steps)) & (values[:, 0] == 1)
         found = steps, ranks << _CODE_BITS | values[:, 1], chances[table.steps.searchsorted(steps)]
         steps, ids, chances = (column[kept] for column in found)
-        return cls(steps, ids, chances, values[kept, 2:-1])
+        return cls(steps, ids, chances, values[kept, 2:])
 
     @property
     def ranks(self) -> Array:
@@ -78,9 +78,9 @@ def as_rows(steps: Array, ids: Array, signs: Array, codes: Sequence[Array]) -> R
 def bounded(table: StepCounts) -> StepCounts:
     if np.diff(table.offsets).max(initial=0) <= _MOST_ROWS:
         return table
-    starts, places = _rows(table)
-    kept = places <= _most(table.row_steps()[starts])
-    return table.where(kept.repeat(np.diff(starts, append=len(table))))
+    kept = np.zeros(len(table), np.bool_)
+    _keep_lowest(table.keys, table.offsets, _most(table.steps), kept)
+    return table.where(kept)
 
 
 def of_sizes(values: Array) -> Array:
@@ -103,8 +103,42 @@ def _most(steps: Array) -> Array:
 
 def _rows(table: StepCounts) -> tuple[Array, Array]:
     """Where each sampled row starts in the table, and how many of its step come before it."""
-    begins = np.diff(table.keys >> _COLUMN_BITS, prepend=-1) != 0
-    begins[table.offsets[:-1]] = True
-    starts = np.flatnonzero(begins)
-    firsts = starts.searchsorted(table.offsets)
-    return starts, np.arange(len(starts)) - firsts[:-1].repeat(np.diff(firsts))
+    starts, places = np.empty((2, len(table)), np.int64)
+    count = _find_rows(table.keys, table.offsets, starts, places)
+    return starts[:count], places[:count]
+
+
+@kernel
+def _begins_row(found: Array, at: int, first: int) -> bool:
+    return bool(at == first or (found[at] ^ found[at - 1]) >> _COLUMN_BITS)
+
+
+@kernel
+def _find_rows(found: Array, offsets: Array, starts: Array, places: Array) -> int:
+    count = 0
+    for step in range(len(offsets) - 1):
+        before = count
+        for at in range(offsets[step], offsets[step + 1]):
+            starts[count], places[count] = at, count - before
+            count += _begins_row(found, at, offsets[step])
+    return count
+
+
+@kernel
+def _keep_lowest(found: Array, offsets: Array, most: Array, kept: Array) -> None:
+    for step in range(len(offsets) - 1):
+        rows = 0
+        for at in range(offsets[step], offsets[step + 1]):
+            rows += _begins_row(found, at, offsets[step])
+            if rows > most[step] + 1:
+                break
+            kept[at] = True
+
+
+@kernel
+def _spread(found: Array, counts: Array, starts: Array, values: Array) -> None:
+    for row in range(len(starts)):
+        for at in range(starts[row], starts[row + 1] if row + 1 < len(starts) else len(found)):
+            column = found[at] & (1 << _COLUMN_BITS) - 1
+            if column < values.shape[1]:  # a step from before a change of config may have more
+                values[row, column] = counts[at]

@@ -23,7 +23,7 @@ from itertools import pairwise
 import numpy as np
 
 from monitor.alerts.inputs import samples
-from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, StepOrders, extend
+from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, extend
 from monitor.alerts.inputs.sketch import bounded
 from monitor.config import ModelConfig
 from monitor.core.columns import Array, narrowed
@@ -80,12 +80,10 @@ class Steps:
             Steps.of(self.length, {name: table.between(end) for name, table in tables}),
         )
 
-    def extended(
-        self, rows: Mapping[str, Sequence[Rows]], orders: StepOrders | None = None
-    ) -> "Steps":
+    def extended(self, rows: Mapping[str, Sequence[Rows]]) -> "Steps":
         tables = dict(self.tables)
         for name, batches in rows.items():
-            table = extend(self[name], batches, orders)
+            table = extend(self[name], batches)
             table = samples.bounded(table) if name.startswith(SAMPLE) else table
             tables[name] = bounded(table) if name.startswith(FIELD) else table
         return Steps.of(self.length, tables)
