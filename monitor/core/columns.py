@@ -272,10 +272,6 @@ def factorize(values: Array, tight: bool = False) -> tuple[Array, Array]:
     return number(values.astype(np.int64, copy=False), tight)
 
 
-def run_bounds(keys: Array) -> Array:
-    return run_offsets(keys)
-
-
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])

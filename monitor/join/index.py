@@ -49,7 +49,7 @@ def _home(tags: Array, ids: Array, row: int) -> Any:
 
 
 @kernel
-def _bytes_equal(word: int, tag: int) -> int:
+def _bytes_equal(word: int, tag: Any) -> Any:
     """The top bit of each byte of `word` that equals `tag`."""
     differing = word ^ tag * _EACH_BYTE
     return ~((differing & _LOW_BITS) + _LOW_BITS | differing | _LOW_BITS)

@@ -24,10 +24,10 @@ _U = np.uint64
 _FLAGS = 1 | 1 << 4 | 1 << 7  # parse in place, allow NaN, and leave huge numbers as text
 _PADDING = 4  # zeros that must follow a text
 _POOL_PER_BYTE, _POOL_SPARE = 12, 1024  # the most that parsing takes
-_RAW, _TRUE, _UNSIGNED = 1, 3 | 1 << 3, 4
+_RAW, _TRUE, _UNSIGNED, _REAL = 1, 3 | 1 << 3, 4, 4 | 2 << 3
 _TAG_BITS = 8  # the rest of a value's first word is its size
 _KINDS = np.zeros(1 << _TAG_BITS, np.uint8)  # by tag: a type, and three bits up a subtype
-_KINDS[[2, 3, _TRUE, _UNSIGNED, 4 | 1 << 3, 4 | 2 << 3]] = NULL, BOOL, BOOL, INT, INT, FLOAT
+_KINDS[[2, 3, _TRUE, _UNSIGNED, 4 | 1 << 3, _REAL]] = NULL, BOOL, BOOL, INT, INT, FLOAT
 _KINDS[[5, 5 | 1 << 3, 6, 7]] = TEXT, TEXT, LIST, MAP
 _SPARE = 1.25
 _KEY_SLOTS = 1 << 11  # a map with half as many keys is left to the other parser
@@ -198,8 +198,11 @@ def _read(
                     bad |= odd
         node = used  # until it is copied, the content of a list or a map has its place as data
         while node < end <= len(kinds):
-            end, text_end, odd = _copy(pool, data[_U(node)], text, nodes, node, end, text_end, seen)
-            bad, node = bad | odd, node + 1
+            node = _copy_floats(pool, nodes, node, end)
+            if node < end:
+                value = data[_U(node)]
+                end, text_end, odd = _copy(pool, value, text, nodes, node, end, text_end, seen)
+                bad, node = bad | odd, node + 1
 
         for column in range(columns if bad or end > len(kinds) else 0):
             kinds[column * count + row] = NULL
@@ -240,6 +243,18 @@ def _copy(
         word, odd = np.int64(tag == _TRUE), tag == _RAW
     kinds[_U(node)], data[_U(node)], sizes[_U(node)] = kind, word, size
     return end, text_end, odd
+
+
+@kernel
+def _copy_floats(tape: Array, nodes: tuple[Array, ...], first: int, end: int) -> int:
+    """As `_copy`, for as long as the nodes are floats, which a vector's are. Returns the next."""
+    kinds, data, sizes = nodes
+    for node in range(first, end):
+        place = data[_U(node)]
+        if tape[_U(place)] != _REAL:
+            return node
+        kinds[_U(node)], data[_U(node)], sizes[_U(node)] = FLOAT, tape[_U(place + 1)], 0
+    return end
 
 
 @kernel

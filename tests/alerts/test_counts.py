@@ -3,10 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from monitor.alerts.inputs.counts import Rows, count
+from monitor.alerts.inputs.counts import Rows, count, tally
 
 
-@pytest.mark.parametrize("span", [1, 2**20])
+@pytest.mark.parametrize("span", [1, 3, 2**20])  # three steps have enough rows to be sorted apart
 @pytest.mark.parametrize("top", [4, 2**42])
 @pytest.mark.parametrize("most", [1, 2**30])
 def test_equal_rows_add_up_however_many_bits_they_take(span, top, most):
@@ -20,3 +20,18 @@ def test_equal_rows_add_up_however_many_bits_they_take(span, top, most):
     steps, groups, keys, counts, names = count(batches).rows()
     found = zip(zip(steps, np.array(names)[groups], keys, strict=True), counts, strict=True)
     assert list(found) == sorted(item for item in expected.items() if item[1])
+
+
+def test_few_values_counted_at_once_equal_those_that_are_sorted():
+    rng, steps, keys = np.random.default_rng(1), np.array([4, 9]), np.array([70, 5, 70, 2**41])
+    places, codes, signs = (
+        rng.integers(0, 2, 500),
+        rng.integers(0, 4, 500),
+        rng.choice([1, -1], 500),
+    )
+    each = Rows(steps[places], np.zeros(500, int), keys[codes], signs, [""])
+
+    at_once = count([tally(places, steps, codes, keys, signs)]).rows()
+
+    for found, expected in zip(at_once, count([each]).rows(), strict=True):
+        assert list(found) == list(expected)

@@ -58,3 +58,14 @@ def test_a_model_shows_as_behind_at_once_and_as_caught_up_only_with_all_its_numb
     _, caught_up = step(True)
     assert 0 < caught_up == sum(engine.asked == [True] for engine in engines.values()) < 40
     assert step(False)[1] == 0
+
+
+def test_a_frozen_model_keeps_its_numbers_until_it_has_caught_up():
+    clock = SimpleNamespace(cpu=0.0, now=0.0)
+    engines, shown = {name: Slow(name, clock) for name in "ab"}, Publisher()
+    shown.frozen = {"a"}
+
+    shown.publish(engines, {"a": False, "b": False}, [], [], {}, None)
+    assert [len(engine.asked) for engine in engines.values()] == [1, 2]
+    shown.publish(engines, {"a": True, "b": False}, [], [], {}, None)
+    assert len(engines["a"].asked) == 2

@@ -6,6 +6,7 @@ import tracemalloc
 import cramjam
 import lz4.frame
 import numba
+import numpy as np
 import pytest
 import zstandard
 from hypothesis import given, settings
@@ -77,6 +78,20 @@ def test_it_reads_what_the_library_reads_under_any_budget(chunks, budget):
     assert rows == [row for own, _ in expected for row in own]
     assert list(positions.values()) == [position for _, position in expected]
     assert skipped == []
+
+
+@settings(max_examples=60)
+@given(st.tuples(fetched(0), fetched(1), fetched(2)), st.sampled_from([1, 700, 1 << 20]))
+def test_views_of_one_response_are_read_alike_and_left_as_they_were(chunks, budget):
+    sent = b"".join(b"between" + chunk.data for chunk in reversed(chunks))
+    response, views = np.frombuffer(sent, np.uint8).copy(), []
+    end = len(sent)
+    for own in chunks:
+        views.append(own._replace(data=response.data[end - len(own.data) : end]))
+        end -= len(own.data) + len("between")
+
+    assert read_all(views, budget) == read_all(list(chunks), budget)
+    assert response.tobytes() == sent
 
 
 def offsets(rows):
