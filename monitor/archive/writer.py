@@ -3,8 +3,11 @@
 import contextlib
 import json
 import logging
+import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import IO
 
 import polars as pl
 
@@ -49,9 +52,7 @@ class ModelWriter:
         if earlier is None:
             stem += f"_{write.start}"
         table = pl.concat([*(earlier or ()), *tables], how="diagonal_relaxed")
-        fill = partial(table.write_parquet, compression="uncompressed")
-        if compress:
-            fill = partial(table.write_parquet, compression="zstd", compression_level=1)
+        fill = partial(_write_parquet, table, compress)
         self._store.replace(file_name(write.stream, write.day, stem), fill)
         return earlier is not None
 
@@ -91,3 +92,15 @@ class ModelWriter:
         with contextlib.suppress(FileExistsError):
             self._store.create(name, data)
         return self._store.read(name)
+
+
+def _write_parquet(table: pl.DataFrame, compress: bool, file: IO[bytes]) -> None:
+    try:
+        if compress:
+            table.write_parquet(file, compression="zstd", compression_level=1)
+        else:
+            table.write_parquet(file, compression="uncompressed")
+    except pl.exceptions.ComputeError as error:  # as Polars reports a full disk
+        if found := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from None
+        raise

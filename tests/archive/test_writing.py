@@ -2,6 +2,7 @@ import random
 import shutil
 import time
 from datetime import date
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from monitor.archive import archiver, tables
 from monitor.engine import outbox
+from monitor.state.folder import Folder
 from tests.archive.support import DAY, MONDAY, Owner, archived, configured
 from tests.services import require, wait_until
 from tests.services.s3 import S3
@@ -132,6 +134,19 @@ def test_a_failing_archive_shows_and_loses_nothing_over_a_restart(tmp_path, capl
         wait_until(lambda: owner.step() or not owner.health("pending_events"), 30, 0.01)
         assert not owner.health("failing")
     assert ids(archived(tmp_path)) == list(range(7001, 7007))
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named_as_the_cause(tmp_path, monkeypatch, caplog):
+    def replace(self, name, fill):
+        with Path("/dev/full").open("wb") as full:
+            fill(full)
+
+    monkeypatch.setattr(Folder, "replace", replace)
+    with Owner(configured(tmp_path, MODEL)) as owner:
+        owner.add("predictions", predictions(range(5)))
+        wait_until(lambda: owner.step() or owner.health("failing"), 30, 0.01)
+    assert "No space left on device" in caplog.text
 
 
 def test_a_second_state_cannot_archive_the_same_events_again(tmp_path, caplog):
