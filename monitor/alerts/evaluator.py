@@ -85,7 +85,7 @@ class AlertEvaluator:
         timeless, steps = steps.split(-FOREVER // 2)
         if steps:
             self._silences.follow(steps[HEARD], steps[self._pairs])
-            self._pardons.follow(steps[LATE])
+            self._pardons.follow(steps[LATE], steps[self._pairs])
             steps = self._without_outages(steps)
             self._judge(steps)
         if self._estimates:

@@ -20,7 +20,7 @@ SETTINGS |= {"segments": ["country"], "windows": ["1h"], "alerts": {"cycle": "2h
 
 
 @cache
-def play(lateness, default):
+def play(lateness, default, sent_again=None):
     """From step 72, 6% of the labels come a step late. From step 108 the model goes bad."""
     model = parse_model(SETTINGS | {"allowed_lateness": lateness, "default_label": default})
     engine, rng, slow, truth = Engine(model), np.random.default_rng(0), None, []
@@ -44,6 +44,9 @@ def play(lateness, default):
         late = (rng.random(len(sent)) < 0.06) & (step >= 72)
         add(FEEDBACK, sent.filter(~late))
         slow = sent.filter(late) if late.any() else None
+        if step == sent_again:
+            every = pl.concat(truth).filter(pl.col("label") != default)
+            add(FEEDBACK, every.select("id", "timestamp", "label"))
         engine.advance((START + (step + 1) * STEP) * SECOND)
         truth.append(rows)
         if step == 100:
@@ -56,6 +59,11 @@ def play(lateness, default):
 def test_they_raise_no_incident_and_hide_no_real_fault(lateness, default):
     healthy, _, incidents = play(lateness, default)
     assert [own for own in healthy.incidents if own.kind == "degraded"] == []
+    assert any(own.pages for own in incidents)
+
+
+def test_a_topic_that_is_sent_again_hides_no_fault_an_hour_later():
+    *_, incidents = play("0s", 0, sent_again=96)
     assert any(own.pages for own in incidents)
 
 

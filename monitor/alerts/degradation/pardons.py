@@ -1,4 +1,4 @@
-"""Where silence is an answer, a label that misses its step leaves a wrong answer in its place.
+"""Where no feedback means the default label, one that misses its step leaves a wrong default.
 
 Such labels show only afterwards. While they keep coming, each step is judged without as many of its
 worst pairs as they could account for. What is learned as normal keeps all the pairs.
@@ -16,6 +16,7 @@ from monitor.core.parts import Record
 
 _HALF_LIFE = 3  # steps
 _CHANCE = 2.0  # standard deviations, by which a step may lack more labels than the last ones did
+_FEW = 100  # late labels, which count in full however quiet their step is
 _NONE = -1e18
 
 
@@ -26,9 +27,15 @@ class Pardons:
         # From each of these steps on: the logarithm of that number, as it would be at step 0.
         self._steps, self._levels = np.zeros(0, np.int64), np.array([_NONE])
 
-    def follow(self, late: StepCounts) -> None:
-        """Take the next steps. `trimmed` can then be asked about them."""
-        levels = np.log2(late.totals()) + late.steps / _HALF_LIFE if len(late) else _NONE
+    def follow(self, late: StepCounts, pairs: StepCounts) -> None:
+        """Take the next steps. `trimmed` can then be asked about them.
+
+        A step cannot lack more labels than it has pairs, so a topic that is sent again counts for
+        no more than that.
+        """
+        most = np.zeros(len(late.steps), np.int64)
+        most[np.isin(late.steps, pairs.steps)] = pairs.totals()[np.isin(pairs.steps, late.steps)]
+        levels = np.log2(late.totals().clip(max=most.clip(_FEW))) + late.steps / _HALF_LIFE
         self._steps = late.steps
         self._levels = np.maximum.accumulate(np.append(self._levels[-1], levels))
 
