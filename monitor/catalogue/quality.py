@@ -44,7 +44,7 @@ _EVERY_TASK = (
           "seconds", labels=("model", "window", "percentile"),
           absent="The window has no pairs, or events have no times.",
           use="To choose `wait`.",
-          misleads="Labels later than `wait` are not seen. Where silence is an answer, "
+          misleads="Labels later than `wait` are not seen. With `default_label` or ranking, "
                   "pairs count when the wait ends."),
 )
 

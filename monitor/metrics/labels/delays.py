@@ -89,7 +89,7 @@ class Delays:
 
     @staticmethod
     def matter(stats: ModelStats) -> bool:
-        """Where silence is an answer, a pair counts only when its wait is over."""
+        """Where no feedback means the default label, a pair counts only when its wait is over."""
         return bool(stats.model.feedback) and not stats.model.counts_silence and stats.timed
 
     def at(self, ages: Array) -> Arrived:
