@@ -74,7 +74,7 @@ def metrics(readings: Readings, windows: Sequence[str]) -> list[TextTable]:
 def _by_window(
     title: str, readings: Readings, windows: Sequence[str], gauges: list[Gauge], caption: str = ""
 ) -> TextTable:
-    """Windows with the same values share a column."""
+    """Windows with the same values share a column, and one with none has no column."""
 
     def shown(values: Values, gauge: Gauge) -> Cell:
         if gauge.entry.unit == "timestamp" and gauge in values:
@@ -85,7 +85,8 @@ def _by_window(
     columns: dict[tuple[Cell, ...], list[str]] = {}
     for window in windows:
         cells = tuple(shown(readings.pooled(window), gauge) for gauge in gauges)
-        columns.setdefault(cells, []).append(window)
+        if any(value.text for value in cells):
+            columns.setdefault(cells, []).append(window)
     rows = [[Cell(gauge.title), *cells] for gauge, *cells in zip(gauges, *columns, strict=True)]
     return TextTable(title, ["Window", *map(", ".join, columns.values())], rows, caption=caption)
 

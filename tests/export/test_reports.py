@@ -3,13 +3,16 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
+from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, SECOND
+from monitor.export.page.content import describe
 from monitor.export.reports import open_report
 from monitor.export.text import format_value
-from tests.export.snapshots import NOON, model
+from tests.export.snapshots import NOON, WINDOWS, model
 
 
 def written(format, *steps, length=DAY):
@@ -77,6 +80,17 @@ def test_the_table_shows_intervals_confusions_the_join_and_alerts():
     assert "v1 0 77" in lines
     assert "predictions 1,234 0 0 0 0 0 34 0" in lines
     assert any(line.startswith("hinge 0.250") for line in lines)
+
+
+def test_a_custom_metrics_own_window_shows_only_beside_that_metric():
+    source = model()
+    own = Sample("model_f2", {"model": "fraud", "window": "5000"}, 0.5)
+    source = replace(source, samples=[*source.samples, own])
+    lines = words(written("table", source))
+    *headline, more = (line for line in lines if line.startswith("Window"))
+    assert "5000" not in " ".join(headline).split()
+    assert more.endswith(" 5000") and "f2 0.500" in lines
+    assert tuple(tab["label"] for tab in describe(source)["windows"]) == WINDOWS
 
 
 def test_the_worst_slices_come_first_unless_they_are_tiny():

@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+from monitor.catalogue import CATALOGUE
 from monitor.core.snapshot import ModelProblem, ModelSnapshot
 from monitor.core.times import NEVER, format_instant
 from monitor.core.views import Views, WindowViews, trend_name
@@ -39,12 +40,14 @@ def describe(
     readings, views = Readings(model), model.views()
     states = standing.states(readings, problem, reading)
     left_out = [State("", "warning", sentence) for sentence in left_out_sentences(model)]
+    # A custom metric may have a window of its own, in which there is nothing else to show.
+    tabs = [w for w in readings.windows if any(g.name in CATALOGUE for g in readings.pooled(w))]
     return {
         **_glance(readings, readings.whole if whole else _opening_window(readings), states),
         "clock": format_instant(model.watermark) if model.watermark > NEVER else None,
         "incident": panel._asdict() if (panel := incidents.open_incident(readings)) else None,
         "notes": _notes([*states, *left_out]),
-        "windows": [describe_window(readings, window, views) for window in readings.windows],
+        "windows": [describe_window(readings, window, views) for window in tabs],
         "history": filled(summary.incidents(readings), vintages(readings)),
         "tables": filled(
             summary.drift(readings),
