@@ -14,7 +14,7 @@ from monitor.cli.options import duration_option
 @click.option(
     "--incident",
     metavar="ID",
-    help="An incident's id, or its line of JSON. Without this or --from, the newest in the state.",
+    help="An incident's id, or its line of JSON. Without this or --from, the most urgent one.",
 )
 @duration_option("--normal", "How long a time before to compare with.  [default: 8w]")
 @click.option(
