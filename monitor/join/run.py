@@ -25,7 +25,7 @@ MATCHED = 2
 
 _BLOCK = 4096  # rows that share an earliest and a latest time
 ROWS_AT_ONCE = 1 << 18
-_BYTES_AT_ONCE = 64 << 20
+_FEW_BYTES, _BYTES_AT_ONCE = 4 << 20, 64 << 20
 _BLOCKS_APART = 16  # fewer are read through
 _PAGE_BITS = 18
 _CHUNKS = (65536, 4096, 256)
@@ -57,6 +57,7 @@ class Run:
         self.has_duplicates = False
         self.has_repeats = False  # whether any id has several rows
         self.size_bytes = 0
+        self._stored_rows = 0  # that were offered to a checkpoint, or came from one
         self._table: GrowingTable | None = GrowingTable(expected_rows)
         self._flags = Growing(np.empty(0, np.uint8))
         self._page_revisions: dict[int, str | None] = {}
@@ -142,6 +143,10 @@ class Run:
         self._page_revisions |= dict.fromkeys(np.flatnonzero(changed).tolist())
 
     def parts(self) -> Parts:
+        # A backlog fills a run between checkpoints. In pieces now, it would be written twice.
+        large = self.size_bytes >= _FEW_BYTES
+        self.spilled |= self.closed and large and 2 * self._stored_rows < len(self)
+        self._stored_rows = len(self)
         about = {"rows": len(self), **{name: getattr(self, name) for name in _TIMES}}
         parts = {"about": Part(f"{self._revision}.{list(about.values())}", lambda: about)}
         if self.spilled:
@@ -172,6 +177,7 @@ class Run:
                 flags |= np.unpackbits(record[name], count=len(flags)) * np.uint8(flag)
             run.has_duplicates |= bool(record["duplicate"].any())
             run._page_revisions[int(page)] = revision
+        run._stored_rows = len(run)
         run.opened_at, run.read_at, run.needed_for = (about[name] for name in _TIMES)
         return run
 

@@ -9,7 +9,7 @@ from monitor.config import ModelConfig, Window
 from monitor.config.kinds import all_kinds
 from monitor.config.model import ALL
 from monitor.core.buckets import UNIT
-from monitor.core.columns import MISSING, OTHER, size_of
+from monitor.core.columns import MISSING, OTHER, Probabilities, size_of
 from monitor.core.events import (
     AHEAD,
     CLASSES,
@@ -30,6 +30,8 @@ from monitor.stats.vocabulary import Group, Numbering, Vocabulary
 # Bytes summarised at once: enough to hide the cost of a call, and few enough to stay in cache.
 _CHUNK_BYTES = 1 << 23
 _WORTH_SUMMARISING, _MOST_QUEUED = _CHUNK_BYTES // 8, 64  # bytes, and batches
+# With a sketch for each class, it takes this many rows to fill them. Full ones are cheap to merge.
+_SKETCHED_ROWS, _SKETCHED_BYTES = 1 << 15, 20 << 20
 _GROUPING = (AHEAD, VERSION, SEGMENT, UNIT, "predicted_at")
 _UNNAMED = Group(VERSION, "")
 
@@ -76,7 +78,8 @@ class ModelStats:
             changes = replace(changes, columns=columns)
         self._queued[kind].append(changes)
         self._queued_size[kind] += size_of(changes.columns)
-        if self._queued_size[kind] >= _WORTH_SUMMARISING or len(self._queued[kind]) >= _MOST_QUEUED:
+        enough = max(_WORTH_SUMMARISING, _to_fill_sketches(kind, changes))
+        if self._queued_size[kind] >= enough or len(self._queued[kind]) >= _MOST_QUEUED:
             self._summarise(kind)
         if not self._queue:
             self.catch_up()
@@ -150,7 +153,8 @@ class ModelStats:
     def _summarise(self, kind: str) -> None:
         queued, self._queued[kind], self._queued_size[kind] = self._queued[kind], [], 0
         for changes in gather_changes(queued):
-            chunks = min(max(1, round(size_of(changes.columns) / _CHUNK_BYTES)), len(changes))
+            size = max(_CHUNK_BYTES, _to_fill_sketches(kind, changes))
+            chunks = min(max(1, round(size_of(changes.columns) / size)), len(changes))
             for chunk in range(chunks):
                 first, end = (len(changes) * index // chunks for index in (chunk, chunk + 1))
                 self._kinds[kind].add(changes if chunks == 1 else changes[first:end], self.now)
@@ -181,3 +185,11 @@ class ModelStats:
             kept.regroup(groups, self.now)
         self.vocabulary.groups.free += self._retired
         self._retired = {}
+
+
+def _to_fill_sketches(kind: str, changes: Changes) -> int:
+    """The bytes of such changes that are best summarised together, if they score every class."""
+    scores = changes.columns.get("probabilities")
+    if kind == PREDICTIONS or not isinstance(scores, Probabilities):
+        return 0
+    return min(_SKETCHED_ROWS * scores.matrix[:1].nbytes, _SKETCHED_BYTES)

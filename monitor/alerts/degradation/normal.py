@@ -5,7 +5,7 @@ import numpy as np
 from monitor.alerts.degradation.views import View, smoothed
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Histogram
-from monitor.core.columns import Array
+from monitor.core.columns import Array, factorize
 
 _STRATA = 1 << keys.STRATUM_BITS
 _PRIOR = 30  # pairs' worth of trust in what other ages suggest
@@ -72,7 +72,7 @@ class _Fit:
         if not self.size:
             return
         mass *= self.size / self.weight
-        self._cells, places = np.unique(ages * _STRATA + strata, return_inverse=True)
+        places, self._cells = factorize(ages * _STRATA + strata, tight=True)
         self._sizes = np.bincount(places, mass)
         self._moments = []
         for moment in (values, values**2):

@@ -26,7 +26,7 @@ from monitor.alerts.inputs import samples
 from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, extend
 from monitor.alerts.inputs.sketch import bounded
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, narrowed
+from monitor.core.columns import Array, factorize, narrowed
 from monitor.core.parts import Record
 from monitor.core.times import MINUTE, SECOND
 
@@ -70,7 +70,8 @@ class Steps:
     @property
     def numbers(self) -> Array:
         """Every step that holds anything, in order."""
-        return np.unique(np.concatenate([EMPTY.steps, *(t.steps for t in self.tables.values())]))
+        every = [table.steps for table in self.tables.values()]
+        return factorize(np.concatenate(every), tight=True)[1] if every else EMPTY.steps
 
     def split(self, watermark: int) -> tuple["Steps", "Steps"]:
         """The steps that ended by `watermark`, and the rest."""
