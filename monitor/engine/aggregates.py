@@ -38,6 +38,6 @@ class Aggregates:
         """What outlives the process. The join stores its share of the ledger."""
         return nest("stats", self.stats.parts()) | nest("newest", self.newest.parts())
 
-    def restore(self, saved: SavedParts) -> None:
-        self.stats.restore(unnest("stats", saved))
+    def restore(self, saved: SavedParts, watermark: int) -> None:
+        self.stats.restore(unnest("stats", saved), watermark)
         self.newest.restore(unnest("newest", saved))

@@ -69,8 +69,8 @@ class Counting:
             self.join.advance(watermark, self.model.allowed_lateness if keep is None else keep)
 
     def skip_panes_to(self, end: int) -> None:
-        """Promise that no numbers are read before `end`, so that no finer panes are made."""
-        self._hand("stats", self.aggregates.stats.advance, end)
+        """Make no finer panes than `end` needs. Until then only `all` is reported."""
+        self._hand("stats", self.aggregates.stats.skip_to, end)
 
     def finish(self, complete: bool) -> None:
         """No more events will come. End the unlimited waits, or if `complete` all of them."""
@@ -106,7 +106,7 @@ class Counting:
 
     def restore(self, saved: SavedParts) -> None:
         self.join.restore(unnest("join", saved))
-        self.aggregates.restore(saved)
+        self.aggregates.restore(saved, self.watermark)
         self.outbox.restore(unnest("archive", saved))
         if self._alert_inputs and (alert_inputs := unnest("steps", saved)):
             self._alert_inputs.restore(alert_inputs)

@@ -10,9 +10,9 @@ from monitor.metrics.common import at_levels
 from monitor.metrics.metric import Measured
 from monitor.stats.accumulators import ChangeBatch
 from monitor.stats.totals import Totals, add_by
-from monitor.stats.updates import BUCKET_ZERO, Sum, Update, buckets_of
+from monitor.stats.updates import BUCKET_ZERO, Sum, Update, bucket_numbers, buckets_of
 
-_ZERO, _ONE = buckets_of(np.array([0.0, 1.0])).numbers
+_ZERO, _ONE = bucket_numbers(np.array([0.0, 1.0]))
 
 
 def summarise(batch: ChangeBatch, values: Array) -> Iterator[Update]:

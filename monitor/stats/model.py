@@ -20,7 +20,7 @@ from monitor.core.events import (
     gather_changes,
 )
 from monitor.core.parts import Part, Parts, SavedParts, freeze, nest, unnest
-from monitor.core.times import FUTURE_LIMIT, NEVER
+from monitor.core.times import FOREVER, FUTURE_LIMIT, NEVER
 from monitor.stats.accumulators import Accumulator
 from monitor.stats.kind import KindStats
 from monitor.stats.retired_classes import RetiredClasses
@@ -48,6 +48,7 @@ class ModelStats:
         self._queued: dict[str, list[Changes]] = {kind: [] for kind in kinds}
         self._queued_size = dict.fromkeys(kinds, 0)
         self._watermark, self._untimed = NEVER, False
+        self._reached = NEVER  # the real watermark, where `skip_to` has gone ahead of it
         self._retired_classes = RetiredClasses(self.vocabulary)
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
 
@@ -59,8 +60,12 @@ class ModelStats:
 
     @property
     def windows(self) -> list[Window]:
-        """The windows to report. Changes with no time count only in `all`."""
-        return [ALL] if self._untimed else self.model.all_windows
+        """The windows to report. Changes with no time count only in `all`.
+
+        Nor do the others mean anything while they end after all that has been read.
+        """
+        read_to = max(self._reached, *(kept.newest for kept in self._kinds.values()))
+        return [ALL] if self._untimed or self._watermark > read_to else self.model.all_windows
 
     @property
     def timed(self) -> bool:
@@ -85,7 +90,12 @@ class ModelStats:
             self.catch_up()
 
     def advance(self, watermark: int) -> None:
-        self._watermark = max(self._watermark, watermark)
+        self._reached = max(self._reached, watermark)
+        self.skip_to(watermark)
+
+    def skip_to(self, end: int) -> None:
+        """Make the panes that `end` needs, though the watermark has yet to get there."""
+        self._watermark = max(self._watermark, end)
 
     def retire(self, column: str, name: str) -> None:
         """Free the name of an idle version, slice or class. Pooled series keep its counts."""
@@ -139,10 +149,11 @@ class ModelStats:
             parts |= nest(kind, self.of_kind(kind).parts(self.now))
         return parts
 
-    def restore(self, saved: SavedParts) -> None:
-        """Resume from saved parts. Nothing may have been counted yet."""
+    def restore(self, saved: SavedParts, watermark: int = FOREVER) -> None:
+        """Resume from parts that were saved at `watermark`. Nothing may have been counted yet."""
         if saved:
             self.absorb(saved)
+            self._reached = min(self._reached, watermark)
 
     def catch_up(self) -> None:
         """Summarise the queued changes."""

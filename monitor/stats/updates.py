@@ -34,9 +34,13 @@ class Cells(NamedTuple):
 
 def buckets_of(values: Array) -> Cells:
     """Cells of equal relative width, in the order of their values."""
+    return Cells(*factorize(bucket_numbers(values)))
+
+
+def bucket_numbers(values: Array) -> Array:
     bits = values.view(np.int64)
-    codes, numbers = factorize(((bits & (2**63 - 1)) >> _BUCKET_SHIFT) * ((bits >> 63) | 1))
-    return Cells(codes, numbers + BUCKET_ZERO)
+    numbers: Array = ((bits & (2**63 - 1)) >> _BUCKET_SHIFT) * ((bits >> 63) | 1) + BUCKET_ZERO
+    return numbers
 
 
 def bucket_middles(cells: Array) -> Array:

@@ -4,8 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from monitor.core.parts import freeze
 from monitor.core.times import DAY, MINUTE, SECOND
 from monitor.live.last_stretch import LastStretch
+from tests.join.harness import at
+from tests.live.test_holdback import Live
 
 NOW = 20_000 * DAY
 OLD = NOW - 5 * DAY
@@ -59,3 +62,22 @@ def test_the_next_backlog_is_judged_afresh(reader):
         assert [follow(start, 900_000), follow(start + 1, 800_000)] == [False, True]
         assert not any(follow(start + late, 0, NOW + (start + late) * SECOND) for late in (2, 3))
     assert len(skipped) == 2
+
+
+def test_windows_are_absent_and_not_empty_until_the_skipped_time_is_reached():
+    def predictions(live):
+        samples = (s for s in live.engine.snapshot().samples if s.name == "model_predictions")
+        return {sample.labels["window"]: sample.value for sample in samples}
+
+    live, restarted = Live(windows=["1h"]), Live(windows=["1h"])
+    live.send("predictions", range(100), 0)
+    live.look(0)
+    assert predictions(live) == {"1h": 100, "all": 100}
+
+    live.engine.skip_panes_to(at(90_000))
+    restarted.engine.restore(freeze(live.engine.parts()))
+    for own in (live, restarted):
+        assert predictions(own) == {"all": 100}
+        own.send("predictions", range(100, 130), 89_000)
+        own.engine.advance(at(90_000))
+        assert predictions(own) == {"1h": 30, "all": 130}

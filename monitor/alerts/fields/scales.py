@@ -22,7 +22,7 @@ _FADE = 1 / 8  # in each period
 _NO_RUN = 2.0**62
 
 
-class _Tally:
+class _Strange:
     """For one cause: each version's scores and strange scores, before the open run and in it."""
 
     def __init__(self) -> None:
@@ -54,15 +54,16 @@ class _Tally:
 class Scales:
     def __init__(self, shadow: Sequence[str]) -> None:
         self._ignored = {"", *shadow}
-        self._tallies = {cause: _Tally() for cause in _FLAGS}
+        self._strange = {cause: _Strange() for cause in _FLAGS}
 
     def __bool__(self) -> bool:
         """Whether any version has a past."""
-        return any(own[0, 0] > _UNKNOWN for own in self._tallies[RANGE].versions.values())
+        return any(own[0, 0] > _UNKNOWN for own in self._strange[RANGE].versions.values())
 
     def add(self, scores: StepCounts, made: StepCounts, bins: Bins, runs: Array) -> None:
         """Take steps that were just scanned. The groups of `made` are the versions."""
-        if self._ignored.issuperset(made.names) and not self._tallies[RANGE].versions:
+        names = (made.names[group] for group in made.used_groups())
+        if self._ignored.issuperset(names) and not self._strange[RANGE].versions:
             return
         steps = scores.steps
         made = made.between(steps[0], steps[-1] + 1)
@@ -73,43 +74,43 @@ class Scales:
             if (name := made.names[group]) not in self._ignored
         }
         flags = bins.flags_of(scores.keys)
-        for cause, tally in self._tallies.items():
+        for cause, counted in self._strange.items():
             strange = np.add.reduceat(
                 scores.counts * (flags & _FLAGS[cause] > 0), scores.offsets[:-1]
             )
             first = float(runs["first"][cause]) if runs["excess"][cause] else _NO_RUN
-            tally.add(steps, strange, served, first)
+            counted.add(steps, strange, served, first)
 
     def explain(self, cause: int, recent: Histogram, bins: Bins) -> bool:
         """Whether the run that has just fired is down to who served it."""
         if cause not in _FLAGS:
             return False
-        tally = self._tallies[cause]
+        counted = self._strange[cause]
         strange = recent.counts[bins.flags_of(recent.keys) & _FLAGS[cause] > 0]
-        varied = strange.max(initial=0) < _ONE_VALUE * min(strange.sum(), tally.strange)
-        return bool(varied and tally.expected() > _EXPLAINED * tally.strange)
+        varied = strange.max(initial=0) < _ONE_VALUE * min(strange.sum(), counted.strange)
+        return bool(varied and counted.expected() > _EXPLAINED * counted.strange)
 
     def broke(self) -> None:
         """A break teaches nothing."""
-        for tally in self._tallies.values():
-            tally.end_run(learn=False)
+        for counted in self._strange.values():
+            counted.end_run(learn=False)
 
     def fade(self) -> None:
-        for tally in self._tallies.values():
-            for name, own in list(tally.versions.items()):
+        for counted in self._strange.values():
+            for name, own in list(counted.versions.items()):
                 own[0] *= _FADE
                 if own[:, 0].sum() < 1:
-                    del tally.versions[name]
+                    del counted.versions[name]
 
     def record(self) -> Record:
         return {
             "tallies": [
                 [own.first, own.strange, {name: n.tolist() for name, n in own.versions.items()}]
-                for own in self._tallies.values()
+                for own in self._strange.values()
             ]
         }
 
     def restore(self, record: Record) -> None:
-        for own, saved in zip(self._tallies.values(), record["tallies"], strict=True):
+        for own, saved in zip(self._strange.values(), record["tallies"], strict=True):
             own.first, own.strange, versions = saved
             own.versions |= {name: np.array(counts) for name, counts in versions.items()}

@@ -26,7 +26,7 @@ from monitor.alerts.inputs import samples
 from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, extend
 from monitor.alerts.inputs.sketch import bounded
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, factorize, narrowed
+from monitor.core.columns import Array, narrowed, run_offsets
 from monitor.core.parts import Record
 from monitor.core.times import MINUTE, SECOND
 
@@ -70,8 +70,9 @@ class Steps:
     @property
     def numbers(self) -> Array:
         """Every step that holds anything, in order."""
-        every = [table.steps for table in self.tables.values()]
-        return factorize(np.concatenate(every), tight=True)[1] if every else EMPTY.steps
+        every = np.concatenate([EMPTY.steps, *(table.steps for table in self.tables.values())])
+        every.sort(kind="stable")
+        return every.take(run_offsets(every)[:-1])
 
     def split(self, watermark: int) -> tuple["Steps", "Steps"]:
         """The steps that ended by `watermark`, and the rest."""
