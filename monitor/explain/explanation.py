@@ -136,8 +136,12 @@ def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:
         count = min(len(rows), EXAMPLES)
         high = losses >= np.partition(losses, -count)[-count]
         # Of equally bad pairs, the newest are the surest to be part of the trouble.
-        order = np.argsort(losses[high], kind="stable")[::-1]
-        return gathered.examples(places[rows[high][order[:count]]])
+        rows = rows[high][np.argsort(losses[high], kind="stable")[::-1][:count]]
+        examples = gathered.examples(places[rows])
+        if outcome := loss.labels.get("outcome"):
+            for example, own in zip(examples, sample.losses[rows].tolist(), strict=True):
+                example.setdefault(outcome, loss.value(own))
+        return examples
 
     def period(times: Array, mean: Array) -> Period:
         return Period(int(times[0]), int(times[-1]), len(times), loss.value(float(mean)))

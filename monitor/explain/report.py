@@ -112,9 +112,8 @@ def _examples(found: Explanation) -> TextTable:
     changes = [found.traced] if found.traced else changes
     about = [*about, *(change.field for change in changes)][:_MOST_COLUMNS]
     given = {name for row in found.examples for name, value in row.items() if value is not None}
-    names = [
-        n for n in ("id", "timestamp", *found.model.spec.outputs, "label", "weight") if n in given
-    ]
+    results = *found.model.spec.outputs, "label", found.series.get("outcome", ""), "weight"
+    names = [name for name in ("id", "timestamp", *results) if name in given]
     names = list(dict.fromkeys([*names, *about]))
     rows = [[Cell(_shown(name, row.get(name))) for name in names] for row in found.examples]
     return TextTable("Worst examples" + " of group 1" * bool(found.groups), names, rows)

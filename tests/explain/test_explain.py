@@ -321,6 +321,8 @@ def test_an_incident_about_an_outcome_is_explained(run, groups, tmp_path, outcom
         assert (group["where"], group["outcome"]) == ({"country": "DE", "platform": "ios"}, name)
         for key, when in ("value", NOW), ("normal", ~NOW):
             assert group[key] == pytest.approx(rows.filter(DE_IOS & when)["value"].mean(), abs=1e-4)
+    text = run(rows.drop("value"), *options, "--from", START, **settings).stdout
+    assert re.search(rf"^ *id +timestamp .*{name}", text, re.MULTILINE), text
     with pytest.raises(MonitorError, match=f"give --outcome {name}=FILE"):
         run(rows.drop("value"), "--incident", incident, **settings)
 
