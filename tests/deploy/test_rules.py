@@ -316,6 +316,14 @@ def _input(key, values, replica):
     }
 
 
+def _expect(promtool, tmp_path, inputs, check):
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+    path = tmp_path / "test.yml"
+    path.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    done = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(("minute", "firing", "both", "second"), CASES)
 def test_alerts(promtool, tmp_path, minute, firing, both, second):
     replicas = {"a": HEALTHY | both, "b": HEALTHY | both | second}
@@ -332,11 +340,7 @@ def test_alerts(promtool, tmp_path, minute, firing, both, second):
         ],
     }
     inputs = [_input(*item, name) for name, values in replicas.items() for item in values.items()]
-    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
-    path = tmp_path / "test.yml"
-    path.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
-    done = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    _expect(promtool, tmp_path, inputs, check)
 
 
 def test_a_model_with_no_team_has_no_template_for_one(promtool, tmp_path):
@@ -348,11 +352,7 @@ def test_a_model_with_no_team_has_no_template_for_one(promtool, tmp_path):
         "exp_samples": [{"labels": '{team="none"}', "value": 1}],
     }
     inputs = [_input(*item, "a") for item in values.items()]
-    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
-    path = tmp_path / "test.yml"
-    path.write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
-    done = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    _expect(promtool, tmp_path, inputs, check)
 
 
 def test_a_page_says_what_is_wrong_since_when_and_where(promtool, tmp_path):

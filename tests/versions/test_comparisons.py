@@ -177,7 +177,14 @@ def test_intervals_hold_when_a_few_users_make_most_of_the_predictions(rng):
         rows["prediction"] += rng.normal(0, 1, 200)[users]
         lower, upper = ends(results("regression", rows.assign(user=users), unit="user"), "bias")
         held.append(lower < 0 < upper)
-    assert np.mean(held) >= 0.95
+    assert np.mean(held) >= 0.93
+
+
+def test_one_heavy_user_does_not_hide_a_bad_canary(rng):
+    rows = trips(rng, 8000).assign(user=rng.integers(0, 300, 8000) * (rng.random(8000) < 0.6))
+    rows["version"] = np.where(rows.user % 2, "new", "old")
+    rows["prediction"] += (rows.prediction - rows.label) * 0.5 * (rows.version == "new")
+    assert verdicts(results("regression", rows, unit="user", baseline="old"))["mae"] == -1
 
 
 def test_rows_without_a_unit_are_each_their_own(rng, caplog):

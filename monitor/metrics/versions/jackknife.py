@@ -24,6 +24,8 @@ from monitor.stats.vocabulary import Vocabulary
 
 _REPLICATES = 1 + BUCKETS  # everything, and then everything but each bucket
 RESOLUTION = Resolution(256)
+# Leaving out a heavy unit already overstates the error. With fewer, one would block every verdict.
+_LEAST_FREEDOM = 5
 
 
 class Replicates(NamedTuple):
@@ -87,7 +89,8 @@ def _freedom(shares: Array) -> Array:
     A unit's rows move together, so a few heavy units may hold most of the variance.
     """
     variances = (shares**2).sum(axis=1)
-    return np.asarray(variances.sum(axis=1) ** 2 / (variances**2).sum(axis=1) - 1).clip(2)
+    freedom = variances.sum(axis=1) ** 2 / (variances**2).sum(axis=1) - 1
+    return np.asarray(freedom).clip(_LEAST_FREEDOM)
 
 
 def _leave_each_out(by_bucket: Summary) -> Summary:
