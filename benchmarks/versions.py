@@ -120,6 +120,7 @@ def _week(rows: pl.DataFrame, rng: Random) -> pl.DataFrame:
     return rows.filter(pl.col("timestamp").is_between(start, start + _WEEK))
 
 
+@np.errstate(all="ignore")
 def _room(engine: Engine) -> float:
     """The share by which the pairs may grow before any verdict is within reach.
 
@@ -137,7 +138,6 @@ def _room(engine: Engine) -> float:
     return max(3 - furthest, 0) ** 2 / 25
 
 
-@np.errstate(all="ignore")
 def equals(
     rows: pl.DataFrame, task: str, design: str, every: int, rng: Random
 ) -> Iterator[tuple[str, bool]]:
