@@ -45,7 +45,7 @@ class VersionWatch:
     def _alarms(
         self, subject: Subject, own: Standing, now: int, log: IncidentLog
     ) -> Iterator[Alarm]:
-        began, ended = own.tenure
+        began, ended = own.lifetime
         tolerance = max(self._tolerances[own.labels["metric"]], 1e-9)
 
         def is_bad(standing: Standing) -> bool:

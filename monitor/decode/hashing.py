@@ -12,12 +12,11 @@ from monitor.decode.names import SCIENTIFIC, exact_digits, spelled
 from monitor.decode.numbers import ascii_series
 from monitor.decode.objects import from_objects
 from monitor.decode.values import INT, STRING, TEXT, Values
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, u64
 from monitor.native.intrinsics import bytes_at
 
 _ZERO, _NINE, _POINT, _MINUS, _PLUS = b"09.-+"
-_U = np.uint64
-_C1, _C2 = _U(0x87C37B91114253D5), _U(0x4CF5AD432745937F)
+_C1, _C2 = u64(0x87C37B91114253D5), u64(0x4CF5AD432745937F)
 
 
 def hashes(values: Values, on_inexact: Callable[[Array], None] = lambda mask: None) -> Array:
@@ -54,7 +53,7 @@ def combine(parts: Sequence[Array]) -> Array:
 
 
 def _hashes(values: Values, trim: bool) -> tuple[Array, int]:
-    out = np.empty((len(values), 2), _U)
+    out = np.empty((len(values), 2), u64)
     digits = np.empty(20, np.uint8)
     columns = values.kinds, values.data, values.sizes, values.heap.text
     return out, _hash_all(*columns, trim, digits, out)
@@ -72,8 +71,8 @@ def _hash_all(
             continue
         start, size = data[row], sizes[row]
         if size > 2:
-            first, second, third = text[_U(start)], text[_U(start + 1)], text[_U(start + 2)]
-            before, last = text[_U(start + size - 2)], text[_U(start + size - 1)]
+            first, second, third = text[u64(start)], text[u64(start + 1)], text[u64(start + 2)]
+            before, last = text[u64(start + size - 2)], text[u64(start + size - 1)]
             suspects += (first <= _NINE) & ((second == _POINT) | (third == _PLUS))
             # One test that seldom holds, since a branch on the last digit could not be predicted.
             if trim and not last ^ _ZERO | (before - _POINT) & ~(_ZERO - _POINT):
@@ -82,12 +81,12 @@ def _hash_all(
     for row in range(len(kinds) if others else 0):
         if kinds[row] == INT:
             negative = data[row] < 0 and sizes[row] == 0
-            rest = _U(0) - _U(data[row]) if negative else _U(data[row])
+            rest = u64(0) - u64(data[row]) if negative else u64(data[row])
             start = len(digits)
             while rest or start == len(digits):
                 start -= 1
-                digits[_U(start)] = _U(_ZERO) + rest % _U(10)
-                rest //= _U(10)
+                digits[u64(start)] = u64(_ZERO) + rest % u64(10)
+                rest //= u64(10)
             if negative:
                 start -= 1
                 digits[start] = _MINUS
@@ -114,15 +113,17 @@ def _without_zero_fraction(text: Array, start: int, size: int) -> int:
 
 @kernel
 def _murmur(text: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
-    low = high = _U(0)
+    low = high = u64(0)
     at, end = start, start + size
     while end - at >= 16:
         first, second = bytes_at(text, at, 8), bytes_at(text, at + 8, 8)
-        low = (_rotate(low ^ _rotate(first * _C1, 31) * _C2, 27) + high) * _U(5) + _U(0x52DCE729)
-        high = (_rotate(high ^ _rotate(second * _C2, 33) * _C1, 31) + low) * _U(5) + _U(0x38495AB5)
+        low = (_rotate(low ^ _rotate(first * _C1, 31) * _C2, 27) + high) * u64(5) + u64(0x52DCE729)
+        high = (_rotate(high ^ _rotate(second * _C2, 33) * _C1, 31) + low) * u64(5) + u64(
+            0x38495AB5
+        )
         at += 16
-    low ^= _rotate(bytes_at(text, at, end - at) * _C1, 31) * _C2 ^ _U(size)
-    high ^= _U(size)
+    low ^= _rotate(bytes_at(text, at, end - at) * _C1, 31) * _C2 ^ u64(size)
+    high ^= u64(size)
     if end - at > 8:
         high ^= _rotate(bytes_at(text, at + 8, end - at - 8) * _C2, 33) * _C1
     low += high
@@ -133,11 +134,11 @@ def _murmur(text: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
 
 @kernel
 def _rotate(word: np.uint64, bits: int) -> np.uint64:
-    return word << _U(bits) | word >> _U(64 - bits)
+    return word << u64(bits) | word >> u64(64 - bits)
 
 
 @kernel
 def _mix(word: np.uint64) -> np.uint64:
-    word = (word ^ word >> _U(33)) * _U(0xFF51AFD7ED558CCD)
-    word = (word ^ word >> _U(33)) * _U(0xC4CEB9FE1A85EC53)
-    return word ^ word >> _U(33)
+    word = (word ^ word >> u64(33)) * u64(0xFF51AFD7ED558CCD)
+    word = (word ^ word >> u64(33)) * u64(0xC4CEB9FE1A85EC53)
+    return word ^ word >> u64(33)

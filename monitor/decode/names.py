@@ -11,7 +11,7 @@ from monitor.config.base import as_text
 from monitor.core.columns import Array, Categories, rows_by_code
 from monitor.decode.objects import from_objects, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, Values
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, u64
 from monitor.native.intrinsics import bytes_at, prefetch
 
 LONGEST_NAME = 200
@@ -23,7 +23,6 @@ SCIENTIFIC = r"[1-9](?:\.[0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}"
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _FEW = 500
 _ROWS_AHEAD = 12
-_U = np.uint64
 
 
 def spell(value: object) -> str:
@@ -70,7 +69,7 @@ def categories(values: Values, *, trim: bool = True) -> Categories:
         names = [spell(name) if "." in name or "+" in name else name for name in names]
     if found.seen & INT:
         for code in np.flatnonzero(found.are(INT)).tolist():
-            names[code] = str(found.data[code].view(_U) if found.sizes[code] else found.data[code])
+            names[code] = str(found.data[code].view(u64) if found.sizes[code] else found.data[code])
     return rename(codes, names)
 
 
@@ -94,7 +93,7 @@ def distinct(values: Values) -> tuple[Array, Array]:
     columns = values.kinds, values.data, values.sizes, values.heap.text
     for most in (_FEW, len(values)):  # a small table stays in the cache, and is often enough
         table = np.zeros(4 << most.bit_length(), np.int32)
-        keys = np.empty(len(table) // 2, _U)
+        keys = np.empty(len(table) // 2, u64)
         if (count := _factorize(*columns, table, keys, codes, firsts)) >= 0:
             break
     return codes, firsts[:count]
@@ -124,22 +123,22 @@ def _factorize(
     table: Array, keys: Array, codes: Array, firsts: Array,
 ) -> int:  # fmt: skip
     """Number the values in order of appearance; -1 if `table`, of codes plus one, is too small."""
-    mask, count = _U(len(table) - 1), 0
+    mask, count = u64(len(table) - 1), 0
     for row in range(len(kinds)):
         kind, start = kinds[row], data[row]
         size = sizes[row] if kind & STRING else 0
         prefetch(text, data[min(row + _ROWS_AHEAD, len(kinds) - 1)] if size else 0)
-        key = _U(start) if kind & (BOOL | INT | FLOAT) else _U(kind)
+        key = u64(start) if kind & (BOOL | INT | FLOAT) else u64(kind)
         if size:
             key = bytes_at(text, start, size)
         if size > 8:
             for done in range(8, size, 8):
-                key = (key ^ key >> _U(29)) * _U(0x100000001B3)
+                key = (key ^ key >> u64(29)) * u64(0x100000001B3)
                 key += bytes_at(text, start + done, size - done)
-        slot = (key ^ key >> _U(32)) * _U(0x9E3779B97F4A7C15) >> _U(32) & mask
+        slot = (key ^ key >> u64(32)) * u64(0x9E3779B97F4A7C15) >> u64(32) & mask
         while table[slot]:
-            code = _U(table[slot] - 1)
-            first = _U(firsts[code])
+            code = u64(table[slot] - 1)
+            first = u64(firsts[code])
             same = (keys[code] == key) & (kinds[first] == kind)  # a key is all of a short value
             if kind & (STRING | BOOL | INT | FLOAT):
                 same &= sizes[first] == sizes[row]
@@ -149,7 +148,7 @@ def _factorize(
                     same &= own == bytes_at(text, data[first] + done, size - done)
             if same:
                 break
-            slot = slot + _U(1) & mask
+            slot = slot + u64(1) & mask
         else:
             if 2 * count >= len(table):
                 return -1

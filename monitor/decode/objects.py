@@ -15,7 +15,7 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.decode.values import BOOL, CELL, FLOAT, INT, LIST, MAP, NULL, TEXT, Heap, Values
-from monitor.native.compiled import kernel, read_only
+from monitor.native.compiled import kernel, read_only, u64
 from monitor.native.intrinsics import copy_bytes
 
 _Convert = Callable[[Any], Any]
@@ -24,7 +24,6 @@ _decode = msgspec.msgpack.Decoder().decode
 _BIN32, _ARRAY32, _UINT64 = 0xC6, 0xDD, 0xCF
 _UNPACKABLE = (OverflowError, UnicodeEncodeError, RecursionError)
 _DEEPEST = 20_000  # past what msgspec will write
-_U = np.uint64
 _NEWLINE = ord("\n")
 _HEAD = 5  # bytes before the contents of a bin32 or an array32
 
@@ -170,9 +169,9 @@ def _unpack(
 
     Returns the number of nodes, and stops early if that is more than there is room for.
     """
-    one = _U(1)
-    at = node = depth = _U(0)  # the next byte, and the nodes that are being filled
-    end = used = _U(count)
+    one = u64(1)
+    at = node = depth = u64(0)  # the next byte, and the nodes that are being filled
+    end = used = u64(count)
     while True:
         while node == end and depth:
             depth -= one
@@ -190,12 +189,12 @@ def _unpack(
         here, node = node, node + one
         if kind & (TEXT | CELL):
             kinds[here], data[here], sizes[here] = kind if number else NULL, at, number
-            at += _U(number)
+            at += u64(number)
         elif kind & (LIST | MAP) and depth < len(stack):
             kinds[here], data[here], sizes[here] = kind, used, number
             stack[depth, 0], stack[depth, 1] = node, end
             depth, node = depth + one, used
-            end = used = used + _U(2 * number if kind == MAP else number)
+            end = used = used + u64(2 * number if kind == MAP else number)
             if used > len(kinds):
                 return np.int64(used)
         elif kind & (NULL | BOOL | INT | FLOAT):
@@ -212,7 +211,7 @@ def _frame(text: Array, starts: Array, sizes: Array, as_list: bool, framed: Arra
         if as_list:
             framed[at] = _ARRAY32 if row < 0 else _BIN32
             for byte in range(1, _HEAD):
-                framed[_U(at + byte)] = size >> 8 * (4 - byte) & 0xFF
+                framed[u64(at + byte)] = size >> 8 * (4 - byte) & 0xFF
             at += _HEAD
         if row >= 0:
             copy_bytes(framed, at, text, starts[row], size)

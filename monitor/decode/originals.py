@@ -24,14 +24,13 @@ from monitor.decode.fields import Fields
 from monitor.decode.names import categories, spelled
 from monitor.decode.numbers import numbers
 from monitor.decode.values import INT, LIST, MAP, NESTED, NULL, STRING, Values
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, u64
 from monitor.native.intrinsics import copy_bytes
 
 DEFAULTABLE = "defaultable"
 _IDS = ("id", "event_id")
 _DIGITS = 20  # of the longest integer, with its sign
 _ZERO, _MINUS, _SUBSTITUTE = b"0-\x1a"
-_U = np.uint64
 
 
 def read_originals(fields: Fields, columns: dict[str, Any]) -> None:
@@ -127,15 +126,15 @@ def _spell(kinds: Array, data: Array, sizes: Array, heap: Array, text: Array, en
             copy_bytes(text, at, heap, data[row], sizes[row])
             at += sizes[row]
         elif kinds[row] == INT:
-            rest = _U(data[row])
+            rest = u64(data[row])
             if data[row] < 0 and sizes[row] == 0:
-                text[at], rest = _MINUS, _U(0) - rest
+                text[at], rest = _MINUS, u64(0) - rest
                 at += 1
             width, leading = 1, rest
-            while leading >= _U(10):
-                width, leading = width + 1, leading // _U(10)
+            while leading >= u64(10):
+                width, leading = width + 1, leading // u64(10)
             for place in range(at + width - 1, at - 1, -1):
-                text[place], rest = _U(_ZERO) + rest % _U(10), rest // _U(10)
+                text[place], rest = u64(_ZERO) + rest % u64(10), rest // u64(10)
             at += width
         text[at] = 0
         at += 1

@@ -11,12 +11,11 @@ import numpy as np
 
 from monitor.core.columns import Array
 from monitor.join.growing import zeros
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, u64
 from monitor.native.intrinsics import prefetch, trailing_zeros
 
 MOST_ROWS = 1 << 24
 _AHEAD = 64  # lookups to start early, so that their cache misses overlap
-_index = np.uint64  # spares a kernel the test for a negative index
 _MOST_PROBES = 1 << 16  # buckets; far more than any real overflow
 _BROKEN = -2
 _EACH_BYTE = 0x0101010101010101
@@ -40,12 +39,12 @@ def empty_index(buckets: int) -> tuple[Array, Array, Array]:
 
 @kernel
 def _tag(ids: Array, row: int) -> Any:
-    return max(np.int64(ids[_index(row), 1]) & 255, 1)
+    return max(np.int64(ids[u64(row), 1]) & 255, 1)
 
 
 @kernel
 def _home(tags: Array, ids: Array, row: int) -> Any:
-    return np.int64(ids[_index(min(row, len(ids) - 1)), 0]) & (len(tags) - 1)
+    return np.int64(ids[u64(min(row, len(ids) - 1)), 0]) & (len(tags) - 1)
 
 
 @kernel
@@ -128,14 +127,14 @@ def lookup(
 @kernel
 def _sift(tags: Array, words: Array, likely: Array) -> None:
     """Rule out nearly all the ids that are absent, with no branch. `words` has two of each id."""
-    mask, warm = _index(len(tags) - 1), 0
+    mask, warm = u64(len(tags) - 1), 0
     for bucket in range(0, len(tags) if len(tags) < 32 * len(likely) else 0, 8):
         warm |= tags[bucket]  # reading them in order is far quicker than missing the cache on each
     prefetch(tags, warm & 1)
     for query in range(len(likely)):
-        home, tag = words[_index(2 * query)], max(np.int64(words[_index(2 * query + 1)]) & 255, 1)
+        home, tag = words[u64(2 * query)], max(np.int64(words[u64(2 * query + 1)]) & 255, 1)
         own = tags[home & mask]
-        overflow = tags[home + _index(1) & mask] & -np.int64(own >> 56 != 0)
+        overflow = tags[home + u64(1) & mask] & -np.int64(own >> 56 != 0)
         likely[query] = _bytes_equal(own, tag) | _bytes_equal(overflow, tag) | overflow >> 56 != 0
 
 
@@ -150,9 +149,9 @@ def _find_newest(
     likely = len(asked)
     for i in range(likely):
         bucket, tag = _home(tags, wanted, asked[i]), _tag(wanted, asked[i])
-        bucket += _bytes_equal(tags[_index(bucket)], tag) == 0
+        bucket += _bytes_equal(tags[u64(bucket)], tag) == 0
         bucket &= len(tags) - 1
-        places[i] = _first_slot(bucket, _bytes_equal(tags[_index(bucket)], tag) | 1 << 62)
+        places[i] = _first_slot(bucket, _bytes_equal(tags[u64(bucket)], tag) | 1 << 62)
     for i in range(likely):
         prefetch(newest, 3 * places[min(i + _AHEAD, likely - 1)])
         places[i] = _row_at(newest, places[i])

@@ -13,6 +13,7 @@ from monitor.native.digest import package_digest
 
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+u64 = np.uint64  # as an index, it spares a kernel the test for a negative one
 
 _DIGEST = package_digest()  # now, since the files may be replaced before a kernel first runs
 _LOCK = threading.Lock()

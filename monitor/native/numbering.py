@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from monitor.native.compiled import Array, kernel, read_only
+from monitor.native.compiled import Array, kernel, read_only, u64
 
 _SLOT_BITS = 16  # the most that a hash table has, so that it stays in the cache
-_index = np.uint64  # spares a kernel the test for a negative index
 
 
 def number(values: Array, tight: bool) -> tuple[Array, Array]:
@@ -18,7 +17,7 @@ def number(values: Array, tight: bool) -> tuple[Array, Array]:
         return codes, distinct[: _number_by_place(values, low, places, codes, distinct)].copy()
     bits = min(len(values).bit_length() + 1, _SLOT_BITS)
     slots, distinct = np.zeros(1 << bits, np.int32), np.empty(1 << bits - 1, np.int64)
-    if (count := _number_by_hash(values, slots, _index(64 - bits), codes, distinct)) < 0:
+    if (count := _number_by_hash(values, slots, u64(64 - bits), codes, distinct)) < 0:
         distinct, codes = np.unique(values, return_inverse=True)
         return codes, distinct
     order, ranks = distinct[:count].argsort(), np.empty(count, np.int64)
@@ -45,26 +44,26 @@ def _extremes(values: Array) -> tuple[int, int]:
 @kernel
 def _mark(codes: Array, seen: Array) -> None:
     for row in range(len(codes)):
-        seen[_index(codes[row])] = True
+        seen[u64(codes[row])] = True
 
 
 @kernel
 def _rename(codes: Array, ranks: Array) -> None:
     for row in range(len(codes)):
-        codes[row] = ranks[_index(codes[row])]
+        codes[row] = ranks[u64(codes[row])]
 
 
 @kernel
 def _number_by_place(values: Array, low: int, places: Array, codes: Array, distinct: Array) -> int:
     for row in range(len(values)):
-        places[_index(values[row] - low)] = 1
+        places[u64(values[row] - low)] = 1
     count = 0
     for place in range(len(places)):
         if places[place]:
             places[place], distinct[count] = count, low + place
             count += 1
     for row in range(len(values)):
-        codes[row] = places[_index(values[row] - low)]
+        codes[row] = places[u64(values[row] - low)]
     return count
 
 
@@ -73,12 +72,12 @@ def _number_by_hash(
     values: Array, slots: Array, shift: np.uint64, codes: Array, distinct: Array
 ) -> int:
     """In order of appearance. A slot has a code plus one. Gives -1 if there are too many."""
-    count, mask = 0, _index(len(slots) - 1)
+    count, mask = 0, u64(len(slots) - 1)
     for row in range(len(values)):
-        mixed = _index(values[row]) * _index(0x9E3779B97F4A7C15)
-        slot = (mixed ^ mixed >> _index(32)) * _index(0xC2B2AE3D27D4EB4F) >> shift
-        while slots[slot] and distinct[_index(slots[slot] - 1)] != values[row]:
-            slot = slot + _index(1) & mask
+        mixed = u64(values[row]) * u64(0x9E3779B97F4A7C15)
+        slot = (mixed ^ mixed >> u64(32)) * u64(0xC2B2AE3D27D4EB4F) >> shift
+        while slots[slot] and distinct[u64(slots[slot] - 1)] != values[row]:
+            slot = slot + u64(1) & mask
         if not slots[slot]:
             if count == len(distinct):
                 return -1

@@ -14,13 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from monitor.native.compiled import Array, Deferred, kernel, read_only
+from monitor.native.compiled import Array, Deferred, kernel, read_only, u64
 from monitor.native.intrinsics import bytes_at, copy_bytes, prefetch
 
 # The kinds of node that are written. `monitor.decode.values` says what each one holds.
 NULL, BOOL, INT, FLOAT, TEXT, CELL, LIST, MAP = (1 << bit for bit in range(8))
 
-_U = np.uint64
 _FLAGS = 1 | 1 << 4 | 1 << 7  # parse in place, allow NaN, and leave huge numbers as text
 _PADDING = 4  # zeros that must follow a text
 _POOL_PER_BYTE, _POOL_SPARE = 12, 1024  # the most that parsing takes
@@ -161,7 +160,7 @@ def _read(
             continue
         copy_bytes(text, written, source, start, length)
         for byte in range(_PADDING):
-            text[_U(written + length + byte)] = 0
+            text[u64(written + length + byte)] = 0
         _reset_pool(allocator.ctypes.data, pool_at, 8 * len(pool))
         document = _parse(text_at + written, length, _FLAGS, allocator.ctypes.data, 0)
         if not document:
@@ -179,8 +178,8 @@ def _read(
             waiting -= 1
             place, parent = maps[waiting, 0], maps[waiting, 1]
             key = place + 2
-            for _ in range(pool[_U(place)] >> _TAG_BITS):
-                at, size = pool[_U(key + 1)] - text_at, pool[_U(key)] >> _TAG_BITS
+            for _ in range(pool[u64(place)] >> _TAG_BITS):
+                at, size = pool[u64(key + 1)] - text_at, pool[u64(key)] >> _TAG_BITS
                 slot = _slot_of(text, at, size, parent, wanted, key_text)
                 value, key, column = key + 2, _after(pool, key + 2), wanted[slot, _COLUMN]
                 if not column:
@@ -200,7 +199,7 @@ def _read(
         while node < end <= len(kinds):
             node = _copy_floats(pool, nodes, node, end)
             if node < end:
-                value = data[_U(node)]
+                value = data[u64(node)]
                 end, text_end, odd = _copy(pool, value, text, nodes, node, end, text_end, seen)
                 bad, node = bad | odd, node + 1
 
@@ -220,7 +219,7 @@ def _copy(
 ) -> tuple[int, int, bool]:  # fmt: skip
     """Makes a node of one value. Returns where nodes and text now end, and whether to refuse it."""
     kinds, data, sizes = nodes
-    tag, word, text_at = tape[_U(place)], tape[_U(place + 1)], np.int64(text.ctypes.data)
+    tag, word, text_at = tape[u64(place)], tape[u64(place + 1)], np.int64(text.ctypes.data)
     kind, size, tag, odd = _KINDS[tag & 255], tag >> _TAG_BITS, tag & 255, False
     if kind & (INT | FLOAT):
         size = np.int64(tag == _UNSIGNED and word < 0)
@@ -233,15 +232,15 @@ def _copy(
         if end <= len(kinds):
             if flat:
                 for child in range(children):
-                    data[_U(word + child)] = place + 2 + 2 * child
+                    data[u64(word + child)] = place + 2 + 2 * child
             else:
                 place += 2
                 for child in range(word, end):
-                    data[_U(child)], place = place, _after(tape, place)
+                    data[u64(child)], place = place, _after(tape, place)
             odd = kind == MAP and _may_repeat(tape, text, text_at, data, word, end, seen)
     else:
         word, odd = np.int64(tag == _TRUE), tag == _RAW
-    kinds[_U(node)], data[_U(node)], sizes[_U(node)] = kind, word, size
+    kinds[u64(node)], data[u64(node)], sizes[u64(node)] = kind, word, size
     return end, text_end, odd
 
 
@@ -250,27 +249,27 @@ def _copy_floats(tape: Array, nodes: tuple[Array, ...], first: int, end: int) ->
     """As `_copy`, for as long as the nodes are floats, which a vector's are. Returns the next."""
     kinds, data, sizes = nodes
     for node in range(first, end):
-        place = data[_U(node)]
-        if tape[_U(place)] != _REAL:
+        place = data[u64(node)]
+        if tape[u64(place)] != _REAL:
             return node
-        kinds[_U(node)], data[_U(node)], sizes[_U(node)] = FLOAT, tape[_U(place + 1)], 0
+        kinds[u64(node)], data[u64(node)], sizes[u64(node)] = FLOAT, tape[u64(place + 1)], 0
     return end
 
 
 @kernel
 def _after(tape: Array, place: int) -> Any:
     """Where the next value is, past any contents of this one."""
-    nested = tape[_U(place)] & 6 == 6
-    return place + (tape[_U(place + 1)] >> 3 if nested else 2)
+    nested = tape[u64(place)] & 6 == 6
+    return place + (tape[u64(place + 1)] >> 3 if nested else 2)
 
 
 @kernel
 def _digest(text: Array, at: int, size: int) -> Any:
     """A hash that tells apart any texts of one size that differ only in their first 8 bytes."""
-    digest = _U(size)
+    digest = u64(size)
     for done in range(0, size, 8):
-        digest = (digest ^ bytes_at(text, at + done, size - done)) * _U(0x9E3779B97F4A7C15)
-        digest ^= digest >> _U(32)
+        digest = (digest ^ bytes_at(text, at + done, size - done)) * u64(0x9E3779B97F4A7C15)
+        digest ^= digest >> u64(32)
     return np.int64(digest)
 
 
@@ -292,9 +291,9 @@ def _index_keys(table: Array, key_text: Array, keys: Array) -> None:
 @kernel
 def _slot_of(text: Array, at: int, size: int, parent: int, table: Array, key_text: Array) -> Any:
     """The slot of the key at `text[at : at + size]`, which is an empty one if it is not wanted."""
-    (head, tail), mask = _ends(text, at, size), _U(len(table) - 1)
-    mixed = (_U(head) + _U(parent)) * _U(0x9E3779B97F4A7C15) ^ _U(tail)
-    slot = (mixed ^ mixed >> _U(32)) * _U(0xFF51AFD7ED558CCD) >> _U(40) & mask
+    (head, tail), mask = _ends(text, at, size), u64(len(table) - 1)
+    mixed = (u64(head) + u64(parent)) * u64(0x9E3779B97F4A7C15) ^ u64(tail)
+    slot = (mixed ^ mixed >> u64(32)) * u64(0xFF51AFD7ED558CCD) >> u64(40) & mask
     while table[slot, _COLUMN]:
         same = (table[slot, _HEAD] == head) & (table[slot, _TAIL] == tail)
         same &= (table[slot, _SIZE] == size) & (table[slot, _PARENT] == parent)
@@ -304,7 +303,7 @@ def _slot_of(text: Array, at: int, size: int, parent: int, table: Array, key_tex
                 same &= own == bytes_at(text, at + done, 8)
         if same:
             break
-        slot = slot + _U(1) & mask
+        slot = slot + u64(1) & mask
     return slot
 
 
@@ -316,8 +315,8 @@ def _may_repeat(
     if end - first > _KEY_SLOTS:
         return True
     for node in range(first, end, 2):
-        key = places[_U(node)]
-        digest = _digest(text, tape[_U(key + 1)] - text_at, tape[_U(key)] >> _TAG_BITS)
+        key = places[u64(node)]
+        digest = _digest(text, tape[u64(key + 1)] - text_at, tape[u64(key)] >> _TAG_BITS)
         slot = digest & (_KEY_SLOTS - 1)
         while seen[slot, 1] == first:
             if seen[slot, 0] == digest:

@@ -14,7 +14,7 @@ from monitor.core.views import Views
 from monitor.engine import Aggregates, Engine, Reporting
 
 
-class Cohorts(Engine):
+class CohortEngine(Engine):
     """An engine that keeps separate aggregates for each period of prediction time."""
 
     def __init__(self, model: ModelConfig, length: int) -> None:

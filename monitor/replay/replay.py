@@ -10,7 +10,7 @@ from monitor.core.snapshot import ModelSnapshot
 from monitor.engine import Engine
 from monitor.replay import sanity_checks
 from monitor.replay.bars import progress_bars
-from monitor.replay.cohorts import Cohorts
+from monitor.replay.cohorts import CohortEngine
 from monitor.replay.history import History
 from monitor.replay.inputs import Files, Input
 from monitor.replay.left_out import LeftOut
@@ -36,7 +36,7 @@ def replay(
         history = History(config, configured, files, selection, add_bar)
         _explain_untimed(configured, history.untimed, every, by_prediction)
         model = history.model
-        cohorts = Cohorts(model, every) if every and by_prediction else None
+        cohorts = CohortEngine(model, every) if every and by_prediction else None
         engine = cohorts or (Engine if every or not has_spare_core() else OverlappedEngine)(model)
         if not cohorts:
             learn_reference(config, configured, engine.reporting.evaluator)

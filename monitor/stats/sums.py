@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.native.compiled import kernel, read_only
+from monitor.native.compiled import kernel, read_only, u64
 from monitor.stats import tables
 from monitor.stats.tables import Table
 
@@ -21,7 +21,6 @@ _BITS = 26  # three limbs hold a float's 53 bits wherever they fall
 _MASK = (1 << _BITS) - 1
 _SHIFT = UNITS * _BITS - 1075  # from a float's exponent field to its lowest bit on the grid
 _CARRY_AT = 2.0**42  # leaves room to add thousands of tables within a float's 53 bits
-_index = np.uint64  # spares a kernel the test for a negative index
 
 
 def limb_range(terms: Array) -> range:
@@ -101,7 +100,7 @@ def _place(codes: Array, cells: Array, width: int, change: int) -> int:
 @kernel
 def _add_counts(counts: Array, codes: Array, cells: Array, width: int, totals: Array) -> None:
     for change in range(len(counts)):
-        totals[_index(_place(codes, cells, width, change))] += counts[change]
+        totals[u64(_place(codes, cells, width, change))] += counts[change]
 
 
 @kernel
@@ -116,10 +115,10 @@ def _add_limbs(
                 continue
             sign = (word >> 63) | 1
             mantissa = (word & (2**52 - 1)) | 2**52
-            limb = np.int64(_index(exponent + _SHIFT) // _index(_BITS))
+            limb = np.int64(u64(exponent + _SHIFT) // u64(_BITS))
             shift = exponent + _SHIFT - limb * _BITS
             upper = mantissa >> (_BITS - shift)
             at = _place(codes, cells, width, change) * limbs + limb - lowest
-            totals[_index(at)] += sign * ((mantissa << shift) & _MASK)
-            totals[_index(at + 1)] += sign * (upper & _MASK)
-            totals[_index(at + 2)] += sign * (upper >> _BITS)
+            totals[u64(at)] += sign * ((mantissa << shift) & _MASK)
+            totals[u64(at + 1)] += sign * (upper & _MASK)
+            totals[u64(at + 2)] += sign * (upper >> _BITS)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, offsets_of, run_offsets, spans
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, u64
 
 # Float weights that cancel to within this share of their size were a retraction.
 ROUNDING = 1e-13
@@ -20,7 +20,6 @@ ROUNDING = 1e-13
 # beyond it. Average precision turns on the top few, and drifting scores move into the tails.
 _TAIL = 64.0
 # An unsigned index spares a kernel the test for a negative one.
-_index = np.uint64
 
 
 @dataclass(slots=True)  # never changed; a frozen one takes three times as long to make
@@ -169,14 +168,14 @@ def _interleave(rows: Array, a: int, a_end: int, b: int, b_end: int, out: Array,
     """
     top = at + a_end - a + b_end - b - 1
     while a_end - a > 1 and b_end - b > 1:
-        low_gap = rows[_index(b), 0] - rows[_index(a), 0]
-        high_gap = rows[_index(b_end - 1), 0] - rows[_index(a_end - 1), 0]
+        low_gap = rows[u64(b), 0] - rows[u64(a), 0]
+        high_gap = rows[u64(b_end - 1), 0] - rows[u64(a_end - 1), 0]
         low_is_b = int(np.float64(low_gap).view(np.int64) >> 63)
         high_is_a = int(np.float64(high_gap).view(np.int64) >> 63)
-        low = _index(a + ((b - a) & low_is_b))
-        high = _index(b_end - 1 + ((a_end - b_end) & high_is_a))
+        low = u64(a + ((b - a) & low_is_b))
+        high = u64(b_end - 1 + ((a_end - b_end) & high_is_a))
         for column in (0, 1, -1):
-            out[_index(at), column], out[_index(top), column] = (
+            out[u64(at), column], out[u64(top), column] = (
                 rows[low, column],
                 rows[high, column],
             )
@@ -230,7 +229,7 @@ def _pool(rows: Array, bins: int, by_magnitude: bool) -> int:
         exponent = math.frexp(low)[1] if by_magnitude else 0
         negative = positive = negative_moment = positive_moment = 0.0
         while row + 1 < len(rows) and not apart:
-            this, ahead = _index(row), _index(row + 1)
+            this, ahead = u64(row), u64(row + 1)
             negative_room -= abs(rows[this, 1])
             positive_room -= abs(rows[this, 2])
             if (

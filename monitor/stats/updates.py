@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from monitor.core.columns import Array, SparseProbabilities, factorize
-from monitor.native.compiled import kernel, read_only
+from monitor.native.compiled import kernel, read_only, u64
 from monitor.stats import sums, tables
 from monitor.stats.owners import Owners
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
@@ -22,7 +22,6 @@ BUCKET_ZERO = 1 << 17
 _NONE: Array = np.empty(0, np.int64)
 _ONE_CELL = np.zeros(1, np.int64)
 _NO_WEIGHTS = np.empty((0, 0))  # every one is 1
-_index = np.uint64  # spares a kernel the test for a negative index
 
 
 class Cells(NamedTuple):
@@ -226,10 +225,10 @@ def _to_rows(
         while place >= (owner + 1) * len(numbers):
             owner += 1
             offsets[owner] = size
-        first = numbers[_index(place - owner * len(numbers))] * sums.LIMBS + lowest
+        first = numbers[u64(place - owner * len(numbers))] * sums.LIMBS + lowest
         for limb in range(totals.shape[1]):
             if totals[code, limb]:
-                rows[_index(size), 0], rows[_index(size), 1] = first + limb, totals[code, limb]
+                rows[u64(size), 0], rows[u64(size), 1] = first + limb, totals[code, limb]
                 size += 1
     for rest in range(owner + 1, len(offsets)):
         offsets[rest] = size
@@ -239,11 +238,11 @@ def _to_rows(
 def _newest(owners: Array, times: Array, recent: int, highest: Array, kept: Array) -> int:
     """The rows from the time `recent` on, and each owner's highest. Returns how many."""
     for change in range(len(owners)):
-        if times[change] > highest[_index(owners[change])]:
-            highest[_index(owners[change])] = times[change]
+        if times[change] > highest[u64(owners[change])]:
+            highest[u64(owners[change])] = times[change]
     size = 0
     for change in range(len(owners)):
-        if times[change] >= min(highest[_index(owners[change])], recent):
+        if times[change] >= min(highest[u64(owners[change])], recent):
             kept[size] = change
             size += 1
     return size
@@ -279,7 +278,7 @@ def _from_words(words: Array, places: int, values: Array, ordered: Array) -> boo
     rising, last = True, -np.inf
     for rank in range(len(words)):
         words[rank] &= places
-        ordered[rank] = values[_index(words[rank])]
+        ordered[rank] = values[u64(words[rank])]
         rising, last = rising & (last <= ordered[rank]), ordered[rank]
     return rising
 
@@ -289,7 +288,7 @@ def _tag(order: Array, lots: Array, positive_in: Array, tags: Array) -> None:
     """Each sorted value's entry of `lots`, plus one if it is a positive."""
     for field in range(len(order)):
         for rank in range(order.shape[1]):
-            change = _index(order[field, rank])
+            change = u64(order[field, rank])
             tags[field, rank] = lots[change] + (positive_in[change] == field)
 
 
@@ -305,14 +304,14 @@ def _deal(
         for owner in range(len(places)):
             places[owner] = 0
         for rank in range(len(own)):
-            places[_index(owners[tagged[rank] >> 1])] += keep_zeros or own[rank] != 0
+            places[u64(owners[tagged[rank] >> 1])] += keep_zeros or own[rank] != 0
         start = 0
         for owner in range(len(places)):
             places[owner], start = start, start + places[owner]
         for rank in range(len(own)):
             if keep_zeros or own[rank] != 0:
-                whose = _index(owners[tagged[rank] >> 1])
-                to = _index(places[whose])
+                whose = u64(owners[tagged[rank] >> 1])
+                to = u64(places[whose])
                 places[whose] += 1
                 weight = weights[field, rank] if len(weights) else 1.0
                 positive = weight * (tagged[rank] & 1)

@@ -16,7 +16,7 @@ import numpy as np
 
 from monitor.alerts.named import floats
 from monitor.core.columns import Array
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, u64
 
 # By series, loss and span. The last two are weighted by the square of each pair's weight.
 SUMS = floats("weight", "observed", "expected", "squared_weight", "variance")
@@ -47,7 +47,6 @@ SIGNAL = np.dtype(
     + [(name, float) for name in ("balance", "tolerance", "fewest", "steps", "odds")]
 )
 
-_index = np.uint64  # spares a kernel the test for a negative index
 _RECOVERED = 2.5  # standard errors
 _HOURS, _LATELY, _LONG = 3, 4, 6  # places among the model's spans
 # A rise need not wait if it is this far over its bar, or doubles the errors of so many pairs that
@@ -261,14 +260,14 @@ def judge_steps(
     for index in range(start, len(steps)):
         step, end, changed = steps[index], offsets[index + 1], False
         for at in range(offsets[index], end):
-            group, kind, count = groups[_index(at)], _index(kinds[_index(at)]), counts[_index(at)]
+            group, kind, count = groups[u64(at)], u64(kinds[u64(at)]), counts[u64(at)]
             for term in range(len(run)):
                 run[term] += count * terms[kind, term]
-            ahead = _index(at + 1)
-            if at + 1 < end and groups[ahead] == group and ages[_index(kinds[ahead])] == ages[kind]:
+            ahead = u64(at + 1)
+            if at + 1 < end and groups[ahead] == group and ages[u64(kinds[ahead])] == ages[kind]:
                 continue
             if rows[group] >= 0:
-                place, weights = _index(rows[group]), recency[_index(ages[kind])]
+                place, weights = u64(rows[group]), recency[u64(ages[kind])]
                 if not series[place].touched:
                     _start_step(series[place], sums[place], now[place], step, spans)
                 for loss in range(losses):

@@ -20,7 +20,7 @@ from monitor.alerts.fields.bins import (
 from monitor.alerts.inputs.keys import ABSENT
 from monitor.alerts.named import floats
 from monitor.core.columns import Array
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, u64
 
 CAUSES = ("missing", "range", "replaced", "stuck")
 MISSING, RANGE, REPLACED, STUCK = range(4)
@@ -48,7 +48,6 @@ WINDOWS = floats("size", "first", "last", "suspect", "exempt", "kind")
 _SHARES = (0.3, 0.3, 0.8, 0.95)  # by cause: how much of the way from the usual share to all
 _EVIDENCE = 16.0
 _FEWEST = 4
-_index = np.uint64  # spares a kernel the test for a negative index
 _TURNING = 3 / 4  # of a cycle, in which a date has two values, since time zones differ
 _BRIEF = 1 / 8  # of a cycle: a shorter run needs `WINDOW` values
 
@@ -114,11 +113,11 @@ def _follow(
 def _place(edges: Array, key: int, low: int) -> int:
     """How many edges are at most `key`, given that `low` are. It is seldom far beyond that."""
     reach = 1
-    while low + reach <= len(edges) and edges[_index(low + reach - 1)] <= key:
+    while low + reach <= len(edges) and edges[u64(low + reach - 1)] <= key:
         low, reach = low + reach, 2 * reach
     while reach > 1:
         reach >>= 1
-        if low + reach <= len(edges) and edges[_index(low + reach - 1)] <= key:
+        if low + reach <= len(edges) and edges[u64(low + reach - 1)] <= key:
             low += reach
     return low
 
@@ -168,9 +167,9 @@ def scan_steps(
         size = missing = sized = outside = unseen = same = distinct = top = 0
         top_key = first_key = last_key = highest = 0
         for at in range(offsets[index], offsets[index + 1]):
-            key, count = found[_index(at)], counts[_index(at)]
+            key, count = found[u64(at)], counts[u64(at)]
             place = _place(edges, key, place)
-            flag, slot = flags[_index(place)], _index(bins[_index(place)])
+            flag, slot = flags[u64(place)], u64(bins[u64(place)])
             if flag & IS_MARK:
                 exact = False
                 continue

@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, concatenate, factorize, offsets_of, run_offsets
-from monitor.native.compiled import kernel, read_only
+from monitor.native.compiled import kernel, read_only, u64
 from monitor.native.numbering import occurring
 
 _FEW_KEYS = 1 << 14
 _ROWS_A_BUNCH = 128
 _TYPES = np.int64, np.int32, np.int64, np.int64  # of the columns of `Rows`, as kernels take them
 _ZERO = bytes(8)
-_index = np.uint64  # spares a kernel the test for a negative index
 
 
 class Rows(NamedTuple):
@@ -221,13 +220,13 @@ def _extremes(steps: Array, _: Array, keys: Array, counts: Array) -> tuple[int, 
 @kernel
 def _tally(places: Array, codes: Array, counts: Array, totals: Array) -> None:
     for row in range(len(places)):
-        totals[_index(places[row]), _index(codes[row])] += counts[row]
+        totals[u64(places[row]), u64(codes[row])] += counts[row]
 
 
 @kernel
 def _count_steps(steps: Array, first: int, sizes: Array) -> None:
     for row in range(len(steps)):
-        sizes[_index(steps[row] - first)] += 1
+        sizes[u64(steps[row] - first)] += 1
 
 
 @kernel
@@ -241,10 +240,10 @@ def _pack(
         word = (np.int64(groups[row]) << key_bits | keys[row]) << code_bits | codes[row] - least
         step = steps[row] - first
         if len(places) > 1:
-            packed[_index(places[_index(step)])] = word
-            places[_index(step)] += 1
+            packed[u64(places[u64(step)])] = word
+            places[u64(step)] += 1
         else:
-            packed[_index(done + row)] = step << group_bits << key_bits << code_bits | word
+            packed[u64(done + row)] = step << group_bits << key_bits << code_bits | word
     if len(places) == 1:
         places[0] += len(steps)
 
@@ -263,18 +262,18 @@ def _add_up(
     for bunch in range(len(bunches) - 1):
         current, end = -1, bunches[bunch + 1]
         for row in range(bunches[bunch], end):
-            word = packed[_index(row)]
+            word = packed[u64(row)]
             code, value = word & (1 << code_bits) - 1, word >> code_bits
-            total += amounts[_index(code)] if len(amounts) else code + least
+            total += amounts[u64(code)] if len(amounts) else code + least
             # Ties cannot be predicted, so every row is written, and the next may overwrite it.
-            tied = row + 1 < end and packed[_index(row + 1)] >> code_bits == value
+            tied = row + 1 < end and packed[u64(row + 1)] >> code_bits == value
             kept, step = (total != 0) & (not tied), value >> key_bits >> group_bits
             if (step != current) & kept:
                 steps[step_count], offsets[step_count], current = bunch + step, rows, step
                 step_count += 1
-            packed[_index(rows)], counts[_index(rows)] = value & (1 << key_bits) - 1, total
+            packed[u64(rows)], counts[u64(rows)] = value & (1 << key_bits) - 1, total
             if group_bits:
-                groups[_index(rows)] = value >> key_bits & (1 << group_bits) - 1
+                groups[u64(rows)] = value >> key_bits & (1 << group_bits) - 1
             rows, total = rows + kept, total * tied
     offsets[step_count] = rows
     return step_count

@@ -10,11 +10,10 @@ import numpy as np
 from monitor.alerts.inputs.counts import Histogram, Rows, StepCounts, count, no_groups, shrink
 from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT
 from monitor.core.columns import Array
-from monitor.native.compiled import kernel, read_only
+from monitor.native.compiled import kernel, read_only, u64
 
 MOST_NUMBERS = 1024
 _SLOT_BITS = 14
-_index = np.uint64  # spares a kernel the test for a negative index
 
 
 def is_mark(keys: Array) -> Array:
@@ -65,7 +64,7 @@ def _combine(
     size = 0
     for row in range(len(keys)):
         key = keys[row] >> dropped << dropped if keys[row] < ABSENT else keys[row]
-        slot = _index(key) * _index(0x9E3779B97F4A7C15) >> _index(64 - _SLOT_BITS)
+        slot = u64(key) * u64(0x9E3779B97F4A7C15) >> u64(64 - _SLOT_BITS)
         if slots[slot, 0] != key:
             out_keys[size], out_counts[size] = slots[slot, 0], slots[slot, 1]
             size += slots[slot, 1] != 0

@@ -17,7 +17,7 @@ from monitor.metrics.metric import Measured, Metric
 from monitor.metrics.samples import to_samples
 from monitor.metrics.uncertainty import delays_of
 from monitor.metrics.versions.contest import Contest, headline_metrics
-from monitor.metrics.versions.dating import Tenure, first_passed
+from monitor.metrics.versions.dating import Lifetime, first_passed
 from monitor.metrics.versions.floor import MEAN_OUTPUT, error_floors, has_floors
 from monitor.metrics.versions.matchup import Gap, Matchup
 from monitor.metrics.versions.mix import mix_effects
@@ -132,20 +132,20 @@ class _Comparison:
         if model.metrics.exports(VERDICT):
             yield from verdict_samples(verdicts, gaps, labels)
         began = max(int(self._contest.firsts[own][:, 0].min()) for own in (version, against))
-        tenure = Tenure(began, self._ended(version, began))
+        lifetime = Lifetime(began, self._ended(version, began))
 
         def since(metric: str, test: Callable[[Standing], bool]) -> int | None:
             def passes(gaps: dict[str, Gap], pairs: float) -> bool:
                 verdicts = judge(model, kind, gaps, pairs, effects)
-                found = standings(better, verdicts, _fair(gaps, effects), labels, tenure)
+                found = standings(better, verdicts, _fair(gaps, effects), labels, lifetime)
                 return any(test(own) for own in found if own.labels["metric"] == metric)
 
             with np.errstate(all="ignore"):
-                made = first_passed(matchup, partial(matchup.gaps, judged, [0]), tenure, passes)
+                made = first_passed(matchup, partial(matchup.gaps, judged, [0]), lifetime, passes)
             delay = self._delays.median if self._delays else self._contest.reach
             return None if made is None else made + delay
 
-        for own in standings(better, verdicts, fair, labels, tenure):
+        for own in standings(better, verdicts, fair, labels, lifetime):
             yield own._replace(since=partial(since, own.labels["metric"]))
 
     def _floors(self, version: str, against: str) -> dict[str, Gap]:

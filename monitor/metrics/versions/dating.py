@@ -16,13 +16,13 @@ _PARTS = 64  # of a pane
 Test = Callable[[dict[str, Gap], float], bool]
 
 
-class Tenure(NamedTuple):
+class Lifetime(NamedTuple):
     began: int  # the minute from which both had made predictions
     ended: int | None  # when the version's traffic stopped, if it has
 
 
 def first_passed(
-    matchup: Matchup, gaps_until: Callable[[int], dict[str, Gap]], tenure: Tenure, test: Test
+    matchup: Matchup, gaps_until: Callable[[int], dict[str, Gap]], lifetime: Lifetime, test: Test
 ) -> int | None:
     """The time of the prediction with which `test` passed. Within a pane, pairs come evenly."""
     starts, lengths = matchup.cohorts.starts, matchup.cohorts.lengths
@@ -39,5 +39,5 @@ def first_passed(
     if pane == len(starts):
         return None
     part = bisect_left(range(_PARTS), True, key=lambda part: passes(pane + 1, part))
-    start, end = max(int(starts[pane]), tenure.began), int(starts[pane] + lengths[pane])
-    return start + (min(end, tenure.ended or end) - start) * part // _PARTS
+    start, end = max(int(starts[pane]), lifetime.began), int(starts[pane] + lengths[pane])
+    return start + (min(end, lifetime.ended or end) - start) * part // _PARTS

@@ -15,7 +15,7 @@ from monitor.metrics import ratings
 from monitor.metrics.metric import Measured, where
 from monitor.metrics.samples import to_samples
 from monitor.metrics.versions import sequential
-from monitor.metrics.versions.dating import Tenure
+from monitor.metrics.versions.dating import Lifetime
 from monitor.metrics.versions.matchup import Gap
 
 VERDICT = "model_verdict"
@@ -29,7 +29,7 @@ class Standing(NamedTuple):
     direction: int  # 1 if higher is better, and otherwise -1
     value: float  # of the version, over what was compared
     normal: float  # of its baseline
-    tenure: Tenure
+    lifetime: Lifetime
     # When a test of the metric's standing first passed, if the pairs show that. It takes some work.
     since: Callable[[Callable[["Standing"], bool]], int | None] = lambda test: None
 
@@ -85,7 +85,7 @@ def standings(
     verdicts: Mapping[str, Array],
     gaps: Mapping[str, Gap],
     labels: Mapping[str, str],
-    tenure: Tenure,
+    lifetime: Lifetime,
 ) -> Iterator[Standing]:
     """One for each metric. Of several averages or cut-offs, it is about the first that is worse."""
     for name, signs in verdicts.items():
@@ -95,4 +95,6 @@ def standings(
             about = {"metric": name.removeprefix(MODEL_PREFIX), **labels}
             del about["model"]
             if np.isfinite(gap):
-                yield Standing(about, bool(signs.min() < 0), better[name], base + gap, base, tenure)
+                yield Standing(
+                    about, bool(signs.min() < 0), better[name], base + gap, base, lifetime
+                )
