@@ -50,6 +50,6 @@ def replay(scenario: Scenario, paths: dict[str, Path]) -> list[object]:
     return [*product.MONITOR, "replay", "-c", config, *inputs, "--complete", "--format", "json"]
 
 
-def answers(output: str) -> oracle.FeedbackBuffer:
+def answers(output: str) -> oracle.Answers:
     lines = map(json.loads, output.splitlines())
     return product.pooled((line["name"], line["labels"], line["value"]) for line in lines)

@@ -11,12 +11,12 @@ from benchmarks.harness.process import BenchmarkError
 from benchmarks.harness.scenario import Scenario
 from benchmarks.harness.traffic import chunks
 
-FeedbackBuffer = dict[str, float]
+Answers = dict[str, float]
 
 _TOLERANCES = {"roc_auc": 1e-4, "samples": 0.0}
 
 
-def expected(scenario: Scenario) -> FeedbackBuffer:
+def expected(scenario: Scenario) -> Answers:
     """For the first model, pooled over all of the traffic."""
     if not scenario.labelled:
         return {}
@@ -60,7 +60,7 @@ def expected(scenario: Scenario) -> FeedbackBuffer:
     return {"samples": len(pairs), **{name: float(value) for name, value in answers.items()}}
 
 
-def check(who: str, given: Mapping[str, float], wanted: FeedbackBuffer) -> None:
+def check(who: str, given: Mapping[str, float], wanted: Answers) -> None:
     for name, value in wanted.items():
         if not abs(given.get(name, math.nan) - value) <= _TOLERANCES.get(name, 1e-6):
             raise BenchmarkError(f"{who} gave {name} = {given.get(name)}, not {value}")

@@ -29,7 +29,7 @@ _POOLED = {"model": "fraud", "window": "all", "k": "all", "outcome": "sale", "av
 _QUIET_SECONDS, _QUIET_SHARE = 0.25, 0.2
 
 
-def pooled(series: Iterable[_Series]) -> oracle.FeedbackBuffer:
+def pooled(series: Iterable[_Series]) -> oracle.Answers:
     """The first model's values over all of the traffic, named as the oracle names them."""
     return {
         name.removeprefix("model_"): value
@@ -65,7 +65,7 @@ class Scrape:
     def total(self, name: str, **labels: str) -> float:
         return sum(value for _, has, value in self.series(name) if labels.items() <= has.items())
 
-    def answers(self, names: Iterable[str]) -> oracle.FeedbackBuffer:
+    def answers(self, names: Iterable[str]) -> oracle.Answers:
         return pooled(self.series(*(f"model_{name}" for name in names)))
 
 

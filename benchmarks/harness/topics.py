@@ -23,7 +23,7 @@ class Loaded(msgspec.Struct):
     scenario: Scenario
     topics: dict[str, str]  # by stream
     messages: int
-    answers: oracle.FeedbackBuffer
+    answers: oracle.Answers
 
 
 class Writer:

@@ -23,7 +23,7 @@ _SAME_METRICS = {
 }
 
 
-def _product(scenario: Scenario, frame: pl.DataFrame, **settings: Any) -> oracle.FeedbackBuffer:
+def _product(scenario: Scenario, frame: pl.DataFrame, **settings: Any) -> oracle.Answers:
     if scenario.task == "multiclass":
         settings["classes"] = scenario.class_names
     monitor = Monitor(scenario.task, name="fraud", **settings)
@@ -38,7 +38,7 @@ def _compare(task: Task, bench: Bench) -> Iterator[Row]:
     columns, wanted = frame.to_dict(as_series=False), oracle.expected(scenario)
     del wanted["samples"]
 
-    def rate(who: str, score: Callable[[], oracle.FeedbackBuffer], runs: int) -> float:
+    def rate(who: str, score: Callable[[], oracle.Answers], runs: int) -> float:
         seconds = []
         for _ in range(runs):
             began = time.process_time()

@@ -24,7 +24,7 @@ _SHAPES = (
 )
 
 
-def _replay(bench: Bench, scenario: Scenario, wanted: oracle.FeedbackBuffer) -> Usage:
+def _replay(bench: Bench, scenario: Scenario, wanted: oracle.Answers) -> Usage:
     with files.written(scenario, "jsonl", joined=True) as paths:
 
         def measure() -> Usage:
@@ -35,7 +35,7 @@ def _replay(bench: Bench, scenario: Scenario, wanted: oracle.FeedbackBuffer) -> 
         return bench.best(measure)
 
 
-def _api_seconds(scenario: Scenario, wanted: oracle.FeedbackBuffer) -> float:
+def _api_seconds(scenario: Scenario, wanted: oracle.Answers) -> float:
     """Of a `Monitor` for each model, given its own rows."""
     frames = files.frames(scenario, joined=True)
     seconds = 0.0

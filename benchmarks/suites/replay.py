@@ -26,7 +26,7 @@ def _compare(scenario: Scenario, suffix: str, joined: bool, bench: Bench) -> Ite
     wanted = oracle.expected(scenario)
 
     def measure(
-        who: str, command: Sequence[object], read: Callable[[str], oracle.FeedbackBuffer]
+        who: str, command: Sequence[object], read: Callable[[str], oracle.Answers]
     ) -> Usage:
         usage, output = run(command)
         oracle.check(who, read(output), wanted)
