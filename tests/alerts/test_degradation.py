@@ -102,6 +102,32 @@ def test_a_slow_decay_is_not_absorbed(rng):
     assert watch.value("reference", metric="accuracy") > 0.88
 
 
+@pytest.mark.parametrize(("last", "incidents"), [(0.75, 0), (0.3, 1)])
+def test_decay_is_held_to_the_tolerance_of_the_value_that_it_began_at(rng, last, incidents):
+    """Recall may fall by a tenth of 0.95, though that is many times the share that was missed."""
+    watch, times = Watch(), spread(0, 24 * 200, 400)
+    label = rng.random(len(times)) < 0.05
+    recall = 1 - np.geomspace(0.05, 1 - last, len(times))
+    flagged = rng.random(len(times)) < np.where(label, recall, 0.3)
+    watch.add(changes(times, prediction=flagged * np.int8(1), label=label * np.int8(1)))
+    watch.advance(24 * 100)
+    watch = watch.restarted()
+    watch.advance(24 * 200)
+    assert watch.value("incidents", metric="recall") == incidents
+
+
+@pytest.mark.parametrize(("shrinking", "incidents"), [(1, 1), (2.5, 0)])
+def test_errors_that_grow_slowly_page_unless_the_mae_gets_no_worse(rng, shrinking, incidents):
+    """Errors grow by 3% a week for their size. A season may bring smaller amounts meanwhile."""
+    watch, times = Watch("regression"), spread(0, 24 * 200, 200)
+    along = np.linspace(0, 1, len(times))
+    prediction = np.where(rng.random(len(times)) < 0.8 / shrinking**along, 100.0, 1.0)
+    errors = rng.normal(0, 0.1 * 2.5**along) * prediction
+    watch.add(changes(times, prediction=prediction, label=prediction + errors))
+    watch.advance(24 * 200)
+    assert watch.value("incidents", metric="mae") == incidents
+
+
 def test_the_alerts_are_the_same_in_every_unit(rng):
     times = seasoned(0, 72, 2000)
     errors = rng.standard_t(3, len(times)) * np.where(after(times, 60), 1.5, 1)

@@ -13,6 +13,7 @@ FEWEST = 100  # pairs in a period
 _MEMORY = 6 * WEEK  # the mean age of what has been learned
 _FEWEST_KEPT = 4000  # pairs, for which thin traffic is remembered longer
 _YOUNG = 2 * WEEK
+_KEPT_LEVELS = 56  # periods
 _PERIODS = ("current", "held", "learned")
 
 
@@ -26,9 +27,11 @@ class History:
         self.reach = 0.0  # the oldest that a held or learned label could have been
         self.trusted = False  # it began with files that the user gave
         self.given: list[list[Any]] = []  # see `Watch.start_from`
-        # For slow decay: each period's end, and each signal's log loss in it and in the normal.
+        # For slow decay: each period's end, and the log of each signal's loss in it. `levels` allow
+        # for the mix of cases, `plain` ones do not, and `offsets` are those of the normal.
         self.ends: list[float] = []
         self.levels: list[list[float | None]] = []
+        self.plain: list[list[float | None]] = []  # of the newest periods, if not of all
         self.offsets: list[float] = []
 
     @property
@@ -64,6 +67,24 @@ class History:
         self.schedule.begin(step)
         return fade
 
+    def note_levels(
+        self, end: float, levels: list[float | None], plain: list[float | None]
+    ) -> None:
+        self.ends = [*self.ends, end][-_KEPT_LEVELS:]
+        self.levels = [*self.levels, levels][-_KEPT_LEVELS:]
+        self.plain = [*self.plain, plain][-_KEPT_LEVELS:]
+
+    def levels_of(self, signal: int) -> tuple[dict[float, float], ...]:
+        """`levels` and `plain` by the period's end. One that lacks the newest period is empty."""
+        return tuple(
+            {
+                end: level
+                for end, own in zip(self.ends[-len(kept) :], kept, strict=True)
+                if (level := own[signal]) is not None and kept[-1][signal] is not None
+            }
+            for kept in (self.levels, self.plain)
+        )
+
     def record(self) -> Record:
         plain = {name: value for name, value in vars(self).items() if name not in _PERIODS}
         plain["schedule"] = dict(vars(self.schedule))
@@ -80,3 +101,4 @@ class History:
         self.reach, self.ends = record["reach"], list(record["ends"])
         self.given = list(record["given"])
         self.levels, self.offsets = list(record["levels"]), list(record["offsets"])
+        self.plain = list(record.get("plain", ()))

@@ -46,6 +46,14 @@ class Normal:
             self._last = found, self._terms(found)
         return self._last[1]
 
+    def sums(self, pairs: Histogram) -> Array:
+        """By loss and field of `spans.SUMS`."""
+        return np.asarray(pairs.counts @ self.terms(pairs.keys).transpose(1, 0, 2))
+
+    def floored(self, totals: Array) -> Array:
+        """Totals of the losses that are at least half of one pair's worst, so that none is 0."""
+        return np.asarray(np.maximum(totals, self.weights / (2 * self.sizes.clip(1)) + 1e-300))
+
     def _terms(self, found: Array) -> Array:
         ages, strata, results = keys.parts(found)
         terms = np.zeros((len(found), len(self._fits), 5))

@@ -4,6 +4,7 @@ A view gives each pair a key, and reads from a key one or more losses between 0 
 names the losses that must rise, beyond what is expected of such pairs, for an incident to open.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -67,9 +68,20 @@ class View:
         """The signal's metric, from the weighted total and the weight of each loss."""
         return float(1 - totals[signal.shown] / weights[signal.shown])
 
+    def level(
+        self, signal: Signal, totals: Array, weights: Array, normal: Histogram
+    ) -> float | None:
+        """The log of the shown loss's mean, on a scale that is the same under every normal."""
+        total, weight = totals[signal.shown], weights[signal.shown]
+        return math.log(total / weight * self._unit(normal)) if total > 0 else None
+
     def rise(self, signal: Signal, tolerance: float, totals: Array, weights: Array) -> float:
         """The share by which the shown loss may rise from these totals, within the tolerance."""
         return tolerance
+
+    def _unit(self, normal: Histogram) -> float:
+        """What a loss of 1 stands for."""
+        return 1.0
 
     def _stratum(self, columns: Columns, unweighted: Callable[[], Array | int]) -> Array | int:
         return keys.of_sizes(columns["weight"], 2) if self.weighted else unweighted()

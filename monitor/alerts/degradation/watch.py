@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from monitor.alerts.degradation import spans
-from monitor.alerts.degradation.decay import decay
+from monitor.alerts.degradation.decay import rises
 from monitor.alerts.degradation.history import FEWEST, History
 from monitor.alerts.degradation.normal import Normal
 from monitor.alerts.degradation.onset import onset
@@ -27,7 +28,6 @@ from monitor.core.parts import Record, nest, unnest
 MODEL = ""  # the grouping of the whole model. The others are named after their segments.
 Tables = Mapping[str, StepCounts]  # by grouping
 _TRAIL = 512  # steps of the model's own sums, by which an incident is dated
-_KEPT_PERIODS = 56
 
 
 class Watch:
@@ -254,7 +254,7 @@ class Watch:
         broken = log.broke_between(start, end)
         clean = not model["faulty"][0] and not broken
         if clean and self.normal and history.schedule.length(step) >= WEEK / 2:
-            yield from self._check_decay(step)
+            yield from self._check_decay(step, self.normal)
             clean = not model["faulty"][0]
         before, pairs = self.normal, history.current
         fade = history.end_period(step, clean, (step - began) * self._step)
@@ -262,16 +262,14 @@ class Watch:
             series.end_period(fade, clean, np.bool_(broken))
         self._refit()
         if before and self.normal and history.ends:
-            old, new = (
-                pairs.counts @ n.terms(pairs.keys).transpose(1, 0, 2) for n in (before, self.normal)
-            )
-            moved = [
-                _log_ratio(s, new[:, 2] * old[:, 0], old[:, 2] * new[:, 0])
-                for s in self.view.signals
-            ]
+            old, new = before.sums(pairs), self.normal.sums(pairs)
+            # An error's loss is in usual errors, so the same pairs may have another total now.
+            column = np.where((old[:, 1] > 0) & (new[:, 1] > 0), 1, 0)
+            was, now = (own[np.arange(len(own)), column] for own in (old, new))
+            moved = [_log_ratio(s, new[:, 2] * was, old[:, 2] * now) for s in self.view.signals]
             history.offsets = [a + (b or 0) for a, b in zip(history.offsets, moved, strict=True)]
 
-    def _check_decay(self, step: int) -> Iterator[Alarm]:
+    def _check_decay(self, step: int, normal: Normal) -> Iterator[Alarm]:
         history, model = self.history, self.series[MODEL]
         sums, signals = model["levels"][0, CURRENT], self.view.signals
         history.offsets = history.offsets or [0.0] * len(signals)
@@ -279,37 +277,45 @@ class Watch:
         levels = [
             None if r is None else r + o for r, o in zip(ratios, history.offsets, strict=True)
         ]
-        history.ends = [*history.ends, step / self._cycle][-_KEPT_PERIODS:]
-        history.levels = [*history.levels, levels][-_KEPT_PERIODS:]
+        weights, totals = normal.sums(history.current)[:, :2].T
+        plain = [self.view.level(signal, totals, weights, normal.pairs) for signal in signals]
+        history.note_levels(step / self._cycle, levels, plain)
         for index, signal in enumerate(signals):
-            periods = zip(history.ends, history.levels, strict=True)
-            known = [(end, level) for end, own in periods if (level := own[index]) is not None]
-            if signal.explained or signal.against is not None or levels[index] is None:
+            if signal.explained or signal.against is not None:
                 continue
-            if found := decay(dict(known), *self._tolerances[:, index].tolist()):
-                rise, since = found
+            # Levels allow for the mix of cases, but chain many normals, whose errors add up.
+            chained, measured = history.levels_of(index)
+            adjusted = rises(chained, lambda _: self._tolerances[:, index])  # noqa: B023
+            unadjusted = rises(measured, partial(self._rises_from, signal, normal))
+            if both := adjusted.keys() & unadjusted.keys():
+                rise = adjusted[since := max(both)]
                 baseline = math.exp(ratios[index] or 0) / rise
                 model["normal"]["level"][0, [*signal.losses, signal.shown]] = baseline
                 model.hold_to(0, index, (rise - 1) / 2)
                 yield self._alarm(MODEL, 0, index, step - 1, int(since * self._cycle))
+
+    def _rises(self, signal: Signal, normal: Normal, totals: Array) -> Array:
+        """How far the loss may rise from these totals, and by what for each further tolerance."""
+        own = self._model.alerts.tolerance.get(signal.metric, signal.tolerance)
+        sizes = own, min(own, signal.tolerance)
+        return np.clip(
+            [self.view.rise(signal, t, totals, normal.weights) for t in sizes], 1e-9, 1e9
+        )
+
+    def _rises_from(self, signal: Signal, normal: Normal, level: float) -> Array:
+        """From an earlier level. A tolerance of AUC or recall is a larger share of a small loss."""
+        totals = normal.floored(normal.totals)
+        now = self.view.level(signal, totals, normal.weights, normal.pairs)
+        scale = 1.0 if now is None else math.exp(level - now)
+        return self._rises(signal, normal, normal.floored(totals * scale))
 
     def _refit(self) -> None:
         history, view = self.history, self.view
         if not len((pairs := history.normal_pairs()).keys):
             return
         self.normal = normal = Normal(view, pairs, history.held, history.reach)
-        given = self._model.alerts.tolerance
-        totals = np.maximum(normal.totals, normal.weights / (2 * normal.sizes.clip(1)) + 1e-300)
-        own = [given.get(signal.metric, signal.tolerance) for signal in view.signals]
-        self._tolerances = np.array(
-            [
-                [
-                    view.rise(signal, size, totals, normal.weights)
-                    for size in (t, min(t, signal.tolerance))
-                ]
-                for signal, t in zip(view.signals, own, strict=True)
-            ]
-        ).T.clip(1e-9, 1e9)
+        totals = normal.floored(normal.totals)
+        self._tolerances = np.array([self._rises(s, normal, totals) for s in view.signals]).T
         hits = (normal.weights - totals).clip(1e-300)
         self._signals = np.zeros(len(view.signals), spans.SIGNAL)
         for row, (s, tolerance) in enumerate(zip(view.signals, self._tolerances[0], strict=True)):
