@@ -5,7 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alerts import flights, held_out, peers, quick, quiet, replayed, speed, streams
+from benchmarks.alerts import (
+    flights,
+    held_out,
+    peers,
+    quick,
+    quiet,
+    replayed,
+    seasons,
+    speed,
+    streams,
+)
+
+SOURCES = {"flights": flights, "seasons": seasons, "held-out": held_out}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.alerts")
 parser.add_argument("parts", nargs="*", help="the parts to run; all by default")
@@ -13,17 +25,16 @@ parser.add_argument("--seed", type=int, default=2028)
 parser.add_argument("--nannyml", type=Path, help="the Python of an environment that has NannyML")
 parser.add_argument("--census", type=Path, help="NannyML's census employment data, as one CSV")
 parser.add_argument("--streams", type=Path, help="a folder of real streams; see streams.py")
-parser.add_argument("--held-out", action="store_true", help="the streams of held_out.py instead")
+parser.add_argument("--build", choices=SOURCES, default="flights", help="the streams otherwise")
 parser.add_argument("--only", nargs="*", default=[], help="the streams to score; all by default")
 parser.add_argument("--margins", nargs="*", type=float, default=[], help="for a trade-off curve")
 given = parser.parse_args()
 
 
 def real(_: np.random.Generator) -> None:
-    name, source = ("held-out", held_out) if given.held_out else ("flights", flights)
-    folder = given.streams or Path(".bench", name)
+    folder = given.streams or Path(".bench", given.build)
     if not given.streams and not folder.exists():
-        source.build(folder)
+        SOURCES[given.build].build(folder)
     streams.report(folder, given.only, given.seed, given.margins)
 
 

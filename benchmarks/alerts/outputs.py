@@ -20,6 +20,13 @@ def seconds(times: pd.Series) -> pd.Series:
     return (times - pd.Timestamp(0, tz="UTC")) // pd.Timedelta(seconds=1)
 
 
+def dated(rows: pd.DataFrame, times: pd.Series, zone: str) -> pd.DataFrame:
+    """With the calendar as features, and each label an hour after its prediction."""
+    local, at = times.dt.tz_convert(zone).dt, seconds(times)
+    calendar = {"hour": local.hour, "weekday": local.weekday, "month": local.month}
+    return rows.assign(timestamp=at, labelled_at=at + 3_600, **calendar)
+
+
 def write_stream(folder: Path, name: str, rows: pd.DataFrame, about: dict[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows = rows.dropna(subset=["label", "labelled_at"]).sort_values("timestamp", ignore_index=True)
