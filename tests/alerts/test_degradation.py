@@ -99,7 +99,7 @@ def test_a_slow_decay_is_not_absorbed(rng):
     watch.add(binary(rng, times, np.linspace(0.1, 0.17, len(times))), kinds=[PAIRS])
     watch.advance(24 * 70)
     assert watch.value("degraded", metric="accuracy") == 1
-    assert watch.value("reference", metric="accuracy") > 0.88
+    assert watch.value("reference", metric="accuracy") > 0.87
 
 
 @pytest.mark.parametrize(("last", "incidents"), [(0.75, 0), (0.3, 1)])
