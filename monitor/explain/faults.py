@@ -23,6 +23,7 @@ _BUNCHED = 6  # and this many count as one in a group that has all the pairs of 
 _MOMENTS, _CLOSELY_ALIKE = 600, 0.25  # the same for much shorter spells
 _ENOUGH, _ENOUGH_HARM = 6.0, 2.5
 _NEEDED = 8.0  # the evidence that a second condition must have for what it leaves out
+_PRIOR = 3  # rows' worth of trust that a group used to suit the stand-in
 _VETTED = 16
 _MOST = 3
 _FEWEST_ROWS = 5
@@ -62,10 +63,13 @@ def broken_groups(
                 continue
             near, close = (_neighbours(times[mask], times, n) - 1 for n in (_SPELLS, _MOMENTS))
             alike = near * (_ALIKE + _BUNCHED / crowd[mask]) + close * _CLOSELY_ALIKE
-            evidence = judged.evidence[mask] / (1 + alike)
+            earlier = members(fields, conditions)[:normal]
+            # Some groups, such as the extremes of a feature, never did suit the stand-in.
+            habit = (judged.before[earlier] - judged.before.mean()).sum() / (earlier.sum() + _PRIOR)
+            evidence = (judged.evidence[mask] - max(habit, 0)) / (1 + alike)
             harm = judged.harm[mask] / (1 + near * _HARM_ALIKE)
             if evidence.sum() - cost > _ENOUGH and harm.sum() > _ENOUGH_HARM:
-                new = members(fields, conditions)[:normal].mean() < NEW * mask.mean()
+                new = earlier.mean() < NEW * mask.mean()
                 passed.append(Candidate("new" if new else "worse", conditions, score + cost, cost))
         if not passed:
             break

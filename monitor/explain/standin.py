@@ -27,6 +27,7 @@ class Judged(NamedTuple):
 
     evidence: Array  # that the output is broken
     harm: Array  # the part of that which the label gives
+    before: Array  # the evidence for the normal pairs, which shows where the stand-in is wrong
 
 
 def judge(
@@ -40,22 +41,28 @@ def judge(
         outputs, labels = np.arcsinh(outputs / unit), np.arcsinh(labels / unit)
     usual, spread = _stand_in(fields, outputs, normal)
     before, now = slice(normal), slice(normal, None)
-    least = _TINY * (outputs[before].std() or 1.0)
-    expected, spread = _levelled(outputs[now], usual[now], spread[now], times[now], least)
-    gaps, wide = outputs[now] - expected, np.maximum(outputs[before].std(), 3 * spread)
-    strange = _density(gaps, wide) - _density(gaps, spread) + _repeated(outputs, normal)
-    if scores:
-        signs = np.where(labels[now], 1, -1)
-        harm = _chance(signs * expected, 0.99) - _chance(signs * outputs[now], _SURE)
-    else:
-        errors = labels - outputs
-        bias = np.median(errors[now])
-        noise = _usual_errors(abs(errors), usual, normal) + least
-        noise *= _scale((errors[now] - bias) / noise)
-        harm = _density(labels[now] - expected - bias, np.hypot(noise, spread))
-        harm -= _density(errors[now] - bias, noise)
-    evidence = np.logaddexp(np.log(_UNHARMED), np.log(1 - _UNHARMED) + strange + harm)
-    return Judged(evidence - _DOUBT, harm)
+    whole = outputs[before].std()
+    least = _TINY * (whole or 1.0)
+    noises = None if scores else _usual_errors(abs(labels - outputs), usual, normal) + least
+
+    def weigh(rows: slice, repeated: Array | float) -> tuple[Array, Array]:
+        given, label = outputs[rows], labels[rows]
+        expected, near = _levelled(given, usual[rows], spread[rows], times[rows], least)
+        gaps = given - expected
+        strange = _density(gaps, np.maximum(whole, 3 * near)) - _density(gaps, near) + repeated
+        if noises is None:
+            signs = np.where(label, 1, -1)
+            harm = _chance(signs * expected, 0.99) - _chance(signs * given, _SURE)
+        else:
+            label = label - np.median(label - given)
+            noise = noises[rows] * _scale((label - given) / noises[rows])
+            harm = _density(label - expected, np.hypot(noise, near)) - _density(
+                label - given, noise
+            )
+        evidence = np.logaddexp(np.log(_UNHARMED), np.log(1 - _UNHARMED) + strange + harm)
+        return evidence - _DOUBT, harm
+
+    return Judged(*weigh(now, _repeated(outputs, normal)), weigh(before, 0.0)[0])
 
 
 def _stand_in(fields: Sequence[Binned], outputs: Array, normal: int) -> tuple[Array, Array]:
@@ -89,11 +96,11 @@ def _levelled(
 
 
 def _usual_errors(errors: Array, usual: Array, normal: int) -> Array:
-    """For each later row, the median error of normal rows whose output was as large."""
+    """For each row, the median error of normal rows whose output was as large."""
     edges = np.unique(np.quantile(usual[:normal], np.arange(_SIZES) / _SIZES, method="lower"))
     ranges = edges[1:].searchsorted(usual, "right")
     medians = [np.median(errors[:normal][ranges[:normal] == n]) for n in range(len(edges))]
-    return np.asarray(np.maximum(medians, errors[:normal].mean() / 10)[ranges[normal:]])
+    return np.asarray(np.maximum(medians, errors[:normal].mean() / 10)[ranges])
 
 
 def _repeated(outputs: Array, normal: int) -> Array:

@@ -11,7 +11,9 @@ from sklearn import metrics
 
 from monitor.cli import commands
 from monitor.core.errors import MonitorError
-from monitor.explain.faults import _best_box
+from monitor.explain.bins import BEFORE, DURING, bin_field
+from monitor.explain.faults import _best_box, broken_groups
+from monitor.explain.standin import Judged
 
 DAY = 86400
 MONDAY = 1_700_438_400  # 2023-11-20
@@ -227,6 +229,16 @@ def test_a_weak_model_s_mixed_up_outputs_show_among_bad_days(groups):
 def test_new_outputs_that_are_better_are_no_cause(groups):
     better = 0.1 + 0.8 * pl.col("label")
     assert groups(planted(daily(traffic(count=10_000)), DE_IOS, score=better)) == []
+
+
+@pytest.mark.parametrize("always", [False, True])
+def test_outputs_that_never_did_suit_the_stand_in_are_not_broken(always):
+    times, amounts = np.arange(4000) * DAY, np.random.default_rng(0).uniform(0, 100, 4000)
+    field = bin_field("amount", amounts, None, np.where(times < 3000 * DAY, BEFORE, DURING))
+    evidence = np.where(amounts > 97, 3.0, -1.0)
+    before = evidence[:3000] if always else np.full(3000, -1.0)
+    found = broken_groups([field], times, 3000, Judged(evidence[3000:], evidence[3000:], before))
+    assert len(found) == (not always)
 
 
 def test_one_holiday_is_no_cause(groups):
