@@ -24,7 +24,7 @@ _CASES = "\n\n".join(f"{suite}: {', '.join(cases)}" for suite, cases in SUITES.i
 @click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
 @click.option("--only", multiple=True, metavar="CASE", help="Run just this case. Repeat for more.")
 @click.option("--scale", default=1.0, help="Multiplies the size of every input.")
-@click.option("--repeat", default=1, help="Keep the cheapest of this many runs of each program.")
+@click.option("--repeat", default=1, help="Take the median of this many runs of each program.")
 @click.option("--kafka", metavar="HOST:PORT", help="Use this broker, and start none.")
 @click.option("--chart", type=Path, help="Only draw the saved main suite, to this SVG file.")
 def main(

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from benchmarks.harness import encoding, product, topics
@@ -81,14 +82,14 @@ class Bench:
             settings["schema_registry"] = {"url": self.registry}
         return {"kafka": self.kafka.settings, "models": scenario.model_settings(names), **settings}
 
-    def best(self, measure: Callable[[], Usage]) -> Usage:
-        """Of `repeat` runs, the one that was disturbed least."""
-        return min(product.warm(measure) for _ in range(self.repeat))
+    def median(self, measure: Callable[[], Usage]) -> Usage:
+        """Of `repeat` runs, the one with the median CPU time."""
+        return median_low(product.warm(measure) for _ in range(self.repeat))
 
     def race(self, contestant: Contestant, scenario: Scenario) -> Rate:
         small, full = self.load(scenario.least), self.load(scenario)
-        start_up = self.best(lambda: contestant(self, small)).cpu
-        return Rate(full.messages, self.best(lambda: contestant(self, full)), start_up)
+        start_up = self.median(lambda: contestant(self, small)).cpu
+        return Rate(full.messages, self.median(lambda: contestant(self, full)), start_up)
 
 
 def monitor(checkpoints: bool = True, **model_settings: Any) -> Contestant:

@@ -50,9 +50,9 @@ def _added(bench: Bench) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         _write(folder := Path(name), round(2_000_000 * bench.scale))
         runs = [[_cpu(folder, own) for own in _SETTINGS.values()] for _ in range(bench.repeat)]
-    least = np.min(runs, axis=0).tolist()
-    for title, seconds in zip(_SETTINGS, least, strict=True):
-        yield {"settings": title, "CPU s": seconds, "times the defaults": seconds / least[0]}
+    medians = np.median(runs, axis=0).tolist()
+    for title, seconds in zip(_SETTINGS, medians, strict=True):
+        yield {"settings": title, "CPU s": seconds, "times the defaults": seconds / medians[0]}
 
 
 CASES = {"added-cpu": _added}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import median_low
 from typing import Any
 
 import polars as pl
@@ -45,7 +46,7 @@ def _compare(task: Task, bench: Bench) -> Iterator[Row]:
             answers = score()
             seconds.append(time.process_time() - began)
             oracle.check(who, answers, wanted)
-        return len(frame) / min(seconds)
+        return len(frame) / median_low(seconds)
 
     ours = partial(_product, scenario, frame)
     ours()  # loads the compiled code, as importing river has loaded its own

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median_low
 
 import polars as pl
 
@@ -37,8 +38,8 @@ def _archive(scenario: Scenario, bench: Bench) -> Iterator[Row]:
     loaded, results = bench.load(bench.scaled(scenario)), {}
     for archive in False, True:
         counted: list[float] = []
-        usage = bench.best(partial(_drain, bench, loaded, archive, counted))
-        times = {"to catch up": min(counted), "to exit": usage.wall, "CPU": usage.cpu}
+        usage = bench.median(partial(_drain, bench, loaded, archive, counted))
+        times = {"to catch up": median_low(counted), "to exit": usage.wall, "CPU": usage.cpu}
         results[archive] = times
         yield {
             "archive": "on" if archive else "off",
@@ -70,7 +71,7 @@ def _explain(faulty: bool, bench: Bench) -> Iterator[Row]:
                 raise BenchmarkError(f"explain found {output or 'nothing'}")
             return usage
 
-        usage = bench.best(measure)
+        usage = bench.median(measure)
     yield {"rows": count, "wall s": usage.wall, "CPU s": usage.cpu, "peak MiB": usage.peak / MIB}
 
 

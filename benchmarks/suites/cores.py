@@ -15,7 +15,7 @@ def _backlog(scenario: Scenario, bench: Bench) -> Iterator[Row]:
     for allowed in ({min(every)}, every):
         os.sched_setaffinity(0, allowed)
         try:
-            start_up, usage = (bench.best(partial(run, bench, own)) for own in (small, full))
+            start_up, usage = (bench.median(partial(run, bench, own)) for own in (small, full))
         finally:
             os.sched_setaffinity(0, every)
         rates.append(full.messages / (usage.wall - start_up.wall))

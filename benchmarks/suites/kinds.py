@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -66,13 +67,13 @@ def _vectors(rng: np.random.Generator, rows: int) -> Events:
     return {"predictions": [{"score": 0.3, "embedding": vector} for vector in vectors]}
 
 
-def _least_cpu(work: Callable[[], dict[str, float]], runs: int) -> tuple[float, dict[str, float]]:
+def _median_cpu(work: Callable[[], dict[str, float]], runs: int) -> tuple[float, dict[str, float]]:
     seconds = []
     for _ in range(runs):
         began = time.process_time()
         answers = work()
         seconds.append(time.process_time() - began)
-    return min(seconds), answers
+    return median_low(seconds), answers
 
 
 def _compare(
@@ -106,9 +107,9 @@ def _compare(
         return {s.name: s.value for s in pooled if s.labels.get("window") == "all"}
 
     ours()  # loads the compiled code, as importing river has loaded its own
-    mine, found = _least_cpu(ours, bench.repeat)
+    mine, found = _median_cpu(ours, bench.repeat)
     loop = getattr(kinds_loops, make.__name__.lstrip("_"))
-    theirs, wanted = _least_cpu(partial(loop, topics), bench.repeat)
+    theirs, wanted = _median_cpu(partial(loop, topics), bench.repeat)
     for name, value in wanted.items():
         if not math.isclose(found[f"model_{name}"], value, rel_tol=1e-6):
             raise BenchmarkError(f"{name} is {found[f'model_{name}']}, and the loop has {value}")

@@ -82,7 +82,7 @@ def _slices(bench: Bench) -> Iterator[Row]:
     scenario = bench.scaled(Scenario(slices=1000))
     # Written anew, or the shortest window would have emptied by the last scrape.
     with topics.temporary(bench.kafka, scenario) as loaded:
-        start_up = bench.best(lambda: monitor()(bench, bench.load(scenario.least))).cpu
+        start_up = bench.median(lambda: monitor()(bench, bench.load(scenario.least))).cpu
         with product.service(bench.config(scenario, loaded.topics)) as service, service:
             series = service.drain(loaded).size
             rate = Rate(loaded.messages, service.stop(), start_up)

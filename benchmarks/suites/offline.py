@@ -32,7 +32,7 @@ def _replay(bench: Bench, scenario: Scenario, wanted: oracle.Answers) -> Usage:
             oracle.check("monitor replay", files.answers(output), wanted)
             return usage
 
-        return bench.best(measure)
+        return bench.median(measure)
 
 
 def _api_seconds(scenario: Scenario, wanted: oracle.Answers) -> float:

@@ -36,8 +36,8 @@ def _compare(scenario: Scenario, suffix: str, joined: bool, bench: Bench) -> Ite
         job = {"task": scenario.task, "class_names": scenario.class_names, "files": paths}
         peer = [sys.executable, "-m", "benchmarks.peers.pandas_batch", json.dumps(job, default=str)]
         command = files.replay(scenario, paths)
-        ours = bench.best(lambda: measure("monitor replay", command, files.answers))
-        theirs = bench.best(lambda: measure("pandas", peer, json.loads))
+        ours = bench.median(lambda: measure("monitor replay", command, files.answers))
+        theirs = bench.median(lambda: measure("pandas", peer, json.loads))
     yield {
         "rows": scenario.predictions * len(paths),
         "wall s": ours.wall,
@@ -64,7 +64,7 @@ def _cores(scenario: Scenario, suffix: str, joined: bool, bench: Bench) -> Itera
 
     with files.written(scenario, suffix, joined) as paths:
         command = files.replay(scenario, paths)
-        one, two = (bench.best(partial(measure, count)) for count in (1, 2))
+        one, two = (bench.median(partial(measure, count)) for count in (1, 2))
     if len(outputs) > 1:
         raise BenchmarkError("one core and two gave different results")
     oracle.check("monitor replay", files.answers(outputs.pop()), oracle.expected(scenario))
@@ -82,7 +82,7 @@ def _hourly(bench: Bench) -> Iterator[Row]:
     with files.written(scenario, "csv", joined=False) as paths:
         command = [*product.MONITOR, "replay", "--task", "binary", "--every", "1h"]
         command += ["--format", "json", "--predictions", str(paths["predictions"])]
-        usage = bench.best(lambda: run(command)[0])
+        usage = bench.median(lambda: run(command)[0])
     yield {"wall s": usage.wall, "CPU s": usage.cpu, "peak MiB": usage.peak / MIB}
 
 
