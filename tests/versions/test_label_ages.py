@@ -70,6 +70,17 @@ def test_an_interval_leaves_room_for_the_class_that_comes_late(rng, day):
         assert np.diff(ends(found, "precision", window="7d")) < 0.06
 
 
+@pytest.mark.parametrize("day", [3, 10, 20, 31])
+def test_an_interval_leaves_room_while_the_quick_class_still_trickles_in(rng, day):
+    rows = scored(rng, 40_000, last=day * DAY, apart=2)
+    delays = np.where(rows.label, rng.integers(0, 25 * DAY, len(rows)), 29 * DAY)
+    found = results("binary", rows, delays, day * DAY, wait="30d")
+    lower, upper = ends(found, "precision")
+    assert lower < metrics.precision_score(rows.label, rows.score >= 0.5) < upper
+    known = (rows.timestamp + delays <= START + day * DAY).mean()
+    assert found.value("label_completeness") == pytest.approx(known, rel=0.1)
+
+
 def test_delays_that_are_alike_for_all_labels_cost_little_width(rng):
     rows = scored(rng, 20_000)
     delays = rng.integers(0, 8 * HOUR, len(rows))

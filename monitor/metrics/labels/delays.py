@@ -21,6 +21,7 @@ from monitor.stats.vocabulary import Group
 _MOMENTS = np.linspace(0, 1, 17)[1::2]  # at which a window is looked at, as shares of its length
 _SETTLED = 0.9  # the share of labels from which predictions count as labelled
 _ENOUGH = 30  # labels of a group, to learn its delays from
+_OLDEST = 200  # predictions, which show how many labels come in the longest time seen
 
 
 class Arrived(NamedTuple):
@@ -59,20 +60,39 @@ class Delays:
         self._starts, self._ends = delay_bounds(buckets)
 
         labelled = pairs.counts(served, 1)[0] @ np.equal.outer(pairs.starts, made.starts)
-        waiting = (made.counts(served, 1)[0] - labelled).clip(0)
-        waited = self._now - self._made.starts - self._made.lengths.astype(float)
-        came = counts.sum(axis=1)
-        at_risk = came[::-1].cumsum()[::-1] + np.less_equal.outer(self._ends, waited) @ waiting
-        left = np.append(1, np.cumprod(1 - came / at_risk.clip(1)))
-        shares = counts * (left[:-1] / at_risk.clip(1))[:, None]
+        shares = self._shares(counts, made.counts(served, 1)[0], labelled)
         self._by_age = np.vstack((np.zeros(LABEL_GROUPS), shares.cumsum(axis=0)))
         self._trusted = counts.sum(axis=0) >= _ENOUGH
-        self.known = bool(came.sum() > 0 and made.blocks)
+        self.known = bool(counts.sum() > 0 and made.blocks)
 
         wait = self._model.wait_for(FEEDBACK)
         oldest = self._times("")[0].min(initial=FOREVER)
         seen_through = older or wait >= FOREVER or now - oldest >= wait
-        self._unknown = 0.0 if seen_through else float(left[-1])
+        self._unknown = 0.0 if seen_through else max(1 - float(shares.sum()), 0.0)
+
+    def _shares(self, counts: Array, predicted: Array, labelled: Array) -> Array:
+        """The share of all predictions whose label comes in each bucket of delays, by group.
+
+        A prediction that is partway through a bucket has had part of its chance if labels trickle
+        in, and none if they come on a fixed day. What the oldest ones still lack tells which it is.
+        """
+        waiting = (predicted - labelled).clip(0)
+        longest = self._now - self._made.starts.astype(float)
+        shortest = (longest - self._made.lengths).clip(0)
+        spans = (longest - shortest).clip(1)
+        entered, passed = (
+            ((longest - bounds[:, None]) / spans).clip(0, 1) @ waiting
+            for bounds in (self._starts, self._ends)
+        )
+        trickling = _aalen_johansen(counts, (entered + passed) / 2)
+        fixed = _aalen_johansen(counts, np.less_equal.outer(self._ends, shortest) @ waiting)
+
+        oldest = slice(int(predicted.cumsum().searchsorted(_OLDEST)) + 1)
+        total = max(predicted[oldest].sum(), 1)
+        came = 1 - waiting[oldest].sum() / total
+        at_least = came - 2 * np.sqrt(came * (1 - came) / total)
+        part = np.interp(at_least, (trickling.sum(), fixed.sum()), (0, 1))
+        return np.asarray(trickling + part * (fixed - trickling))
 
     @classmethod
     def frozen(cls, stats: ModelStats) -> Callable[[], "Delays"]:
@@ -156,3 +176,11 @@ class Delays:
             counts = np.append(self._pairs.counts(members, 1)[0, older], counts)
             times = np.append(self._pairs.mean_times(members, 1)[0, older], times)
         return times[counts > 0], counts[counts > 0]
+
+
+def _aalen_johansen(counts: Array, waiting: Array) -> Array:
+    """Shares from the labels by bucket and group, and those with none that are at risk in each."""
+    came = counts.sum(axis=1)
+    at_risk = (came[::-1].cumsum()[::-1] + waiting).clip(1)
+    left = np.append(1, np.cumprod(1 - came / at_risk))
+    return np.asarray(counts * (left[:-1] / at_risk)[:, None])
