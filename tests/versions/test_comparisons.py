@@ -90,10 +90,18 @@ def test_of_versions_there_from_the_start_the_busier_or_the_first_by_name_is_old
         assert couples(results("regression", rows, windows=[])) == {expected}
 
 
-def test_a_pinned_baseline(rng):
+def test_in_an_even_split_of_three_chance_does_not_choose_the_baseline():
+    for rng in np.random.default_rng(0).spawn(5):
+        rows = trips(rng, 3000, last=600).assign(version=rng.choice(["a", "b", "c"], 3000))
+        assert couples(results("regression", rows, windows=[])) == {("b", "a"), ("c", "a")}
+
+
+def test_a_pinned_baseline(rng, caplog):
     rows = trips(rng, 3000).assign(version=rng.choice(["1.0", "2.0", "3.0"], 3000))
     assert couples(results("regression", rows, baseline=3.0)) == {("1.0", "3.0"), ("2.0", "3.0")}
+    assert "compares no versions" not in caplog.text
     assert couples(results("regression", rows, baseline="4.0")) == set()
+    assert "compares no versions: `baseline` is '4.0'" in caplog.text
 
 
 def test_quick_labels_do_not_make_a_worse_canary_win(rng):

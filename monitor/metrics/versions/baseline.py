@@ -1,7 +1,9 @@
 """Which version each of the others is compared with."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from monitor.config import ModelConfig
 from monitor.core.columns import Array
 from monitor.decode.names import spell
 from monitor.stats.summary import LATEST_KEPT
+
+log = logging.getLogger(__name__)
 
 _SAMPLE = 200  # pairs that show who had the traffic when a version began or ended
 _OPENING = 2000  # the model's first predictions, which show who had the traffic at the start
@@ -36,9 +40,26 @@ def baselines(
         else:
             rivals = served[: served.index(version)]
         if rivals:
-            opening = _oldest(own)
-            chosen[version] = max(rivals, key=lambda rival: counts[rival][opening].sum())
+            traffic = {rival: counts[rival][_oldest(own)].sum() for rival in rivals}
+            most = max(traffic.values())
+            chosen[version] = next(r for r in rivals if not _quieter(traffic[r], most))
     return chosen
+
+
+def warn_of_missing_baseline(model: ModelConfig, versions: Iterable[str]) -> None:
+    if model.baseline is not None and spell(model.baseline) not in map(spell, versions):
+        _warn_once(model.name, model.baseline)
+
+
+@lru_cache(1024)
+def _warn_once(model: str, baseline: str) -> None:
+    message = "model %r compares no versions: `baseline` is %r, which is not among them"
+    log.warning(message, model, baseline)
+
+
+def _quieter(own: float, most: float) -> bool:
+    """Whether a version clearly had less traffic than the busiest."""
+    return bool(most > _CLEARLY_BUSIER * own and most - own > _CHANCE * np.sqrt(most + own))
 
 
 def _oldest_first(firsts: Mapping[str, Array]) -> list[str]:
@@ -59,8 +80,7 @@ def _oldest_first(firsts: Mapping[str, Array]) -> list[str]:
     def seniority(version: str) -> tuple[bool, float, list[str]]:
         name = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", version)]
         first, own = firsts[version][:, 0].min(), early[version]
-        quieter = most > _CLEARLY_BUSIER * own and most - own > _CHANCE * np.sqrt(most + own)
-        if quieter or counts[times < first].sum() >= _HEAD_START:
+        if _quieter(own, most) or counts[times < first].sum() >= _HEAD_START:
             return True, first, name
         return False, -own * timeless, name
 

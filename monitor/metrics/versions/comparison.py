@@ -16,6 +16,7 @@ from monitor.metrics.labels.allowance import allow_for_missing
 from monitor.metrics.metric import Measured, Metric
 from monitor.metrics.samples import to_samples
 from monitor.metrics.uncertainty import delays_of
+from monitor.metrics.versions.baseline import warn_of_missing_baseline
 from monitor.metrics.versions.contest import Contest, headline_metrics
 from monitor.metrics.versions.dating import Lifetime, first_passed
 from monitor.metrics.versions.floor import MEAN_OUTPUT, error_floors, has_floors
@@ -74,7 +75,9 @@ def compare(stats: ModelStats) -> Comparisons:
     """The differences between a model's versions, and the verdicts."""
     stats.catch_up()
     groups, found = stats.vocabulary.groups.numbers, Comparisons([], [])
-    if sum(column == VERSION and name not in ("", OTHER) for column, name in groups) > 1:
+    versions = [name for column, name in groups if column == VERSION and name not in ("", OTHER)]
+    if len(versions) > 1:
+        warn_of_missing_baseline(stats.model, versions)
         with np.errstate(all="ignore"):
             for kind in filter(partial(headline_metrics, stats.model), compared_kinds(stats.model)):
                 for result in _Comparison(stats, kind).results():
