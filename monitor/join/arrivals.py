@@ -14,7 +14,7 @@ from monitor.join.buffer import HeldRows, Near
 from monitor.join.changes import ChangeWriter, Pairing
 from monitor.join.codes import without_features
 from monitor.join.deadlines import settle, settle_age
-from monitor.join.feedback import FeedbackBuffer, wait_of
+from monitor.join.feedback import NOT_ENDED, FeedbackBuffer, wait_of
 from monitor.join.join_state import JoinState
 from monitor.join.matching import Groups, Matches, group, meet
 from monitor.join.run import MATCHED
@@ -110,6 +110,9 @@ class Arrivals:
         everything = (new.before + new.added).originals()
         met = answers.meet(predictions, everything)
         self._mark_used(answers, everything, met)
+        if answers.final > NOT_ENDED and times.min(initial=FOREVER) <= answers.final + answers.wait:
+            unmet = new.added.where(new.added.flags == 0)
+            answers.doubtful += int((unmet.times <= answers.final + answers.wait).sum())
         if answers is self._held.immediate:
             first = met.answered & (predictions.flags & MATCHED == 0)
             was = answers.meet(predictions, new.before)

@@ -42,6 +42,8 @@ class FeedbackBuffer:
     final_cause: str = AGE
     # Spans (after, until] of prediction time in which events of this stream may have been missed.
     gaps: list[tuple[int, int]] = field(default_factory=list)
+    # Events that met nothing and are within `wait` of the final waits, since they were last logged.
+    doubtful: int = 0
 
     @property
     def horizon(self) -> int:

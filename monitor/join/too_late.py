@@ -37,15 +37,20 @@ class TooLate:
         answers, late, read = self._answers, self.late, self.read
         self.read = self.late = 0
         self._periods = self._periods + 1 if late > _SHARE * read else 0
-        if not late:
+        doubtful = 0
+        if self._stream == answers.name:
+            doubtful, answers.doubtful = answers.doubtful, 0
+        if not late and not doubtful:
             return
+        found = [f"{late} events came too late"] * bool(late)
+        found += [f"{doubtful} events met no prediction, and may be too late"] * bool(doubtful)
         self._quiet_until = watermark + _PERIOD
         allowed = format_duration(self._model.allowed_lateness)
         log.warning(
-            "model %r, %s: %d events came too late. Waits up to %s UTC are final: %s",
+            "model %r, %s: %s. Waits up to %s UTC are final: %s",
             self._model.name,
             self._stream,
-            late,
+            "; ".join(found),
             format_instant(answers.final),
             _CAUSES[answers.final_cause].format(allowed=allowed),
         )

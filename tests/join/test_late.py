@@ -47,6 +47,19 @@ def test_waits_are_final_after_the_allowed_lateness_and_the_log_says_so(caplog):
     assert "`allowed_lateness` is 7d. Raise it" in caplog.text
 
 
+def test_a_label_dated_after_its_dropped_prediction_is_logged_too(caplog):
+    join = Harness(default_label=0, **TIMING)
+    join.add("predictions", predict(1, 10), predict(2, 29))
+    join.advance(40, WEEK)
+    join.advance(40 + WEEK, WEEK)
+    join.advance(60 + WEEK, WEEK)
+    join.add("predictions", predict(3, 35))
+    join.add("feedback", label(2, 45), label(3, 45), label("unknown", 50))
+    join.advance(61 + WEEK, WEEK)
+    assert "feedback: 1 events met no prediction, and may be too late" in caplog.text
+    assert "`allowed_lateness` is 7d. Raise it" in caplog.text
+
+
 def test_history_that_is_loaded_into_a_running_monitor_counts_however_old():
     join = Harness(default_label=0, **TIMING)
     join.advance(10 * WEEK, WEEK)
