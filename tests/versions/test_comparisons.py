@@ -133,6 +133,19 @@ def test_outputs_far_from_the_baselines_lose_before_most_labels_are_in(rng, old,
     assert verdicts(found)["mae"] == verdict
 
 
+def test_a_small_canary_does_not_win_by_missing_the_rare_large_errors():
+    winners = covered = 0
+    for rng in np.random.default_rng(0).spawn(60):
+        rows = split(rng, trips(rng, 3000, last=HOUR), 0.02)
+        rows = rows.assign(prediction=1.0, label=rng.lognormal(0, 1.5, len(rows)))
+        found = results("regression", rows, windows=[], baseline="old")
+        winners += any(verdicts(found).values())
+        lower, upper = ends(found, "rmse_difference", **NEW)
+        covered += lower < 0 < upper
+    assert winners <= 3
+    assert covered >= 54
+
+
 def test_a_better_canary_wins_once_its_labels_are_in(rng):
     rows = split(rng, trips(rng, 6000), 0.3)
     rows.loc[rows.version == "old", "prediction"] += 1

@@ -121,7 +121,10 @@ class Contest:
     ) -> tuple[dict[str, Gap], Array]:
         rows = self.windows.rows_of(version), self.windows.rows_of(against)
         own, other = (self.windows.counts.take(each) for each in rows)
-        gaps = {name: independent(values, *rows) for name, values in self.values.items()}
+        gaps = {
+            name: independent(name, values, self.windows.counts, *rows)
+            for name, values in self.values.items()
+        }
         pairs, steady = np.minimum(own, other), self._steady(matchup)
         if steady.all():
             return gaps, pairs

@@ -84,7 +84,10 @@ class Matchup:
         weights[:, len(cohorts.starts) if end is None else end :] = 0
         resolution = RESOLUTION if self.bucketed else _RESOLUTION
         merged = cohorts.weighted(self._members, weights[self._sides], firsts, resolution)
-        return self._gaps(metrics, Periods(merged, cohorts.starts[[*firsts]], cohorts.began))
+        within = np.greater_equal.outer(np.arange(len(cohorts.starts)), firsts)
+        sizes = ((self.counts * weights) @ within) ** 2 / ((self.counts * weights**2) @ within)
+        periods = Periods(merged, cohorts.starts[[*firsts]], cohorts.began)
+        return self._gaps(metrics, periods, sizes.T.ravel())
 
     def gaps_in(self, metrics: Sequence[Metric], windows: Periods) -> tuple[dict[str, Gap], Array]:
         """Over windows of shared pairs, which need no weights. Also gives the pairs in each."""
@@ -92,20 +95,23 @@ class Matchup:
         pairs = Totals(self._model, vocabulary, windows, [self._sides], 2).of(COUNT).sum("rows")
         own = (reweighted(each, vocabulary, self._members, even) for each in windows.summaries)
         periods = windows._replace(summaries=[summaries.merge([s], RESOLUTION) for s in own])
-        return self._gaps(metrics, periods), pairs.reshape(-1, 2).min(axis=1)
+        return self._gaps(metrics, periods, pairs), pairs.reshape(-1, 2).min(axis=1)
 
-    def _gaps(self, metrics: Sequence[Metric], periods: Periods) -> dict[str, Gap]:
+    def _gaps(self, metrics: Sequence[Metric], periods: Periods, sizes: Array) -> dict[str, Gap]:
+        """`sizes` has the effective number of pairs by period and then side."""
         model, vocabulary = self._model, self.cohorts.vocabulary
         if self.bucketed:
             found = replicates(model, vocabulary, periods, 2, metrics)
-            return {m.name: self._gap(m, own) for m, own in zip(metrics, found, strict=True)}
+            return {m.name: self._gap(m, own, sizes) for m, own in zip(metrics, found, strict=True)}
         totals = Totals(model, vocabulary, periods, [np.arange(2)], 2)
         rows = np.arange(0, totals.rows, 2)
-        return {m.name: independent(m.compute(totals), rows, rows + 1) for m in metrics}
+        return {
+            m.name: independent(m.name, m.compute(totals), sizes, rows, rows + 1) for m in metrics
+        }
 
-    def _gap(self, metric: Metric, found: Replicates) -> Gap:
+    def _gap(self, metric: Metric, found: Replicates, sizes: Array) -> Gap:
         rows = np.arange(0, len(found.whole.value), 2)
-        plain = independent(found.whole, rows, rows + 1)
+        plain = independent(metric.name, found.whole, sizes, rows, rows + 1)
         gap, low, high, labels = plain.measured
         assert low is not None and high is not None
         error = standard_error(found.left_out[:, 0] - found.left_out[:, 1], found.filled)
@@ -120,6 +126,15 @@ class Matchup:
         return Gap(Measured(gap, *ends, labels), freedom, plain.base)
 
 
-def independent(values: Measured, rows: Array, against: Array) -> Gap:
-    base = values.value[against]
-    return Gap(intervals.difference(values, rows, against), np.full(base.shape, _MANY), base)
+def independent(name: str, values: Measured, sizes: Array, rows: Array, against: Array) -> Gap:
+    """`sizes` has the number of pairs behind each row of `values`."""
+    value, lower, upper = (own[np.append(rows, against)] for own in intervals.ends(values))
+    own, other = np.arange(len(value)).reshape(2, -1)
+    if CATALOGUE[name].better == "lower":
+        # A small sample of a loss tends to lack the rare large ones, and then looks both better
+        # and surer than it is. So it is taken to spread upwards at least as the larger one does.
+        rival, sizes = np.append(other, own), sizes.take(np.append(rows, against))[:, None]
+        borrowed = value + (upper - value)[rival] * np.sqrt(sizes[rival] / sizes)
+        upper = np.where((sizes < sizes[rival]) & (borrowed > upper), borrowed, upper)
+    gap = intervals.difference(Measured(value, lower, upper, values.labels), own, other)
+    return Gap(gap, np.full(gap.value.shape, _MANY), value[other])
