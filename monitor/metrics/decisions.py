@@ -213,7 +213,7 @@ def averaged(name: str, totals: Totals) -> Measured:
     inverse = np.where(mixed > 0, 1 / mixed, 0)
     scores, seen = matrix.hits * inverse, matrix.by_actual + matrix.by_predicted > 0
     rows, actual, predicted = squares.rows, squares.actual, squares.predicted
-    means, variances = [], []
+    means, variances, slack = [], [], []
     for weighted in (False, True):
         parts = matrix.by_actual / total if weighted else seen / seen.sum(axis=1, keepdims=True)
         mean = (parts * scores).sum(axis=1)
@@ -224,9 +224,11 @@ def averaged(name: str, totals: Totals) -> Measured:
             slopes += (scores[rows, actual] - mean[rows]) / matrix.total[rows]
         means.append(mean.clip(0, 1))
         variances.append(add_by(rows, squares.values * slopes * slopes, totals.rows))
+        thin = intervals.thin_share(parts, mixed, _mixed(squares, name))
+        slack.append(thin * (not weighted or name != "recall"))  # weighted recall is accuracy
     size = total * (total / squares.total[:, None])
     result = intervals.bounded(np.column_stack(means), np.column_stack(variances), size)
-    return result._replace(labels=AVERAGES)
+    return intervals.widened(result._replace(labels=AVERAGES), np.column_stack(slack))
 
 
 def confusion_view(totals: Totals) -> Confusion | None:

@@ -83,6 +83,21 @@ def bounded(value: Array, variance: Array, size: Array) -> Measured:
     return wilson(value, np.where((variance > 1e-20) & (widest > 0), widest / variance, size))
 
 
+def thin_share(parts: Array, weight: Array, weight_squared: Array) -> Array:
+    """How far the classes with few pairs may put a mean over classes off. Arrays are by class.
+
+    Such a class scores 0 or 1 with no variance to show for it, or is missed altogether, so the
+    mean depends on the size of the sample. One seen n times is missed by a share e^-n of samples.
+    """
+    size = np.divide(weight**2, weight_squared, np.zeros(weight.shape), where=weight_squared > 0)
+    return np.asarray((parts * np.exp(-size)).sum(axis=1))
+
+
+def widened(shares: Measured, by: Array) -> Measured:
+    value, lower, upper = ends(shares)
+    return Measured(value, (lower - by).clip(0), (upper + by).clip(max=1), shares.labels)
+
+
 def symmetric(mean: Mean) -> Measured:
     half = student(mean.size - 1) * np.sqrt(mean.variance)
     return Measured(mean.value, mean.value - half, mean.value + half)

@@ -162,7 +162,9 @@ def averaged_area(found: Sweep, side: Sides) -> Measured:
     variance = (np.sqrt(positive) + np.sqrt(negative)) ** 2
     size = 1 / over_classes(parts**2, 1 / side.positive_size)
     value = over_classes(parts, auc).clip(0, 1)
-    return intervals.area(value, variance, size - 1, size / 2)._replace(labels=AVERAGES)
+    means = intervals.area(value, variance, size - 1, size / 2)._replace(labels=AVERAGES)
+    # An AUC is seldom under a half, so a class has half as far to move as its recall has.
+    return intervals.widened(means, over_classes(parts, np.exp(-side.positive_size)) / 2)
 
 
 @CLASSIFIER.add("average_precision", ORDER, SCORES)

@@ -204,15 +204,19 @@ def averaged(name: str, tags: Totals, items: Totals) -> Measured:
     together = (together + micro**2 * items.sum(f"{name}_square") / 4).clip(0)
     # How much the tags' varying together widens the micro average is taken to hold for the others.
     widening = np.fmax(together / residuals(micro[:, None]).sum(axis=1), 1)
-    values, variances = [], []
-    for parts in (seen * 1.0, counts.labelled):
+    values, variances, slack = [], [], []
+    squares = Counts(hits, labelled, predicted).mixed(name)
+    for weighted, parts in enumerate((seen * 1.0, counts.labelled)):
         parts = parts / parts.sum(axis=1, keepdims=True)
         values.append((parts * each).sum(axis=1).clip(0, 1))
         variances.append(widening * ((parts * inverse) ** 2 * residuals(each)).sum(axis=1))
+        thin = intervals.thin_share(parts, mixed, squares)
+        slack.append(thin * (not weighted or name != "recall"))  # weighted recall is the micro one
+    slack.insert(1, np.zeros(len(micro)))
     values.insert(1, micro.clip(0, 1))
     variances.insert(1, together / mixed.sum(axis=1) ** 2)
     result = intervals.bounded(np.column_stack(values), np.column_stack(variances), _size(items))
-    return result._replace(labels=_AVERAGES)
+    return intervals.widened(result._replace(labels=_AVERAGES), np.column_stack(slack))
 
 
 for _name in LABEL_SHARE:

@@ -146,6 +146,36 @@ def test_a_small_canary_does_not_win_by_missing_the_rare_large_errors():
     assert covered >= 54
 
 
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+@pytest.mark.parametrize(("right", "verdict"), [(0.8, 0), (0.5, -1)])
+def test_rare_classes_are_not_held_against_a_small_canary(rng, task, right, verdict):
+    rows, shares = split(rng, trips(rng, 8000, last=HOUR), 0.05), 1 / np.arange(1, 201)
+    label, guess = rng.choice(200, (2, len(rows)), p=shares / shares.sum())
+    hit = rng.random(len(rows)) < np.where(rows.version == "new", right, 0.8)
+    for name, classes in ("label", label), ("prediction", np.where(hit, label, guess)):
+        rows[name] = [f"c{own}" if task == "multiclass" else [f"c{own}"] for own in classes]
+    found = results(task, rows, windows=[], baseline="old")
+    signs = [value for name, _, value in found if name == "model_verdict"]
+    assert (min(signs), max(signs)) == (verdict, 0)
+    if not verdict:
+        lower, upper = ends(found, "recall_difference", **NEW, average="macro")
+        assert lower < 0 < upper
+
+
+def test_a_small_canary_does_not_win_on_auc_by_missing_the_hard_rare_classes():
+    shares, covered = 1 / np.arange(1, 101) ** 1.5, 0
+    for rng in np.random.default_rng(0).spawn(8):
+        rows = split(rng, trips(rng, 6000, last=HOUR), 0.03).drop(columns="prediction")
+        label = rng.choice(100, len(rows), p=shares / shares.sum())
+        rows["label"] = [f"c{own}" for own in label]
+        rows["probabilities"] = [{f"c{own if own < 15 else 0}": 1.0} for own in label]
+        found = results("multiclass", rows, windows=[], baseline="old")
+        assert not any(value for name, _, value in found if name == "model_verdict")
+        lower, upper = ends(found, "roc_auc_difference", **NEW, average="macro")
+        covered += lower < 0 < upper
+    assert covered >= 7
+
+
 def test_a_better_canary_wins_once_its_labels_are_in(rng):
     rows = split(rng, trips(rng, 6000), 0.3)
     rows.loc[rows.version == "old", "prediction"] += 1
