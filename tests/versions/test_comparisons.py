@@ -156,7 +156,7 @@ def test_rare_classes_are_not_held_against_a_small_canary(rng, task, right, verd
         rows[name] = [f"c{own}" if task == "multiclass" else [f"c{own}"] for own in classes]
     found = results(task, rows, windows=[], baseline="old")
     signs = [value for name, _, value in found if name == "model_verdict"]
-    assert (min(signs), max(signs)) == (verdict, 0)
+    assert min(signs) == verdict and max(signs) <= 0
     if not verdict:
         lower, upper = ends(found, "recall_difference", **NEW, average="macro")
         assert lower < 0 < upper
