@@ -56,6 +56,10 @@ def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
     # A regression's estimates are fitted afresh to the rows that were stored.
     fitted = {key: kept.pop(key) for key in list(kept) if FITTED.match(key[0])}
     assert {key: opened.get(key) for key in fitted} == pytest.approx(fitted, rel=0.01)
+    # Intervals of means over classes may be wider than the stored ones, for their rare classes.
+    for key in [key for key in kept if "average" in dict(key[1])]:
+        if outwards := {"_lower": -1, "_upper": 1}.get(key[0][-6:]):
+            assert outwards * (opened[key] - kept.pop(key)) > -1e-9
     assert {key: opened.get(key) for key in kept} == pytest.approx(kept)
 
     resumed, fresh = (
