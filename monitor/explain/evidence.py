@@ -70,6 +70,9 @@ class Scale(NamedTuple):
         if is_binary(losses):
             return cls(losses.astype(np.float32), binary=True)
         ordinary, extreme = np.quantile(losses[:normal_rows], [_ORDINARY, _EXTREME]).tolist()
+        if ordinary >= losses.max() > losses[:normal_rows].min():
+            # The worst loss is ordinary, as a search with no click is. Its share is what can rise.
+            return cls((losses == ordinary).astype(np.float32), binary=True)
         # Ordinary losses are all alike, so only the others need sorting.
         losses = np.maximum(losses, losses.dtype.type(ordinary))
         above = losses > losses.min()

@@ -413,3 +413,19 @@ def test_values_stay_text_on_a_terminal(run):
 def test_mistakes_are_named(run, options, message):
     with pytest.raises(MonitorError, match=message):
         run(traffic(count=500), *options)
+
+
+@pytest.mark.parametrize("clicked", [0.7, 0.3])
+def test_a_ranking_where_many_lists_get_no_click(groups, clicked):
+    rows, random = traffic(count=20_000).drop("score", "label"), np.random.default_rng(1)
+    chance = np.where(rows.select(DE_IOS & NOW).to_series(), 0.0, clicked)
+    ranks = np.where(random.random(len(rows)) < chance, random.integers(0, 3, len(rows)), 3)
+    rows = rows.with_columns(
+        items=pl.lit(["a", "b", "c"]), label=pl.Series([["a"], ["b"], ["c"], ["z"]]).gather(ranks)
+    )
+    [group] = groups(rows, task="ranking")
+    assert (group["where"], group["value"]) == ({"country": "DE", "platform": "ios"}, 0)
+    gains = np.array([1, 1 / np.log2(3), 0.5, 0])[ranks]
+    before = rows.select(DE_IOS & ~NOW).to_series().to_numpy()
+    assert group["normal"] == pytest.approx(gains[before].mean(), rel=1e-5)
+    assert groups(rows.filter(~DE_IOS), task="ranking") == []
