@@ -12,13 +12,21 @@ from monitor.explain.bins import Condition, Value
 from monitor.explain.causes import FEWEST_PAIRS, clearest, find_causes, harmful, without
 from monitor.explain.changes import Change, changed_fields
 from monitor.explain.evidence import Kind, Scale
-from monitor.explain.gathering import Gathered, gather, kept_columns, labelled, without_labels
+from monitor.explain.gathering import (
+    Gathered,
+    field_names,
+    gather,
+    kept_columns,
+    labelled,
+    uncompared,
+    without_labels,
+)
 from monitor.explain.losses import PairLoss, Subject, subject_of
 from monitor.explain.question import Question, fit_to_archive
 from monitor.explain.search import Candidate, Sample, members
 from monitor.replay import Files
 from monitor.replay.inputs import fit_to_files
-from monitor.replay.pairs import join_pairs
+from monitor.replay.pairs import Joined, join_pairs
 
 EXAMPLES = 5
 NO_LABELS = "changed_value"  # the metric when there are too few labels
@@ -61,6 +69,7 @@ class Explanation(NamedTuple):
     examples: Sequence[Example]  # the worst of the first group, or with no group of all
     sampled: float  # the share of ids that were read
     traced: Change | None = None  # with NO_LABELS, the value whose share stands in for the metric
+    uncompared: Sequence[str] = ()  # with NO_LABELS, the fields that hold lists or maps
 
 
 def explain(
@@ -76,7 +85,7 @@ def explain(
     how = complete, need_pairs, subject.kind
     with join_pairs(config, model, files, selection, keep, *how) as joined:
         if not subject.losses or labelled(joined, question) < FEWEST_PAIRS:
-            return _unlabelled(gather(without_labels(joined), question), question, sampled)
+            return _unlabelled(without_labels(joined, question), question, sampled)
         gathered = gather(joined, question)
         return _answer(gathered, _clearest_view(gathered, subject), sampled)
 
@@ -110,20 +119,31 @@ def _clearest_view(gathered: Gathered, subject: Subject) -> _View:
     return best
 
 
-def _unlabelled(gathered: Gathered, question: Question, sampled: float) -> Explanation:
+def _unlabelled(joined: Joined, question: Question, sampled: float) -> Explanation:
     """With no loss to go by, find the groups in which a field took on its new value."""
-    fields, times, normal = list(gathered.fields), gathered.times, gathered.normal
-    changes = changed_fields(fields, normal)
-    traced = min(changes, key=lambda change: change.field != question.field, default=None)
-    hits = np.zeros(len(times), np.float32)
-    if traced:
-        field = fields.pop([own.name for own in fields].index(traced.field))
-        hits[field.matches(Condition(0, *traced.codes))] = 1
+    inputs, outputs = field_names(joined.model), list(joined.model.spec.outputs)
+    gathered = gather(joined, question, outputs)
+    times, normal = gathered.times, gathered.normal
+    # An input says more than the output that it moved, unless the incident is about an output.
+    first = outputs if question.field and question.field not in inputs else inputs
+    traced = min(
+        changed_fields(list(gathered.fields), normal),
+        key=lambda change: (change.field != question.field, change.field not in first),
+        default=None,
+    )
+    hits, fields = np.zeros(len(times), np.float32), []
+    for field in gathered.fields:
+        if traced and field.name == traced.field:
+            hits[field.matches(Condition(0, *traced.codes))] = 1
+        elif field.name in inputs:
+            fields.append(field)
     sample = Sample(fields, times, hits, Scale(hits, binary=True), normal)
     cause, score = (traced and clearest(sample)) or (None, 0.0)
     view = _View(PairLoss(NO_LABELS, lambda _: hits), sample, gathered.places, [], cause, score)
     found = _answer(gathered, view, sampled)._replace(traced=traced)
-    return found if traced else found._replace(examples=[])
+    if traced:
+        return found
+    return found._replace(examples=[], uncompared=uncompared(joined, [*inputs, *outputs]))
 
 
 def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:

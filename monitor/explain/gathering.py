@@ -8,10 +8,12 @@ import polars as pl
 
 from monitor.archive import tables
 from monitor.config import ModelConfig
-from monitor.core.columns import Array, Categories, Columns, concatenate, select
+from monitor.core.columns import Array, Categories, ClassLists, Columns, concatenate, select
 from monitor.core.errors import MonitorError
 from monitor.core.events import ORIGINAL, VERSION, Changes
 from monitor.core.times import format_instant
+from monitor.decode.names import spell
+from monitor.explain import vectors
 from monitor.explain.bins import BEFORE, DURING, Binned, bin_field
 from monitor.explain.causes import FEWEST_PAIRS
 from monitor.explain.evidence import Scale
@@ -44,13 +46,20 @@ def kept_columns(
     kept = {name: measure(pairs.columns).astype(np.float32) for name, measure in measures.items()}
     if _WEIGHT in pairs.columns:
         kept[_WEIGHT] = pairs.columns[_WEIGHT].astype(np.float32)
-    if model.shadow and VERSION not in dict(question.where):
-        versions = pairs.columns[VERSION]
-        hidden = [name for name in model.shadow if name != question.series.get(VERSION)]
-        kept[_LIVE] = ~np.isin(versions.names, hidden)[versions.codes]
-    if isinstance(pairs.columns.get(_LABEL), np.ndarray | Categories):
+    if model.shadow:
+        kept[_LIVE] = _live(model, question, pairs.columns[VERSION])
+    if isinstance(pairs.columns.get(_LABEL), np.ndarray | Categories | ClassLists):
         kept[_LABEL] = pairs.columns[_LABEL]
     return {TIME: times.copy(), **kept}
+
+
+def _live(model: ModelConfig, question: Question, versions: Categories) -> Array:
+    """A mask without the shadows, unless the question names them."""
+    shadows = () if VERSION in dict(question.where) else model.shadow
+    hidden = {spell(name) for name in shadows if name != question.series.get(VERSION)}
+    return np.asarray(
+        np.array([spell(name) not in hidden for name in versions.names])[versions.codes]
+    )
 
 
 class Gathered(NamedTuple):
@@ -138,11 +147,13 @@ class Gathered(NamedTuple):
         return [found[number] for number in range(len(places))]
 
 
-def without_labels(joined: Joined) -> Joined:
+def without_labels(joined: Joined, question: Question) -> Joined:
     """Every prediction, as if it were a pair."""
     times = [np.empty(0, np.int64), *(np.array(own[TIME]) for _, own in joined.predictions)]
-    rows = np.arange(joined.predictions.rows)
-    return joined._replace(rows=rows, columns={TIME: np.concatenate(times)})
+    columns = {TIME: np.concatenate(times)}
+    if joined.model.shadow and (versions := _texts(joined.predictions, VERSION)):
+        columns[_LIVE] = _live(joined.model, question, versions)
+    return joined._replace(rows=np.arange(joined.predictions.rows), columns=columns)
 
 
 def labelled(joined: Joined, question: Question) -> int:
@@ -152,8 +163,8 @@ def labelled(joined: Joined, question: Question) -> int:
     return min(int(np.count_nonzero(own & joined.columns.get(_LIVE, True))) for own in periods)
 
 
-def gather(joined: Joined, question: Question) -> Gathered:
-    """Raises MonitorError if either period has too few pairs."""
+def gather(joined: Joined, question: Question, outputs: Sequence[str] = ()) -> Gathered:
+    """The `outputs` become fields too. Raises MonitorError if either period has too few pairs."""
     times = joined.columns.get(TIME, np.empty(0, np.int64))
     wanted = (times < question.end) & joined.columns.get(_LIVE, True)
     healthy = wanted.copy()
@@ -174,24 +185,39 @@ def gather(joined: Joined, question: Question) -> Gathered:
     periods[rows[:normal]], periods[rows[normal:]] = BEFORE, DURING
     numbers = np.empty(len(periods))
     fields = [
-        bin_field(name, *_values(joined.predictions, name, numbers), periods)[rows]
-        for name in field_names(joined.model)
+        bin_field(name, *_values(joined.predictions, name, periods, numbers), periods)[rows]
+        for name in dict.fromkeys([*field_names(joined.model), *outputs])
     ]
     varying = [field for field in fields if np.count_nonzero(field.counts) > 1]
     return Gathered(joined, places, times, normal, varying)
 
 
-def _values(originals: Originals, name: str, out: Array) -> tuple[Array | None, Categories | None]:
+def uncompared(joined: Joined, names: Sequence[str]) -> list[str]:
+    """Those of the fields that hold lists or maps, whose contents no condition describes."""
+    kept = joined.predictions.names
+    return [n for n in names if {f"{ORIGINAL}list.{n}", f"{ORIGINAL}map.{n}"} & kept]
+
+
+def _values(
+    originals: Originals, name: str, periods: Array, out: Array
+) -> tuple[Array | None, Categories | None]:
     """One field's numbers, which are written to `out`, and its text."""
-    number, text = f"{ORIGINAL}number.{name}", f"{ORIGINAL}text.{name}"
-    has_numbers, has_text, texts = number in originals.names, text in originals.names, []
-    for own, columns in originals if has_numbers or has_text else ():
-        if has_numbers:
-            out[own] = columns.get(number, np.nan)
-        if has_text:
-            found = columns.get(text) or Categories.constant("", own.stop - own.start)
-            texts.append(Categories(found.codes.copy(), found.names))
-    return out if has_numbers else None, concatenate(texts) if has_text else None
+    texts = _texts(originals, name)
+    if vectors.occur(originals, name):
+        texts = vectors.described(originals, name, periods, texts)
+    if (number := f"{ORIGINAL}number.{name}") not in originals.names:
+        return None, texts
+    for own, columns in originals:
+        out[own] = columns.get(number, np.nan)
+    return out, texts
+
+
+def _texts(originals: Originals, name: str) -> Categories | None:
+    if (text := f"{ORIGINAL}text.{name}") not in originals.names:
+        return None
+    found = (c.get(text) or Categories.constant("", own.stop - own.start) for own, c in originals)
+    whole: Categories = concatenate([Categories(own.codes.copy(), own.names) for own in found])
+    return whole
 
 
 def _require_enough(before: int, during: int, start: int, metric: str | None = None) -> None:

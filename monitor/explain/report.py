@@ -44,7 +44,8 @@ def verdict(found: Explanation) -> str:
     """Why there is no group to show."""
     if found.metric == NO_LABELS:
         finding = "no group stands out" if found.traced else "no field has changed"
-        return f"No cause: {_lack(found.model)}, and {finding}."
+        caveat = f" The contents of {', '.join(found.uncompared)} were not compared."
+        return f"No cause: {_lack(found.model)}, and {finding}." + caveat * bool(found.uncompared)
     if not found.fields:
         return "There are no groups to search: list `segments` or `features`, or give --field."
     if not found.worse:

@@ -429,3 +429,61 @@ def test_a_ranking_where_many_lists_get_no_click(groups, clicked):
     before = rows.select(DE_IOS & ~NOW).to_series().to_numpy()
     assert group["normal"] == pytest.approx(gains[before].mean(), rel=1e-5)
     assert groups(rows.filter(~DE_IOS), task="ranking") == []
+
+
+@pytest.mark.parametrize(
+    ("broken", "words"),
+    [
+        ([0.0, 0.0, 0.0], "all zeros or not finite"),
+        ([1.0, 2.0], "of size 2"),
+        ([100.0, 200.0, 300.0], "far too long"),
+        ([0.01, 0.02, 0.03], "far too short"),
+        (None, None),
+    ],
+)
+def test_it_finds_where_a_vector_broke(run, groups, broken, words):
+    rows, settings = (
+        traffic(count=8000).drop("label"),
+        {"feedback": "none", "features": ["platform", "v"]},
+    )
+    rows = rows.with_columns(v=pl.concat_list(1.0, 2.0, pl.col("amount") / 500))
+    [group] = groups(planted(rows, DE_IOS, v=pl.lit(broken, pl.List(pl.Float64))), **settings)
+    assert group["where"] == {"country": "DE", "platform": "ios"}
+    assert group["changed"] == [{"field": "v", "value": words, "share_before": 0, "share": 1}]
+    assert "contents of v were not compared" in run(rows, "--from", START, **settings).stdout
+
+
+@pytest.mark.parametrize(
+    ("field", "country"), [("score", "DE"), ("prediction", "DE"), ("age", "FR")]
+)
+def test_without_labels_it_finds_where_the_incidents_field_moved(groups, field, country):
+    rows = planted(traffic(count=8000).drop("label"), pl.col("country") == "DE", score=50.0)
+    rows = planted(rows, pl.col("country") == "FR", age=None)
+    incident = {"kind": "drifted", "began": MONDAY + 28 * DAY, "labels": {"field": field}}
+    [group] = groups(rows, "--incident", json.dumps(incident), feedback="none", score_type="raw")
+    assert (group["where"], group["value"]) == ({"country": country}, 1)
+
+
+def test_without_labels_a_new_shadow_is_no_change(run):
+    served = traffic(count=8000).drop("label").with_columns(version=pl.lit("v1"))
+    shadow = served.filter(NOW).with_columns(version=pl.lit("v2"), score=0.5)
+    rows = pl.concat([served, shadow]).sort("timestamp")
+    text = run(rows, "--from", START, feedback="none", shadow=["v2"]).stdout
+    assert "no field has changed" in text
+    assert f"{len(shadow):,} predictions" in text
+
+
+def test_examples_of_tags_show_their_labels(run):
+    rows = traffic(count=4000).drop("score")
+    rows = rows.with_columns(prediction=pl.lit(["cat"]), label=pl.lit(["cat"]))
+    rows = planted(rows, pl.col("country") == "DE", label=pl.lit(["dog"]))
+    assert run(rows, "--from", START, task="multilabel").stdout.count('["dog"]') == 5
+
+
+def test_a_stray_list_leaves_a_fields_other_values(run, tmp_path):
+    rows = planted(traffic(count=8000), DE_IOS, score=0.001).to_dicts()
+    rows[0] |= {"platform": [1, 2], "amount": [3, 4]}
+    (path := tmp_path / "stray.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    none = traffic(count=1).with_columns(id=pl.lit("other"))
+    text = run(none, "--predictions", str(path), "--from", START).stdout
+    assert "1. country is DE and platform is ios" in text
