@@ -7,6 +7,7 @@ from monitor.catalogue.entry import MODEL_PREFIX, Scope
 from monitor.export.readings import Gauge, Readings
 
 DEGRADED, BROKEN, DRIFTED, LIMIT = "Degraded", "Broken", "Drifted", "Past a limit"
+OF_A_METRIC = ("outcome", "quantile")  # the labels that say which of its series is judged
 _MOST_SUBJECTS = 8
 
 
@@ -16,8 +17,8 @@ class Alert(NamedTuple):
 
 
 def _degradation(scope: Scope, labels: dict[str, str]) -> Alert:
-    outcome = tuple(pair for pair in labels.items() if pair[0] == "outcome")
-    metric = Gauge(MODEL_PREFIX + labels["metric"], outcome).title
+    variant = tuple(pair for pair in labels.items() if pair[0] in OF_A_METRIC)
+    metric = Gauge(MODEL_PREFIX + labels["metric"], variant).title
     if "limit" in labels:
         part = f" where {scope.segment} is {scope.slice}" if scope.segment else ""
         part += f" of {scope.version}" if scope.version else ""

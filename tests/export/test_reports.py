@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from monitor.core.incidents import Incident
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, SECOND
 from monitor.export.page.content import describe
@@ -137,3 +138,20 @@ def test_the_table_has_a_row_for_each_step_and_dates_each_alert():
 )
 def test_values_keep_their_leading_digits(value, unit, text):
     assert format_value(value, unit) == text
+
+
+def test_a_degraded_quantile_is_named_and_marked():
+    about = {"metric": "quantile_coverage", "quantile": "0.9"}
+    samples = [
+        Sample("model_quantile_coverage", {"window": "all", "quantile": "0.1"}, 0.1),
+        Sample("model_quantile_coverage", {"window": "all", "quantile": "0.9"}, 0.5),
+        Sample("model_reference", about, 0.89),
+        Sample("model_degraded", about, 1),
+    ]
+    incident = Incident("degraded", about, 60 * SECOND, 90 * SECOND, None, "It fell.")
+    source = replace(model(), samples=samples, sliced=[], incidents=[incident])
+    low, high = describe(source)["windows"][0]["headlines"]
+    assert (low["degraded"], low["usual"], low["marks"]["spans"]) == (False, "", [])
+    assert (high["degraded"], high["usual"]) == (True, "0.890")
+    assert high["marks"]["spans"] == [(60, None, "bad")]
+    assert "Degraded: Quantile coverage (P90)" in written("table", source)

@@ -34,8 +34,8 @@ def _rank(incident: Incident) -> tuple[bool, bool, bool, int]:
 
 def _subject(gauge: Gauge) -> dict[str, str]:
     """The labels that the alerts give a gauge."""
-    outcome = {label: value for label, value in gauge.variant if label == "outcome"}
-    return {"metric": gauge.name.removeprefix(MODEL_PREFIX), **outcome}
+    own = {label: value for label, value in gauge.variant if label in alerts.OF_A_METRIC}
+    return {"metric": gauge.name.removeprefix(MODEL_PREFIX), **own}
 
 
 def _alert_gauge(name: str, gauge: Gauge) -> Gauge:
