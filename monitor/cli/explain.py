@@ -65,6 +65,10 @@ def command(
     model = model.model_copy(update={"features": added | model.features})
     files = Files(predictions, feedback, outcomes)
     explanation = explain(config, model, files, question, complete)
+    for name in explanation.absent:
+        click.echo(
+            f"warning: no prediction has a value for {name!r}, so it was not searched", err=True
+        )
     if format_name == "table":
         report.print_explanation(explanation, sys.stdout)
     elif explanation.groups:

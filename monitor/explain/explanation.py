@@ -14,6 +14,7 @@ from monitor.explain.changes import Change, changed_fields
 from monitor.explain.evidence import Kind, Scale
 from monitor.explain.gathering import (
     Gathered,
+    absent,
     field_names,
     gather,
     kept_columns,
@@ -68,6 +69,7 @@ class Explanation(NamedTuple):
     changed: Sequence[Change]
     examples: Sequence[Example]  # the worst of the first group, or with no group of all
     sampled: float  # the share of ids that were read
+    absent: Sequence[str]  # fields that were to be searched, but that no prediction has
     traced: Change | None = None  # with NO_LABELS, the value whose share stands in for the metric
     uncompared: Sequence[str] = ()  # with NO_LABELS, the fields that hold lists or maps
 
@@ -181,6 +183,7 @@ def _answer(gathered: Gathered, view: _View, sampled: float) -> Explanation:
         changed_fields(list(gathered.fields), gathered.normal),
         groups[0].examples if groups else worst(np.ones(len(places), np.bool_)),
         sampled,
+        absent(gathered.joined),
     )
 
 

@@ -192,6 +192,12 @@ def gather(joined: Joined, question: Question, outputs: Sequence[str] = ()) -> G
     return Gathered(joined, places, times, normal, varying)
 
 
+def absent(joined: Joined) -> list[str]:
+    """The fields to search that no prediction has, as when a name is mistyped."""
+    kept = {name.split(".", 2)[-1] for name in joined.predictions.names}
+    return [name for name in field_names(joined.model) if name not in {*kept, VERSION}]
+
+
 def uncompared(joined: Joined, names: Sequence[str]) -> list[str]:
     """Those of the fields that hold lists or maps, whose contents no condition describes."""
     kept = joined.predictions.names

@@ -42,7 +42,7 @@ def question_of(
     model: ModelConfig, incident: Incident, others: Sequence[Incident] = ()
 ) -> Question:
     start, end = incident.began, FOREVER if incident.closed is None else incident.closed
-    earlier = [(i.began, i.closed) for i in others if i.pages and i.closed and i.closed < start]
+    earlier = [(i.began, i.closed or FOREVER) for i in others if i.pages and i.began < start]
     if (outcome := incident.labels.get("outcome")) in model.outcome_names:
         wait = model.wait_for(outcome)  # an outcome counts when its wait ends
         end = end if incident.closed is None else end - wait

@@ -10,9 +10,13 @@ from click.testing import CliRunner
 from sklearn import metrics
 
 from monitor.cli import commands
+from monitor.config import parse_model
 from monitor.core.errors import MonitorError
+from monitor.core.incidents import Incident
+from monitor.core.times import FOREVER
 from monitor.explain.bins import BEFORE, DURING, bin_field
 from monitor.explain.faults import _best_box, broken_groups
+from monitor.explain.incidents import question_of
 from monitor.explain.standin import Judged
 
 DAY = 86400
@@ -487,3 +491,21 @@ def test_a_stray_list_leaves_a_fields_other_values(run, tmp_path):
     none = traffic(count=1).with_columns(id=pl.lit("other"))
     text = run(none, "--predictions", str(path), "--from", START).stdout
     assert "1. country is DE and platform is ios" in text
+
+
+def test_a_field_that_no_prediction_has_is_named(run):
+    result = run(traffic(count=2000).drop("age"), "--from", START, "--field", "contry")
+    assert re.findall(r"no prediction has a value for '(\w+)'", result.stderr) == ["contry", "age"]
+
+
+def test_an_earlier_page_that_is_still_open_is_no_part_of_the_normal():
+    broken, degraded = (
+        Incident(kind, labels, began, began, None, "")
+        for kind, labels, began in [
+            ("broken", {"field": "age"}, 5),
+            ("degraded", {"metric": "accuracy"}, 9),
+        ]
+    )
+    model = parse_model({"task": "binary", **MODEL})
+    assert question_of(model, degraded, [broken, degraded]).abnormal == [(5, FOREVER)]
+    assert question_of(model, broken, [broken, degraded]).abnormal == []

@@ -155,3 +155,10 @@ def test_a_degraded_quantile_is_named_and_marked():
     assert (high["degraded"], high["usual"]) == (True, "0.890")
     assert high["marks"]["spans"] == [(60, None, "bad")]
     assert "Degraded: Quantile coverage (P90)" in written("table", source)
+
+
+@pytest.mark.parametrize(("metric", "spans"), [("item_f1", [(0, 60, "bad")]), ("recall", [])])
+def test_an_incident_with_no_trend_of_its_own_is_marked_on_the_others(metric, spans):
+    incident = Incident("degraded", {"metric": metric}, 0, SECOND, 60 * SECOND, "It fell.")
+    [accuracy] = describe(replace(model(), incidents=[incident]))["windows"][0]["headlines"]
+    assert accuracy["marks"]["spans"] == spans

@@ -96,9 +96,15 @@ def marks(readings: Readings, gauge: Gauge) -> dict[str, Any]:
         "spans": [
             (i.began / SECOND, i.closed and i.closed / SECOND, "bad" if own else "warning")
             for i in readings.model.incidents
-            if (own := i.labels == subject) or i.kind == "broken"
+            if (own := i.labels == subject or _lacks_a_trend(i)) or i.kind == "broken"
         ],
     }
+
+
+def _lacks_a_trend(incident: Incident) -> bool:
+    """Whether the model degraded by a metric that is not plotted, so that every plot shows it."""
+    gauge = Gauge(MODEL_PREFIX + incident.labels.get("metric", ""))
+    return incident.pages and incident.kind == "degraded" and not gauge.entry.headline
 
 
 def usual(readings: Readings, gauge: Gauge) -> str:
