@@ -107,6 +107,16 @@ def test_a_bad_event_is_rejected_alone():
     assert (series("model_samples"), series("model_exact_match")) == (2 * len(bad), 1)
 
 
+@pytest.mark.parametrize("classes", [None, ["a", "b"]])
+@pytest.mark.parametrize("field", ["prediction", "label"])
+@pytest.mark.parametrize("others", [[], ["a"], ["a", "b"]])
+def test_a_nested_tag_rejects_only_its_event_however_long_the_other_lists(classes, field, others):
+    model, good = Model("multilabel", classes=classes), {"prediction": others, "label": others}
+    for nested in [["a"]], [{"tag": "a"}], ["a", ["b"]]:
+        assert model.add([good, good | {field: nested}, good]) == {1: "wrong_type"}
+    assert model.series()("model_samples") == 6
+
+
 def test_idle_tags_make_room_and_the_micro_average_keeps_them():
     model = Model("multilabel", limits={"classes": 2})
     for month in range(6):

@@ -24,6 +24,10 @@ def read_class(
     fields: Fields, name: str, values: Values, offsets: Array | None = None
 ) -> Categories:
     """With declared classes the codes are places in them. Absent values have some valid code."""
+    if offsets is not None and values.seen & NESTED:  # `names` would take each item for an event
+        nested = values.are(NESTED)
+        fields.reject(nested, name, "wrong_type", "has an item that is a list or a map", offsets)
+        values = values.keep(~nested)
     found, classes = fields.names(name, values), fields.model.classes
     if classes is None:
         table = [place if text else -1 for place, text in enumerate(found.names)]
