@@ -176,7 +176,8 @@ class AlertEvaluator:
             never = silences.first_heard(stream) > step and not any(w.normal for w in watches)
             if silences.is_silent(stream, step - 1) or (never and overdue):
                 return "no_labels"
-        if model.unlabelled or not self._watches:
+        rated = not model.spec.label_columns  # its outcomes are its quality
+        if (model.unlabelled and not rated) or not self._watches:
             return None if any(field.armed for field in self._fields) else "learning"
         return None if any(watch.judging for watch in watches or self._watches) else "learning"
 

@@ -27,6 +27,8 @@ class DroppedEvents:
         for stream, now in counts.items():
             if now["accepted"] != self._at_last_accept.setdefault(stream, Counter())["accepted"]:
                 self._at_last_accept[stream] = now.copy()
+        if reason == "learning" and PREDICTIONS in counts and not counts[PREDICTIONS]["accepted"]:
+            reason = "no_predictions"  # there is nothing to learn from
         if (stream := _SILENT.get(reason or "", "")) not in counts:
             return reason
         since = counts[stream] - self._at_last_accept[stream]

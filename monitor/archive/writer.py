@@ -73,7 +73,7 @@ class ModelWriter:
     ) -> dict[str, str]:
         """A field keeps the type of its first values. All workers agree on it through the store."""
         wanted = {
-            name: "number" if field.role == "number" else "text"
+            name: _expected_type(model, name, field.role)
             for label, settings in model.streams
             if label == stream
             for name, field in StreamMapping(model, label, settings).fields.items()
@@ -92,6 +92,13 @@ class ModelWriter:
         with contextlib.suppress(FileExistsError):
             self._store.create(name, data)
         return self._store.read(name)
+
+
+def _expected_type(model: ModelConfig, field: str, role: str) -> str:
+    """For a field that has had no value yet. Its column is needed now, so that all files match."""
+    if model.features.get(field) == "vector":
+        return "list of numbers"
+    return "number" if role == "number" else "text"
 
 
 def _write_parquet(table: pl.DataFrame, compress: bool, file: IO[bytes]) -> None:

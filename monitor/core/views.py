@@ -21,8 +21,8 @@ class Trend:
 
 
 def trend_name(gauge: str, labels: Mapping[str, str]) -> str:
-    """Each outcome has trends of its own. Of a gauge's other variants, only the first has one."""
-    return f"{gauge} {labels['outcome']}" if "outcome" in labels else gauge
+    """Each outcome and quantile has a trend. Of a gauge's other variants, only the first has."""
+    return " ".join([gauge, *(labels[own] for own in ("outcome", "quantile") if own in labels)])
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from monitor.core.columns import MISSING, Array, Categories, Lists, offsets_of
-from monitor.core.events import NUMBER, ORIGINAL, TEXT, Events
+from monitor.core.events import NUMBER, ORIGINAL, TEXT, VECTOR, Events
 from monitor.decode.fields import Fields
 from monitor.decode.names import categories, spelled
 from monitor.decode.numbers import numbers
@@ -44,10 +44,13 @@ def read_originals(fields: Fields, columns: dict[str, Any]) -> None:
             pieces = {f"part{place}": _texts(part) for place, part in enumerate(parts)}
         elif len(parts) > 1:
             pieces = _numbers_as_list(parts)
-        elif field.role == "any" and name in fields.model.features and not parts[0].seen & NESTED:
+        elif (VECTOR + name in columns and parts[0].seen & STRING) or (  # as in "[0.1, 0.2]"
+            field.role == "any" and name in fields.model.features and not parts[0].seen & NESTED
+        ):
             pieces = _feature(name, columns)
         else:
-            pieces = dict(_pieces(parts[0], as_text=field.role == "text"))
+            as_text = field.role == "text" and fields.model.features.get(name) != "vector"
+            pieces = dict(_pieces(parts[0], as_text))
         columns |= {f"{ORIGINAL}{piece}.{name}": column for piece, column in pieces.items()}
     if DEFAULTABLE in columns:  # the fields that decide it need not be mapped
         columns[f"{ORIGINAL}number.{DEFAULTABLE}"] = columns[DEFAULTABLE].astype(np.float64)
@@ -84,10 +87,13 @@ def _pieces(values: Values, as_text: bool) -> Iterator[tuple[str, Any]]:
 
 
 def _feature(name: str, columns: dict[str, Any]) -> dict[str, Any]:
-    """A feature of no declared kind, which is a number or text as the monitor took it."""
+    """A feature as the monitor took it: a number, text or a vector."""
     pieces = {"number": columns.get(NUMBER + name)}
     if (texts := columns.get(TEXT + name)) is not None:
         pieces["text"] = Categories(texts.codes, ["" if n == MISSING else n for n in texts.names])
+    if (vectors := columns.get(VECTOR + name)) is not None:
+        pieces["list"] = np.where(vectors.lengths > 0, vectors.lengths, -1).astype(np.int32)
+        pieces["list_numbers"] = Lists(vectors.offsets, vectors.values.astype(np.float64))
     return {piece: column for piece, column in pieces.items() if column is not None}
 
 

@@ -33,10 +33,10 @@ def moments(batch: ChangeBatch, values: Array) -> list[Sum]:
     return [*batch.weigh(where=~unknown), *batch.moments("value", np.where(unknown, 0.0, values))]
 
 
-def mean(totals: Totals) -> Measured:
+def mean(totals: Totals, any_sign: bool = False) -> Measured:
     """The interval is Wilson's for ones and zeros, and on the log scale if no value is negative."""
     found, (rows, cells, _) = intervals.Mean.read(totals, "value"), totals.cells("bucket_weight")
-    signed = add_by(rows, cells < BUCKET_ZERO, totals.rows) > 0
+    signed = any_sign | (add_by(rows, cells < BUCKET_ZERO, totals.rows) > 0)
     graded = add_by(rows, (cells != _ZERO) & (cells != _ONE), totals.rows) > 0
     graded |= totals.sum("value") != totals.sum("value_squared")
     wilson = intervals.wilson(found.value, found.size)

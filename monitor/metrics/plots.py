@@ -96,13 +96,14 @@ def _trends(model: ModelConfig, vocabulary: Vocabulary, span: _Span, now: int) -
     totals = pooled(model, vocabulary, Periods([whole.summary], whole.starts, span.began))
     ends = np.minimum(whole.starts + period, max(now, last + 1)) / SECOND
     # Of several averages or cut-offs, the first is shown.
-    return {
-        trend_name(name, span.kind.labels): Trend(
-            ends.tolist(), *(_optional(end[:, 0]) for end in values[:3] if end is not None)
-        )
-        for name, values in headlines(totals, span.kind.base).items()
-        if model.metrics.exports(name) and np.isfinite(values.value).any()
-    }
+    trends: dict[str, Trend] = {}
+    for name, values in headlines(totals, span.kind.base).items():
+        shown = model.metrics.exports(name) and np.isfinite(values.value).any()
+        for column, labels in enumerate(values.labels if shown else ()):
+            if (key := trend_name(name, {**span.kind.labels, **labels})) not in trends:
+                lines = (_optional(end[:, column]) for end in values[:3] if end is not None)
+                trends[key] = Trend(ends.tolist(), *lines)
+    return trends
 
 
 def _optional(values: Array) -> list[float | None]:

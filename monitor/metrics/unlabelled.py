@@ -91,7 +91,14 @@ FLAGGED = Accumulator("flags", of_decided(_flags), reads=_DECISIONS)
 _NAMED = Accumulator("predicted", of_decided(_classes), ("named",), reads=_DECISIONS)
 _UNDECIDED = Accumulator("undecided", _undecided, reads=(UNDECIDED,))
 
-NUMBERS.add("output_mean", columns=partial(_outputs, "output_mean", False))(distribution.mean)
+
+@NUMBERS.add("output_mean", columns=partial(_outputs, "output_mean", False))
+def output_mean(outputs: Totals) -> Measured:
+    """Only moments are kept, and they do not show whether some outputs were negative."""
+    model = outputs.model
+    return distribution.mean(outputs, model.score_type == "raw" or model.spec.by_magnitude)
+
+
 NUMBERS.add("output", columns=partial(_outputs, "output", True), when=lambda m: m.unlabelled)(
     partial(distribution.percentiles, levels=_LEVELS)
 )

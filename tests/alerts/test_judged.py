@@ -13,3 +13,10 @@ def test_a_silent_stream_whose_events_are_turned_away_is_told_apart(outcome):
     counts[outcome] += 50
     assert dropped.explain("no_labels", {"feedback": counts}) == outcome
     assert dropped.explain("learning", {"feedback": counts}) == "learning"
+
+
+def test_a_model_that_has_accepted_nothing_is_not_learning():
+    counts = {"predictions": Counter(rejected=5)}
+    assert DroppedEvents().explain("learning", counts) == "rejected"
+    counts["predictions"]["accepted"] += 1
+    assert DroppedEvents().explain("learning", counts) == "learning"

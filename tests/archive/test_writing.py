@@ -193,6 +193,16 @@ def test_a_column_keeps_its_type_and_other_values_are_kept_beside_it(tmp_path):
     assert rows == [(1.5, None), (None, '{"amount":"lots"}'), (None, None)]
 
 
+def test_a_declared_feature_has_its_type_though_the_first_events_lack_it(tmp_path):
+    model = MODEL | {"features": {"v": "vector", "n": "numeric"}}
+    with Owner(configured(tmp_path, model)) as owner:
+        for id, more in enumerate([{}, {"v": [1, 2], "n": 3}]):
+            owner.add("predictions", [row | more for row in predictions([id])])
+            owner.finish()
+    rows = archived(tmp_path).select("v", "n", "_other").rows()
+    assert rows == [(None, None, None), ([1, 2], 3, None)]
+
+
 def test_a_bucket_is_written_like_a_folder(tmp_path):
     from monitor.archive.reader import ArchiveReader
 

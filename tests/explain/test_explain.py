@@ -509,3 +509,17 @@ def test_an_earlier_page_that_is_still_open_is_no_part_of_the_normal():
     model = parse_model({"task": "binary", **MODEL})
     assert question_of(model, degraded, [broken, degraded]).abnormal == [(5, FOREVER)]
     assert question_of(model, broken, [broken, degraded]).abnormal == []
+
+
+@pytest.mark.parametrize("kind", ["auto", "vector"])
+def test_vectors_that_came_as_text_are_kept(run, tmp_path, kind):
+    rows = traffic(count=3).with_columns(v=pl.Series(["[1, 2.5]", None, "[3, 4]"]))
+    pairs = tmp_path / "pairs.parquet"
+    run(rows, "--pairs", str(pairs), command="replay", features={"v": kind})
+    assert pl.read_parquet(pairs)["v"].to_list() == [[1, 2.5], None, [3, 4]]
+
+
+def test_a_declared_vector_is_searched_like_any_other(groups):
+    rows = planted(traffic(count=8000).with_columns(v=[1.0, 2.0]), DE_IOS, v=[0.0, 0.0])
+    [group] = groups(rows, feedback="none", features={"platform": "auto", "v": "vector"})
+    assert group["changed"][0]["value"] == "all zeros or not finite"

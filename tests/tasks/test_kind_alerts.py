@@ -82,3 +82,20 @@ def scores(rng, fault):
 def test_a_detector_without_labels(fault, cause):
     model = Model("binary", alerts={}, feedback="none", features=["load"])
     assert f"broken {fault} {cause}" in pages(model, scores, fault)
+
+
+def test_a_rated_model_without_features_is_judged():
+    model = Model(
+        "rated", alerts={}, outcomes=[{"name": n} for n in ("judge", "thumbs", "latency")]
+    )
+    pages(model, answers, None)
+    judged = [own for own in model.engine.snapshot().samples if own.name == "model_judged"]
+    assert [own.value for own in judged] == [1]
+
+
+def test_each_quantile_has_its_own_trend():
+    model = Model("regression", quantiles={0.1: "p10", 0.9: "p90"})
+    model.add([{"id": n, "p10": 1, "p90": 7, "label": n} for n in range(1, 11)])
+    model.series(START + 1)
+    trends = model.engine.snapshot().views()["all"].trends
+    assert [trends[f"model_quantile_coverage {q}"].values for q in (0.1, 0.9)] == [[0.1], [0.7]]

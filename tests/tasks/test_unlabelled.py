@@ -72,3 +72,17 @@ def test_labels_that_are_wired_up_later_meet_the_held_predictions(tmp_path):
 def test_settings_that_cannot_work_are_refused(settings, message):
     with pytest.raises(ConfigError, match=message):
         parse_model({"name": "m", "task": "binary", **settings})
+
+
+@pytest.mark.parametrize(
+    ("task", "field", "settings"),
+    [("binary", "score", {"score_type": "raw", "threshold": 3}), ("regression", "prediction", {})],
+)
+def test_the_mean_of_outputs_around_zero_has_students_interval(task, field, settings):
+    outputs = np.random.default_rng(0).normal(size=500)
+    outputs += 0.001 - outputs.mean()
+    model = Model(task, feedback="none", **settings)
+    model.add([{field: output} for output in outputs])
+    ends = [model.series()(f"model_output_mean_{end}") for end in ("lower", "upper")]
+    half = 1.9647 * outputs.std(ddof=1) / np.sqrt(500)
+    assert ends == pytest.approx([0.001 - half, 0.001 + half], rel=1e-3)
