@@ -60,6 +60,8 @@ class Binary(Classifier):
             if self._class_of(meant) is None:
                 known = ", ".join(self.spellings)
                 raise ValueError(f"`decisions` must map {decision!r} to one of {known}")
+        if len(self._served) < len(model.decisions):
+            raise ValueError("`decisions` lists a value twice; upper and lower case are alike")
         for segment in model.fairness:
             if segment not in model.segments:
                 raise ValueError(f"`fairness` names {segment!r}, so list it under `segments` too")

@@ -102,7 +102,7 @@ def test_a_slow_decay_is_not_absorbed(rng):
     assert watch.value("reference", metric="accuracy") > 0.87
 
 
-@pytest.mark.parametrize(("last", "incidents"), [(0.75, 0), (0.3, 1)])
+@pytest.mark.parametrize(("last", "incidents"), [(0.75, 0), (0.45, 1)])
 def test_decay_is_held_to_the_tolerance_of_the_value_that_it_began_at(rng, last, incidents):
     """Recall may fall by a tenth of 0.95, though that is many times the share that was missed."""
     watch, times = Watch(), spread(0, 24 * 200, 400)

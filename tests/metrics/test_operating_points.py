@@ -239,6 +239,7 @@ def test_intervals_hold_the_truth_about_95_times_in_100():
         ({"alerts": {"limits": [AT_FPR]}}, "recall_at_fpr needs 0.1 in `false_positive_rates`"),
         ({"alerts": {"limits": [{"metric": "recall_ratio", "below": 1}]}}, "needs `fairness`"),
         ({"decisions": {"approve": "fine"}}, "must map 'approve' to one of"),
+        ({"decisions": {"a": "1", "A": "0"}}, "lists a value twice"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, cause):

@@ -68,6 +68,17 @@ def tags(rng, fault):
     return {"predictions": {"probabilities": scores.tolist(), "label": (truth * 1).tolist()}}
 
 
+def test_a_latency_that_creeps_up_for_months():
+    model = Model("rated", alerts={}, outcomes=[{"name": "latency", "better": "lower"}], wait="1h")
+    rng, ids = np.random.default_rng(0), np.arange(30_000)
+    times = START + ids * 150 * DAY // len(ids)
+    values = rng.lognormal(6, 0.3, len(ids)) * 2.5 ** (ids / len(ids))
+    model.add([{"id": n} for n in ids.tolist()], "predictions", times)
+    model.add([{"id": n, "value": v} for n, v in enumerate(values.tolist())], "latency", times)
+    model.series(times[-1])
+    assert {own.labels["metric"] for own in model.engine.snapshot().incidents} == {"outcome_mean"}
+
+
 def test_a_tagger_whose_tags_are_mixed_up():
     model = Model("multilabel", alerts={}, classes=list("abcd"))
     assert set(pages(model, tags, True)) == {"degraded item_f1"}

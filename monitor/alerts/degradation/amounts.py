@@ -19,6 +19,8 @@ _WILD = 1000.0  # and beyond which it is not even shown in full
 class AmountView(View):
     """A rating's loss is how far it falls short of the best usual one."""
 
+    fixed_scale = False
+
     def __init__(self, loss: Amounts) -> None:
         self._measure, self._sign = loss.measure, -1 if loss.higher_is_better else 1
         self.signals = (Signal(loss.metric, (1,), 0, loss.tolerance),)

@@ -55,6 +55,7 @@ class View:
     weighted = False  # a key's stratum is the pair's weight
     sliced = True
     decided = False  # it reads decisions, which a new threshold changes
+    fixed_scale = True  # `level` means the same under every normal
 
     def keys(self, columns: Columns) -> tuple[Array | int, Array]:
         """The stratum and the result of each pair. A negative result leaves it out."""
@@ -71,7 +72,7 @@ class View:
     def level(
         self, signal: Signal, totals: Array, weights: Array, normal: Histogram
     ) -> float | None:
-        """The log of the shown loss's mean, on a scale that is the same under every normal."""
+        """The log of the shown loss's mean."""
         total, weight = totals[signal.shown], weights[signal.shown]
         return math.log(total / weight * self._unit(normal)) if total > 0 else None
 

@@ -286,9 +286,11 @@ class Watch:
             # Levels allow for the mix of cases, but chain many normals, whose errors add up.
             chained, measured = history.levels_of(index)
             adjusted = rises(chained, lambda _: self._tolerances[:, index])  # noqa: B023
-            unadjusted = rises(measured, partial(self._rises_from, signal, normal))
-            if both := adjusted.keys() & unadjusted.keys():
-                rise = adjusted[since := max(both)]
+            found = set(adjusted)
+            if self.view.fixed_scale:
+                found &= set(rises(measured, partial(self._rises_from, signal, normal)))
+            if found:
+                rise = adjusted[since := max(found)]
                 baseline = math.exp(ratios[index] or 0) / rise
                 model["normal"]["level"][0, [*signal.losses, signal.shown]] = baseline
                 model.hold_to(0, index, (rise - 1) / 2)
@@ -303,11 +305,15 @@ class Watch:
         )
 
     def _rises_from(self, signal: Signal, normal: Normal, level: float) -> Array:
-        """From an earlier level. A tolerance of AUC or recall is a larger share of a small loss."""
+        """From an earlier level: the tolerance of then or of now, whichever is less in the metric.
+
+        A tolerance of AUC or recall is a far larger share of a small loss.
+        """
         totals = normal.floored(normal.totals)
         now = self.view.level(signal, totals, normal.weights, normal.pairs)
         scale = 1.0 if now is None else math.exp(level - now)
-        return self._rises(signal, normal, normal.floored(totals * scale))
+        then = self._rises(signal, normal, normal.floored(totals * scale))
+        return np.asarray(np.minimum(then, self._rises(signal, normal, totals) / scale))
 
     def _refit(self) -> None:
         history, view = self.history, self.view
