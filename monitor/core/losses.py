@@ -41,6 +41,8 @@ class Scores:
     # A text column whose values may arrive at different times, as the classes of a label do.
     classes: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    # What the metric is meant to be. Having done better than that does not raise the bar.
+    promised: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

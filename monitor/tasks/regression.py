@@ -87,7 +87,9 @@ class Regression(TaskSpec):
             covered = partial(forecasts.covered, level)
             losses += [
                 Errors("pinball_loss", partial(_pinball, level), 0.6, labels),
-                Scores("quantile_coverage", covered, 0.6, True, upper, labels=labels),
+                Scores(
+                    "quantile_coverage", covered, 0.6, True, upper, None, labels, promised=level
+                ),
             ]
         fields += [
             Field(name, partial(_column, quantile_column(level)))

@@ -41,6 +41,16 @@ def test_a_p90_whose_coverage_falls_to_a_half():
     assert found["degraded quantile_coverage 0.9"].summary.startswith("Quantile coverage at 0.9 is")
 
 
+def test_a_p90_that_was_too_wide_and_is_put_right():
+    def day(rng, fault):
+        middle = rng.uniform(50, 100, ROWS)
+        served = {"prediction": middle, "p90": middle + (12.8 if fault else 25)}
+        return {"predictions": served | {"label": middle + rng.normal(0, 10, ROWS)}}
+
+    found = pages(Model("regression", alerts={}, quantiles={0.9: "p90"}), day, True)
+    assert not [name for name in found if "quantile_coverage" in name]
+
+
 def answers(rng, fault):
     return {
         "predictions": {},

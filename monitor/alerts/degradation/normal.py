@@ -19,6 +19,7 @@ class Normal:
         self.pairs = pairs
         self._last = np.full(1, -1), np.zeros(0)
         self._read = view.losses(pairs)
+        self._least = view.least
         ages, strata, results = keys.parts(pairs.keys)
         losses = self._read(strata, results)
         self._fits = [
@@ -62,6 +63,9 @@ class Normal:
             if fit.size:
                 weight = weight * self._judged[ages]
                 mean, variance = fit.predict(ages, stratum + 0 * ages)
+                if least := self._least:
+                    variance = np.where(mean < least, least * (1 - least), variance)
+                    mean = mean.clip(least)
                 sums = weight, weight * value, weight * mean, weight**2, weight**2 * variance
                 for field, term in enumerate(sums):
                     terms[:, loss, field] = term

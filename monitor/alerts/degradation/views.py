@@ -55,6 +55,7 @@ class View:
     weighted = False  # a key's stratum is the pair's weight
     sliced = True
     decided = False  # it reads decisions, which a new threshold changes
+    least = 0.0  # the mean loss that is expected at least, however well the model used to do
     fixed_scale = True  # `level` means the same under every normal
 
     def keys(self, columns: Columns) -> tuple[Array | int, Array]:
@@ -74,6 +75,7 @@ class View:
     ) -> float | None:
         """The log of the shown loss's mean."""
         total, weight = totals[signal.shown], weights[signal.shown]
+        total = max(total, self.least * weight)
         return math.log(total / weight * self._unit(normal)) if total > 0 else None
 
     def rise(self, signal: Signal, tolerance: float, totals: Array, weights: Array) -> float:
@@ -269,6 +271,8 @@ class ErrorView(View):
 class ScoreView(View):
     def __init__(self, loss: Scores, weighted: bool = False) -> None:
         self._loss, self.weighted = loss, weighted
+        if loss.promised is not None:
+            self.least = 1 - loss.promised if loss.higher_is_better else loss.promised
         self.signals = (Signal(loss.metric, (0,), 0, loss.tolerance),)
         if loss.classes and not weighted:
             self.signals += (Signal(loss.metric, (1,), 1, 2 * loss.tolerance, steps=_LASTING),)
