@@ -26,7 +26,7 @@ test: .venv/.dev
 
 # Run the engine's tests with every kernel checking its indexes, compiled into a cache of its own.
 bounds: .venv/.dev
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-cache $(PYTEST) $(KERNEL_TESTS) $(ARGS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv/bounds-cache $(PYTEST) $(KERNEL_TESTS) $(ARGS)
 
 # Run Apache Kafka on 127.0.0.1:9092 until interrupted.
 broker: .venv/.dev
