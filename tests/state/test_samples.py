@@ -1,6 +1,7 @@
 """State that an earlier release stored opens whole."""
 
 import json
+import math
 import re
 import shutil
 
@@ -41,6 +42,18 @@ def carries_over(key, value):
     return is_measured(name) or name == "model_reference" or name.endswith("_estimated")
 
 
+def with_even_output_intervals(series):
+    """The sample has a mean amount's interval on the log scale, where today's is symmetric."""
+    changed = dict(series)
+    for name, labels in (key for key in series if ("model", "regression") in key[1]):
+        if name in ("model_output_mean_lower", "model_output_mean_upper"):
+            mean = series["model_output_mean", labels]
+            changed[name, labels] = mean * (1 + math.log(series[name, labels] / mean))
+        elif name.startswith("model_output_mean_difference_"):
+            del changed[name, labels]  # made from those ends
+    return changed
+
+
 @pytest.mark.parametrize("format", [1, 2, 3])
 def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
     shutil.unpack_archive(SAMPLES / f"format-{format}.tar.xz", tmp_path, filter="data")
@@ -53,6 +66,7 @@ def test_a_stored_sample_opens_and_goes_on(format, tmp_path, caplog):
 
     opened = play(tmp_path / "state", HALF, HALF)
     kept = {key: value for key, value in stored.items() if format > 2 or carries_over(key, value)}
+    kept = with_even_output_intervals(kept)
     # A regression's estimates are fitted afresh to the rows that were stored.
     fitted = {key: kept.pop(key) for key in list(kept) if FITTED.match(key[0])}
     assert {key: opened.get(key) for key in fitted} == pytest.approx(fitted, rel=0.01)
