@@ -42,6 +42,16 @@ def settled(series):
     )
 
 
+def outside(seen, earlier, later):
+    """The series whose value is not between its earlier and its later one, with all three."""
+    strays = {}
+    for key in {*seen, *earlier, *later}:
+        values = [each.get(key) for each in (earlier, seen, later)]
+        if None in values or values[1] != pytest.approx(sorted(values)[1], rel=1e-9, abs=1e-9):
+            strays[key] = values
+    return strays
+
+
 @pytest.mark.timeout(200 + 20 * KILLS)
 def test_kills_change_no_number(kafka, tmp_path):
     topics = [kafka.create_topic(partitions=count) for count in (3, 2, 1)]
@@ -80,15 +90,19 @@ def test_kills_change_no_number(kafka, tmp_path):
             calm.start()
             killed.stop()
             killed.start()
-            # The allowance for labels still to come moves with the clock, so both are read at once.
-            for _ in range(30):
-                expected, seen = calm.caught_up(), killed.caught_up()
-                if seen.gauges() == pytest.approx(expected.gauges(), rel=1e-9, abs=1e-9):
-                    break
+            # The allowance for labels still to come moves with the clock, so the calm monitor is
+            # read before and after. A number that stands still must be the same in all three.
+            for _ in range(15):
+                earlier = calm.caught_up()
                 time.sleep(2)
+                seen = killed.caught_up()
+                time.sleep(2)
+                expected = calm.caught_up()
+                if not (strays := outside(seen.gauges(), earlier.gauges(), expected.gauges())):
+                    break
 
     assert expected("model_samples", model="prompt") > 1000 * KILLS
-    assert seen.gauges() == pytest.approx(expected.gauges(), rel=1e-9, abs=1e-9)
+    assert not strays
     for stream in "predictions", "feedback":
         waiting = {"model": "prompt", "stream": stream}
         assert seen("monitor_waiting", **waiting) == expected("monitor_waiting", **waiting)
