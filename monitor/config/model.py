@@ -353,9 +353,16 @@ class ModelConfig(Section):
             raise ValueError("`threshold` is outside 0 to 1; for margins set `score_type: raw`")
         if self.default_label_where and self.default_label is None:
             raise ValueError("`default_label_where` needs `default_label`")
-        if self.unlabelled and (self.default_label is not None or self.metrics.custom):
-            key = "metrics.custom" if self.metrics.custom else "default_label"
-            raise ValueError(f"`{key}` does not apply to a model without labels")
+        needing_labels = {
+            "default_label": self.default_label is not None,
+            "metrics.custom": self.metrics.custom,
+            "costs": self.costs,
+            "false_positive_rates": self.false_positive_rates,
+            "top_shares": self.top_shares,
+        }
+        for key, setting in needing_labels.items():
+            if setting and self.unlabelled:
+                raise ValueError(f"`{key}` does not apply to a model without labels")
         for outcome in self.outcomes:
             for key in ("kind", "better"):
                 if getattr(outcome, key) != getattr(self.outcome(outcome.name), key):

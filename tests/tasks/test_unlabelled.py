@@ -66,6 +66,9 @@ def test_labels_that_are_wired_up_later_meet_the_held_predictions(tmp_path):
     ("settings", "message"),
     [
         ({"feedback": "none", "default_label": 0}, "without labels"),
+        ({"feedback": "none", "false_positive_rates": [0.01]}, "`false_positive_rates` does not"),
+        ({"feedback": "none", "top_shares": [0.01]}, "`top_shares` does not"),
+        ({"feedback": "none", "costs": {"false_positive": 1, "false_negative": 5}}, "`costs` does"),
         ({"feedback": "labels"}, "such as {topic: labels}, or none"),
     ],
 )
