@@ -148,4 +148,10 @@ def test_a_weight_of_two_equals_counting_twice(task, seed):
         "mape_left_out",
         *(n for n in found.names() | repeated.names() if n.endswith(("_lower", "_upper"))),
     )
-    assert found.without(*unweighted) == close(repeated.without(*unweighted))
+    values = found.without(*unweighted)
+    # An operating point needs a whole pair beyond its cut, and a weight makes no more pairs.
+    cuts = ("recall_at_fpr", "precision_at_top", "recall_at_top")
+    expected = repeated.without(*unweighted).items()
+    assert values == close(
+        {key: own for key, own in expected if key in values or key[0] not in cuts}
+    )
