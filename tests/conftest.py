@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.services import Alertmanager, Broker, Kafka, Prometheus, debian_program, require
 
@@ -12,6 +13,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever of our modules are imported by then, and has no
+# setting for it. A test's examples would depend on the tests that its worker ran before.
+providers._get_local_constants = providers.Constants
 
 # No test may find a developer's AWS identity, or look for a cloud's metadata service.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
