@@ -101,17 +101,17 @@ LAYOUTS = [
         "origin": (TWICE % 100 + 15000).astype("M8[D]"), "y": AMOUNT[TWICE],
         "model": named(ROW // (N // 2), "ets", "sarima"),
         "yhat": STACKED, "scale": 300 + noise(2)[TWICE]}),
-    Layout("pycaret/pycaret issue 1200", binary(score=None), {
+    Layout("PyCaret's Label and Score", binary(score=None), {
         "Age": 30 + noise(1, 9).round(), "Survived": Y, "Label": CUT, "Score": CONFIDENCE},
         flags=["--field", "prediction=Label", "--field", "label=Survived"]),
-    Layout("pycaret/pycaret issue 3823", binary(score=None), {
+    Layout("PyCaret's prediction_label and prediction_score", binary(score=None), {
         "Age": 30 + noise(1, 9).round(), "Class variable": Y, "prediction_label": CUT,
         "prediction_score": CONFIDENCE}),
-    Layout("facebook/prophet pull request 261", regression(), {
+    Layout("Prophet's cross-validation", regression(), {
         "ds": (ROW + 15000).astype("M8[D]"), "yhat": FORECAST,
         "yhat_lower": FORECAST - 90 + noise(1), "yhat_upper": FORECAST + 90 + noise(2),
         "y": AMOUNT, "cutoff": (ROW // 50 * 50 + 14999).astype("M8[D]")}),
-    Layout("tidymodels/tune pull request 799", binary(), {
+    Layout("tidymodels' predictions beside the data", binary(), {
         ".pred_Class1": 1 - P, ".pred_Class2": P, ".pred_class": named(CUT, "Class1", "Class2"),
         "A": noise(1), "B": P + noise(2),
         "Class": named(Y, "Class1", "Class2")}),
