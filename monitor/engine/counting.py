@@ -63,6 +63,7 @@ class Counting:
         """Move the windows and end the waits that `watermark` has passed. It never goes back.
 
         Ended waits stay correctable for `keep`, which is `allowed_lateness` unless given.
+        A caller whose events are in time order gives `SORTED`.
         """
         if watermark > self.watermark:
             self._hand("stats", self.aggregates.stats.advance, watermark)

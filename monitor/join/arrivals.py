@@ -14,7 +14,7 @@ from monitor.join.buffer import HeldRows, Near
 from monitor.join.changes import ChangeWriter, Pairing
 from monitor.join.codes import without_features
 from monitor.join.deadlines import settle, settle_age
-from monitor.join.feedback import NOT_ENDED, FeedbackBuffer, wait_of
+from monitor.join.feedback import SETTINGS, FeedbackBuffer, wait_of
 from monitor.join.join_state import JoinState
 from monitor.join.matching import Groups, Matches, group, meet
 from monitor.join.run import MATCHED
@@ -86,9 +86,11 @@ class Arrivals:
         groups = group(packed["id"])
         near = Near(groups.owners, times, answers.wait)
         predictions = self._held.predictions.find(groups.distinct, near).originals()
+        late = self._held.dropped.within(answers.wait, packed["id"], times)
         if (final := predictions.times <= answers.final).any():
-            late = _meet(predictions.where(final), near).used
+            late |= _meet(predictions.where(final), near).used
             predictions = predictions.where(~final)
+        if late.any():
             late &= ~_meet(predictions, near).used
             self._count(answers.name, "late", late.sum())
             packed, rows, accepts = select(packed, ~late), rows[~late], ~late
@@ -110,7 +112,7 @@ class Arrivals:
         everything = (new.before + new.added).originals()
         met = answers.meet(predictions, everything)
         self._mark_used(answers, everything, met)
-        if answers.final > NOT_ENDED and times.min(initial=FOREVER) <= answers.final + answers.wait:
+        if answers.final_cause == SETTINGS:  # earlier settings may have left no tombstones
             unmet = new.added.where(new.added.flags == 0)
             answers.doubtful += int((unmet.times <= answers.final + answers.wait).sum())
         if answers is self._held.immediate:

@@ -42,7 +42,7 @@ class FeedbackBuffer:
     final_cause: str = AGE
     # Spans (after, until] of prediction time in which events of this stream may have been missed.
     gaps: list[tuple[int, int]] = field(default_factory=list)
-    # Events that met nothing and are within `wait` of the final waits, since they were last logged.
+    # Events since the last log that met nothing, within `wait` of those that SETTINGS made final.
     doubtful: int = 0
 
     @property

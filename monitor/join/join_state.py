@@ -10,6 +10,7 @@ from monitor.core.parts import Part, Parts, SavedParts, nest, unnest
 from monitor.core.times import FOREVER, NEVER
 from monitor.join.ages import Age
 from monitor.join.buffer import EventBuffer
+from monitor.join.dropped import DroppedIds
 from monitor.join.feedback import NOT_ENDED, SETTINGS, FeedbackBuffer, wait_of
 from monitor.join.ledger import Ledger
 from monitor.join.replayed import Replayed
@@ -45,6 +46,7 @@ class JoinState:
             longest.horizon if longest else wait_of(model, FEEDBACK) + model.grace_for(FEEDBACK)
         )
         self.predictions = EventBuffer(model.name, self.horizon, model.allowed_lateness)
+        self.dropped = DroppedIds()
 
     @property
     def oldest_held(self) -> int:
@@ -57,10 +59,11 @@ class JoinState:
     def survey(self) -> None:
         """Refresh the ledger's figures that take a look at what is held."""
         self.ledger.waiting_times = self._waiting_times()
-        runs = self.runs()
+        sizes = [(run.size_bytes, run.mapped) for run in self.runs()]
+        sizes += [(left.hashes.nbytes, left.mapped) for left in self.dropped.tombstones.values()]
         self.ledger.held_bytes = {
-            "memory": sum(run.size_bytes for run in runs if not run.mapped),
-            "disk": sum(run.size_bytes for run in runs if run.mapped),
+            "memory": sum(size for size, mapped in sizes if not mapped),
+            "disk": sum(size for size, mapped in sizes if mapped),
         }
 
     def keep_shard(self, shard: int, shards: int) -> None:
@@ -76,7 +79,7 @@ class JoinState:
     def parts(self) -> Parts:
         awaited = self.awaited and self.awaited.name
         about = {"clock": self.watermark, "awaited": awaited, "shared_until": self.shared_until}
-        parts = {"about": Part(None, about.copy)}
+        parts = {"about": Part(None, about.copy), **nest("dropped", self.dropped.parts())}
         parts |= {f"ages/{age.length}": Part(None, dict(age.record()).copy) for age in self.ages}
         for name, buffer in self._buffers().items():
             record = {"waiting": self.ledger.waiting[name], **self.ledger.activity[name].record()}
@@ -91,6 +94,7 @@ class JoinState:
     def restore(self, saved: SavedParts) -> None:
         self.watermark = saved["about"].record["clock"]
         self.shared_until = saved["about"].record["shared_until"]
+        self.dropped.restore(unnest("dropped", saved))
         for age in self.ages:
             stored = saved.get(f"ages/{age.length}")
             age.restore(stored.record if stored else None, self.watermark)

@@ -9,13 +9,18 @@ from monitor.join.feedback import AGE, DISK, FeedbackBuffer
 from monitor.join.join_state import JoinState
 from monitor.join.run import Run
 
+SORTED = -1  # in place of `keep`: events come in time order, so none is ever late
+
 
 def drop_old(held: JoinState, keep: int) -> None:
     """Drop the runs that ended more than `keep` ago, and those that `evict` chose."""
     streams = list(held.answers.values())
     for answers in streams:
         _drop(held, answers.events, [answers], answers.horizon, keep)
-    _drop(held, held.predictions, streams, held.horizon, keep)
+    for run in _drop(held, held.predictions, streams, held.horizon, keep):
+        if streams and keep != SORTED:
+            held.dropped.add(run)
+    held.dropped.expire(streams)
 
 
 def evict(runs: Iterable[Run], budget: int) -> None:
@@ -38,8 +43,9 @@ def evict(runs: Iterable[Run], budget: int) -> None:
 
 def _drop(
     held: JoinState, buffer: EventBuffer, streams: list[FeedbackBuffer], horizon: int, keep: int
-) -> None:
-    """`streams` are those whose corrections need the buffer's rows."""
+) -> list[Run]:
+    """Returns the runs dropped. `streams` are those whose corrections need the buffer's rows."""
+    dropped = []
     ended = min((answers.ended for answers in streams), default=held.watermark - horizon)
     final = min((answers.final for answers in streams), default=NEVER - 1)
     for number, run in list(buffer.runs.items()):
@@ -53,5 +59,7 @@ def _drop(
         old = keep < FOREVER and max(run.ended_at, run.read_at) + keep <= held.watermark
         if old or run.evicted or run.needed_for <= final:
             buffer.drop(number)
+            dropped.append(run)
             for answers in streams:
                 answers.make_final(run.needed_for, AGE if old else DISK)
+    return dropped

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from monitor.core.times import FOREVER
 from monitor.join.run import Run
 
-_WORTH_A_FILE = 1 << 20
+WORTH_A_FILE = 1 << 20
 
 
 def spilling(runs: Iterable[Run]) -> list[Run]:
@@ -20,7 +20,7 @@ def spill(held: Iterable[Run], budget: int) -> int:
     """
     runs = [run for run in held if not run.mapped]
     for run in runs:
-        run.spilled |= run.closed and run.ended_at < FOREVER and run.size_bytes >= _WORTH_A_FILE
+        run.spilled |= run.closed and run.ended_at < FOREVER and run.size_bytes >= WORTH_A_FILE
     staying = sum(run.size_bytes for run in runs if not run.spilled)
     for run in sorted(runs, key=lambda run: -run.size_bytes):
         if staying > budget and not run.spilled:

@@ -8,6 +8,7 @@ from monitor.core.events import Decoded
 from monitor.core.reject_log import RejectLog
 from monitor.core.times import FOREVER, NEVER, format_duration, format_instant
 from monitor.engine import Counting
+from monitor.join import SORTED
 from monitor.replay.ordering import Ordering
 from monitor.replay.scratch import spill_held
 
@@ -20,7 +21,6 @@ class Player:
     def __init__(self, engine: Counting, memory: int, every: int | None = None) -> None:
         self.newest = NEVER
         self.oldest: dict[str, int] = {}  # by stream
-        self.keep = 0  # how long ended waits stay correctable; sorted events never need that
         self._engine = engine
         self._memory = memory
         self._every = every
@@ -55,7 +55,7 @@ class Player:
         for time in sorted({*reports, *cuts, FOREVER}):
             for stream, batch in ordering.take_before(time):
                 self._count(stream, batch)
-            self._engine.advance(min(time, end), self.keep)
+            self._engine.advance(min(time, end), SORTED)
             if time in reports:
                 yield time
 
@@ -68,7 +68,7 @@ class Player:
         """Count what is left, and stop at the newest event or at `end` if that is later."""
         list(self.steps())
         self._rejects.summarise(final=True)
-        self._engine.advance(max(self.newest, end), self.keep)
+        self._engine.advance(max(self.newest, end), SORTED)
         self._engine.finish(complete)
 
     def _count(self, stream: str, batch: Decoded) -> None:

@@ -15,14 +15,18 @@ from monitor.decode import Decoder
 from monitor.engine import Engine
 
 START, STEP, ROWS = 1_767_571_200, 300, 1500
-SETTINGS = {"name": "m", "task": "binary", "feedback": {}, "wait": "20s", "default_label": 0}
+SETTINGS = {"name": "m", "task": "binary", "feedback": {}, "grace": "5s"}
 SETTINGS |= {"segments": ["country"], "windows": ["1h"], "alerts": {"cycle": "2h", "step": "5m"}}
 
 
 @cache
-def play(lateness, default, sent_again=None):
-    """From step 72, 6% of the labels come a step late. From step 108 the model goes bad."""
-    model = parse_model(SETTINGS | {"allowed_lateness": lateness, "default_label": default})
+def play(lateness, default, sent_again=None, after=0):
+    """From step 72, 6% of the labels come a step late. From step 108 the model goes bad.
+
+    Labels are dated `after` seconds later than their predictions.
+    """
+    own = {"allowed_lateness": lateness, "default_label": default, "wait": f"{after + 20}s"}
+    model = parse_model(SETTINGS | own)
     engine, rng, slow, truth = Engine(model), np.random.default_rng(0), None, []
     decoders = {own[0]: Decoder(None, [(model, *own)], from_files=True) for own in model.streams}
 
@@ -41,6 +45,7 @@ def play(lateness, default, sent_again=None):
         if slow is not None:
             add(FEEDBACK, slow)
         sent = rows.filter(pl.col("label") != default).select("id", "timestamp", "label")
+        sent = sent.with_columns(pl.col("timestamp") + after)
         late = (rng.random(len(sent)) < 0.06) & (step >= 72)
         add(FEEDBACK, sent.filter(~late))
         slow = sent.filter(late) if late.any() else None
@@ -55,9 +60,11 @@ def play(lateness, default, sent_again=None):
     return *healthy, engine.snapshot().incidents
 
 
-@pytest.mark.parametrize(("lateness", "default"), [("0s", 0), ("0s", 1), ("7d", 0)])
-def test_they_raise_no_incident_and_hide_no_real_fault(lateness, default):
-    healthy, _, incidents = play(lateness, default)
+@pytest.mark.parametrize(
+    ("lateness", "default", "after"), [("0s", 0, 0), ("0s", 1, 0), ("0s", 0, 150), ("7d", 0, 0)]
+)
+def test_they_raise_no_incident_and_hide_no_real_fault(lateness, default, after):
+    healthy, _, incidents = play(lateness, default, after=after)
     assert [own for own in healthy.incidents if own.kind == "degraded"] == []
     assert any(own.pages for own in incidents)
 
@@ -67,9 +74,9 @@ def test_a_topic_that_is_sent_again_hides_no_fault_an_hour_later():
     assert any(own.pages for own in incidents)
 
 
-@pytest.mark.parametrize("default", [0, 1])
-def test_intervals_hold_what_all_the_labels_would_show(default):
-    snapshot, rows, _ = play("0s", default)
+@pytest.mark.parametrize(("default", "after"), [(0, 0), (1, 0), (0, 150)])
+def test_intervals_hold_what_all_the_labels_would_show(default, after):
+    snapshot, rows, _ = play("0s", default, after=after)
     found = {(n, *own.values()): v for n, own, v in snapshot.samples}
     flags = rows["score"] >= 0.5
     for name in ("accuracy", "precision", "recall", "f1", "roc_auc"):

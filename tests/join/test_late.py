@@ -47,17 +47,68 @@ def test_waits_are_final_after_the_allowed_lateness_and_the_log_says_so(caplog):
     assert "`allowed_lateness` is 7d. Raise it" in caplog.text
 
 
-def test_a_label_dated_after_its_dropped_prediction_is_logged_too(caplog):
-    join = Harness(default_label=0, **TIMING)
-    join.add("predictions", predict(1, 10), predict(2, 29))
-    join.advance(40, WEEK)
-    join.advance(40 + WEEK, WEEK)
-    join.advance(60 + WEEK, WEEK)
-    join.add("predictions", predict(3, 35))
-    join.add("feedback", label(2, 45), label(3, 45), label("unknown", 50))
-    join.advance(61 + WEEK, WEEK)
-    assert "feedback: 1 events met no prediction, and may be too late" in caplog.text
+@pytest.mark.parametrize("then", [lambda join: None, Harness.spill, Harness.restart])
+@pytest.mark.parametrize("predictions", [3, 140_000])
+def test_a_label_dated_after_its_dropped_prediction_is_late_too(caplog, then, predictions):
+    join = Harness(**TIMING)
+    join.add("predictions", *(predict(id, 29) for id in range(predictions)))
+    join.advance(60, keep=0)
+    then(join)
+    join.add("feedback", label(1, 49), label(2, 50), label("early", 45), label("unknown", 45))
+    join.add("predictions", predict("early", 35))
+    join.advance(80, keep=0)
+    assert join.ledger("feedback") == {"late": 1, "accepted": 3, "matched": 1, "expired": 2}
+    assert "feedback: 1 events came too late" in caplog.text
     assert "`allowed_lateness` is 7d. Raise it" in caplog.text
+
+
+def test_an_id_that_is_used_again_after_a_drop_still_joins():
+    join = Harness(**TIMING)
+    join.add("predictions", predict(1, 10))
+    join.advance(40, keep=0)
+    join.add("predictions", predict(1, 40))
+    join.add("feedback", label(1, 25))
+    assert join.ledger("feedback") == {"accepted": 1, "matched": 1}
+
+
+def test_the_ids_of_dropped_predictions_are_kept_for_one_wait():
+    join = Harness(allowed_lateness="0s", **TIMING)
+    for step in range(50):
+        join.add("predictions", *(predict((step, n), 5 * step) for n in range(10)))
+        join.advance(5 * step, keep=0)
+    kept = sum(len(own.hashes) for own in join.join.held.dropped.tombstones.values())
+    assert 40 <= kept <= 80
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_label_within_its_wait_is_either_counted_or_late(seed):
+    random = np.random.default_rng(seed)
+    made = np.sort(random.integers(0, 300, 200))
+    dated = made + random.integers(0, 21, len(made))
+    sent = dated + random.integers(0, 60, len(made))
+    join = Harness(allowed_lateness="10s", **TIMING)
+    for now in range(400):
+        for stream, event, due, times in (
+            ("predictions", predict, made, made),
+            ("feedback", label, sent, dated),
+        ):
+            if len(ids := np.flatnonzero(due == now)):
+                join.add(stream, *(event(id, times[id]) for id in ids))
+        join.advance(now, keep=10)
+    counts = join.ledger("feedback")
+    assert counts["matched"] + counts["late"] == len(made)
+    assert len(join.changes("pairs")) == counts["matched"]
+    assert min(counts["matched"], counts["late"]) > 20
+
+
+def test_after_a_change_of_wait_a_label_that_meets_nothing_is_logged(caplog):
+    join = Harness(default_label=0, **TIMING)
+    join.add("predictions", predict(1, 10))
+    join.advance(40, keep=0)
+    join.restart(wait="1m")
+    join.add("feedback", label("unknown", 50))
+    join.advance(41)
+    assert "feedback: 1 events met no prediction, and may be too late" in caplog.text
 
 
 def test_history_that_is_loaded_into_a_running_monitor_counts_however_old():

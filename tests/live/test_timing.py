@@ -203,8 +203,9 @@ def test_what_is_too_late_is_counted_and_logged_with_its_fix(rig):
     for where in rig.monitors:
         held = {"model": "forgetful", "place": "memory"}
         rig.until(where, lambda series: series("model_samples", model="forgetful") == 200)
-        rig.until(where, lambda series, held=held: series("monitor_held_bytes", **held) == 0)
-    rig.send("forgetful", "feedback", [label | {"timestamp": at} for label in labels])
+        rig.until(where, lambda s, held=held: s("monitor_held_bytes", **held) == 200 * 8)  # ids
+    dated = [label | {"timestamp": at + 10 * place} for place, label in enumerate(labels)]
+    rig.send("forgetful", "feedback", dated)
     for where, monitor in rig.monitors.items():
         series = rig.until(where, lambda s: s.events("feedback", "forgetful") == {"late": 100})
         assert series.events("feedback", "forgetful") == {"late": 100}
