@@ -4,7 +4,6 @@ A table maps integer keys to segments. A segment is rows of a position and some 
 by position. Merging adds the amounts at equal positions and drops the rows that come to zero.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,7 +18,6 @@ ROUNDING = 1e-13
 # Bins narrow towards both ends: none holds more than this many bins' worth of the negatives
 # beyond it. Average precision turns on the top few, and drifting scores move into the tails.
 _TAIL = 64.0
-# An unsigned index spares a kernel the test for a negative one.
 
 
 @dataclass(slots=True)  # never changed; a frozen one takes three times as long to make
@@ -89,7 +87,7 @@ def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Tabl
     count, size, longest = _plan_runs(table.keys, table.offsets, order, plan)
     keys, offsets = np.empty(count, np.int64), np.empty(count + 1, np.int64)
     width = table.rows.shape[1]
-    rows, scratch = np.empty((size, width)), np.empty((2, longest, width))
+    rows, scratch = np.empty((size, width)), np.empty((2, 2, longest), np.int64)
     rounding, (bins, by_magnitude) = ROUNDING if resolution else 0.0, resolution or UNPOOLED
     kept = _merge_runs(table.rows, plan, scratch, keys, offsets, rows, rounding, bins, by_magnitude)
     rows.resize((offsets[kept], width), refcheck=False)
@@ -128,21 +126,16 @@ def _merge_runs(
     used = kept = offsets[0] = 0
     for run in range(len(keys)):
         first, last = runs[run], runs[run + 1]
-        base = ends[first]
+        size = ends[last] - ends[first]
         rows, start = source, starts[first]
-        stride, side = 1, 0
-        while stride < last - first:  # a merge sort that starts from the segments
-            for left in range(first, last, 2 * stride):
-                middle, right = min(left + stride, last), min(left + 2 * stride, last)
-                a, b = ends[left] - base, ends[middle] - base
-                if stride == 1:
-                    a, b = starts[left], starts[min(middle, last - 1)]
-                a_end, b_end = a + ends[middle] - ends[left], b + ends[right] - ends[middle]
-                _interleave(rows, a, a_end, b, b_end, scratch[side], ends[left] - base)
-            rows, start = scratch[side], 0
-            stride, side = 2 * stride, 1 - side
-        end = start + ends[last] - base
-        end = condense(rows, start, end, out, used, rounding, bins, by_magnitude)
+        if last - first > 1:
+            side = _sort_segments(source, starts[first:last], ends[first : last + 1], scratch)
+            rows, start = out, used
+            for rank in range(size):
+                row, to = u64(scratch[side, 1, rank]), u64(used + rank)
+                out[to, 0], out[to, 1] = source[row, 0], source[row, 1]
+                out[to, -1] = source[row, -1]
+        end = condense(rows, start, start + size, out, used, rounding, bins, by_magnitude)
         keys[kept], offsets[kept + 1] = run_keys[run], end
         kept += end > used
         used = end
@@ -160,50 +153,79 @@ def condense(
 
 
 @kernel
-def _interleave(rows: Array, a: int, a_end: int, b: int, b_end: int, out: Array, at: int) -> None:
-    """Merge two sorted spans.
-
-    A branch here cannot be predicted, so rows are chosen by a mask made from a sign bit. Working
-    from both ends lets the processor overlap two such choices.
-    """
-    top = at + a_end - a + b_end - b - 1
-    while a_end - a > 1 and b_end - b > 1:
-        low_gap = rows[u64(b), 0] - rows[u64(a), 0]
-        high_gap = rows[u64(b_end - 1), 0] - rows[u64(a_end - 1), 0]
-        low_is_b = int(np.float64(low_gap).view(np.int64) >> 63)
-        high_is_a = int(np.float64(high_gap).view(np.int64) >> 63)
-        low = u64(a + ((b - a) & low_is_b))
-        high = u64(b_end - 1 + ((a_end - b_end) & high_is_a))
-        for column in (0, 1, -1):
-            out[u64(at), column], out[u64(top), column] = (
-                rows[low, column],
-                rows[high, column],
-            )
-        a, b, at = a + 1 + low_is_b, b - low_is_b, at + 1
-        a_end, b_end, top = a_end + high_is_a, b_end - 1 - high_is_a, top - 1
-    for to in range(at, top + 1):
-        if b == b_end or (a < a_end and rows[a, 0] <= rows[b, 0]):
-            row, a = a, a + 1
-        else:
-            row, b = b, b + 1
-        out[to, 0], out[to, 1], out[to, -1] = rows[row, 0], rows[row, 1], rows[row, -1]
+def sortable(value: float) -> int:
+    """An integer that sorts as the value does."""
+    bits = np.float64(value + 0.0).view(np.int64)  # adding makes the two zeros equal
+    return int(bits ^ (bits >> 63 & (2**63 - 1)))
 
 
 @kernel
-def _add_ties(rows: Array, row: int, end: int, out: Array, used: int, rounding: float) -> int:
-    """Rows have one amount or two, so the first and the last are all of them."""
-    while row < end:
-        position, first, last = rows[row, 0], rows[row, 1], rows[row, -1]
-        row += 1
-        while row < end and rows[row, 0] == position:
-            first += rows[row, 1]
-            last += rows[row, -1]
-            first = first if abs(first) > rounding * abs(rows[row, 1]) else 0.0
-            last = last if abs(last) > rounding * abs(rows[row, -1]) else 0.0
-            row += 1
-        out[used, 0], out[used, 1], out[used, -1] = position, first, last
-        used += (first != 0) | (last != 0)
-    return used
+def _sort_segments(rows: Array, starts: Array, ends: Array, scratch: Array) -> int:
+    """A merge sort that starts from the segments, and moves only positions and rows' indexes.
+
+    Each side of `scratch` has a row of positions and one of indexes. Gives the sorted side.
+    """
+    count, base = len(starts), ends[0]
+    for segment in range(count):
+        start, at = starts[segment], ends[segment] - base
+        for row in range(ends[segment + 1] - ends[segment]):
+            scratch[0, 0, u64(at + row)] = sortable(rows[u64(start + row), 0])
+            scratch[0, 1, u64(at + row)] = start + row
+    stride, side = 1, 0
+    while stride < count:
+        for left in range(0, count, 2 * stride):
+            middle, right = ends[min(left + stride, count)], ends[min(left + 2 * stride, count)]
+            _interleave(
+                scratch[side], ends[left] - base, middle - base, right - base, scratch[1 - side]
+            )
+        stride, side = 2 * stride, 1 - side
+    return side
+
+
+@kernel
+def _interleave(given: Array, a: int, b: int, end: int, out: Array) -> None:
+    """Merge the sorted spans from `a` and from `b`, from one side of the scratch into the other.
+
+    A branch here cannot be predicted, so the choice is made by arithmetic. Working from both ends
+    lets the processor overlap two such choices.
+    """
+    positions, indexes = given[0], given[1]
+    at, top, a_last, b_last = a, end - 1, b - 1, end - 1
+    while a < a_last and b < b_last:
+        low_a, low_b = positions[u64(a)], positions[u64(b)]
+        high_a, high_b = positions[u64(a_last)], positions[u64(b_last)]
+        low_is_b, high_is_a = int(low_b < low_a), int(high_b < high_a)
+        out[0, u64(at)], out[0, u64(top)] = min(low_a, low_b), max(high_a, high_b)
+        out[1, u64(at)] = indexes[u64(a + (b - a) * low_is_b)]
+        out[1, u64(top)] = indexes[u64(b_last + (a_last - b_last) * high_is_a)]
+        a, b, at = a + 1 - low_is_b, b + low_is_b, at + 1
+        a_last, b_last, top = a_last - high_is_a, b_last - 1 + high_is_a, top - 1
+    for to in range(at, top + 1):
+        if b > b_last or (a <= a_last and positions[u64(a)] <= positions[u64(b)]):
+            taken, a = u64(a), a + 1
+        else:
+            taken, b = u64(b), b + 1
+        out[0, u64(to)], out[1, u64(to)] = positions[taken], indexes[taken]
+
+
+@kernel
+def _add_ties(rows: Array, start: int, end: int, out: Array, used: int, rounding: float) -> int:
+    """Rows have one amount or two, so the first and the last are all of them.
+
+    Ties cannot be predicted, so every row is written, and a tie writes over the row before it.
+    """
+    position, first, last, filled = np.nan, 0.0, 0.0, False
+    for row in range(start, end):
+        own, own_first, own_last = rows[u64(row), 0], rows[u64(row), 1], rows[u64(row), -1]
+        tied = own == position
+        used += filled & ~tied
+        position, first, last = own, first * tied + own_first, last * tied + own_last
+        if (abs(first) < rounding * abs(own_first)) | (abs(last) < rounding * abs(own_last)):
+            first *= abs(first) >= rounding * abs(own_first)
+            last *= abs(last) >= rounding * abs(own_last)
+        out[u64(used), 0], out[u64(used), 1], out[u64(used), -1] = position, first, last
+        filled = (first != 0) | (last != 0)
+    return used + filled
 
 
 @kernel
@@ -213,48 +235,65 @@ def _pool(rows: Array, bins: int, by_magnitude: bool) -> int:
     The nearer gets more, so each class keeps its mean. That is linear, so it treats a retraction
     as it did the change. Returns how many rows are left.
     """
+    size, flat = len(rows), rows.reshape(rows.size)  # a known width spares a multiplication
     negatives = positives = 1e-300
-    for row in range(len(rows)):
-        negatives += abs(rows[row, 1])
-        positives += abs(rows[row, 2])
+    for row in range(size):
+        negatives += abs(flat[u64(3 * row + 1)])
+        positives += abs(flat[u64(3 * row + 2)])
     above, bin_share, positive_bin = negatives, 1 / bins, positives / bins
-    last, row = 0, 1
-    while row < len(rows):
-        above -= abs(rows[last, 1])
+    low, low_negative, low_positive = this = _row(flat, 0)
+    kept, row = 0, 1
+    while row < size:
+        above -= abs(low_negative)
         outside = max(min(above, negatives - above), 1e-9 * negatives)
         negative_bin = bin_share * min(negatives, _TAIL * outside)
-        low, negative_room, positive_room = rows[last, 0], negative_bin, positive_bin
+        negative_room, positive_room = negative_bin, positive_bin
         # A heavy tie takes nothing from its neighbours, and no weight crosses a magnitude.
-        apart = abs(rows[row - 1, 1]) > 2 * negative_bin or abs(rows[row - 1, 2]) > 2 * positive_bin
-        exponent = math.frexp(low)[1] if by_magnitude else 0
+        apart, this = _heavy(this, negative_bin, positive_bin), _row(flat, row)
+        apart |= by_magnitude and _magnitude(this[0]) != _magnitude(low)
         negative = positive = negative_moment = positive_moment = 0.0
-        while row + 1 < len(rows) and not apart:
-            this, ahead = u64(row), u64(row + 1)
-            negative_room -= abs(rows[this, 1])
-            positive_room -= abs(rows[this, 2])
-            if (
-                (min(negative_room, positive_room) <= 0)
-                | (abs(rows[ahead, 1]) > 2 * negative_bin)
-                | (abs(rows[ahead, 2]) > 2 * positive_bin)
-            ) or (by_magnitude and _either_differs(rows[this, 0], rows[ahead, 0], exponent)):
+        while row + 1 < size and not apart:
+            ahead = _row(flat, row + 1)
+            negative_room -= abs(this[1])
+            positive_room -= abs(this[2])
+            full = negative_room <= 0 or positive_room <= 0
+            if full or _heavy(ahead, negative_bin, positive_bin):
                 break
-            negative += rows[this, 1]
-            positive += rows[this, 2]
-            negative_moment += rows[this, 1] * (rows[this, 0] - low)
-            positive_moment += rows[this, 2] * (rows[this, 0] - low)
-            row += 1
-        span = rows[row, 0] - low
+            if by_magnitude and _magnitude(ahead[0]) != _magnitude(low):
+                break
+            negative += this[1]
+            positive += this[2]
+            negative_moment += this[1] * (this[0] - low)
+            positive_moment += this[2] * (this[0] - low)
+            row, this = row + 1, ahead
+        span = this[0] - low
         negative_up, positive_up = negative_moment / span, positive_moment / span
-        above -= abs(negative - negative_up)
-        rows[last, 1] += negative - negative_up
-        rows[last, 2] += positive - positive_up
-        last += 1
-        rows[last, 0] = rows[row, 0]
-        rows[last, 1], rows[last, 2] = rows[row, 1] + negative_up, rows[row, 2] + positive_up
-        row += 1
-    return last + 1
+        negative, positive = negative - negative_up, positive - positive_up
+        above -= abs(negative)
+        _put(flat, kept, low, low_negative + negative, low_positive + positive)
+        low, low_negative, low_positive = this[0], this[1] + negative_up, this[2] + positive_up
+        kept, row = kept + 1, row + 1
+    _put(flat, kept, low, low_negative, low_positive)
+    return kept + 1
 
 
 @kernel
-def _either_differs(one: float, other: float, exponent: int) -> bool:
-    return math.frexp(one)[1] != exponent or math.frexp(other)[1] != exponent
+def _row(flat: Array, row: int) -> tuple[float, float, float]:
+    return flat[u64(3 * row)], flat[u64(3 * row + 1)], flat[u64(3 * row + 2)]
+
+
+@kernel
+def _put(flat: Array, row: int, position: float, negative: float, positive: float) -> None:
+    at = 3 * row
+    flat[u64(at)], flat[u64(at + 1)], flat[u64(at + 2)] = position, negative, positive
+
+
+@kernel
+def _heavy(row: tuple[float, float, float], negative_bin: float, positive_bin: float) -> bool:
+    return abs(row[1]) > 2 * negative_bin or abs(row[2]) > 2 * positive_bin
+
+
+@kernel
+def _magnitude(value: float) -> int:
+    """The exponent's bits. Zero goes with a half, as in `math.frexp`, which is a slow call."""
+    return int(np.float64(value if value else 0.5).view(np.int64) >> 52 & 2047)

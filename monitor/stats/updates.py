@@ -13,7 +13,7 @@ from monitor.native.compiled import kernel, read_only, u64
 from monitor.stats import sums, tables
 from monitor.stats.owners import Owners
 from monitor.stats.summary import HISTOGRAMS, LATEST, SUMS, Summary
-from monitor.stats.tables import ROUNDING, Table, condense
+from monitor.stats.tables import ROUNDING, Table, condense, sortable
 from monitor.stats.vocabulary import Numbering
 
 _BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 0.8% of its values
@@ -21,7 +21,7 @@ _LATEST_ROWS = 256
 BUCKET_ZERO = 1 << 17
 _NONE: Array = np.empty(0, np.int64)
 _ONE_CELL = np.zeros(1, np.int64)
-_NO_WEIGHTS = np.empty((0, 0))  # every one is 1
+_NO_WEIGHTS = np.empty(0)  # every one is 1
 
 
 class Cells(NamedTuple):
@@ -109,22 +109,17 @@ class Histogram:
         keep_zeros: bool = True,
     ) -> None:
         self.fields, self._keep_zeros = fields, keep_zeros
-        self._values, self._order = _sorted(np.atleast_2d(values))
-        self._weights = _NO_WEIGHTS if (weights == 1).all() else weights.astype(float)[self._order]
-        self._positive_in = positive_in.astype(np.int16)
-        self._tagged = _NONE, _NONE  # the last lots, and each sorted value's lot and class
+        self._values, self._origins = _sorted(np.atleast_2d(values), positive_in.astype(np.int16))
+        self._weights = _NO_WEIGHTS if (weights == 1).all() else weights.astype(float)
 
     def summarise(self, owners: Owners, fields: Array) -> list[Table]:
         keys, values = owners.keys, self._values
-        if self._tagged[0] is not owners.lots:
-            self._tagged = owners.lots, np.empty(values.shape, np.uint32)
-            tags = (owners.lots << 1).astype(np.uint32)
-            _tag(self._order, tags, self._positive_in, self._tagged[1])
         offsets = np.zeros(len(fields) * len(keys) + 1, np.int64)
         rows, dealt = np.empty((values.size, 3)), np.empty((values.shape[1], 3))
-        changes = values, self._tagged[1], self._weights, self._keep_zeros
-        places = np.empty(len(keys), np.int64)
-        _deal(*changes, owners.of_lot, places, dealt, *owners.resolution, offsets, rows)
+        changes = values, self._origins, self._weights, self._keep_zeros
+        whose = owners.of_lot.astype(np.uint32).take(owners.lots)  # narrow, to stay in the cache
+        places = np.zeros((2, len(keys)), np.int64)
+        _deal(*changes, whose, places, dealt, *owners.resolution, offsets, rows)
         rows.resize((offsets[-1], 3), refcheck=False)
         used = np.flatnonzero(offsets[1:] > offsets[:-1])
         offsets = np.append(offsets[used], offsets[-1])
@@ -248,75 +243,67 @@ def _newest(owners: Array, times: Array, recent: int, highest: Array, kept: Arra
     return size
 
 
-def _sorted(values: Array) -> tuple[Array, Array]:
-    """Each row in order, and where its values were.
+def _sorted(values: Array, positive_in: Array) -> tuple[Array, Array]:
+    """Each row in order, and each value's origin: twice its change, plus one for a positive.
 
-    Sorting words that end in their own place is several times as quick as `argsort`. Only values
+    Sorting words that end in their own origin is several times as quick as `argsort`. Only values
     that differ in no more than those last bits are left for a second, nearly idle, sort.
     """
-    values = np.require(values, np.float64, ["C", "W"])
-    order, ordered = np.empty(values.shape, np.int64), np.empty(values.shape)
-    places = (1 << values.shape[1].bit_length()) - 1
-    for own, words, out in zip(values, order, ordered, strict=True):
-        _to_words(own.view(np.int64), places, words)
+    origins, ordered = np.empty(values.shape, np.uint32), np.empty(values.shape)
+    own, words = np.empty(values.shape[1]), np.empty(values.shape[1], np.int64)
+    mask = (2 << values.shape[1].bit_length()) - 1
+    for field, (origin, out) in enumerate(zip(origins, ordered, strict=True)):
+        own[:] = values[field]
+        _to_words(own, positive_in, field, mask, words)
         words.sort()
-        if not _from_words(words, places, own, out):
+        if not _from_words(words, mask, own, origin, out):
             again = out.argsort(kind="stable")
-            words[:], out[:] = words[again], out[again]
-    return ordered, order
+            origin[:], out[:] = origin[again], out[again]
+    return ordered, origins
 
 
 @kernel
-def _to_words(bits: Array, places: int, words: Array) -> None:
-    for change in range(len(bits)):
-        words[change] = (bits[change] ^ (bits[change] >> 63 & (2**63 - 1))) & ~places | change
+def _to_words(values: Array, positive_in: Array, field: int, mask: int, words: Array) -> None:
+    for change in range(len(values)):
+        origin = 2 * change + (positive_in[change] == field)
+        words[change] = sortable(values[change]) & ~mask | origin
 
 
 @kernel
-def _from_words(words: Array, places: int, values: Array, ordered: Array) -> bool:
-    """Leaves only the places in `words`. Gives whether the values are in order."""
+def _from_words(words: Array, mask: int, values: Array, origins: Array, ordered: Array) -> bool:
+    """Gives whether the values are in order."""
     rising, last = True, -np.inf
     for rank in range(len(words)):
-        words[rank] &= places
-        ordered[rank] = values[u64(words[rank])]
-        rising, last = rising & (last <= ordered[rank]), ordered[rank]
+        origin = words[rank] & mask
+        value = values[u64(origin >> 1)]
+        origins[rank], ordered[rank] = origin, value
+        rising, last = rising & (last <= value), value
     return rising
 
 
 @kernel
-def _tag(order: Array, lots: Array, positive_in: Array, tags: Array) -> None:
-    """Each sorted value's entry of `lots`, plus one if it is a positive."""
-    for field in range(len(order)):
-        for rank in range(order.shape[1]):
-            change = u64(order[field, rank])
-            tags[field, rank] = lots[change] + (positive_in[change] == field)
-
-
-@kernel
 def _deal(
-    values: Array, tags: Array, weights: Array, keep_zeros: bool, owners: Array,
+    values: Array, origins: Array, weights: Array, keep_zeros: bool, owners: Array,
     places: Array, dealt: Array, bins: int, by_magnitude: bool, offsets: Array, out: Array,
 ) -> None:  # fmt: skip
     """Hand each field's sorted values out to their owners, and condense them while in the cache."""
+    starts, ends = places[0], places[1]
+    for whose in owners:
+        ends[whose] += 1
+    for owner in range(1, len(starts)):
+        starts[owner] = starts[owner - 1] + ends[owner - 1]
     used = 0
     for field in range(len(values)):
-        own, tagged = values[field], tags[field]
-        for owner in range(len(places)):
-            places[owner] = 0
+        own, origin = values[field], origins[field]
+        for owner in range(len(starts)):
+            ends[owner] = starts[owner]
         for rank in range(len(own)):
-            places[u64(owners[tagged[rank] >> 1])] += keep_zeros or own[rank] != 0
-        start = 0
-        for owner in range(len(places)):
-            places[owner], start = start, start + places[owner]
-        for rank in range(len(own)):
-            if keep_zeros or own[rank] != 0:
-                whose = u64(owners[tagged[rank] >> 1])
-                to = u64(places[whose])
-                places[whose] += 1
-                weight = weights[field, rank] if len(weights) else 1.0
-                positive = weight * (tagged[rank] & 1)
-                dealt[to, 0], dealt[to, 1], dealt[to, 2] = own[rank], weight - positive, positive
-        start = 0
-        for owner in range(len(places)):
-            used = condense(dealt, start, places[owner], out, used, ROUNDING, bins, by_magnitude)
-            offsets[field * len(places) + owner + 1], start = used, places[owner]
+            value, change = own[rank], u64(origin[rank] >> 1)
+            whose, weight = owners[change], weights[change] if len(weights) else 1.0
+            to, positive = u64(ends[whose]), weight * (origin[rank] & 1)
+            ends[whose] += keep_zeros | (value != 0)  # or the next one takes its place
+            dealt[to, 0], dealt[to, 1], dealt[to, 2] = value, weight - positive, positive
+        for owner in range(len(starts)):
+            start, end = starts[owner], ends[owner]
+            used = condense(dealt, start, end, out, used, ROUNDING, bins, by_magnitude)
+            offsets[field * len(starts) + owner + 1] = used
