@@ -1,4 +1,4 @@
-"""A period's values are pooled by a short cut when they are many."""
+"""A period's values are pooled a few thousand distinct ones at a time."""
 
 import numpy as np
 import pytest

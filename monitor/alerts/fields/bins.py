@@ -1,14 +1,13 @@
 """Sorts a field's values by how they compare with its normal ones."""
 
-from typing import Any
-
 import numpy as np
 
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Histogram
-from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT, ZERO
-from monitor.alerts.inputs.sketch import is_mark
+from monitor.alerts.inputs.keys import ABSENT, TEXT, ZERO
+from monitor.alerts.inputs.sketch import dropped_bits, is_mark
 from monitor.core.columns import Array
+from monitor.native.compiled import kernel, read_only, u64
 
 # The bins: numbers by percentile, then these.
 NUMBERS = 204
@@ -20,66 +19,54 @@ BINS = COMMON + _COMMON + _RARE
 IS_MISSING, IS_SIZED, IS_OUTSIDE, IS_UNSEEN, IS_MARK, IS_SMALL = (1 << bit for bit in range(6))
 
 _PSI_BINS = 20
+COARSE_BINS = _PSI_BINS + BINS - NUMBERS
+_OTHERS_COARSE = np.arange(_PSI_BINS, COARSE_BINS)
 _IDS = 20_000  # categories, beyond which they are taken for ids
 _FEW = 256  # distinct numbers that are still like categories
 _NOISE = 1e-9  # of the largest values, under which a number is a rounded zero
 _NEAR = 1 << 10  # keys within which two numbers are one, as in single and double precision
+_PERCENTS = np.arange(101)
+_SEARCHES_AT_ONCE = 512
+_NO_KEYS = np.zeros(0, np.int64)
 
 
 class Bins:
-    """`edges` cut the keys into stretches. Each stretch has one bin and one set of flags.
+    """Cuts the keys into stretches. Each stretch has one bin and one set of flags.
 
     A field that moves in spells, as the weather does, gives the `extremes` that it has reached.
     """
 
     def __init__(self, normal: Histogram, extremes: tuple[float, float] | None) -> None:
-        marks = is_mark(normal.keys)
-        self.dropped = int((normal.keys[marks] - COARSE).max(initial=0))
-        found, counts = normal.keys[~marks], normal.counts[~marks]
-        self.keys, self.shares, self.size = found, counts / counts.sum(), float(counts.sum())
-        numeric, text = found < ABSENT, found >= TEXT
-        values = keys.numbers(found[numeric])
-        [largest] = _quantiles(np.abs(values), counts[numeric], 0.99)
-        self._zero = int(keys.of_numbers(np.array([_NOISE * largest or 1e-12]))[0]) - ZERO
-        sized = np.abs(found[numeric] - ZERO) > self._zero
-        snapped = Histogram().plus(
-            Histogram(np.where(sized, found[numeric], ZERO), counts[numeric])
-        )
-        self.distinct = len(snapped.keys) + int(text.sum())
-        self._cuts = self._percentiles(snapped)
-        self._limits = _limits(values[sized], counts[numeric][sized], extremes)
-        discrete = not self.dropped and not extremes and 0 < len(snapped.keys) <= _FEW
-        self._numbers = snapped.keys if discrete else None
-        self._known = found[text]
-        self._common = np.sort(self._known[np.argsort(-counts[text], kind="stable")[:_COMMON]])
-        around: list[Any] = [self._known, self._known + 1, [ABSENT, ABSENT + 1, TEXT]]
-        around += [[ZERO - self._zero, ZERO + self._zero + 1], self._cuts, self._limits]
-        around += [snapped.keys - _NEAR, snapped.keys + _NEAR + 1] if discrete else []
-        self.edges = np.unique(np.concatenate(around))
-        self.bins, self.flags = self._sort(np.append(0, self.edges))
+        self.dropped, kept = dropped_bits(normal.keys), ~is_mark(normal.keys)
+        found, counts = normal.keys[kept], normal.counts[kept]
+        self.size = float(counts.sum())
+        self.keys, self.shares = found, counts / self.size
+        numbers_end, text_start = found.searchsorted((ABSENT, TEXT)).tolist()
+        numbers, known = Histogram(found[:numbers_end], counts[:numbers_end]), found[text_start:]
+        zero, snapped, sized = _around_zero(numbers)
+        self.distinct = len(snapped.keys) + len(known)
+        cuts, limits = _percentiles(snapped, self.dropped), _limits(sized, extremes)
+        discrete = not self.dropped and not extremes and len(snapped.keys) <= _FEW
+        levels = snapped.keys if discrete else _NO_KEYS
+        common = np.sort(known[np.argsort(-counts[text_start:], kind="stable")[:_COMMON]])
+        fixed = 0, ZERO - zero, ZERO + zero + 1, ABSENT, ABSENT + 1, TEXT
+        around = known, known + 1, levels - _NEAR, levels + _NEAR + 1
+        self._starts = np.sort(np.concatenate([fixed, cuts, limits, *around]))
+        self.bins, self.flags = np.empty((2, len(self._starts)), np.int64)
+        _sort(self._starts, zero, cuts, limits, levels, known, common, self.bins, self.flags)
 
-        bins, flags = self.bins[self.edges.searchsorted(found, "right")], self.flags_of(found)
-        self.normal = np.bincount(bins, self.shares, BINS)
+        self.normal, self.ranks = np.zeros((2, BINS))
         # Good and Turing: new categories come about as often as the known ones that came once.
-        once = text & (counts <= 1)
-        self.normal -= np.bincount(bins[once], self.shares[once], BINS)
-        self.normal[UNSEEN] += self.shares[once].sum()
-        self.normal = self.normal.clip(0)
-        self.of_ids = bool(self.normal[UNSEEN] > 0.5 or text.sum() > _IDS)
-        outside = self.shares[flags & IS_OUTSIDE > 0].sum() / max(
-            self.shares[flags & IS_SIZED > 0].sum(), 1e-300
-        )
+        once = (found >= TEXT) & (counts <= 1)
+        self.normal[UNSEEN] = self.shares[once].sum()
+        given = self.places(found), self.shares, once, self.bins, self.flags
+        outside = _weigh(*given, self.normal, self.ranks)
+        self.of_ids = bool(self.normal[UNSEEN] > 0.5 or len(known) > _IDS)
         self.usual = np.array([self.normal[MISSING], outside, self.normal[UNSEEN]])
-        given = np.where(np.arange(BINS) == MISSING, 0, self.normal) / max(
-            1 - self.normal[MISSING], 1e-9
-        )
-        ranks = given.cumsum() - given / 2 - 0.5
-        self.ranks = ranks / np.sqrt(given @ ranks**2 + 1e-3)  # with mean 0 and variance 1
-        numbers = self.normal[:NUMBERS] / max(self.normal[:NUMBERS].sum(), 1e-300)
-        middles = ((numbers.cumsum() - numbers / 2) * _PSI_BINS).astype(int).clip(max=_PSI_BINS - 1)
-        self._starts = np.append(
-            np.flatnonzero(np.diff(middles, prepend=-1)), np.arange(NUMBERS, BINS)
-        )
+        shares = self.normal[:NUMBERS] / max(self.normal[:NUMBERS].sum(), 1e-300)
+        middles = ((shares.cumsum() - shares / 2) * _PSI_BINS).astype(np.int64)
+        # For each bin, a wider one: the numbers are in the twenty that PSI is usually taken over.
+        self.coarse = np.concatenate([np.minimum(middles, _PSI_BINS - 1), _OTHERS_COARSE])
 
     @staticmethod
     def sizes(values: Histogram) -> list[float]:
@@ -88,73 +75,68 @@ class Bins:
         sizes = sizes[sizes > _NOISE * sizes.max(initial=0)]
         return [float(sizes.min()), float(sizes.max())] if len(sizes) else []
 
+    def places(self, found: Array) -> Array:
+        """The stretch of each key."""
+        places = np.zeros(len(found), np.uint32)
+        _search(self._starts, read_only(found), places)
+        return places
+
     def flags_of(self, found: Array) -> Array:
-        flags: Array = self.flags[self.edges.searchsorted(found, "right")]
-        return flags
+        return self.flags.take(self.places(found))
 
-    def coarse(self, counts: Array) -> Array:
-        """Counts by bin, with the numbers in the twenty bins that PSI is usually taken over."""
-        return np.add.reduceat(counts, self._starts, axis=-1)
 
-    def _percentiles(self, numbers: Histogram) -> Array:
-        """A value that holds a percentile is cut off on both sides, so a heavy one sits alone."""
-        found, counts = numbers
-        if not len(found):
-            return found
-        wanted = np.linspace(0, counts.sum(), 101)
-        held = counts.cumsum().searchsorted(wanted).clip(max=len(found) - 1)
-        between = found[1:] if self.dropped else (found[:-1] + found[1:]) // 2 + 1
-        lowest = found[0] - (0 if self.dropped else _NEAR)
-        edges = np.concatenate([[lowest], between, [found[-1] + max(1 << self.dropped, _NEAR)]])
-        return np.unique(edges[np.append(held, held + 1)])
+def _around_zero(numbers: Histogram) -> tuple[int, Histogram, Histogram]:
+    """How far from `ZERO` a key is still zero; the numbers with those as one; and without them."""
+    found, counts = numbers
+    [largest] = _quantiles(np.abs(keys.numbers(found)), counts, 0.99)
+    zero = int(keys.of_numbers(np.array([_NOISE * largest or 1e-12]))[0]) - ZERO
+    low, high = found.searchsorted((ZERO - zero, ZERO + zero + 1)).tolist()
+    if low == high:
+        return zero, numbers, numbers
+    zeros = [ZERO], [counts[low:high].sum()]
+    snapped = (
+        np.concatenate([own[:low], one, own[high:]])
+        for own, one in zip(numbers, zeros, strict=True)
+    )
+    sized = (np.concatenate([own[:low], own[high:]]) for own in numbers)
+    return zero, Histogram(*snapped), Histogram(*sized)
 
-    def _sort(self, found: Array) -> tuple[Array, Array]:
-        numeric, text = found < ABSENT, found >= TEXT
-        sized = numeric & (np.abs(found - ZERO) > self._zero)
-        snapped = np.where(sized, found, ZERO)
-        unseen = text & ~np.isin(found, self._known)
-        place = self._common.searchsorted(found)
-        rare = _COMMON + found % _RARE
-        bins = np.select(
-            [numeric, unseen, text],
-            [
-                self._cuts.searchsorted(snapped, "right"),
-                UNSEEN,
-                COMMON + np.where(np.isin(found, self._common), place, rare),
-            ],
-            MISSING,
-        )
-        if self._numbers is not None:
-            low, high = (self._numbers.searchsorted(snapped + by) for by in (-_NEAR, _NEAR + 1))
-            unseen |= numeric & (low == high)
-        elif not len(self._cuts):
-            unseen |= numeric
-        outside = (
-            sized & (self._limits.searchsorted(found, "right") % 2 == 0) & bool(len(self._limits))
-        )
-        small = outside & (np.abs(found - ZERO) < np.abs(self._limits - ZERO).min(initial=ABSENT))
-        flags = (found == ABSENT, sized, outside, unseen, is_mark(found), small)
-        return bins, np.sum(
-            [flag.astype(np.int64) << bit for bit, flag in enumerate(flags)], axis=0
-        )
+
+def _percentiles(numbers: Histogram, dropped: int) -> Array:
+    """A value that holds a percentile is cut off on both sides, so a heavy one sits alone."""
+    found, counts = numbers
+    if not len(found):
+        return _NO_KEYS
+    totals = counts.cumsum()
+    held = totals[:-1].searchsorted(_PERCENTS * (totals[-1] / 100))
+    between = found[1:] if dropped else (found[:-1] + found[1:] >> 1) + 1
+    lowest = found[0] - (0 if dropped else _NEAR)
+    edges = np.concatenate([[lowest], between, [found[-1] + max(1 << dropped, _NEAR)]])
+    chosen = np.zeros(len(edges), np.bool_)
+    chosen[held] = chosen[held + 1] = True
+    cuts: Array = edges[chosen]
+    return cuts
 
 
 def _quantiles(values: Array, counts: Array, *shares: float) -> list[float]:
     if not len(values):
         return [0.0] * len(shares)
     order = values.argsort(kind="stable")
-    places = counts[order].cumsum().searchsorted(np.multiply(shares, counts.sum()))
-    return list(map(float, values[order[places]]))
+    totals = counts[order].cumsum()
+    places = totals.searchsorted([share * int(totals[-1]) for share in shares])
+    found: list[float] = values[order[places]].tolist()
+    return found
 
 
-def _limits(values: Array, counts: Array, extremes: tuple[float, float] | None) -> Array:
+def _limits(numbers: Histogram, extremes: tuple[float, float] | None) -> Array:
     """Keys that start and end the usual ranges, of which there is one on each side of zero.
 
     A value is outside them if it is a whole range beyond the normal ones, or ten times as large or
     as small as most.
     """
-    if not len(values):
-        return np.zeros(0, np.int64)
+    if not len(numbers.keys):
+        return _NO_KEYS
+    values, counts = keys.numbers(numbers.keys), numbers.counts
     low, high = _quantiles(values, counts, 0.005, 0.995)
     tiny, small, large = _quantiles(np.abs(values), counts, 0.01, 0.25, 0.75)
     width = max(high - low, abs(high) / 2 if high == low else 0)
@@ -166,3 +148,81 @@ def _limits(values: Array, counts: Array, extremes: tuple[float, float] | None) 
     ranges = [(bottom, min(top, -small)), (max(bottom, small), top)]
     ends = [end for start, stop in ranges if start < stop for end in (start, stop)]
     return keys.of_numbers(np.array(ends, float))
+
+
+@kernel
+def below(rising: Array, key: int) -> int:
+    """How many of the keys are less than this one."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = low + high >> 1
+        low, high = (middle + 1, high) if rising[u64(middle)] < key else (low, middle)
+    return low
+
+
+@kernel
+def _search(starts: Array, found: Array, places: Array) -> None:
+    """Move each place on to the last start that its key has reached.
+
+    Many binary searches take each step together, so that none waits for its last comparison.
+    """
+    for first in range(0, len(found), _SEARCHES_AT_ONCE):
+        left = len(starts)
+        while left > 1:
+            half = left >> 1
+            for row in range(first, min(first + _SEARCHES_AT_ONCE, len(found))):
+                place = places[u64(row)]
+                places[u64(row)] = place + half * (starts[u64(place + half)] <= found[u64(row)])
+            left -= half
+
+
+@kernel
+def _sort(
+    found: Array, zero: int, cuts: Array, limits: Array, levels: Array, known: Array,
+    common: Array, bins: Array, flags: Array,
+) -> None:  # fmt: skip
+    """Give each key its bin and flags. `levels` are the known numbers, if they are few."""
+    least = ABSENT
+    for limit in limits:
+        least = min(least, abs(limit - ZERO))
+    for row, key in enumerate(found):
+        if key < ABSENT:
+            sized = abs(key - ZERO) > zero
+            outside = sized and len(limits) > 0 and below(limits, key + 1) % 2 == 0
+            small = outside and abs(key - ZERO) < least
+            key = key if sized else ZERO
+            alone = below(levels, key - _NEAR) == below(levels, key + _NEAR + 1)
+            unseen = alone if len(levels) else not len(cuts)
+            bins[row] = below(cuts, key + 1)
+            flags[row] = IS_SIZED * sized | IS_OUTSIDE * outside | IS_SMALL * small
+            flags[row] |= IS_UNSEEN * unseen
+        elif key < TEXT:
+            bins[row], flags[row] = MISSING, IS_MISSING if key == ABSENT else IS_MARK
+        elif below(known, key) == below(known, key + 1):
+            bins[row], flags[row] = UNSEEN, IS_UNSEEN
+        else:
+            place = below(common, key)
+            rare = place == below(common, key + 1)
+            bins[row], flags[row] = COMMON + (_COMMON + key % _RARE if rare else place), 0
+
+
+@kernel
+def _weigh(
+    places: Array, shares: Array, once: Array, bins: Array, flags: Array,
+    normal: Array, ranks: Array,
+) -> float:  # fmt: skip
+    """Fill in each bin's share and rank. Returns the share of sized numbers that are outside."""
+    sized = outside = 0.0
+    for row, place in enumerate(places):
+        normal[bins[place]] += 0 if once[row] else shares[row]
+        sized += shares[row] * (flags[place] & IS_SIZED > 0)
+        outside += shares[row] * (flags[place] & IS_OUTSIDE > 0)
+    before = variance = 0.0
+    for each in range(BINS):
+        share = 0.0 if each == MISSING else normal[each] / max(1 - normal[MISSING], 1e-9)
+        before += share
+        ranks[each] = before - share / 2 - 0.5
+        variance += share * ranks[each] ** 2
+    for each in range(BINS):  # to a mean of 0 and a variance of 1
+        ranks[each] /= np.sqrt(variance + 1e-3)
+    return outside / max(sized, 1e-300)

@@ -1,6 +1,6 @@
 """What one field has been like: its values, and the worst that it did while all was well."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +15,10 @@ _HABITS = 53  # periods for which the worst is
 
 @dataclass
 class Habits:
-    """One period. The lists are by cause, apart from `distances`, which is by kind of window."""
+    """One period. The lists are by cause, apart from `distances`, which is by kind of window.
+
+    It does not change once it is kept.
+    """
 
     length: float = 0.0  # in cycles
     early: bool = False  # it was compared with less than a cycle, so its worst says little
@@ -27,6 +30,12 @@ class Habits:
     distances: list[float] = field(default_factory=lambda: [0.0] * 2)
     sizes: list[float] = field(default_factory=list)  # the least and the greatest, if any
     shared: float = 0.0  # the share of its variance that successive steps had in common
+
+
+def worst(periods: list[Habits], name: str) -> list[float]:
+    """The highest that each entry of one of the habits has been."""
+    entries = (getattr(habits, name) for habits in periods or [Habits()])
+    return list(map(max, zip(*entries, strict=True)))
 
 
 class FieldHistory:
@@ -69,16 +78,6 @@ class FieldHistory:
         young = self.seen < WEEK
         return [habits for habits in judged if young or not habits.early] or judged
 
-    def worst(self, name: str, periods: int = _HABITS) -> list[float]:
-        """The highest that each entry of one of the habits has been in the last so many periods."""
-        from river import stats  # slow to import, and not needed for the first numbers
-
-        highest = [stats.RollingMax(periods) for _ in getattr(Habits(), name)]
-        for habits in self.normal_habits():
-            for own, entry in zip(highest, getattr(habits, name), strict=True):
-                own.update(entry)
-        return [float(own.get() or 0) for own in highest]
-
     def extremes(self) -> tuple[float, float] | None:
         """The least and the greatest size of any number."""
         sizes = [habits.sizes for habits in self._settled(self.habits) if habits.sizes]
@@ -86,7 +85,7 @@ class FieldHistory:
 
     def record(self) -> Record:
         record = {
-            "habits": [asdict(habits) for habits in self.habits],
+            "habits": [dict(vars(habits)) for habits in self.habits],
             "periods": len(self.periods),
         }
         named = {str(index): period for index, period in enumerate(self.periods)}

@@ -16,6 +16,7 @@ from monitor.alerts.fields.bins import (
     IS_SIZED,
     IS_SMALL,
     IS_UNSEEN,
+    below,
 )
 from monitor.alerts.inputs.keys import ABSENT
 from monitor.alerts.named import floats
@@ -110,21 +111,8 @@ def _follow(
 
 
 @kernel
-def _place(edges: Array, key: int, low: int) -> int:
-    """How many edges are at most `key`, given that `low` are. It is seldom far beyond that."""
-    reach = 1
-    while low + reach <= len(edges) and edges[u64(low + reach - 1)] <= key:
-        low, reach = low + reach, 2 * reach
-    while reach > 1:
-        reach >>= 1
-        if low + reach <= len(edges) and edges[u64(low + reach - 1)] <= key:
-            low += reach
-    return low
-
-
-@kernel
 def _share_of(key: int, known: Array, shares: Array) -> float:
-    place = _place(known, key - 1, 0)
+    place = below(known, key)
     return float(shares[place]) if place < len(known) and known[place] == key else 0.0
 
 
@@ -152,7 +140,7 @@ def _note_habits(
 
 @kernel
 def scan_steps(
-    start: int, steps: Array, offsets: Array, found: Array, counts: Array, edges: Array,
+    start: int, steps: Array, offsets: Array, found: Array, counts: Array, places: Array,
     bins: Array, flags: Array, ranks: Array, known: Array, shares: Array, dropped: int,
     cycle: float, is_output: bool, bars: Array, field: Array, runs: Array, period: Array,
     open_windows: Array, open_counts: Array, closed: Array, closed_counts: Array, filled: Array,
@@ -163,13 +151,12 @@ def scan_steps(
     """
     own, stuck = field[0], runs[STUCK]
     for index in range(start, len(steps)):
-        step, exact, rank, place = steps[index], True, 0.0, 0
+        step, exact, rank = steps[index], True, 0.0
         size = missing = sized = outside = unseen = same = distinct = top = 0
         top_key = first_key = last_key = highest = 0
         for at in range(offsets[index], offsets[index + 1]):
-            key, count = found[u64(at)], counts[u64(at)]
-            place = _place(edges, key, place)
-            flag, slot = flags[u64(place)], u64(bins[u64(place)])
+            key, count, place = found[u64(at)], counts[u64(at)], places[u64(at)]
+            flag, slot = flags[place], u64(bins[place])
             if flag & IS_MARK:
                 exact = False
                 continue

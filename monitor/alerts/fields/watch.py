@@ -1,6 +1,7 @@
 """Judges one field."""
 
 import math
+import statistics
 from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 
@@ -9,7 +10,7 @@ import numpy as np
 from monitor.alerts import wording
 from monitor.alerts.fields import distances, scan
 from monitor.alerts.fields.bins import BINS, Bins
-from monitor.alerts.fields.history import FieldHistory, Habits
+from monitor.alerts.fields.history import FieldHistory, Habits, worst
 from monitor.alerts.fields.scales import Scales
 from monitor.alerts.fields.scan import CAUSES, RANGE, REPLACED, STUCK
 from monitor.alerts.incidents import Alarm, subject_of
@@ -147,10 +148,11 @@ class FieldWatch:
         """Returns the step to go on from, which is early if all is to be learned again."""
         most = 2 * min(len(table.steps), int(table.counts.sum()) // scan.WINDOW + 1)
         closed, counts, index = np.zeros(most, scan.WINDOWS), np.empty((most, BINS)), 0
+        places = bins.places(table.keys)
         while index < len(table.steps):
             filled, first = np.zeros(1, np.int64), int(table.steps[index])
             index = scan.scan_steps(
-                index, table.steps, table.offsets, table.keys, table.counts, bins.edges,
+                index, table.steps, table.offsets, table.keys, table.counts, places,
                 bins.bins, bins.flags, bins.ranks, bins.keys, bins.shares, bins.dropped,
                 self._cycle, self.role in _OUTPUTS, self.bars, self.field, self.runs, self.period,
                 self.windows, self.counts, closed, counts, filled,
@@ -196,16 +198,11 @@ class FieldWatch:
             yield from self._drift(None, step)
 
     def _compare(self, windows: Array, counts: Array, bins: Bins) -> Iterator[Alarm]:
-        """Distances are square roots of PSI, which add up like lengths."""
         if not len(windows):
             return
-        if len(short := np.flatnonzero(windows["kind"] == 0)):
-            self.gauges = dict(distances.gauges(counts[short[-1]], bins))
-        index, noise, most_noise = distances.psi(counts, bins)
-        likely, clear, least = (
-            np.sqrt((index - less).clip(0)).tolist()
-            for less in (noise, (noise + most_noise) / 2, most_noise)
-        )
+        if len(short := (windows["kind"] == 0).nonzero()[0]):
+            self.gauges = distances.gauges(counts[short[-1]], bins)
+        index, likely, clear, least = distances.psi(counts, bins)
         for at, (_, first, last, suspect, exempt, of_cycle) in enumerate(windows.tolist()):
             kind = int(of_cycle)
             if suspect or (kind and first <= self._drifted_at):
@@ -215,7 +212,7 @@ class FieldWatch:
                 and least[at] > self._limits[kind]
                 and self._can_drift(exempt)
             ):
-                yield from self._drift(kind, int(last), int(first), float(index[at]))
+                yield from self._drift(kind, int(last), int(first), index[at])
             elif self._drifting == kind and likely[at] < 0.8 * self._limits[kind]:
                 yield from self._drift(None, int(last))
             if self._drifting == 0:
@@ -276,9 +273,9 @@ class FieldWatch:
         history, bars, self.revision = self.history, self.bars, new_revision()
         if not len((values := history.normal_values()).keys):
             return
-        habits, worst = history.normal_habits(), history.worst
-        furthest = worst("distances", 26)
-        in_spells = bool(habits) and np.median([own.shared for own in habits]) > _IN_SPELLS
+        habits = history.normal_habits()
+        furthest = worst(habits[-26:], "distances")
+        in_spells = bool(habits) and statistics.median(own.shared for own in habits) > _IN_SPELLS
         self.bins = bins = Bins(values, history.extremes() if in_spells else None)
         known = history.seen >= 1 and bool(habits)
         young = 1 if history.seen >= WEEK or history.trusted else 2
@@ -291,8 +288,8 @@ class FieldWatch:
         totals = recent.sum(axis=0)
         bars["usual"][:STUCK] = np.maximum(bins.usual, (totals[0] / totals[1].clip(1))[:STUCK])
         bars["size"] = bins.size
-        bars["evidence"] = _BARS * worst("evidence")
-        bars["length"] = _BARS * worst("lengths")
+        bars["evidence"] = _BARS * worst(habits, "evidence")
+        bars["length"] = _BARS * worst(habits, "lengths")
         unknown = np.interp(history.seen, [1, 2 * WEEK], [_YOUNG_EVIDENCE, 0])
         bars["evidence"][RANGE:] = bars["evidence"][RANGE:].clip(unknown)
         bars["fewest"] = _FEWEST_SUSPECT

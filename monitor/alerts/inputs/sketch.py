@@ -7,13 +7,15 @@ between batches and shards.
 
 import numpy as np
 
-from monitor.alerts.inputs.counts import Histogram, Rows, StepCounts, count, no_groups, shrink
+from monitor.alerts.inputs.counts import Histogram, StepCounts, no_groups, shrink
 from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT
 from monitor.core.columns import Array
 from monitor.native.compiled import kernel, read_only, u64
+from monitor.native.intrinsics import trailing_zeros
 
 MOST_NUMBERS = 1024
-_SLOT_BITS = 14
+_NEW_KEYS = 2 * MOST_NUMBERS  # that are pooled before the numbers are bounded again
+_PLACE_BITS = 20  # a key leaves these free, and they number every text and number that is pooled
 
 
 def is_mark(keys: Array) -> Array:
@@ -22,55 +24,95 @@ def is_mark(keys: Array) -> Array:
     return marks
 
 
-def bounded(table: StepCounts) -> StepCounts:
-    keys, counts, offsets = table.keys, table.counts, table.offsets
-    if np.diff(offsets).max(initial=0) > MOST_NUMBERS or _dropped(keys):
-        keys, counts = (np.empty(len(table) + len(table.steps), np.int64) for _ in range(2))
-        offsets, lengths = np.zeros_like(offsets), np.empty(64, np.int64)
-        _coarsen(table.offsets, table.keys, table.counts, offsets, keys, counts, lengths)
-        shrink(offsets[-1], keys, counts)
-    return StepCounts(table.steps, offsets, no_groups(len(keys)), keys, counts, table.names)
-
-
-def pooled(known: Histogram, more: Histogram) -> Histogram:
-    """The values of both as those of one step. The keys of `more` may repeat, in any order."""
-    found, counts = (read_only(np.asarray(column, np.int64)) for column in more)
-    parts = [known]
-    if len(found) > 2 << _SLOT_BITS:  # few are left to sort, once it is known what bits they lose
-        first = 4 * MOST_NUMBERS
-        parts = [pooled(known, Histogram(found[:first], counts[:first]))]
-        slots = np.zeros((1 << _SLOT_BITS, 2), np.int64)
-        rest = np.empty((2, len(found)), np.int64)
-        size = _combine(found[first:], counts[first:], _dropped(parts[0].keys), slots, *rest)
-        found, counts = np.concatenate([rest[:, :size], slots[slots[:, 1] != 0].T], axis=1)
-    found, counts = map(np.concatenate, zip(*parts, (found, counts), strict=True))
-    zeros = np.zeros(len(found), np.int64)
-    table = bounded(count([Rows(zeros, zeros, found, counts, [""])]))
-    return Histogram(table.keys, table.counts)
-
-
-def _dropped(keys: Array) -> int:
+def dropped_bits(keys: Array) -> int:
     """The most bits that any step has lost."""
     if keys.max(initial=0) <= ABSENT:
         return 0
     return int(keys[is_mark(keys)].max(initial=COARSE)) - COARSE
 
 
+def bounded(table: StepCounts) -> StepCounts:
+    offsets, keys, counts = table.offsets, table.keys, table.counts
+    if not _is_exact(offsets, keys):
+        offsets, keys, counts = _coarsened(offsets, keys, counts)
+    return StepCounts(table.steps, offsets, no_groups(len(keys)), keys, counts, table.names)
+
+
+def pooled(known: Histogram, more: Histogram) -> Histogram:
+    """The values of both as those of one step. The keys of `more` may repeat, in any order."""
+    found, amounts = (read_only(np.asarray(column, np.int64)) for column in more)
+    done = 0
+    while done < len(found):  # once it is known what bits the numbers lose, few of them are new
+        size = len(known.keys)
+        keys, counts = np.empty((2, size + min(len(found) - done, size + _NEW_KEYS)), np.int64)
+        keys[:size], counts[:size] = known
+        slots = np.zeros(2 << len(keys).bit_length(), np.int32)
+        done, size = _pool(found, amounts, done, slots, keys, counts, size)
+        # Sorting words is several times as quick as finding an order.
+        order = np.sort(keys[:size] << _PLACE_BITS | np.arange(size)) & (1 << _PLACE_BITS) - 1
+        known = Histogram(*_coarsened(np.array([0, size]), keys[order], counts[order])[1:])
+    return known
+
+
+def _coarsened(offsets: Array, keys: Array, counts: Array) -> tuple[Array, Array, Array]:
+    room = len(keys) + len(offsets)  # each step may gain a mark
+    new = np.zeros(len(offsets), np.int64), np.empty(room, np.int64), np.empty(room, np.int64)
+    _coarsen(offsets, keys, counts, *new, np.empty(64, np.int64))
+    shrink(new[0][-1], *new[1:])
+    return new
+
+
 @kernel
-def _combine(
-    keys: Array, counts: Array, dropped: int, slots: Array, out_keys: Array, out_counts: Array
-) -> int:
-    """Add up most equal keys in hashed slots. Returns how many were put out to free a slot."""
-    size = 0
-    for row in range(len(keys)):
-        key = keys[row] >> dropped << dropped if keys[row] < ABSENT else keys[row]
-        slot = u64(key) * u64(0x9E3779B97F4A7C15) >> u64(64 - _SLOT_BITS)
-        if slots[slot, 0] != key:
-            out_keys[size], out_counts[size] = slots[slot, 0], slots[slot, 1]
-            size += slots[slot, 1] != 0
-            slots[slot, 0], slots[slot, 1] = key, 0
-        slots[slot, 1] += counts[row]
-    return size
+def _is_exact(offsets: Array, keys: Array) -> bool:
+    """Whether every step is small and has lost no bits."""
+    for step in range(len(offsets) - 1):
+        start, end = offsets[step], offsets[step + 1]
+        if end - start > MOST_NUMBERS or _marks(keys, start, end)[1]:
+            return False
+    return True
+
+
+@kernel
+def _marks(keys: Array, start: int, end: int) -> tuple[int, int]:
+    """Where the numbers end among these rising keys, and how many bits they have lost."""
+    dropped = 0
+    while end > start and keys[end - 1] >= ABSENT:
+        end -= 1
+        if ABSENT < keys[end] < TEXT:
+            dropped = max(dropped, keys[end] - COARSE)
+    return end, dropped
+
+
+@kernel
+def _pool(
+    found: Array, amounts: Array, first: int, slots: Array, keys: Array, counts: Array, size: int
+) -> tuple[int, int]:
+    """Add rows to the `size` keys so far, until there is no room. Returns the next row and size."""
+    dropped = _marks(keys, 0, size)[1]
+    for place in range(size):
+        slots[_slot_of(keys[place], slots, keys)] = place + 1
+    for row in range(first, len(found)):
+        key, amount = found[u64(row)], amounts[u64(row)]
+        key = key >> dropped << dropped if key < ABSENT else key
+        slot = _slot_of(key, slots, keys)
+        if slots[slot]:
+            counts[u64(slots[slot] - 1)] += amount
+        elif size == len(keys):
+            return row, size
+        elif amount:
+            keys[size], counts[size] = key, amount
+            slots[slot] = size = size + 1
+    return len(found), size
+
+
+@kernel
+def _slot_of(key: int, slots: Array, keys: Array) -> np.uint64:
+    """The slot that holds the key's place plus one, or else a free one."""
+    bits = trailing_zeros(u64(len(slots)))
+    slot = u64(key) * u64(0x9E3779B97F4A7C15) >> u64(64) - bits
+    while slots[slot] and keys[u64(slots[slot] - 1)] != key:
+        slot = slot + u64(1) & u64(len(slots) - 1)
+    return u64(slot)
 
 
 @kernel
@@ -95,11 +137,7 @@ def _coarsen(
     size = 0
     for step in range(len(offsets) - 1):
         start, end = offsets[step], offsets[step + 1]
-        numbers_end, dropped = end, 0
-        while numbers_end > start and keys[numbers_end - 1] >= ABSENT:
-            numbers_end -= 1
-            if ABSENT < keys[numbers_end] < TEXT:
-                dropped = max(dropped, keys[numbers_end] - COARSE)
+        numbers_end, dropped = _marks(keys, start, end)
         if numbers_end - start > MOST_NUMBERS:
             dropped = max(dropped, _bits_to_drop(keys, start, numbers_end, lengths))
         marked = dropped == 0

@@ -88,7 +88,9 @@ class Steps:
             table = extend(self[name], batches)
             table = samples.bounded(table) if name.startswith(SAMPLE) else table
             tables[name] = bounded(table) if name.startswith(FIELD) else table
-        return Steps.of(self.length, tables)
+            if not len(tables[name]):
+                del tables[name]
+        return Steps(self.length, tables)
 
     def to_record(self) -> Record:
         names = [[name, list(table.names)] for name, table in self.tables.items()]
