@@ -39,14 +39,15 @@ class Pardons:
         self._steps = late.steps
         self._levels = np.maximum.accumulate(np.append(self._levels[-1], levels))
 
-    def trimmed(self, table: StepCounts, normal: Normal) -> StepCounts:
+    def trimmed(self, table: StepCounts, coded: keys.Coded, normal: Normal) -> StepCounts:
+        """The same rows with lower counts. `coded` has their keys."""
         if self._levels[-1] == _NONE:
             return table
         levels = self._levels[self._steps.searchsorted(table.steps, "right")]
         late = np.exp2(levels - table.steps / _HALF_LIFE)
         if not (pardons := np.floor(late + _CHANCE * np.sqrt(late))).any():
             return table
-        kinds, found = keys.kinds(table.keys)
+        kinds, found = coded
         terms = normal.terms(found)
         harms = terms[..., 1] - terms[..., 2]  # what each loss is beyond the expected one
         taken = (_worst(table, own[kinds], harms.sum(axis=1)[kinds], pardons) for own in harms.T)

@@ -1,20 +1,22 @@
 """The series of one grouping: the model alone, or the slices of one segment."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from monitor.alerts.degradation import spans
 from monitor.alerts.degradation.normal import Normal
+from monitor.alerts.degradation.spans import CURRENT, HELD, LEARNED
 from monitor.alerts.degradation.views import Signal
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import StepCounts
+from monitor.alerts.named import plain
 from monitor.core.columns import Array
 from monitor.core.parts import Record
 from monitor.native.compiled import read_only
 
 POOL = None  # the name of the series of all served versions
-CURRENT, HELD, LEARNED = range(3)  # periods
 
 # Half-lives in cycles. Nothing is kept from one step to the next at 0.
 _SPANS = np.array([0, 1 / 96, 1 / 24, 1 / 8, 1 / 3, 1, 3, 8])
@@ -70,35 +72,35 @@ class Series:
             self.tables = {key: np.delete(table, row, 0) for key, table in self.tables.items()}
 
     def judge(
-        self, table: StepCounts, normal: Normal, signals: Array, shadow: Sequence[str],
-        step_length: int, trail: Array, caution: float,
+        self, table: StepCounts, coded: keys.Coded, normal: Normal, signals: Array,
+        shadow: Sequence[str], step_length: int, trail: Array, caution: float,
     ) -> Iterator[tuple[int, int, int]]:  # fmt: skip
         """Yields the step's index, the row and the signal of each alarm as it changes.
 
-        `caution` multiplies the evidence that is needed.
+        `coded` has the table's keys, and `caution` multiplies the evidence that is needed.
         """
         places = {name: row for row, name in enumerate(self.names)}
         rows = [places.get(n, -1) if self.of_slices else -(n in shadow) for n in table.names]
-        kinds, found = keys.kinds(table.keys)
-        # A label counts for less the older its prediction is, so spans follow prediction time.
-        behind = (keys.ages(np.arange(keys.AGES)) - normal.youngest).clip(0) / step_length
-        half_lives = self.spans * self._cycle
-        recency = np.where(half_lives > 0, 0.5 ** (behind[:, None] / half_lives.clip(1)), 1)
+        kinds, found = coded
+        half_lives, fading, recency = _decay(
+            self.of_slices, self._cycle, step_length, normal.youngest
+        )
         # Short spans and many slices each give chance more tries.
         tries = 2 + np.log(len(self.names)) if self.of_slices else 0
         needed = (_EVIDENCE - np.log(self.spans.clip(1 / 150)) + tries) * caution
         terms, own = normal.terms(found).reshape(len(found), -1), self.tables
-        levels, swings = (own[name][:, CURRENT].copy() for name in ("levels", "swings"))
         now, run = np.zeros(own["normal"].shape, spans.SUMS), np.zeros(terms.shape[1:])
         index = 0
         while index < len(table.steps):
             index = spans.judge_steps(
                 index, table.steps, table.offsets, read_only(table.groups), kinds, table.counts,
                 np.array(rows), keys.parts(found)[0], terms, recency,
-                half_lives, self._cycle, signals, needed,
+                half_lives, fading, self._cycle, signals, needed,
                 own["series"], own["sums"], now, own["normal"], own["bars"], own["alarms"],
-                levels, swings, run, trail,
+                own["levels"], own["swings"], run, trail,
             )  # fmt: skip
+            if not own["alarms"]["changed"].any():
+                break
             for row, signal in np.argwhere(own["alarms"]["changed"]).tolist():
                 own["faulty"][row] = True
                 yield index - 1, row, signal
@@ -107,9 +109,9 @@ class Series:
                     sums, level = own["sums"][row], own["normal"]["level"][row, :, None]
                     sums["observed"] = np.minimum(sums["observed"], sums["expected"] * level)
                     bars = own["bars"]["peak"][row, signal]
-                    np.maximum(bars, self._margin * _spread(swings["peak"][row, signal]), out=bars)
+                    peaks = own["swings"]["peak"][row, CURRENT, signal]
+                    np.maximum(bars, self._margin * _spread(peaks), out=bars)
             own["alarms"]["changed"] = 0
-        own["levels"][:, CURRENT], own["swings"][:, CURRENT] = levels, swings
 
     def excess(self, losses: Sequence[int], half_life: float, step: float) -> tuple[Array, Array]:
         """Each series' loss beyond its normal, and what chance gives, over about that span."""
@@ -126,8 +128,8 @@ class Series:
         firing = self["alarms"]["firing"].any(axis=1)
         # Swings are noted only between incidents, so one that is over does not spoil them.
         for name, kept in (("levels", clean & ~self["faulty"]), ("swings", ~firing & ~broken)):
-            table = self[name]
-            table[kept, LEARNED] = _merged(table[kept, LEARNED], table[kept, HELD], fade)
+            table = plain(self[name])
+            table[kept, LEARNED] = plain(_merged(self[name], fade))[kept]
             table[kept, HELD] = table[kept, CURRENT]
             table[:, CURRENT] = 0
         self["faulty"][:] = firing
@@ -158,7 +160,7 @@ class Series:
         `youth` is each one's allowance for swings that have not been seen yet.
         """
         levels, swings = (
-            _merged(table[:, LEARNED], table[:, HELD]) if with_held else table[:, LEARNED]
+            _merged(table) if with_held else table[:, LEARNED]
             for table in (self["levels"], self["swings"])
         )
         usual, own = self["normal"], self.of_slices
@@ -199,14 +201,30 @@ class Series:
         self.tables = {name: np.array(record[name]) for name in self.tables}
 
 
-def _merged(older: Array, newer: Array, fade: float = 1.0) -> Array:
-    """Sums add up, and peaks, which are rare, are remembered ten times as long."""
-    merged = older.copy()
-    for name in older.dtype.names or ():
-        if name == "peak":
-            merged[name] = np.maximum(older[name] * fade**0.05, newer[name])
-        else:
-            merged[name] = older[name] * fade + newer[name]
+@lru_cache(maxsize=256)
+def _decay(
+    of_slices: bool, cycle: float, step_length: int, youngest: float
+) -> tuple[Array, Array, Array]:
+    """Each span's half-life in steps, the share that it keeps over one, and its weights by age.
+
+    A label counts for less the older its prediction is, so spans follow prediction time.
+    """
+    half_lives = (_SLICE_SPANS if of_slices else _SPANS) * cycle
+    fading = np.array([0.5 ** (1 / steps) if steps else 0 for steps in half_lives.tolist()])
+    behind = (keys.AGE_LENGTHS - youngest).clip(0) / step_length
+    recency = np.where(half_lives > 0, 0.5 ** (behind[:, None] / half_lives.clip(1)), 1)
+    return half_lives, fading, recency
+
+
+def _merged(periods: Array, fade: float = 1.0) -> Array:
+    """The learned period with the held one.
+
+    Sums add up, and peaks, which are rare, are remembered ten times as long.
+    """
+    older, newer = periods[:, LEARNED], periods[:, HELD]
+    merged: Array = (plain(older) * fade + plain(newer)).view(periods.dtype)[..., 0]
+    if periods.dtype == spans.SWINGS:
+        merged["peak"] = np.maximum(older["peak"] * fade**0.05, newer["peak"])
     return merged
 
 

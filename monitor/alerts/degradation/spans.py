@@ -18,6 +18,8 @@ from monitor.alerts.named import floats
 from monitor.core.columns import Array
 from monitor.native.compiled import kernel, u64
 
+CURRENT, HELD, LEARNED = range(3)  # periods
+
 # By series, loss and span. The last two are weighted by the square of each pair's weight.
 SUMS = floats("weight", "observed", "expected", "squared_weight", "variance")
 # By series and loss: what is normal for it.
@@ -62,14 +64,15 @@ _SURE = 5  # cycles under the target, after which any margin will do
 @kernel
 def _expected(sums: Any, normal: Any) -> float:
     """Half a mistake is added to the normal pairs, so that a perfect record is no certainty."""
-    return float(sums.expected * normal.level + sums.weight / (2 * normal.size))
+    return float(sums.expected * normal.level + sums.weight * (0.5 / normal.size))
 
 
 @kernel
 def _noise(sums: Any, normal: Any) -> float:
     """The variance that chance gives the ratio of observed to expected."""
-    each = sums.variance * normal.level / sums.squared_weight + 1 / (2 * normal.size)
-    pairs = normal.dispersion * (sums.squared_weight + sums.weight**2 / normal.size)
+    half = 0.5 / normal.size
+    each = sums.variance * normal.level / sums.squared_weight + half
+    pairs = normal.dispersion * (sums.squared_weight + sums.weight**2 * 2 * half)
     return float(each * pairs / _expected(sums, normal) ** 2)
 
 
@@ -83,6 +86,16 @@ def _evidence(sums: Any, normal: Any, rise: float) -> float:
     each = seen * math.log(seen / usual) + (1 - seen) * math.log((1 - seen) / (1 - usual))
     pairs = 1 / (sums.squared_weight / sums.weight**2 + 1 / normal.size)
     return float(each * pairs / normal.dispersion)
+
+
+@kernel
+def _is_ordinary(rise: float, proof: float, bar: Any, peak: float) -> bool:
+    """Whether a rise can neither fire nor pass `peak`, with at most this share of the evidence.
+
+    Nearly all are, which spares working out their evidence.
+    """
+    size = proof * rise**2 / (proof * bar.tolerance**2 + rise**2)  # squared, and at most
+    return bool((rise <= 0) | (size < peak**2) & ((size < bar.peak**2) | (proof < 1)))
 
 
 @kernel
@@ -100,10 +113,13 @@ def _test(
             continue
         ratio = first.observed / _expected(first, normal[one])
         noise = _noise(first, normal[one])
+        most_evidence = (ratio - 1) ** 2 / noise  # chi-squared, which `_evidence` never exceeds
         if one != other:
             ratio_too = second.observed / _expected(second, normal[other])
+            noise_too = _noise(second, normal[other])
+            most_evidence += (ratio_too - 1) ** 2 / noise_too
             ratio = min(math.sqrt(ratio * ratio_too), signal.balance * min(ratio, ratio_too))
-            noise = (noise + _noise(second, normal[other])) / 4
+            noise = (noise + noise_too) / 4
         # Anscombe's roots keep one wild day from ruling the variance.
         squared = 4 * (math.sqrt(ratio + 3 / 8 * noise) - math.sqrt(1 + noise / 8)) ** 2
         if signal.balance < 3 and one != other:  # the lesser of two is low by its nature
@@ -115,6 +131,8 @@ def _test(
         bar.streak += 1
         if ratio - 1 < bar.allowance / 2:
             bar.calm_at, bar.streak = step, 0
+        if _is_ordinary(ratio - 1, most_evidence / needed[span], bar, swings[span].peak):
+            continue
         usual = sums[shown, span].expected * normal[shown].level
         pairs = sums[shown, span].weight ** 2 / sums[shown, span].squared_weight
         worse = sums[shown, span].observed > usual * (1 + signal.tolerance)
@@ -230,9 +248,9 @@ def _fade(sums: Any, kept: float) -> None:
 
 
 @kernel
-def _start_step(series: Any, sums: Array, now: Array, step: int, spans: Array) -> None:
-    for span in range(len(spans)):
-        kept = 2 ** (-max(step - series.last_step, 1) / spans[span]) if spans[span] else 0.0
+def _start_step(series: Any, sums: Array, now: Array, step: int, fading: Array) -> None:
+    for span in range(len(fading)):
+        kept = fading[span] ** max(step - int(series.last_step), 1)
         for loss in range(len(now)):
             _fade(sums[loss, span], kept)
     for loss in range(len(now)):
@@ -247,14 +265,15 @@ def _start_step(series: Any, sums: Array, now: Array, step: int, spans: Array) -
 def judge_steps(
     start: int, steps: Array, offsets: Array, groups: Array, kinds: Array, counts: Array,
     rows: Array, ages: Array, terms: Array, recency: Array,
-    spans: Array, cycle: float, signals: Array, needed: Array,
+    spans: Array, fading: Array, cycle: float, signals: Array, needed: Array,
     series: Array, sums: Array, now: Array, normal: Array, bars: Array, alarms: Array,
     levels: Array, swings: Array, run: Array, trail: Array,
 ) -> int:  # fmt: skip
     """Judge the steps from index `start` on, until an alarm changes. Returns the next index.
 
     `rows` gives each group's series, or -1. `ages` and `terms` are by kind of
-    key, and `recency` is the weight of a label by age and span. `trail` gets series 0's sums.
+    key, and `recency` is the weight of a label by age and span. `fading` is the share that each
+    span keeps over one step. `trail` gets series 0's sums.
     """
     losses = now.shape[1]
     for index in range(start, len(steps)):
@@ -269,7 +288,7 @@ def judge_steps(
             if rows[group] >= 0:
                 place, weights = u64(rows[group]), recency[u64(ages[kind])]
                 if not series[place].touched:
-                    _start_step(series[place], sums[place], now[place], step, spans)
+                    _start_step(series[place], sums[place], now[place], step, fading)
                 for loss in range(losses):
                     of_loss = run[5 * loss :]
                     added = of_loss[0], of_loss[1], of_loss[2], of_loss[3], of_loss[4]
@@ -298,7 +317,7 @@ def judge_steps(
                         now[row], normal[row], about, bars[row, signal], alarm, step, spans, cycle
                     )
                 else:
-                    own_bars, own_swings = bars[row, signal], swings[row, signal]
+                    own_bars, own_swings = bars[row, signal], swings[row, CURRENT, signal]
                     _test(
                         sums[row],
                         normal[row],
@@ -313,7 +332,7 @@ def judge_steps(
                 changed |= alarm.changed > 0
             # A slice that has gone stops firing after a dozen of its usual gaps.
             own.silent_after = firing * (step + 12 * (step + 1 - own.first_step) / own.steps)
-            _note_levels(now[row], normal[row], levels[row])
+            _note_levels(now[row], normal[row], levels[row, CURRENT])
             if len(spans) > _LONG:
                 _damp(sums[row], normal[row])
             if row == 0:

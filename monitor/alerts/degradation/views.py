@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alerts.degradation.smoothing import smoothed
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Histogram
 from monitor.core.columns import Array, Columns
@@ -17,12 +18,13 @@ from monitor.core.losses import Errors, Scores
 
 _LEVELS = (1 << keys.RESULT_BITS) - 1  # of a score from 0 to 1
 _NEGATIVE = 1 << keys.RESULT_BITS - 1  # in the result of an error
+# The size of an error, by the rest of its result. The last codes would not be numbers.
+_ERRORS = keys.sizes(np.arange(_NEGATIVE).clip(max=_NEGATIVE - 17), 4)
 _MANY = 100  # pairs, fewer than which one storm or holiday can all push one way
 _LASTING = 24  # steps, which is longer than a file of labels sorted by class takes to arrive
 _BALANCE = 1.25
 _FAR = 8.0  # usual errors, which only a few pairs in a thousand reach
 _HEAVY = 0.45  # the share of the weight that the largest cases hold
-_PRIOR = 20  # pairs' worth of trust in a broader average
 _CAP = 5.0  # usual errors, beyond which one counts no more
 _WILD = 1000.0  # median errors, beyond which one is not even shown in full
 
@@ -135,7 +137,7 @@ class DecisionView(View):
         def read(strata: Array, results: Array) -> Losses:
             # Confident mistakes, in two parts: surprising positives, and surprising negatives.
             label, bands = results & 1, _bands(strata, results)
-            surprise = (label - chances[bands]) ** 4
+            surprise = np.square(np.square(label - chances[bands]))
             flagged = results >> 1
             values = [surprise * label, surprise * (1 - label), flagged ^ label, 1 - label]
             more = Losses(values, [1.0, 1.0, 1.0, flagged * 1.0], [bands, bands, 0, 0])
@@ -248,7 +250,8 @@ class ErrorView(View):
             values = [np.minimum(errors / unit, 1), size]
             if not self.weighted:
                 values += [size**2 * (results < _NEGATIVE), size**2 * (results >= _NEGATIVE)]
-                far = np.minimum(errors / (_FAR * usual[bands]), 1) ** 3
+                far = np.minimum(errors / (_FAR * usual[bands]), 1)
+                far *= far * far
                 values += [far * (results < _NEGATIVE), far * (results >= _NEGATIVE)]
             return Losses(values, [self._weights(strata)] * len(values), [bands] * len(values))
 
@@ -259,13 +262,12 @@ class ErrorView(View):
         return float(share * self._unit(normal)) if share < 0.5 else np.nan
 
     def _unit(self, normal: Histogram) -> float:
-        errors = _errors(keys.parts(normal.keys)[2])
-        if not (wrong := errors > 0).any():
+        """A multiple of the median error, among those that are not 0."""
+        codes = keys.parts(normal.keys)[2] & _NEGATIVE - 1
+        below = (np.bincount(codes, normal.counts, _NEGATIVE) * (_ERRORS > 0)).cumsum()
+        if not below[-1]:
             return float(np.finfo(np.float32).tiny)
-        median = np.quantile(
-            errors[wrong], 0.5, weights=normal.counts[wrong], method="inverted_cdf"
-        )
-        return _WILD * float(median)
+        return _WILD * float(_ERRORS[below.searchsorted(below[-1] / 2)])
 
 
 class ScoreView(View):
@@ -329,7 +331,7 @@ def _odds(signal: Signal, totals: Array, weights: Array) -> float:
 
 
 def _errors(results: Array) -> Array:
-    return keys.sizes(results & _NEGATIVE - 1, 4)
+    return _ERRORS.take(results & _NEGATIVE - 1)
 
 
 def _bands(scores: Array, results: Array) -> Array:
@@ -337,13 +339,3 @@ def _bands(scores: Array, results: Array) -> Array:
     return np.where(
         scores == keys.NO_SCORE, (results >> 1) * (keys.SCORES - 1), 1 + (scores + 3) // 4
     )
-
-
-def smoothed(bands: Array, values: Array, counts: Array, size: int) -> Array:
-    """The mean value in each band. One with few pairs leans on the nearest that have enough."""
-    sizes, totals = np.bincount(bands, counts, size), np.bincount(bands, counts * values, size)
-    broad: Array | float = totals.sum() / sizes.sum()
-    if len(full := np.flatnonzero(sizes >= _PRIOR)):
-        broad = np.interp(np.arange(size), full, totals[full] / sizes[full])
-    means: Array = (totals + _PRIOR / 4 * broad) / (sizes + _PRIOR / 4)
-    return means

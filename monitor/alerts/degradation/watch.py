@@ -13,11 +13,12 @@ from monitor.alerts.degradation.history import FEWEST, History
 from monitor.alerts.degradation.normal import Normal
 from monitor.alerts.degradation.onset import onset
 from monitor.alerts.degradation.pardons import Pardons
-from monitor.alerts.degradation.series import CURRENT, Series
+from monitor.alerts.degradation.series import Series
 from monitor.alerts.degradation.views import Signal, View
 from monitor.alerts.incidents import Alarm, IncidentLog, subject_of
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Histogram, StepCounts
+from monitor.alerts.named import plain
 from monitor.alerts.schedule import WEEK
 from monitor.alerts.wording import degraded
 from monitor.config import ModelConfig
@@ -27,6 +28,7 @@ from monitor.core.parts import Record, nest, unnest
 
 MODEL = ""  # the grouping of the whole model. The others are named after their segments.
 Tables = Mapping[str, StepCounts]  # by grouping
+_Keys = Mapping[str, keys.Coded]  # of those tables
 _TRAIL = 512  # steps of the model's own sums, by which an incident is dated
 
 
@@ -68,13 +70,16 @@ class Watch:
                 yield from self._end_period(step, began, log)
             period = {name: table.between(end=schedule.end) for name, table in tables.items()}
             tables = {name: table.between(schedule.end) for name, table in tables.items()}
-            self.history.current = self.history.current.plus(self._served(period[MODEL]))
-            yield from self._judge(period)
+            coded = _coded(period)
+            served = self._served(period[MODEL], coded[MODEL])
+            self.history.current = self.history.current.plus(served)
+            yield from self._judge(period, coded)
 
     def learn(self, tables: Tables, length: float, reach: float) -> None:
         """Take these steps, `length` cycles of them, as all that is normal."""
         self.forget()
-        pairs = Histogram().plus(self._served(tables[MODEL]))
+        coded = _coded(tables)
+        pairs = Histogram().plus(self._served(tables[MODEL], coded[MODEL]))
         if not len(pairs.keys):
             return
         history, self.heard = self.history, True
@@ -83,7 +88,7 @@ class Watch:
         # Twice, since a slice's swings are measured from the level that the first round finds.
         for _ in range(2):
             self._refit()
-            self._judge_quietly(tables)
+            self._judge_quietly(tables, coded)
             for series in self.series.values():
                 series.learn_current(swings=length > 0)
         self._refit()
@@ -167,33 +172,33 @@ class Watch:
         for series, peaks in zip(self.series.values(), raised, strict=True):
             series["bars"]["peak"] = peaks  # an incident of this period may have raised them
 
-    def _served(self, table: StepCounts) -> Histogram:
+    def _served(self, table: StepCounts, coded: keys.Coded) -> Histogram:
         if not len(table):
             return Histogram()
         shadows = np.array([name in self._model.shadow for name in table.names])
         counts = table.counts * ~shadows[table.groups] if shadows.any() else table.counts
-        kinds, found = keys.kinds(table.keys)
-        return Histogram(found, np.bincount(kinds, counts, len(found)))
+        return Histogram(coded.keys, np.bincount(coded.codes, counts, len(coded.keys)))
 
-    def _judge_quietly(self, tables: Tables) -> None:
+    def _judge_quietly(self, tables: Tables, coded: _Keys) -> None:
         for grouping, series in self.series.items():
             series.add([tables[grouping].names[group] for group in tables[grouping].used_groups()])
             series["bars"]["peak"] = np.inf
-        list(self._judge(tables))
+        list(self._judge(tables, coded))
 
-    def _judge(self, tables: Tables) -> Iterator[Alarm]:
+    def _judge(self, tables: Tables, coded: _Keys) -> Iterator[Alarm]:
         for grouping, series in self.series.items():
             if not len(table := tables[grouping]):
                 continue
             series.add([table.names[group] for group in table.used_groups()])
             if not self.normal:
                 continue
-            table = self.pardons.trimmed(table, self.normal)
+            table = self.pardons.trimmed(table, coded[grouping], self.normal)
             trail = np.zeros((len(table.steps), self._losses), spans.SUMS)
             caution = self.history.caution
             changes = series.judge(
-                table, self.normal, self._signals, self._model.shadow, self._step, trail, caution
-            )
+                table, coded[grouping], self.normal, self._signals,
+                self._model.shadow, self._step, trail, caution,
+            )  # fmt: skip
             kept = 0
             for index, row, signal in changes:
                 if grouping == MODEL:
@@ -205,7 +210,8 @@ class Watch:
 
     def _extend_trail(self, steps: Array, sums: Array) -> None:
         self._trail_steps = np.concatenate([self._trail_steps, steps])[-_TRAIL:]
-        self._trail = np.concatenate([self._trail, sums])[-_TRAIL:]
+        joined = np.concatenate([plain(self._trail), plain(sums)])
+        self._trail = joined[-_TRAIL:].view(spans.SUMS)[..., 0]
 
     def labels_of(self, grouping: str, name: str | None, signal: Signal) -> dict[str, str]:
         labels = {"metric": signal.metric, **self.labels}
@@ -271,15 +277,15 @@ class Watch:
 
     def _check_decay(self, step: int, normal: Normal) -> Iterator[Alarm]:
         history, model = self.history, self.series[MODEL]
-        sums, signals = model["levels"][0, CURRENT], self.view.signals
+        sums, signals = model["levels"][0, spans.CURRENT], self.view.signals
         history.offsets = history.offsets or [0.0] * len(signals)
         ratios = [_log_ratio(signal, sums["observed"], sums["expected"]) for signal in signals]
         levels = [
             None if r is None else r + o for r, o in zip(ratios, history.offsets, strict=True)
         ]
         weights, totals = normal.sums(history.current)[:, :2].T
-        plain = [self.view.level(signal, totals, weights, normal.pairs) for signal in signals]
-        history.note_levels(step / self._cycle, levels, plain)
+        unadjusted = [self.view.level(signal, totals, weights, normal.pairs) for signal in signals]
+        history.note_levels(step / self._cycle, levels, unadjusted)
         for index, signal in enumerate(signals):
             if signal.explained or signal.against is not None:
                 continue
@@ -364,6 +370,10 @@ class Watch:
         totals, weights = self.normal.totals.copy(), self.normal.weights
         totals[signal.shown] *= scale
         return self.value(signal, totals.clip(0, weights), weights)
+
+
+def _coded(tables: Tables) -> _Keys:
+    return {grouping: keys.kinds(table.keys) for grouping, table in tables.items()}
 
 
 def _log_ratio(signal: Signal, above: Array, below: Array) -> float | None:

@@ -4,10 +4,13 @@ import numpy as np
 
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import StepCounts
+from monitor.alerts.inputs.keys import RESULT_BITS, STRATUM_BITS
 from monitor.core.columns import Array
+from monitor.native.compiled import kernel, read_only, u64
 
 # Labels after which older ones count half, in the recent and the lasting memory.
 _HALF_LIVES = np.array([2_000, 50_000])
+_STRATA = np.arange(1 << STRATUM_BITS)
 _FEWEST = 100
 _GROUPS = 8
 _PRIOR = 1.0  # labels' worth of trust, in each bin, in the broader estimate
@@ -23,16 +26,30 @@ def score_cuts(score_type: str) -> Array:
     return np.append(keys.of_scores(edges * (1 + 1e-4), score_type), keys.NO_SCORE)
 
 
-def binned(table: StepCounts, rows: Array, cuts: Array, flags: int) -> Array:
-    """Counts by [step, row, bin, lowest flags]. `rows` places each group, or is -1 to skip it."""
-    shape = (len(table.steps), rows.max(initial=0) + 1, len(cuts) + 1, flags)
-    _, scores, results = keys.parts(table.keys)
-    bins, own = cuts.searchsorted(np.arange(keys.SCORES), "right"), rows[table.groups]
-    steps = np.repeat(np.arange(shape[0]), np.diff(table.offsets))
-    cells = ((steps * shape[1] + own.clip(0)) * shape[2] + bins[scores]) * flags + (
-        results & flags - 1
-    )
-    return np.bincount(cells, table.counts * (own >= 0), int(np.prod(shape))).reshape(shape)
+def binned(table: StepCounts, offsets: Array, rows: Array, cuts: Array, flags: int) -> Array:
+    """Counts by [stretch of the table between `offsets`, row, bin, lowest flags].
+
+    `rows` places each group, or is -1 to skip it.
+    """
+    totals = np.zeros((len(offsets) - 1, rows.max(initial=0) + 1, len(cuts) + 1, flags))
+    bins = cuts.searchsorted(_STRATA, "right")
+    groups, found, counts = map(read_only, (table.groups, table.keys, table.counts))
+    _bin(read_only(offsets), groups, found, counts, rows, bins, totals)
+    return totals
+
+
+@kernel
+def _bin(
+    offsets: Array, groups: Array, found: Array, counts: Array,
+    rows: Array, bins: Array, totals: Array,
+) -> None:  # fmt: skip
+    for stretch in range(len(totals)):
+        for at in range(u64(offsets[stretch]), u64(offsets[stretch + 1])):
+            row = rows[u64(groups[at])]
+            if row >= 0:
+                score = found[at] >> RESULT_BITS & (1 << STRATUM_BITS) - 1
+                flags = found[at] & totals.shape[3] - 1
+                totals[stretch, u64(row), u64(bins[u64(score)]), u64(flags)] += counts[at]
 
 
 def remember(memory: Array, labels: Array, sizes: Array) -> Array:
@@ -43,7 +60,7 @@ def remember(memory: Array, labels: Array, sizes: Array) -> Array:
     totals = sizes.sum(axis=0)
     later = (totals - sizes.cumsum(axis=0)).T[:, None]
     weights = 0.5 ** (later / _HALF_LIVES[:, None])
-    added = np.einsum("vws,svb->vwb", weights, labels.reshape(*sizes.shape, -1))
+    added = weights @ labels.reshape(*sizes.shape, -1).swapaxes(0, 1)
     aged: Array = memory * (0.5 ** (totals[:, None] / _HALF_LIVES))[..., None, None]
     aged += added.reshape(memory.shape)
     return aged

@@ -72,7 +72,7 @@ class ClassBins:
             if version in versions:
                 places[group] = versions.index(version) * len(self.names) + self.names.index(name)
         _, into, taken = np.intersect1d(steps, table.steps, True, return_indices=True)
-        found = calibration.binned(table, places, self._cuts, flags=4)
+        found = calibration.binned(table, table.offsets, places, self._cuts, flags=4)
         halves = found.reshape(*found.shape[:-1], 2, 2).swapaxes(2, 3)
         counts[into, : found.shape[1]] = halves[taken]
         return self.completed(counts.reshape(len(steps), len(versions), -1, 2))

@@ -47,7 +47,9 @@ class _Rows(NamedTuple):
         return _Rows(*map(np.concatenate, zip(self, other, strict=True)))
 
     def take(self, rows: Array | slice) -> "_Rows":
-        return _Rows(*(column[rows] for column in self))
+        if isinstance(rows, slice):
+            return _Rows(*(column[rows] for column in self))
+        return _Rows(*(column.take(rows, axis=0) for column in self))
 
     def thinned(self) -> "_Rows":
         """The lowest ranks of each age, which counts from the newest row."""
@@ -61,7 +63,7 @@ class _Rows(NamedTuple):
                 chances[rows] = chances[rows].clip(
                     max=np.partition(ranks[rows], _PER_AGE)[_PER_AGE]
                 )
-        return self._replace(chances=chances).take(ranks < chances)
+        return self._replace(chances=chances).take(np.flatnonzero(ranks < chances))
 
 
 class ErrorEstimates:
@@ -153,11 +155,10 @@ class ErrorEstimates:
     def _label(self, ids: Array, errors: Array) -> None:
         made = self._made
         waiting = np.flatnonzero(np.isnan(made.errors))
-        _, mine, theirs = np.intersect1d(made.ids[waiting], ids, return_indices=True)
+        mine, theirs = samples.meet(made.ids[waiting], ids)
         if len(mine):
-            order = theirs.argsort()
-            rows, known = waiting[mine[order]], made.errors.copy()
-            known[rows] = errors[theirs[order]]
+            rows, known = waiting[mine], made.errors.copy()
+            known[rows] = errors[theirs]
             self._made = made._replace(errors=known)
             new = self._made.take(rows)._replace(labels=self._labels + np.arange(len(rows)))
             self._labelled, self._labels = self._labelled.plus(new), self._labels + len(rows)
@@ -202,7 +203,7 @@ class ErrorEstimates:
         stride = min(1 << max(self._labels.bit_length() - 5, 0), 256)
         known = self._labels // stride * stride
         if self._fitted is None or self._fitted[0] != known:
-            rows = self._labelled.take(self._labelled.labels < known)
+            rows = self._labelled.take(np.flatnonzero(self._labelled.labels < known))
             self._fitted = known, LossModel.fit(rows.values[:, VERSION:], rows.errors, self._own)
         return self._fitted[1]
 

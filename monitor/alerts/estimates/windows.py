@@ -1,6 +1,7 @@
 """The metrics that each window's predictions should reach, before their labels come."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from monitor.alerts.estimates.arrivals import Arrivals
 from monitor.alerts.estimates.classes import MOST_CLASSES, ClassBins, reconcile
 from monitor.alerts.inputs.steps import CLASSES, CROWDED, Steps
 from monitor.config import ModelConfig, Window
-from monitor.core.columns import Array
+from monitor.core.columns import Array, run_offsets
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS
 from monitor.core.parts import Record, nest, unnest
 from monitor.core.snapshot import Sample
@@ -76,7 +77,7 @@ class Estimates:
                 self._calibrate(Steps.of(self._step, tables))
         if self._burst and steps and steps.numbers[-1] > self._burst.numbers[-1]:
             self._end_burst()
-        for piece in _pieces(steps, self._steps_at_once):
+        for piece in _pieces(steps, self._steps_at_once) if self._by_class else [steps]:
             self._count(piece)
 
     def _end_burst(self) -> None:
@@ -90,8 +91,8 @@ class Estimates:
                 {n: [r._replace(steps=0 * r.steps)] for n, r in rows.items()}
             )
         for piece in _pieces(steps, self._steps_at_once):
-            if len(piece[self._pairs]):
-                labels, places = self._binned(piece, PAIRS)
+            if len(table := piece[self._pairs]):
+                labels, places = self._binned(piece, PAIRS, np.arange(len(table.offsets)))
                 sizes = labels[:, :, : self._bins].sum(axis=(2, 3))
                 memory = self._memory[places, :_FILES]
                 self._memory[places, :_FILES] = calibration.remember(memory, labels, sizes)
@@ -100,23 +101,41 @@ class Estimates:
         table = steps[PREDICTIONS]
         if not len(table):
             return
-        counts, rows = self._binned(steps, PREDICTIONS)
-        served = counts[:, self._served()[rows], : self._bins]
-        sizes = served.sum(axis=(1, 2, 3)).astype(np.int64)
+        served = np.array([name not in self._model.shadow for name in table.names])
+        sizes = replace(table, counts=table.counts * served[table.groups]).totals()
         before = self._made + sizes.cumsum() - sizes
         self._made += int(sizes.sum())
+        places = {
+            window: self._make_room(window, before if window.pairs else table.steps)
+            for window in self._windows
+        }
+        # Steps that share their slot in every window are binned together.
+        runs = run_offsets(np.sum([own - own[0] for own in places.values()], axis=0))
+        counts, rows = self._binned(steps, PREDICTIONS, runs)
+        added = np.zeros((len(counts), *self._memory[:, 0].shape))
+        added[:, rows] = counts
         for window, slots in self._windows.items():
-            span, width = self._extent(window)
-            positions = before if window.pairs else table.steps * (span > 0)
-            places, starts = np.unique(positions // width, return_index=True)
-            known = {*slots, *places.tolist()}
-            oldest = _covering(known, max(known) - span // width - 1)
-            ends = [*starts[1:], len(counts)]
-            for place, start, end in zip(places.tolist(), starts, ends, strict=True):
-                if place >= oldest:
-                    slot = slots.setdefault(place, np.zeros_like(self._memory[:, 0]))
-                    slot[rows] += counts[start:end].sum(axis=0)
-            self._windows[window] = {p: slot for p, slot in slots.items() if p >= oldest}
+            for place, own in zip(places[window][runs[:-1]].tolist(), added, strict=True):
+                if place in slots:
+                    slots[place] += own
+
+    def _make_room(self, window: Window, positions: Array) -> Array:
+        """Keep just the slots that the window will have, and return the place of each position.
+
+        Those that it has already left get one place, which has no slot.
+        """
+        slots, (span, width) = self._windows[window], self._extent(window)
+        places: Array = positions * (span > 0) // width
+        new = places[run_offsets(places)[:-1]].tolist()
+        known = [*slots, *new]
+        oldest = _covering(known, max(known) - span // width - 1)
+        empty = np.zeros_like(self._memory[:, 0])
+        self._windows[window] = {
+            place: slots[place] if place in slots else empty.copy()
+            for place in known
+            if place >= oldest
+        }
+        return np.maximum(places, oldest - 1)
 
     def retire(self, version: str) -> None:
         if version in self._versions:
@@ -191,8 +210,8 @@ class Estimates:
             oldest = (watermark // self._step - span) // width if watermark > -FOREVER else FOREVER
         return [slot for place, slot in slots.items() if place >= oldest]
 
-    def _binned(self, steps: Steps, kind: str) -> tuple[Array, list[int]]:
-        """Counts by [step, version, bin, flag] of the versions that occur, and their rows."""
+    def _binned(self, steps: Steps, kind: str, runs: Array) -> tuple[Array, list[int]]:
+        """Counts by [run of steps, version, bin, flag] of the versions met, and their rows."""
         table = steps[self._pairs if kind == PAIRS else kind]
         used = table.used_groups()
         versions = [table.names[group] for group in used]
@@ -202,12 +221,12 @@ class Estimates:
                 self._reshape(lambda table: np.concatenate([table, np.zeros_like(table[:1])]))
         places = np.full(len(table.names), -1)
         places[used] = range(len(used))
-        counts = calibration.binned(table, places, self._cuts, flags=2)
+        counts = calibration.binned(table, table.offsets[runs], places, self._cuts, flags=2)
         if self._by_class and not self._crowded:
             self._meet_classes(steps, kind)
         if self._classes.names:
             by_class = self._classes.binned(steps[CLASSES + kind], table.steps, versions)
-            counts = np.concatenate([counts, by_class], axis=2)
+            counts = np.concatenate([counts, np.add.reduceat(by_class, runs[:-1])], axis=2)
         return counts, [self._versions.index(name) for name in versions]
 
     def _meet_classes(self, steps: Steps, kind: str) -> None:

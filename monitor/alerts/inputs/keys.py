@@ -41,9 +41,9 @@ def parts(keys: Array) -> tuple[Array, Array, Array]:
     return keys >> RESULT_BITS + STRATUM_BITS, strata, keys & (1 << RESULT_BITS) - 1
 
 
-def kinds(keys: Array) -> tuple[Array, Array]:
+def kinds(keys: Array) -> "Coded":
     """A code for each pair's key, and the keys by code."""
-    return factorize(keys, tight=True)
+    return Coded(*factorize(keys, tight=True)) if len(keys) else Coded(keys, keys)
 
 
 def of_ages(ages: Array) -> Array:
@@ -66,6 +66,9 @@ def sizes(codes: Array, bits: int, middle: bool = True) -> Array:
     """The sizes that `of_sizes` gave these codes."""
     floats = (codes.astype(np.int32) << 23 - bits | middle << 22 - bits).view(np.float32)
     return np.where(codes > 0, floats.astype(np.float64), 0)
+
+
+AGE_LENGTHS = ages(np.arange(AGES))
 
 
 def of_scores(scores: Array, score_type: str) -> Array:

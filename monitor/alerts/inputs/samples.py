@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts.inputs import keys
-from monitor.alerts.inputs.counts import Rows, StepCounts
-from monitor.core.columns import Array, factorize
+from monitor.alerts.inputs.counts import Rows, StepCounts, no_groups
+from monitor.core.columns import Array, factorize, offsets_of
 from monitor.core.events import DRAW, VERSION, Changes
-from monitor.native.compiled import kernel
+from monitor.native.compiled import kernel, read_only, u64
+from monitor.native.spans import take_spans
 
 RANKS = 1 << 29
 _COLUMN_BITS, _CODE_BITS = 6, 24
@@ -32,19 +33,13 @@ class Sampled(NamedTuple):
 
     @classmethod
     def of(cls, table: StepCounts, columns: int) -> "Sampled":
-        starts, places = _rows(table)
-        values = np.zeros((len(starts), columns + 2), np.int32)
-        _spread(table.keys, table.counts, starts, values)
-        steps = table.steps.repeat(np.diff(starts.searchsorted(table.offsets)))
-        ranks = table.keys[starts] >> _COLUMN_BITS
-        # A step that was cut has one row to spare, whose rank tells where.
-        spare = places == _most(steps)
-        chances = np.ones(len(table.steps))
-        chances[table.steps.searchsorted(steps[spare])] = ranks[spare] / RANKS
-        kept = (places < _most(steps)) & (values[:, 0] == 1)
-        found = steps, ranks << _CODE_BITS | values[:, 1], chances[table.steps.searchsorted(steps)]
-        steps, ids, chances = (column[kept] for column in found)
-        return cls(steps, ids, chances, values[kept, 2:])
+        most = _most(table.steps)
+        size = min(len(table), int(most.sum())) + 1
+        ids, values = np.empty(size, np.int64), np.empty((size, columns), np.int32)
+        sizes, chances = np.zeros(len(most), np.int64), np.ones(len(most))
+        found, counts, offsets = map(read_only, (table.keys, table.counts, table.offsets))
+        size = _read_rows(found, counts, offsets, most, sizes, chances, ids, values)
+        return cls(table.steps.repeat(sizes), ids[:size], chances.repeat(sizes), values[:size])
 
     @property
     def ranks(self) -> Array:
@@ -55,13 +50,9 @@ class Sampled(NamedTuple):
 def choose(changes: Changes, steps: Array) -> tuple[Array, Array]:
     """The rows that `bounded` may keep, which are few of a busy step's, and their ids."""
     columns = changes.columns
-    hashes = columns["predicted_at"].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    hashes += columns[DRAW].astype(np.uint64) << np.uint64(16)
-    hashes += keys.hashes(columns[VERSION]).astype(np.uint64).take(columns[VERSION].codes)
-    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        hashes ^= hashes >> np.uint64(31)
-        hashes *= np.uint64(factor)
-    ids = (hashes >> np.uint64(11)).astype(np.int64)
+    versions, ids = columns[VERSION], np.empty(len(steps), np.int64)
+    times, draws, codes = map(read_only, (columns["predicted_at"], columns[DRAW], versions.codes))
+    _identify(times, draws, codes, keys.hashes(versions), ids)
     places, distinct = factorize(steps)
     shares = _SPARE * _most(distinct) / np.bincount(places, minlength=len(distinct)).clip(1)
     rows = np.flatnonzero(ids >> _CODE_BITS < (RANKS * shares).take(places))
@@ -69,18 +60,31 @@ def choose(changes: Changes, steps: Array) -> tuple[Array, Array]:
 
 
 def as_rows(steps: Array, ids: Array, signs: Array, codes: Sequence[Array]) -> Rows:
-    values = np.column_stack([np.ones_like(ids), ids % (1 << _CODE_BITS), *codes]) * signs[:, None]
-    found = (ids >> _CODE_BITS << _COLUMN_BITS)[:, None] | np.arange(values.shape[1])
-    steps = steps.repeat(values.shape[1])
-    return Rows(steps, np.zeros_like(steps), found.ravel(), values.ravel(), [""])
+    found, counts = np.empty((2, len(ids) * (len(codes) + 2)), np.int64)
+    _write_rows(ids, signs.astype(np.int64), np.array(codes, np.int64), found, counts)
+    return Rows(steps.repeat(len(codes) + 2), no_groups(len(found)), found, counts, [""])
+
+
+def meet(ids: Array, others: Array) -> tuple[Array, Array]:
+    """Where each id that both have first comes in each, in the order of `others`."""
+    slots = np.zeros(2 << len(ids).bit_length(), np.int32)
+    mine, theirs = np.empty((2, len(others)), np.int64)
+    count = _meet(read_only(ids), read_only(others), slots, mine, theirs)
+    return mine[:count], theirs[:count]
 
 
 def bounded(table: StepCounts) -> StepCounts:
     if np.diff(table.offsets).max(initial=0) <= _MOST_ROWS:
         return table
-    kept = np.zeros(len(table), np.bool_)
-    _keep_lowest(table.keys, table.offsets, _most(table.steps), kept)
-    return table.where(kept)
+    lengths = np.empty(len(table.steps), np.int64)
+    _count_lowest(read_only(table.keys), read_only(table.offsets), _most(table.steps), lengths)
+    if lengths.sum() == len(table):
+        return table
+    found, counts = (
+        take_spans(column, table.offsets[:-1], lengths) for column in (table.keys, table.counts)
+    )
+    groups = no_groups(len(found))
+    return StepCounts(table.steps, offsets_of(lengths), groups, found, counts, table.names)
 
 
 def of_sizes(values: Array) -> Array:
@@ -101,44 +105,99 @@ def _most(steps: Array) -> Array:
     return np.where(steps < 0, _MOST_TIMELESS, _MOST_ROWS)
 
 
-def _rows(table: StepCounts) -> tuple[Array, Array]:
-    """Where each sampled row starts in the table, and how many of its step come before it."""
-    starts, places = np.empty((2, len(table)), np.int64)
-    count = _find_rows(table.keys, table.offsets, starts, places)
-    return starts[:count], places[:count]
+@kernel
+def _identify(times: Array, draws: Array, versions: Array, hashes: Array, ids: Array) -> None:
+    for row in range(len(ids)):
+        mixed = u64(times[row]) * u64(0x9E3779B97F4A7C15) + (u64(draws[row]) << u64(16))
+        mixed += u64(hashes[u64(versions[row])])
+        mixed = (mixed ^ mixed >> u64(31)) * u64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ mixed >> u64(31)) * u64(0x94D049BB133111EB)
+        ids[row] = mixed >> u64(11)
 
 
 @kernel
-def _begins_row(found: Array, at: int, first: int) -> bool:
-    return bool(at == first or (found[at] ^ found[at - 1]) >> _COLUMN_BITS)
+def _write_rows(ids: Array, signs: Array, codes: Array, found: Array, counts: Array) -> None:
+    width = len(codes) + 2
+    for row in range(len(ids)):
+        at = row * width
+        for column in range(width):
+            found[at + column] = ids[row] >> _CODE_BITS << _COLUMN_BITS | column
+        counts[at], counts[at + 1] = signs[row], signs[row] * (ids[row] & (1 << _CODE_BITS) - 1)
+        for column in range(len(codes)):
+            counts[at + 2 + column] = signs[row] * codes[column, row]
 
 
 @kernel
-def _find_rows(found: Array, offsets: Array, starts: Array, places: Array) -> int:
-    count = 0
-    for step in range(len(offsets) - 1):
-        before = count
-        for at in range(offsets[step], offsets[step + 1]):
-            starts[count], places[count] = at, count - before
-            count += _begins_row(found, at, offsets[step])
-    return count
+def _row_end(found: Array, start: int, stop: int) -> int:
+    """Where the keys that share the rank at `start` end."""
+    end = start + 1
+    while end < stop and not (found[u64(end)] ^ found[u64(start)]) >> _COLUMN_BITS:
+        end += 1
+    return end
 
 
 @kernel
-def _keep_lowest(found: Array, offsets: Array, most: Array, kept: Array) -> None:
-    for step in range(len(offsets) - 1):
-        rows = 0
-        for at in range(offsets[step], offsets[step + 1]):
-            rows += _begins_row(found, at, offsets[step])
-            if rows > most[step] + 1:
+def _read_rows(
+    found: Array, counts: Array, offsets: Array, most: Array,
+    sizes: Array, chances: Array, ids: Array, values: Array,
+) -> int:  # fmt: skip
+    """The rows that have one copy. `sizes` and `chances` are by step. Returns their number."""
+    row = 0
+    for step in range(len(most)):
+        start, stop = offsets[step], offsets[step + 1]
+        for _ in range(most[step]):
+            if start == stop:
                 break
-            kept[at] = True
+            end, copies = _row_end(found, start, stop), 0
+            ids[row] = found[start] >> _COLUMN_BITS << _CODE_BITS
+            for column in range(values.shape[1]):
+                values[row, column] = 0
+            for at in range(start, end):
+                column = found[at] & (1 << _COLUMN_BITS) - 1
+                if column == 0:
+                    copies = counts[at]
+                elif column == 1:
+                    ids[row] |= counts[at]
+                elif column - 2 < values.shape[1]:  # a step from an older config may have more
+                    values[row, column - 2] = counts[at]
+            sizes[step] += copies == 1
+            row, start = row + (copies == 1), end
+        if start < stop:  # a step that was cut has one row to spare, whose rank tells where
+            chances[step] = (found[start] >> _COLUMN_BITS) / RANKS
+    return row
 
 
 @kernel
-def _spread(found: Array, counts: Array, starts: Array, values: Array) -> None:
-    for row in range(len(starts)):
-        for at in range(starts[row], starts[row + 1] if row + 1 < len(starts) else len(found)):
-            column = found[at] & (1 << _COLUMN_BITS) - 1
-            if column < values.shape[1]:  # a step from before a change of config may have more
-                values[row, column] = counts[at]
+def _count_lowest(found: Array, offsets: Array, most: Array, lengths: Array) -> None:
+    """The keys that each step has in its first `most` rows, and one row to spare."""
+    for step in range(len(most)):
+        end, stop = offsets[step], offsets[step + 1]
+        for _ in range(most[step] + 1):
+            if end == stop:
+                break
+            end = _row_end(found, end, stop)
+        lengths[step] = end - offsets[step]
+
+
+@kernel
+def _slot(ids: Array, slots: Array, wanted: int) -> int:
+    """The slot that has this id, or else an empty one. Ids are hashes already."""
+    slot = wanted & len(slots) - 1
+    while slots[slot] and ids[abs(slots[slot]) - 1] != wanted:
+        slot = slot + 1 & len(slots) - 1
+    return slot
+
+
+@kernel
+def _meet(ids: Array, others: Array, slots: Array, mine: Array, theirs: Array) -> int:
+    """A slot has a place in `ids` plus one, which turns negative once it has been met."""
+    for place in range(len(ids)):
+        slot = _slot(ids, slots, ids[place])
+        slots[slot] = slots[slot] or place + 1
+    count = 0
+    for place in range(len(others)):
+        slot = _slot(ids, slots, others[place])
+        if slots[slot] > 0:
+            mine[count], theirs[count] = slots[slot] - 1, place
+            slots[slot], count = -slots[slot], count + 1
+    return count
