@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from typing import Protocol, TextIO
 
 from monitor.core.snapshot import ModelSnapshot, Sample
@@ -66,9 +66,13 @@ def _seconds(time: int | None) -> float | None:
 
 
 @lru_cache(_MOST_SERIES)
-def _json_start(name: str, *labels: tuple[str, str]) -> str:
-    """A series' line up to its value. Every step repeats it."""
-    return json.dumps({"name": name, "labels": dict(labels), "value": 0}).removesuffix("0}")
+def _json_name(name: str) -> str:
+    return f'{{"name": {json.dumps(name)}, "labels": '
+
+
+@lru_cache(_MOST_SERIES)
+def _json_labels(*labels: tuple[str, str]) -> str:
+    return f'{json.dumps(dict(labels))}, "value": '
 
 
 @lru_cache(_MOST_SERIES)
@@ -88,15 +92,15 @@ class _JsonReport:
         end = f', "time": {json.dumps(_seconds(time))}}}\n' if self._every else "}\n"
         import msgspec  # writes numbers five times as fast as `repr`
 
-        samples = list(_samples(models))
-        values = msgspec.json.encode([sample.value for sample in samples], enc_hook=float)
-        lines = [
-            f"{_json_start(name, *labels.items())}{value}{end}"
-            for (name, labels, _), value in zip(
-                samples, values.decode()[1:-1].split(","), strict=False
-            )
-        ]
-        self._out.write("".join(lines))
+        if not (samples := list(_samples(models))):
+            return
+        names, labels, values = zip(*samples, strict=True)
+        numbers = msgspec.json.encode(values, enc_hook=float).decode()[1:-1].split(",")
+        # Many samples share one mapping of labels, so each is looked up only once.
+        mappings = dict(zip(ids := list(map(id, labels)), labels, strict=True))
+        texts = {key: _json_labels(*own.items()) for key, own in mappings.items()}
+        lines = zip(map(_json_name, names), map(texts.__getitem__, ids), numbers, repeat(end))
+        self._out.write("".join(chain.from_iterable(lines)))
 
     def close(self) -> None:
         self._out.flush()

@@ -1,5 +1,6 @@
 """From a model's statistics to labelled samples."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,9 @@ from monitor.core.events import LATE, PAIRS, PREDICTIONS
 from monitor.core.snapshot import Sample
 from monitor.core.times import DAY, HOUR
 from monitor.metrics import outcomes, ratings
+from monitor.metrics.chosen import exported, per_model
 from monitor.metrics.labels.delays import Delays
-from monitor.metrics.metric import Measured
+from monitor.metrics.metric import Measured, Metric
 from monitor.metrics.pooling import headlines, pooled
 from monitor.metrics.reuse import reuse
 from monitor.metrics.samples import to_samples
@@ -67,19 +69,26 @@ def _behind_delays(stats: ModelStats, kind: Kind, groups: str) -> list[object]:
     return [*stats.of_kind(PREDICTIONS).blocks(BY_COHORT, stats.now)]
 
 
-def _samples(stats: ModelStats, kind: Kind, sliced: bool, windows: Windows) -> list[Sample]:
-    model = stats.model
-    wanted = partial(model.metrics.exports, sliced=sliced)
-    metrics = model.spec.metrics(kind.base)
+@per_model
+def _chosen(
+    model: ModelConfig, kind: str, sliced: bool, empty: bool
+) -> tuple[Sequence[Metric], Sequence[Metric]]:
+    """The metrics to measure, and those of them whose intervals are exported."""
+    metrics, wanted = model.spec.metrics(kind), exported(model, sliced)
     metrics = [m for m in metrics if not sliced or model.metrics.exports_any(m.name, sliced=True)]
-    if not (filled := windows.counts.ravel() > 0).any():  # as at the start, when models may be many
+    if empty:  # as at the start, when models may be many
         metrics = [metric for metric in metrics if metric.name in _ZERO_WHEN_EMPTY]
-    with_ends = [
+    return metrics, [
         metric
         for metric in metrics
         if (CATALOGUE[metric.name].headline or (sliced and CATALOGUE[metric.name].interval))
         and (wanted(f"{metric.name}_lower") or wanted(f"{metric.name}_upper"))
     ]
+
+
+def _samples(stats: ModelStats, kind: Kind, sliced: bool, windows: Windows) -> list[Sample]:
+    filled, wanted = windows.counts.ravel() > 0, exported(stats.model, sliced)
+    metrics, with_ends = _chosen(stats.model, kind.base, sliced, not filled.any())
     is_pooled = np.array([not name for name in windows.names] * len(windows.starts))
     samples: list[Sample] = []
     for name, values in widened(stats, kind, windows, with_ends, windows.measure(metrics)).items():

@@ -56,13 +56,15 @@ def ends(measured: Measured) -> tuple[Array, Array, Array]:
 
 def student(freedom: Array) -> Array:
     """Student's t at 97.5%, to within 1%. Undefined below two degrees of freedom."""
-    return where(freedom > 1.99, np.polyval(_T_SERIES, 1 / freedom))
+    a, b, c, d, e = _T_SERIES
+    x = 1 / freedom
+    return where(freedom > 1.99, (((a * x + b) * x + c) * x + d) * x + e)
 
 
 def wilson(share: Array, size: Array) -> Measured:
     pull = _Z * _Z / size
-    centre = (share + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * (share * (1 - share)).clip(0) + pull * pull / 4) / (1 + pull)
+    centre = (share + pull / 2) / (whole := 1 + pull)
+    half = np.sqrt(pull * np.maximum(share * (1 - share), 0) + pull * pull / 4) / whole
     return Measured(share, (centre - half).clip(0, 1), (centre + half).clip(0, 1))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -106,6 +107,12 @@ def shared(function: _Function) -> _Function:
         return source.memo[function]
 
     return cast(_Function, once)
+
+
+def columns_of(values: Mapping[str, Measured]) -> dict[str, slice]:
+    """Where each one's columns are, when they are laid side by side."""
+    ends = pairwise(accumulate((len(own.labels) for own in values.values()), initial=0))
+    return dict(zip(values, starmap(slice, ends), strict=True))
 
 
 def where(defined: Array, values: Array) -> Array:

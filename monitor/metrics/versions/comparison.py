@@ -12,12 +12,13 @@ from monitor.core.columns import OTHER, Array
 from monitor.core.events import PREDICTIONS, VERSION
 from monitor.core.snapshot import Sample
 from monitor.core.times import FOREVER
+from monitor.metrics.chosen import exported, headline_metrics
 from monitor.metrics.labels.allowance import allow_for_missing
 from monitor.metrics.metric import Measured, Metric
 from monitor.metrics.samples import to_samples
 from monitor.metrics.uncertainty import delays_of
 from monitor.metrics.versions.baseline import warn_of_missing_baseline
-from monitor.metrics.versions.contest import Contest, headline_metrics
+from monitor.metrics.versions.contest import Contest
 from monitor.metrics.versions.dating import Lifetime, first_passed
 from monitor.metrics.versions.floor import MEAN_OUTPUT, error_floors, has_floors
 from monitor.metrics.versions.matchup import Gap, Matchup
@@ -78,8 +79,9 @@ def compare(stats: ModelStats) -> Comparisons:
     versions = [name for column, name in groups if column == VERSION and name not in ("", OTHER)]
     if len(versions) > 1:
         warn_of_missing_baseline(stats.model, versions)
+        kinds = [k for k in compared_kinds(stats.model) if headline_metrics(stats.model, k.base)]
         with np.errstate(all="ignore"):
-            for kind in filter(partial(headline_metrics, stats.model), compared_kinds(stats.model)):
+            for kind in kinds:
                 for result in _Comparison(stats, kind).results():
                     if isinstance(result, Sample):
                         found.samples.append(result)
@@ -118,8 +120,9 @@ class _Comparison:
         if kind.base != PREDICTIONS or model.unlabelled:
             basis = "ids" if matchup.paired else "time"
             series[COMPARED] = Measured(pairs[:, None], labels=[{"basis": basis}])
+        shown, wanted = pairs > 0, exported(model, False)
         for name, values in series.items():
-            yield from to_samples(name, values, rows, pairs > 0, model.metrics.exports)
+            yield from to_samples(name, values, rows, shown, wanted)
         if model.metrics.exports(MIX_GAP):
             yield from (Sample(MIX_GAP, labels | {"of": mix.segment}, mix.gap) for mix in mixes)
         if not (better := directions(model, kind)):

@@ -4,13 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.catalogue import CATALOGUE
-from monitor.config import ModelConfig
 from monitor.config.kinds import Kind
 from monitor.core.columns import OTHER, Array
 from monitor.core.events import FEEDBACK, PAIRS, PREDICTIONS, VERSION
 from monitor.core.times import FOREVER
-from monitor.metrics.metric import Metric
+from monitor.metrics.chosen import headline_metrics
 from monitor.metrics.versions.baseline import baselines
 from monitor.metrics.versions.jackknife import bucket_members
 from monitor.metrics.versions.matchup import Gap, Matchup, independent
@@ -23,16 +21,12 @@ from monitor.stats.totals import Periods
 from monitor.stats.vocabulary import Group
 
 
-def headline_metrics(model: ModelConfig, kind: Kind) -> list[Metric]:
-    return [metric for metric in model.spec.metrics(kind.base) if CATALOGUE[metric.name].headline]
-
-
 class Contest:
     def __init__(self, stats: ModelStats, kind: Kind) -> None:
         self._model, self._stats, self._kind = stats.model, stats, kind
         self._kept, self._cohorts = stats.of_kind(kind.name), Cohorts(stats, kind.name)
         self._shared_kind = kind._replace(shared=True).name
-        self.metrics = headline_metrics(stats.model, kind)
+        self.metrics = headline_metrics(stats.model, kind.base)
         windows = Windows.of(stats, kind, VERSIONS)
         assert windows
         self.windows, self.values = windows, windows.measure(self.metrics)
@@ -80,7 +74,8 @@ class Contest:
     def members(self, versions: list[str]) -> Array:
         groups = self._stats.vocabulary.groups
         members = np.full(len(groups.names), -1)
-        members[[groups.numbers[Group(VERSION, name)] for name in versions]] = range(len(versions))
+        for row, name in enumerate(versions):
+            members[groups.numbers[Group(VERSION, name)]] = row
         return members
 
     @cached_property
@@ -121,10 +116,7 @@ class Contest:
     ) -> tuple[dict[str, Gap], Array]:
         rows = self.windows.rows_of(version), self.windows.rows_of(against)
         own, other = (self.windows.counts.take(each) for each in rows)
-        gaps = {
-            name: independent(name, values, self.windows.counts, *rows)
-            for name, values in self.values.items()
-        }
+        gaps = independent(self.values, self.windows.counts, *rows)
         pairs, steady = np.minimum(own, other), self._steady(matchup)
         if steady.all():
             return gaps, pairs

@@ -1,6 +1,6 @@
 """One version against another, on rows that make the comparison fair."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from monitor.config import ModelConfig
 from monitor.core.buckets import BUCKETS
 from monitor.core.columns import Array
 from monitor.metrics import intervals
-from monitor.metrics.metric import Measured, Metric
+from monitor.metrics.metric import Measured, Metric, columns_of
 from monitor.metrics.versions.jackknife import RESOLUTION, Replicates, replicates, standard_error
 from monitor.metrics.versions.spans import common_span
 from monitor.stats import summary as summaries
@@ -27,7 +27,7 @@ class Gap(NamedTuple):
     """One metric of the version less that of its baseline, with a row for each period."""
 
     measured: Measured
-    freedom: Array  # of the interval
+    freedom: Array  # of each interval
     base: Array  # the baseline's own value
 
     def or_else(self, kept: Array, other: "Gap") -> "Gap":
@@ -100,22 +100,20 @@ class Matchup:
     def _gaps(self, metrics: Sequence[Metric], periods: Periods, sizes: Array) -> dict[str, Gap]:
         """`sizes` has the effective number of pairs by period and then side."""
         model, vocabulary = self._model, self.cohorts.vocabulary
-        if self.bucketed:
-            found = replicates(model, vocabulary, periods, 2, metrics)
-            return {m.name: self._gap(m, own, sizes) for m, own in zip(metrics, found, strict=True)}
-        totals = Totals(model, vocabulary, periods, [np.arange(2)], 2)
-        rows = np.arange(0, totals.rows, 2)
-        return {
-            m.name: independent(m.name, m.compute(totals), sizes, rows, rows + 1) for m in metrics
-        }
+        rows = np.arange(0, len(sizes), 2)
+        if not self.bucketed:
+            totals = Totals(model, vocabulary, periods, [np.arange(2)], 2)
+            return independent({m.name: m.compute(totals) for m in metrics}, sizes, rows, rows + 1)
+        names = [metric.name for metric in metrics]
+        found = dict(zip(names, replicates(model, vocabulary, periods, 2, metrics), strict=True))
+        plain = independent({name: own.whole for name, own in found.items()}, sizes, rows, rows + 1)
+        return {name: self._gap(name, found[name], plain[name]) for name in names}
 
-    def _gap(self, metric: Metric, found: Replicates, sizes: Array) -> Gap:
-        rows = np.arange(0, len(found.whole.value), 2)
-        plain = independent(metric.name, found.whole, sizes, rows, rows + 1)
+    def _gap(self, name: str, found: Replicates, plain: Gap) -> Gap:
         gap, low, high, labels = plain.measured
         assert low is not None and high is not None
         error = standard_error(found.left_out[:, 0] - found.left_out[:, 1], found.filled)
-        entry, freedom = CATALOGUE[metric.name], found.freedom
+        entry, freedom = CATALOGUE[name], found.freedom.repeat(len(labels), axis=1)
         if self.paired and (entry.unit, entry.better) == ("ratio", "higher"):
             # A few disagreements that all go one way show no spread. This adds about one more.
             error = np.hypot(error, ((high - low) / 2) ** 2)
@@ -126,15 +124,31 @@ class Matchup:
         return Gap(Measured(gap, *ends, labels), freedom, plain.base)
 
 
-def independent(name: str, values: Measured, sizes: Array, rows: Array, against: Array) -> Gap:
-    """`sizes` has the number of pairs behind each row of `values`."""
-    value, lower, upper = (own[np.append(rows, against)] for own in intervals.ends(values))
-    own, other = np.arange(len(value)).reshape(2, -1)
-    if CATALOGUE[name].better == "lower":
-        # A small sample of a loss tends to lack the rare large ones, and then looks both better
-        # and surer than it is. So it is taken to spread upwards at least as the larger one does.
-        rival, sizes = np.append(other, own), sizes.take(np.append(rows, against))[:, None]
-        borrowed = value + (upper - value)[rival] * np.sqrt(sizes[rival] / sizes)
-        upper = np.where((sizes < sizes[rival]) & (borrowed > upper), borrowed, upper)
-    gap = intervals.difference(Measured(value, lower, upper, values.labels), own, other)
-    return Gap(gap, np.full(gap.value.shape, _MANY), value[other])
+def independent(
+    values: Mapping[str, Measured], sizes: Array, rows: Array, against: Array
+) -> dict[str, Gap]:
+    """`sizes` has the number of pairs behind each row. All the metrics are taken side by side."""
+    if not values:
+        return {}
+    both, places = np.concatenate((rows, against)), columns_of(values)
+    ends = zip(*map(intervals.ends, values.values()), strict=True)
+    value, lower, upper = (np.concatenate(own, axis=1).take(both, axis=0) for own in ends)
+    own, other = np.arange(len(both)).reshape(2, -1)
+    # A small sample of a loss tends to lack the rare large ones, and then looks both better
+    # and surer than it is. So it is taken to spread upwards at least as the larger one does.
+    loss = np.array(
+        [CATALOGUE[n].better == "lower" for n in values for _ in values[n].labels], bool
+    )
+    rival, sizes = np.concatenate((other, own)), sizes.take(both)[:, None]
+    borrowed = value + (upper - value)[rival] * np.sqrt(sizes[rival] / sizes)
+    upper = np.where(loss & (sizes < sizes[rival]) & (borrowed > upper), borrowed, upper)
+    gap, low, high = intervals.ends(intervals.difference(Measured(value, lower, upper), own, other))
+    freedom, base = np.full(gap.shape, _MANY), value[other]
+    return {
+        name: Gap(
+            Measured(gap[:, at], low[:, at], high[:, at], values[name].labels),
+            freedom[:, at],
+            base[:, at],
+        )
+        for name, at in places.items()
+    }

@@ -66,16 +66,14 @@ def _dispersion(counts: Array) -> float:
     telling = both.all(axis=0)
     if telling.sum() < _PANES_FOR_DISPERSION:
         return 1.0
-    gains = _likelihood_ratio(counts[:, :-1], counts[:, 1:])[telling]
-    return max(float(np.median(gains)) / _MEDIAN_CHI_SQUARED, 1.0)
+    gains = np.sort(_likelihood_ratio(counts[:, :-1], counts[:, 1:])[telling])
+    median = (gains[len(gains) // 2] + gains[(len(gains) - 1) // 2]) / 2  # `np.median` is slow
+    return max(float(median) / _MEDIAN_CHI_SQUARED, 1.0)
 
 
 def _likelihood_ratio(one: Array, other: Array) -> Array:
     """The G statistic for two sets of counts having the same split."""
-
-    def fit(counts: Array) -> Array:
-        return np.asarray(
-            (counts * np.log(counts.clip(1) / counts.sum(axis=0).clip(1))).sum(axis=0)
-        )
-
-    return np.asarray(2 * (fit(one) + fit(other) - fit(one + other)))
+    counts = np.array((one, other, one + other))
+    shares = np.maximum(counts, 1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    fits = (counts * np.log(shares)).sum(axis=1)
+    return np.asarray(2 * (fits[0] + fits[1] - fits[2]))

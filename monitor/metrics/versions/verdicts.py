@@ -11,8 +11,9 @@ from monitor.config import ModelConfig
 from monitor.config.kinds import Kind, compared_kinds
 from monitor.core.columns import Array
 from monitor.core.snapshot import Sample
-from monitor.metrics import ratings
-from monitor.metrics.metric import Measured, where
+from monitor.metrics import intervals, ratings
+from monitor.metrics.chosen import per_model
+from monitor.metrics.metric import Measured, columns_of, where
 from monitor.metrics.samples import to_samples
 from monitor.metrics.versions import sequential
 from monitor.metrics.versions.dating import Lifetime
@@ -34,7 +35,8 @@ class Standing(NamedTuple):
     since: Callable[[Callable[["Standing"], bool]], int | None] = lambda test: None
 
 
-def directions(model: ModelConfig, kind: Kind) -> dict[str, int]:
+@per_model
+def directions(model: ModelConfig, kind: Kind) -> Mapping[str, int]:
     """The metrics that have a verdict, each with 1 if higher is better and -1 if lower is."""
     found = {}
     for name in (metric.name for metric in model.spec.metrics(kind.base)):
@@ -59,15 +61,22 @@ def judge(
     `effects` are those of each uneven mix of slices, and a verdict must hold without any one of
     them. The chance of an error is shared by all the metrics, label ages and outcomes.
     """
-    judged, found = directions(model, kind), {}
+    if not (judged := directions(model, kind)):
+        return {}
     kinds = sum(bool(directions(model, other)) for other in compared_kinds(model))
-    tests = kinds * sum(len(gaps[name].measured.labels) for name in judged)
-    for name, direction in judged.items():
-        gap = gaps[name]
-        fair = [gap.less(own.get(name, np.array(np.nan))) for own in effects] or [gap]
-        signs = np.array([sequential.signs(own, pairs, tests)[-1] for own in fair])
-        found[name] = direction * signs[0] * (signs == signs[0]).all(0)
-    return found
+    places = columns_of({name: gaps[name].measured for name in judged})
+    fair = [[gaps[n].less(own.get(n, np.array(np.nan))) for n in judged] for own in effects]
+    lasts = [_last_rows(own) for own in fair or [[gaps[name] for name in judged]]]
+    signs = np.array([sequential.signs(own, pairs, kinds * len(own.base)) for own in lasts])
+    agreed = signs[0] * (signs == signs[0]).all(0)
+    return {name: direction * agreed[places[name]] for name, direction in judged.items()}
+
+
+def _last_rows(gaps: Sequence[Gap]) -> Gap:
+    """Their last rows end to end, so that one test covers all the metrics."""
+    fields = zip(*((*intervals.ends(g.measured), g.freedom, g.base) for g in gaps), strict=True)
+    value, lower, upper, freedom, base = (np.concatenate([a[-1] for a in own]) for own in fields)
+    return Gap(Measured(value, lower, upper), freedom, base)
 
 
 def verdict_samples(
