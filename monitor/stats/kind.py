@@ -258,11 +258,11 @@ class KindStats:
         for block in reversed(self._timelines[f"{BY_COUNT}.{VERSIONS}"].blocks):
             if block not in self._counts:
                 self._counts[block] = self._count_newest(block)
-            served, shadow = self._counts[block]
-            held = served + per_shadow * shadow
-            if held[-1] >= missing:
-                return max(int(block.starts[-1 - (held >= missing).argmax()]), self._floor)
-            missing -= held[-1]
+            counts = self._counts[block]
+            if (whole := counts.item(0, -1) + per_shadow * counts.item(1, -1)) >= missing:
+                enough = counts[0] + per_shadow * counts[1] >= missing
+                return max(block.starts.item(-1 - int(enough.argmax())), self._floor)
+            missing -= whole
         return self._floor
 
     def _count_newest(self, block: Block) -> Array:

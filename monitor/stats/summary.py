@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from monitor.core.columns import Array, offsets_of, spans
+from monitor.core.columns import Array
 from monitor.stats import sums, tables
 from monitor.stats.tables import Resolution, Table
 
@@ -66,9 +66,4 @@ def _merge(form: str, parts: Sequence[Table], resolution: Resolution) -> Table:
         return sums.merge(parts)
     if form == HISTOGRAMS:
         return tables.merge(parts, resolution)
-    table = tables.merge(parts)
-    if len(table.rows) <= LATEST_KEPT or table.lengths.max() <= LATEST_KEPT:
-        return table
-    lengths = np.minimum(table.lengths, LATEST_KEPT)
-    rows = table.rows[spans(table.offsets[1:] - lengths, lengths)]
-    return Table(table.keys, offsets_of(lengths), rows)
+    return tables.merge(parts, last=LATEST_KEPT)

@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.native.compiled import kernel, read_only, u64
+from monitor.native.compiled import kernel, u64
 from monitor.stats import tables
 from monitor.stats.tables import Table
 
@@ -32,15 +32,13 @@ def limb_range(terms: Array) -> range:
 def add_up(terms: Array, limbs: range, codes: Array, cells: Array, width: int, size: int) -> Array:
     """A row of limbs for each `code * width + cell`. `terms` is indexed by term, then by change.
 
-    With no `cells`, each change's is 0.
+    With no `cells`, each change's is 0. Those and `terms` are `read_only`.
     """
-    totals, places = np.zeros((size, len(limbs)), np.int64), (codes, read_only(cells), width)
+    totals, places = np.zeros((size, len(limbs)), np.int64), (codes, cells, width)
     if terms.dtype.kind == "i":
-        _add_counts(read_only(terms[0]), *places, totals.ravel())
+        _add_counts(terms[0], *places, totals.ravel())
     else:
-        _add_limbs(
-            read_only(terms).view(np.int64), *places, limbs.start, len(limbs), totals.ravel()
-        )
+        _add_limbs(terms.view(np.int64), *places, limbs.start, len(limbs), totals.ravel())
     return totals
 
 

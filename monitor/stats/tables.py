@@ -80,16 +80,21 @@ def concatenate(tables: Sequence[Table]) -> Table:
     return Table(np.concatenate(keys), np.concatenate(offsets), np.concatenate(rows))
 
 
-def merge(tables: Sequence[Table], resolution: Resolution | None = None) -> Table:
-    """One segment for each key, in key order. Without a resolution, amounts add exactly."""
+def merge(
+    tables: Sequence[Table], resolution: Resolution | None = None, last: int = 2**40
+) -> Table:
+    """One segment for each key, in key order, with no more than its `last` rows.
+
+    Without a resolution, amounts add exactly.
+    """
     table = concatenate(tables)
     order, plan = table.keys.argsort(kind="stable"), np.empty((4, len(table.offsets)), np.int64)
     count, size, longest = _plan_runs(table.keys, table.offsets, order, plan)
     keys, offsets = np.empty(count, np.int64), np.empty(count + 1, np.int64)
     width = table.rows.shape[1]
     rows, scratch = np.empty((size, width)), np.empty((2, 2, longest), np.int64)
-    rounding, (bins, by_magnitude) = ROUNDING if resolution else 0.0, resolution or UNPOOLED
-    kept = _merge_runs(table.rows, plan, scratch, keys, offsets, rows, rounding, bins, by_magnitude)
+    limits = ROUNDING if resolution else 0.0, *(resolution or UNPOOLED), last
+    kept = _merge_runs(table.rows, plan, scratch, keys, offsets, rows, *limits)
     rows.resize((offsets[kept], width), refcheck=False)
     return Table(keys[:kept], offsets[: kept + 1], rows)
 
@@ -119,7 +124,7 @@ def _plan_runs(keys: Array, offsets: Array, order: Array, plan: Array) -> tuple[
 @kernel
 def _merge_runs(
     source: Array, plan: Array, scratch: Array, keys: Array, offsets: Array, out: Array,
-    rounding: float, bins: int, by_magnitude: bool,
+    rounding: float, bins: int, by_magnitude: bool, most: int,
 ) -> int:  # fmt: skip
     """Merge each run of segments into one of `out`. Gives how many of those are not empty."""
     starts, ends, runs, run_keys = plan[0], plan[1], plan[2], plan[3]
@@ -132,14 +137,22 @@ def _merge_runs(
             side = _sort_segments(source, starts[first:last], ends[first : last + 1], scratch)
             rows, start = out, used
             for rank in range(size):
-                row, to = u64(scratch[side, 1, rank]), u64(used + rank)
-                out[to, 0], out[to, 1] = source[row, 0], source[row, 1]
-                out[to, -1] = source[row, -1]
+                _copy_row(source, scratch[side, 1, rank], out, used + rank)
         end = condense(rows, start, start + size, out, used, rounding, bins, by_magnitude)
+        if end - used > most:
+            for rank in range(most):
+                _copy_row(out, end - most + rank, out, used + rank)
+            end = used + most
         keys[kept], offsets[kept + 1] = run_keys[run], end
         kept += end > used
         used = end
     return kept
+
+
+@kernel
+def _copy_row(rows: Array, row: int, out: Array, to: int) -> None:
+    position, first, last = rows[u64(row), 0], rows[u64(row), 1], rows[u64(row), -1]
+    out[u64(to), 0], out[u64(to), 1], out[u64(to), -1] = position, first, last
 
 
 @kernel

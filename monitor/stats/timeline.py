@@ -5,7 +5,7 @@ pane, a checkpoint writes only the blocks that changed, and any thread may read 
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import TypeVar
@@ -78,9 +78,12 @@ class Timeline:
     @property
     def overdue(self) -> bool:
         """Whether to settle now. It rewrites the windows, so large ones wait for more rows."""
-        held = sum(map(summaries.size, self._windows.values()))
-        enough = min(max(held, _MERGE_ROWS // 16), _MERGE_ROWS)
-        return len(self._pending) >= _PENDING_BLOCKS or self._pending_rows >= enough
+        if len(self._pending) >= _PENDING_BLOCKS:
+            return True
+        held = map(summaries.size, self._windows.values())
+        return (rows := self._pending_rows) >= _MERGE_ROWS // 16 and rows >= min(
+            sum(held), _MERGE_ROWS
+        )
 
     def add(self, block: Block) -> None:
         self._pending.append(block)
@@ -141,11 +144,9 @@ class Timeline:
         grid, blocks, self.blocks = self._grid, self.blocks, []
         self._windows = {s: w for s, w in self._windows.items() if s in (grid.oldest, *grid.edges)}
         moving: list[Block] = []
-        for block in blocks:
-            placed = grid.place(block.starts)
-            if placed[-1] != DROPPED:  # a block is not rewritten just to drop some of its panes
-                stays = ((placed == block.starts) | (placed == DROPPED)).all()
-                (self.blocks if stays else moving).append(block)
+        for block, (kept, moves) in zip(blocks, _fates(blocks, grid), strict=True):
+            if kept:
+                (moving if moves else self.blocks).append(block)
         del blocks
         while moving:
             self._insert(self._gather(_take_some(moving, lambda block: block.summary)))
@@ -189,6 +190,20 @@ class Timeline:
         if block.total is None:
             block.total = summaries.merge([block.since(NEVER)], self._resolution())
         return block.total
+
+
+def _fates(blocks: Sequence[Block], grid: Grid) -> Iterable[tuple[bool, bool]]:
+    """Whether the grid keeps any of each block's panes, and whether it moves any.
+
+    A block is not rewritten just to drop some of its panes.
+    """
+    if not blocks:
+        return ()
+    starts = np.concatenate([block.starts for block in blocks])
+    firsts = [*accumulate((len(block.starts) for block in blocks[:-1]), initial=0)]
+    kept = (placed := grid.place(starts)) != DROPPED
+    fates = np.logical_or.reduceat((kept, kept & (placed != starts)), firsts, axis=1)
+    return zip(*fates.tolist(), strict=True)
 
 
 def _take_some(items: list[_Item], summary_of: Callable[[_Item], Summary]) -> list[_Item]:

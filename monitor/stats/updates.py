@@ -20,7 +20,7 @@ _BUCKET_SHIFT = 46  # keeps 6 bits of the mantissa: a bucket's middle is within 
 _LATEST_ROWS = 256
 BUCKET_ZERO = 1 << 17
 _NONE: Array = np.empty(0, np.int64)
-_ONE_CELL = np.zeros(1, np.int64)
+_NO_CELLS, _ONE_CELL = read_only(_NONE), read_only(np.zeros(1, np.int64))
 _NO_WEIGHTS = np.empty(0)  # every one is 1
 
 
@@ -63,9 +63,9 @@ class Sum:
 
     def __init__(self, fields: str | Sequence[str], terms: Array, cells: Cells | None = None):
         self.fields: Sequence[str] = [fields] if isinstance(fields, str) else fields
-        self._terms = np.atleast_2d(terms)
-        self._cells = np.asarray(cells.codes, np.int64) if cells else _NONE
-        self._numbers = np.asarray(cells.numbers, np.int64) if cells else _ONE_CELL
+        self._terms = read_only(terms[None] if terms.ndim == 1 else terms)
+        self._cells = read_only(np.asarray(cells.codes, np.int64)) if cells else _NO_CELLS
+        self._numbers = read_only(np.asarray(cells.numbers, np.int64)) if cells else _ONE_CELL
         whole = terms.dtype.kind == "i"
         self._limbs = range(sums.UNITS, sums.UNITS + 1) if whole else sums.limb_range(self._terms)
         self._by_lot = _NONE, _NONE  # the lots that were last added up, and their totals
@@ -82,9 +82,9 @@ class Sum:
             totals = self._add_up(owners.of_row, len(keys))
         else:
             codes, used = factorize(owners.of_row * width + self._cells)
-            totals = sums.add_up(self._terms, self._limbs, codes, _NONE, 1, len(used))
+            totals = sums.add_up(self._terms, self._limbs, codes, _NO_CELLS, 1, len(used))
         rows, offsets = np.empty((np.count_nonzero(totals), 2)), np.zeros(len(keys) + 1, np.int64)
-        _to_rows(totals, used, read_only(self._numbers), self._limbs.start, rows, offsets)
+        _to_rows(totals, used, self._numbers, self._limbs.start, rows, offsets)
         return [Table(keys | field, offsets, rows) for field in fields]
 
     def _add_up(self, codes: Array, size: int) -> Array:

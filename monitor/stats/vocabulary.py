@@ -34,7 +34,7 @@ class Numbering(Generic[_Name]):
         return self.numbers[name]
 
     def number_all(self, names: Iterable[_Name]) -> Array:
-        return np.array([self.number(name) for name in names], np.int64)
+        return np.fromiter(map(self.number, names), np.int64)
 
     def copy(self) -> "Numbering[_Name]":
         copied = Numbering[_Name]()

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -38,6 +39,8 @@ def test_a_merge_adds_the_amounts_at_each_key_and_position(seed, amounts):
     merged = tables.merge(parts)
     assert entries_of(merged) == added_up(entry for part in parts for entry in entries_of(part))
     assert merged.lengths.all()
+    by_key = (list(own) for _, own in groupby(entries_of(merged), lambda entry: entry[0]))
+    assert entries_of(tables.merge(parts, last=7)) == [row for own in by_key for row in own[-7:]]
 
 
 def test_a_retraction_leaves_no_rounding_behind():
