@@ -86,8 +86,7 @@ def _find_priors(
         sizes = moments[loss, 0]
         for power in range(1, 3):
             totals, means = moments[loss, power], by_stratum[loss, power]
-            smooth(sizes, totals, means)
-            prior = PRIOR * totals.sum() / sizes.sum() + 1e-300
+            prior = PRIOR * smooth(sizes, totals, means) + 1e-300
             for age in range(cells.shape[1]):
                 seen = usual = 0.0
                 for stratum in range(len(means)):

@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from monitor.alerts.degradation import spans
+from monitor.alerts.degradation import periods, spans
 from monitor.alerts.degradation.normal import Normal
-from monitor.alerts.degradation.spans import CURRENT, HELD, LEARNED
+from monitor.alerts.degradation.spans import CURRENT, LEARNED
 from monitor.alerts.degradation.views import Signal
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import StepCounts
-from monitor.alerts.named import plain
+from monitor.alerts.named import copied, from_lanes, in_lanes, to_lanes
 from monitor.core.columns import Array
 from monitor.core.parts import Record
 from monitor.native.compiled import read_only
@@ -22,14 +22,11 @@ POOL = None  # the name of the series of all served versions
 _SPANS = np.array([0, 1 / 96, 1 / 24, 1 / 8, 1 / 3, 1, 3, 8])
 _SLICE_SPANS = np.array([1 / 48, 1 / 4, 1, 4])
 _EVIDENCE = 9.0  # minus the log of the chance that passes a test, over a span of one cycle
-_SWINGS = 3.2  # standard deviations
 _YOUTH = 14.0  # cycles, after which the extra for a short record has halved
 MARGIN = 1.5  # times the worst that normal traffic has done
 _STEADY, _PROVEN = 1.2, 28  # the highest peak of a steady model, and the cycles that prove it
-_BURST = 16  # steps. Pairs that come in bursts within a step do so across steps too.
-_BRIEF = 5.0  # the most tolerances that a short span needs
 _NEXT = 0.9  # of a peak, that counts for the spans beside its own
-_FEWEST = 50  # pairs that a slice's own level must rest on
+_IN_LANES = ("sums", "bars", "swings")  # by span
 
 
 class Series:
@@ -43,12 +40,12 @@ class Series:
         self.names: list[str | None] = []
         self.tables: dict[str, Array] = {
             "series": np.zeros(0, spans.SERIES),
-            "sums": np.zeros((0, losses, count), spans.SUMS),
+            "sums": np.zeros((0, losses), in_lanes(spans.SUMS, count)),
             "normal": np.zeros((0, losses), spans.NORMAL),
-            "bars": np.zeros((0, signals, count), spans.BARS),
+            "bars": np.zeros((0, signals), in_lanes(spans.BARS, count)),
             "alarms": np.zeros((0, signals), spans.ALARM),
             "levels": np.zeros((0, 3, losses), spans.LEVELS),
-            "swings": np.zeros((0, 3, signals, count), spans.SWINGS),
+            "swings": np.zeros((0, 3, signals), in_lanes(spans.SWINGS, count)),
             "faulty": np.zeros(0, bool),  # it has fired in the current period
         }
         self.add([] if of_slices else [POOL])
@@ -62,8 +59,8 @@ class Series:
             return
         self.names += new
         for name, table in self.tables.items():
-            rows = np.zeros((len(new), *table.shape[1:]), table.dtype)
-            self.tables[name] = np.concatenate([table, rows])
+            self.tables[name] = np.zeros((len(self.names), *table.shape[1:]), table.dtype)
+            self.tables[name][: len(table)] = table
 
     def drop(self, name: str) -> None:
         if name in self.names:
@@ -82,20 +79,17 @@ class Series:
         places = {name: row for row, name in enumerate(self.names)}
         rows = [places.get(n, -1) if self.of_slices else -(n in shadow) for n in table.names]
         kinds, found = coded
-        half_lives, fading, recency = _decay(
-            self.of_slices, self._cycle, step_length, normal.youngest
-        )
+        recency = _recency(self.of_slices, self._cycle, step_length, normal.youngest)
         # Short spans and many slices each give chance more tries.
         tries = 2 + np.log(len(self.names)) if self.of_slices else 0
-        needed = (_EVIDENCE - np.log(self.spans.clip(1 / 150)) + tries) * caution
-        terms, own = normal.terms(found).reshape(len(found), -1), self.tables
-        now, run = np.zeros(own["normal"].shape, spans.SUMS), np.zeros(terms.shape[1:])
+        about = _about(self.of_slices, self._cycle, tries, caution)
+        terms, own = normal.terms(found).view(spans.SUMS)[..., 0], self.tables
+        now, run = np.zeros(own["normal"].shape, spans.SUMS), np.zeros(terms.shape[1], spans.SUMS)
         index = 0
         while index < len(table.steps):
             index = spans.judge_steps(
                 index, table.steps, table.offsets, read_only(table.groups), kinds, table.counts,
-                np.array(rows), keys.parts(found)[0], terms, recency,
-                half_lives, fading, self._cycle, signals, needed,
+                np.array(rows), keys.parts(found)[0], terms, recency, about, self._cycle, signals,
                 own["series"], own["sums"], now, own["normal"], own["bars"], own["alarms"],
                 own["levels"], own["swings"], run, trail,
             )  # fmt: skip
@@ -116,22 +110,20 @@ class Series:
     def excess(self, losses: Sequence[int], half_life: float, step: float) -> tuple[Array, Array]:
         """Each series' loss beyond its normal, and what chance gives, over about that span."""
         span = min(int(self.spans.searchsorted(half_life)), len(self.spans) - 1)
-        sums, level = self["sums"][:, list(losses), span], self["normal"]["level"][:, list(losses)]
+        sums = from_lanes(self["sums"][:, list(losses)])[..., span]
+        level = self["normal"]["level"][:, list(losses)]
         kept = 0.5 ** (
             (step - self["series"]["last_step"]).clip(0) / (self.spans[span] * self._cycle)
         )
         excess = (sums["observed"] - sums["expected"] * level).sum(axis=1)
         return excess * kept, np.sqrt((sums["variance"] * level).sum(axis=1) + 0.1) * kept
 
-    def end_period(self, fade: float, clean: bool, broken: np.bool_) -> None:
+    def end_period(self, fade: float, clean: bool, broken: bool) -> None:
         """Learn the held period and hold the current one, where that was free of incidents."""
-        firing = self["alarms"]["firing"].any(axis=1)
+        firing = self._firing()
         # Swings are noted only between incidents, so one that is over does not spoil them.
-        for name, kept in (("levels", clean & ~self["faulty"]), ("swings", ~firing & ~broken)):
-            table = plain(self[name])
-            table[kept, LEARNED] = plain(_merged(self[name], fade))[kept]
-            table[kept, HELD] = table[kept, CURRENT]
-            table[:, CURRENT] = 0
+        calm = ~firing & (not broken)
+        periods.move_on(self["levels"], self["swings"], clean & ~self["faulty"], calm, fade)
         self["faulty"][:] = firing
 
     def learn_current(self, swings: bool) -> None:
@@ -147,7 +139,7 @@ class Series:
         alarm, normal = self["alarms"][row, signal], self["normal"][row]
         alarm["firing"], alarm["span"] = 1, len(self.spans) - 1
         alarm["target"], alarm["expected"] = target, 0
-        normal["size"] = normal["size"].clip(_FEWEST)
+        normal["size"] = normal["size"].clip(periods.FEWEST)
         self["faulty"][row] = True
 
     def refit(
@@ -159,73 +151,56 @@ class Series:
         `tolerances` has each signal's own, and the one that the extra for short spans is made of.
         `youth` is each one's allowance for swings that have not been seen yet.
         """
-        levels, swings = (
-            _merged(table) if with_held else table[:, LEARNED]
-            for table in (self["levels"], self["swings"])
-        )
-        usual, own = self["normal"], self.of_slices
-        prior = 2 * normal.totals / normal.weights.clip(1e-300) + 1e-300
-        level = (levels["observed"] + prior) / (levels["expected"] + prior)
-        size = np.where(own, levels["size"] * (levels["size"] >= _FEWEST), normal.sizes)
-        firing = self["alarms"]["firing"].max(axis=1, keepdims=True) > 0
-        usual["level"] = np.where(firing, usual["level"], np.where(own, level, 1))
-        usual["size"] = np.maximum(size, firing * usual["size"])
-        jumps = levels["jumps"] / levels["chance"].clip(1e-300)
-        dispersion = (jumps / (1 + np.sqrt(8 / levels["steps"].clip(1)))).clip(1)
-        swing = np.sqrt((swings["excess"] / swings["weight"].clip(1e-300)).clip(0))
-        for span in range(1, len(self.spans)):  # a long span has swung too few times to tell
-            swing[..., span] = np.maximum(swing[..., span], swing[..., span - 1] / 2)
-        swing = np.maximum(swing, swing[:, :1] * [[signal.follows] for signal in signals])
-        usual["dispersion"] = dispersion * np.maximum(dispersion, 2 * dispersion - 2).clip(
-            max=_BURST
-        )
-
-        bars, brief = self["bars"], (self.spans.clip(1e-9) ** (-1 / 3)).clip(1, _BRIEF)
-        tolerance, unit = tolerances[:, :, None] * (2 if self.of_slices else 1)
-        bars["tolerance"], bars["swing"] = tolerance + unit * (brief - 1), swing
-        floor = np.hypot(bars["tolerance"], youth[:, None])
-        extra = _YOUTH / (seen + _YOUTH)
-        bars["allowance"] = np.hypot(floor, (1 + _SWINGS * (1 + extra) * swing / 2) ** 2 - 1)
+        levels, swings, bars = self["levels"], self["swings"], self["bars"]
+        if with_held:
+            levels, swings, every = copied(levels), copied(swings), np.ones(len(bars), bool)
+            periods.move_on(levels, swings, every, every, 1.0)
+        priors = 2 * normal.totals / np.maximum(normal.weights, 1e-300) + 1e-300
+        firing = self._firing()
+        periods.fit_levels(levels, firing, priors, normal.sizes, self.of_slices, self["normal"])
+        follows = np.array([signal.follows for signal in signals])
+        tolerances = np.ascontiguousarray(tolerances * (2 if self.of_slices else 1))
+        extra, peaks = _YOUTH / (seen + _YOUTH), swings["peak"][:, LEARNED]
+        periods.fit_bars(swings, self.spans, tolerances, follows, youth, extra, bars)
         self._margin = MARGIN + extra
-        bars["peak"] = self._margin * _spread(swings["peak"])
-        # A storm can push the errors one way for a day. Only a steady past rules that out.
-        stormy = (swings["peak"].max(axis=2, keepdims=True) > _STEADY) | (seen < _PROVEN)
-        one_way = np.array([[signal.fewest > 0] for signal in signals]) & (not self.of_slices)
-        bars["patience"] = self._cycle * (stormy & one_way & (self.spans <= 1))
+        bars["peak"] = self._margin * _spread(peaks)
+        if not self.of_slices:
+            # A storm can push the errors one way for a day. Only a steady past rules that out.
+            stormy = (peaks.max(axis=2, keepdims=True) > _STEADY) | (seen < _PROVEN)
+            one_way = np.array([[signal.fewest > 0] for signal in signals])
+            bars["patience"] = self._cycle * (stormy & one_way & (self.spans <= 1))
 
     def record(self) -> Record:
-        return {"names": list(self.names), **{k: table.copy() for k, table in self.tables.items()}}
+        tables = {k: (from_lanes if k in _IN_LANES else copied)(self[k]) for k in self.tables}
+        return {"names": list(self.names), **tables}
 
     def restore(self, record: Record) -> None:
         self.names = list(record["names"])
-        self.tables = {name: np.array(record[name]) for name in self.tables}
+        self.tables = {k: (to_lanes if k in _IN_LANES else copied)(record[k]) for k in self.tables}
+
+    def _firing(self) -> Array:
+        return np.asarray(self["alarms"]["firing"].any(axis=1))
 
 
 @lru_cache(maxsize=256)
-def _decay(
-    of_slices: bool, cycle: float, step_length: int, youngest: float
-) -> tuple[Array, Array, Array]:
-    """Each span's half-life in steps, the share that it keeps over one, and its weights by age.
+def _about(of_slices: bool, cycle: float, tries: float, caution: float) -> np.void:
+    """The record of `spans.SPANS`."""
+    lengths = _SLICE_SPANS if of_slices else _SPANS
+    about = np.zeros(1, in_lanes(spans.SPANS, len(lengths)))
+    about["half_life"] = half_lives = lengths * cycle
+    about["fading"] = [0.5 ** (1 / steps) if steps else 0 for steps in half_lives.tolist()]
+    about["needed"] = (_EVIDENCE - np.log(lengths.clip(1 / 150)) + tries) * caution
+    record: np.void = about[0]
+    return record
 
-    A label counts for less the older its prediction is, so spans follow prediction time.
-    """
+
+@lru_cache(maxsize=256)
+def _recency(of_slices: bool, cycle: float, step_length: int, youngest: float) -> Array:
+    """A label counts for less the older its prediction is, so spans follow prediction time."""
     half_lives = (_SLICE_SPANS if of_slices else _SPANS) * cycle
-    fading = np.array([0.5 ** (1 / steps) if steps else 0 for steps in half_lives.tolist()])
     behind = (keys.AGE_LENGTHS - youngest).clip(0) / step_length
-    recency = np.where(half_lives > 0, 0.5 ** (behind[:, None] / half_lives.clip(1)), 1)
-    return half_lives, fading, recency
-
-
-def _merged(periods: Array, fade: float = 1.0) -> Array:
-    """The learned period with the held one.
-
-    Sums add up, and peaks, which are rare, are remembered ten times as long.
-    """
-    older, newer = periods[:, LEARNED], periods[:, HELD]
-    merged: Array = (plain(older) * fade + plain(newer)).view(periods.dtype)[..., 0]
-    if periods.dtype == spans.SWINGS:
-        merged["peak"] = np.maximum(older["peak"] * fade**0.05, newer["peak"])
-    return merged
+    weights = np.where(half_lives > 0, 0.5 ** (behind[:, None] / half_lives.clip(1)), 1)
+    return to_lanes(weights.view(spans.RECENCY))
 
 
 def _spread(peaks: Array) -> Array:

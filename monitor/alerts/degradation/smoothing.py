@@ -16,10 +16,13 @@ def smoothed(bands: Array, values: Array, counts: Array, size: int) -> Array:
 
 
 @kernel
-def smooth(sizes: Array, totals: Array, means: Array) -> None:
-    """Fill in `means` from each band's pairs and their total."""
+def smooth(sizes: Array, totals: Array, means: Array) -> float:
+    """Fill in `means` from each band's pairs and their total. Returns the mean of all."""
+    pairs = total = 0.0
+    for band in range(len(sizes)):  # with `sum`, loading the kernel would import much of Numba
+        pairs, total = pairs + sizes[band], total + totals[band]
     # The broader average joins the bands that have enough, and is level beyond the outer ones.
-    last, level = -1, totals.sum() / sizes.sum()
+    last, level = -1, total / pairs
     for band in range(len(sizes)):
         if sizes[band] >= _PRIOR:
             before, level = level, totals[band] / sizes[band]
@@ -30,3 +33,4 @@ def smooth(sizes: Array, totals: Array, means: Array) -> None:
     for band in range(len(sizes)):
         broad = means[band] if band <= last else level
         means[band] = (totals[band] + _PRIOR / 4 * broad) / (sizes[band] + _PRIOR / 4)
+    return total / pairs

@@ -18,7 +18,7 @@ from monitor.alerts.degradation.views import Signal, View
 from monitor.alerts.incidents import Alarm, IncidentLog, subject_of
 from monitor.alerts.inputs import keys
 from monitor.alerts.inputs.counts import Histogram, StepCounts
-from monitor.alerts.named import plain
+from monitor.alerts.named import from_lanes, plain
 from monitor.alerts.schedule import WEEK
 from monitor.alerts.wording import degraded
 from monitor.config import ModelConfig
@@ -227,7 +227,7 @@ class Watch:
         if not state["firing"]:
             return alarm
         assert self.normal
-        sums = series["sums"][row, :, int(state["span"])]
+        sums = from_lanes(series["sums"][row])[:, int(state["span"])]
         if since is None:
             calm_at = series["bars"]["calm_at"][row, index, int(state["span"])]
             since = min(int(max(calm_at + 1, series["series"]["first_step"][row])), step)
@@ -265,7 +265,7 @@ class Watch:
         before, pairs = self.normal, history.current
         fade = history.end_period(step, clean, (step - began) * self._step)
         for series in self.series.values():
-            series.end_period(fade, clean, np.bool_(broken))
+            series.end_period(fade, clean, broken)
         self._refit()
         if before and self.normal and history.ends:
             old, new = before.sums(pairs), self.normal.sums(pairs)
@@ -306,9 +306,8 @@ class Watch:
         """How far the loss may rise from these totals, and by what for each further tolerance."""
         own = self._model.alerts.tolerance.get(signal.metric, signal.tolerance)
         sizes = own, min(own, signal.tolerance)
-        return np.clip(
-            [self.view.rise(signal, t, totals, normal.weights) for t in sizes], 1e-9, 1e9
-        )
+        shares = (self.view.rise(signal, size, totals, normal.weights) for size in sizes)
+        return np.array([min(max(share, 1e-9), 1e9) for share in shares])
 
     def _rises_from(self, signal: Signal, normal: Normal, level: float) -> Array:
         """From an earlier level: the tolerance of then or of now, whichever is less in the metric.
