@@ -12,7 +12,7 @@ from monitor.core.columns import Array, Categories, rows_by_code
 from monitor.decode.objects import from_objects, to_bytes
 from monitor.decode.values import BOOL, FLOAT, INT, NULL, STRING, Values
 from monitor.native.compiled import kernel, u64
-from monitor.native.intrinsics import bytes_at, prefetch
+from monitor.native.intrinsics import bytes_at, leading_zeros, prefetch
 
 LONGEST_NAME = 200
 EXACT_FLOATS = 2.0**53  # from here on, neighbouring whole numbers share a float
@@ -22,7 +22,7 @@ SCIENTIFIC = r"[1-9](?:\.[0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}"
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _FEW = 500
-_ROWS_AHEAD = 12
+_ROWS_AHEAD = 96  # a column's texts lie far apart, and each takes much less time than a cache miss
 
 
 def spell(value: object) -> str:
@@ -135,7 +135,7 @@ def _factorize(
             for done in range(8, size, 8):
                 key = (key ^ key >> u64(29)) * u64(0x100000001B3)
                 key += bytes_at(text, start + done, size - done)
-        slot = (key ^ key >> u64(32)) * u64(0x9E3779B97F4A7C15) >> u64(32) & mask
+        slot = (key ^ key >> u64(32)) * u64(0x9E3779B97F4A7C15) >> leading_zeros(mask)
         while table[slot]:
             code = u64(table[slot] - 1)
             first = u64(firsts[code])

@@ -35,3 +35,13 @@ def test_few_values_counted_at_once_equal_those_that_are_sorted():
 
     for found, expected in zip(at_once, count([each]).rows(), strict=True):
         assert list(found) == list(expected)
+
+
+@pytest.mark.parametrize("names", [[""], ["a", "b"]])
+def test_a_copy_of_some_steps_lets_the_others_go(names):
+    rows = np.arange(60)
+    table = count([Rows(rows // 10, rows % len(names), rows, rows + 1, names)])
+    copy = table.between(4).copy()
+    for own, whole in zip(copy.rows()[:4], table.rows(), strict=False):
+        assert own.tolist() == whole[40:].tolist()
+    assert not np.shares_memory(copy.keys, table.keys)

@@ -54,6 +54,12 @@ class StepCounts:
         columns = self.groups[rows], self.keys[rows], self.counts[rows]
         return StepCounts(self.steps[low:high], offsets, *columns, self.names)
 
+    def copy(self) -> "StepCounts":
+        """One that keeps no larger table's memory in use."""
+        groups = self.groups.copy() if len(self.names) > 1 else no_groups(len(self))
+        columns = groups, self.keys.copy(), self.counts.copy()
+        return StepCounts(self.steps, self.offsets, *columns, self.names)
+
     def where(self, kept: Array) -> "StepCounts":
         """The rows that a mask chooses."""
         if kept.all():
@@ -103,16 +109,16 @@ EMPTY = StepCounts(_NONE, np.zeros(1, np.int64), _NONE, _NONE, _NONE, ())
 def count(batches: Sequence[Rows]) -> StepCounts:
     """Add up equal rows, leaving out those that come to nothing."""
     names, renamed = _unify(batches)
-    filled = [b._replace(groups=own) for b, own in zip(batches, renamed, strict=True) if len(own)]
-    if not filled:
-        return EMPTY
     columns = [
-        tuple(read_only(np.asarray(own, kind)) for own, kind in zip(batch, _TYPES, strict=False))
-        for batch in filled
+        tuple(map(_for_kernels, (batch.steps, groups, batch.keys, batch.counts), _TYPES))
+        for batch, groups in zip(batches, renamed, strict=True)
+        if len(groups)
     ]
+    if not columns:
+        return EMPTY
     firsts, lasts, tops, leasts, mosts = zip(*(_extremes(*own) for own in columns), strict=True)
     first, last, top, least, most = min(firsts), max(lasts), max(tops), min(leasts), max(mosts)
-    size = sum(len(batch.steps) for batch in filled)
+    size = sum(len(own[0]) for own in columns)
     # Sorting each step apart is twice as quick, where steps are large enough to pay for a call.
     bunches = last - first + 1 if size >= _ROWS_A_BUNCH * (last - first + 1) else 1
     step_bits = 0 if bunches > 1 else (last - first).bit_length()
@@ -177,6 +183,12 @@ def extend(table: StepCounts, batches: Sequence[Rows]) -> StepCounts:
     end = max(batch.steps.max() for batch in batches) + 1
     touched = count([table.between(first, end).rows(), *batches])
     return _chain([table.between(end=first), touched, table.between(end)], table.names)
+
+
+def _for_kernels(column: Array, kind: type) -> Array:
+    """Many fields share most of their columns, which then come ready."""
+    flags = (column := np.asarray(column, kind)).flags
+    return read_only(column) if flags.writeable or not flags.c_contiguous else column
 
 
 def _chain(pieces: Sequence[StepCounts], names: Sequence[str]) -> StepCounts:

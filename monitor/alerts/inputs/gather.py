@@ -29,6 +29,7 @@ from monitor.core.columns import UNDECIDED, Array, Categories, factorize
 from monitor.core.events import DRAW, FEEDBACK, LATE, PAIRS, PREDICTIONS, SEGMENT, Changes
 from monitor.core.parts import Part, Parts, SavedParts, new_revision
 from monitor.core.times import FOREVER, NEVER
+from monitor.native.compiled import read_only
 
 # Loose rows are smaller than counted ones until values repeat, and each digest copies the tables.
 _LOOSE_ROWS, _LOOSE_VALUES = 1 << 19, 1 << 24
@@ -101,7 +102,9 @@ class AlertInputs:
         self._watermark, self._revision = watermark, new_revision()
         if ended:
             self._judged = max(self._judged, (int(ended.numbers[-1]) + 1) * self._step)
-            self._held = rest
+            # The rest would keep the ended steps in memory while the next ones are gathered.
+            kept = {n: t.copy() if len(t) < len(ended[n]) else t for n, t in rest.tables.items()}
+            self._held = Steps(self._step, kept)
         # What is taken back may have been counted before alerts were on.
         return Steps.of(self._step, {n: t.where(t.counts > 0) for n, t in ended.tables.items()})
 
@@ -218,11 +221,11 @@ class _Batch:
         self, changes: Changes, step: int, shadow: list[str], loose: dict[str, list[Rows]]
     ) -> None:
         self.changes, self._loose = changes, loose
-        self.steps = changes.times // step
+        self.steps = read_only(changes.times // step)
         # In the type that tables have, since every field shares them.
-        self._signs = changes.signs.astype(np.int64)
-        self._no_groups = Categories.constant("", len(changes))
-        self.versions = changes.columns.get("version") or Categories.constant("", len(changes))
+        self._signs = read_only(changes.signs.astype(np.int64))
+        self._no_groups = Categories(read_only(np.zeros(len(changes), np.int32)), ("",))
+        self.versions = changes.columns.get("version") or self._no_groups
         shadows = np.array([name in shadow for name in self.versions.names])
         self.served = ~shadows[self.versions.codes] if shadows.any() else None
 

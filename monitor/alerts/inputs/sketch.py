@@ -46,7 +46,7 @@ def pooled(known: Histogram, more: Histogram) -> Histogram:
         size = len(known.keys)
         keys, counts = np.empty((2, size + min(len(found) - done, size + _NEW_KEYS)), np.int64)
         keys[:size], counts[:size] = known
-        slots = np.zeros(2 << len(keys).bit_length(), np.int32)
+        slots = np.zeros(4 << len(keys).bit_length(), np.int32)
         done, size = _pool(found, amounts, done, slots, keys, counts, size)
         # Sorting words is several times as quick as finding an order.
         order = np.sort(keys[:size] << _PLACE_BITS | np.arange(size)) & (1 << _PLACE_BITS) - 1
