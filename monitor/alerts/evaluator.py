@@ -99,8 +99,9 @@ class AlertEvaluator:
         alarms = self._versions.update(standings, self._watermark, self.log)
         if self._watermark > NEVER and not self._paused:
             self.log.apply(alarms)
-        if alarms or shown != self._versions.shown:
-            self._changed()
+        if alarms or shown != self._versions.shown:  # what was learned need not be stored again
+            self._verdicts_revision = new_revision()
+            self._forget_samples()
 
     def learn_reference(self, steps: Steps, fingerprint: str) -> None:
         """Take these steps as all that is normal, in place of what was learned before."""
@@ -191,9 +192,8 @@ class AlertEvaluator:
             "fingerprint": self.fingerprint,
             "watermark": self._watermark,
         }
-        readers = {"incidents": self.log.record, "silences": self._silences.record}
+        readers = {"silences": self._silences.record}
         readers |= {"pardons": self._pardons.record} if self._model.counts_silence else {}
-        readers["versions"] = self._versions.record
         readers |= {f"loss/{watch.name}": watch.record for watch in self._watches}
         readers |= {f"scores/{name}.": recent.record for name, recent in self._recent.items()}
         readers |= {f"{self._folder(field)}/now": field.record for field in self._fields}
@@ -201,6 +201,8 @@ class AlertEvaluator:
         readers |= {f"vector/{vector.name}/now": vector.record for vector in vectors}
         readers |= {"estimates": self._estimates.record} if self._estimates else {}
         parts = {name: Part(self._revision, read) for name, read in readers.items()}
+        parts["incidents"] = Part(self._verdicts_revision, self.log.record)
+        parts["versions"] = Part(self._verdicts_revision, self._versions.record)
         for field in self._fields:
             parts[f"{self._folder(field)}/past"] = Part(field.revision, field.history.record)
             if field.role == "score":
@@ -337,7 +339,7 @@ class AlertEvaluator:
         return Steps.of(steps.length, tables)
 
     def _changed(self) -> None:
-        self._revision = new_revision()
+        self._revision = self._verdicts_revision = new_revision()
         self._forget_samples()
 
     def _forget_samples(self) -> None:

@@ -16,6 +16,8 @@ from monitor.core.columns import Array
 from monitor.core.errors import MonitorError
 from monitor.core.records import Chunk
 
+_BUFFER = 1 << 20  # a pack has many small arrays, and large writes cost the system far less
+
 
 class Folder:
     locks = True
@@ -98,7 +100,7 @@ class Folder:
         self._make(target.parent)
         temporary = self.path / f"{target.name}.{secrets.token_hex(4)}.tmp"
         try:
-            with temporary.open("xb") as file:
+            with temporary.open("xb", _BUFFER) as file:
                 fill(file)
                 file.flush()
                 os.fsync(file.fileno())

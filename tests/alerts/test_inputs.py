@@ -16,6 +16,7 @@ from monitor.alerts.inputs.steps import HEARD
 from monitor.catalogue import CATALOGUE
 from monitor.core.events import PAIRS, PREDICTIONS, Changes
 from monitor.core.times import FOREVER, HOUR
+from monitor.metrics.versions.verdicts import Standing
 from tests.alerts.support import START, Watch, binary, changes, scored, spread, text
 
 SETTINGS = {"segments": ["shop"], "features": ["x", "kind"], "shadow": ["s"], "feedback": {}}
@@ -117,6 +118,21 @@ def corrected(pairs):
     return Changes(
         both.times, signs, {**both.columns, "label": both.columns["label"] ^ (signs > 0)}
     )
+
+
+def test_a_verdict_is_stored_without_what_was_learned():
+    watch = Watch()
+    watch.add(binary(np.random.default_rng(0), spread(0, 3, 100)))
+    watch.advance(3)
+    before = watch.evaluator.parts()
+    labels = {"metric": "accuracy", "version": "b", "against": "a"}
+
+    watch.evaluator.judge_versions([Standing(labels, True, 1, 0.5, 0.9, (START, None))])
+
+    after = watch.evaluator.parts()
+    changed = {name for name in after if after[name].revision != before[name].revision}
+    assert changed == {"incidents", "versions"}
+    assert watch.value("degraded", **labels) == 1
 
 
 def test_a_correction_counts_until_its_step_is_judged():
