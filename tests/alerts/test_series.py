@@ -5,6 +5,7 @@ import pytest
 
 from monitor.alerts.degradation import periods, spans
 from monitor.alerts.degradation.normal import Normal
+from monitor.alerts.degradation.order import RecentScores
 from monitor.alerts.degradation.series import Series
 from monitor.alerts.degradation.spans import CURRENT, HELD, LEARNED
 from monitor.alerts.degradation.views import DecisionView
@@ -143,3 +144,24 @@ def test_no_span_that_is_passed_over_could_fire_or_set_a_peak(second):
 @kernel
 def _test(sums, normal, signal, bars, swings, alarm, needed):
     spans._test(sums, normal, signal, bars, swings, alarm, 5, needed.weight)
+
+
+def test_a_pair_is_placed_among_the_recent_scores_of_the_other_class():
+    rng = np.random.default_rng(5)
+    steps, groups, scores, labels = (rng.integers(0, top, 400) for top in (90, 2, 130, 2))
+    found, counts = keys.of_pairs(3, scores, labels), rng.integers(1, 4, 400)
+    table = count([Rows(steps, groups, found, counts, ["a", "b"])])
+    steps, groups, found, counts, _ = table.rows()
+    (_, scores, labels), memory, expected = keys.parts(found), np.zeros((2, 2, 130)), []
+    for step, group in np.unique([steps, groups], axis=1).T:
+        own, added = (steps == step) & (groups == group), np.zeros((2, 130))
+        added[labels[own], scores[own]] = counts[own]
+        memory[group] = memory[group] * 0.5 ** (added.sum(axis=1, keepdims=True) / 200) + added
+        for label, score in zip(labels[own], scores[own], strict=True):
+            if (others := memory[group, 1 - label]).sum() >= 5:
+                lower = (others[:score].sum() + others[score] / 2) / others.sum()
+                expected.append(255 * (1 - lower if label else lower))
+
+    placed = RecentScores("probability").placed(table)
+
+    assert keys.parts(placed.keys)[2] == pytest.approx(expected, abs=0.501)

@@ -13,10 +13,11 @@ from monitor.alerts.inputs.counts import StepCounts
 from monitor.alerts.inputs.keys import NO_SCORE, RESULT_BITS, STRATUM_BITS
 from monitor.core.columns import Array
 from monitor.core.parts import Record
-from monitor.native.compiled import kernel, read_only
+from monitor.native.compiled import kernel, read_only, u64
 
 _MEMORY = 200.0  # later pairs of its class, after which a pair counts half
 _FEWEST = 5.0
+_LEAST = np.float32(1e-6)
 _LEVELS = OrderView.levels
 
 
@@ -36,7 +37,7 @@ class RecentScores:
         )
         places = {name: row for row, name in enumerate(self._names)}
         rows = np.array([places.get(name, -1) for name in pairs.names])
-        found, below = np.empty(len(pairs), np.int64), np.empty((2, self._memory.shape[2] + 1))
+        found, below = np.empty(len(pairs), np.int64), np.zeros((2, self._memory.shape[2] + 1))
         columns = read_only(pairs.groups), pairs.keys, pairs.counts
         _place(pairs.offsets, *columns, rows, self._memory, below, found)
         return replace(pairs, keys=found).where(found >= 0)
@@ -59,7 +60,7 @@ class RecentScores:
 
 @kernel
 def _remember(found: Array, counts: Array, memory: Array, below: Array) -> None:
-    """Add one step's pairs of one group, and sum up each class from the lowest score."""
+    """Add one step's pairs of one group, and sum up each class that they are to be placed among."""
     negatives = positives = 0
     for at in range(len(found)):
         positives += counts[at] * (found[at] & 1)
@@ -67,19 +68,20 @@ def _remember(found: Array, counts: Array, memory: Array, below: Array) -> None:
     for label in range(2):
         added = positives if label else negatives
         if added:
-            kept = np.float32(2 ** (-min(added / _MEMORY, 30)))
+            kept = np.float32(np.exp2(-min(added / _MEMORY, 30)))
             for score in range(memory.shape[1]):
                 size = memory[label, score] * kept
-                memory[label, score] = size if size > 1e-6 else 0
+                memory[label, score] = size if size > _LEAST else np.float32(0)
     for at in range(len(found)):
         score = found[at] >> RESULT_BITS & (1 << STRATUM_BITS) - 1
         if score != NO_SCORE:
-            memory[found[at] & 1, score] += counts[at]
-    low = high = below[0, 0] = below[1, 0] = 0.0
-    for score in range(memory.shape[1]):
-        low += memory[0, score]
-        high += memory[1, score]
-        below[0, score + 1], below[1, score + 1] = low, high
+            memory[u64(found[at] & 1), u64(score)] += counts[at]
+    for label in range(2):
+        if negatives if label else positives:
+            total = 0.0
+            for score in range(memory.shape[1]):
+                total += memory[label, score]
+                below[label, score + 1] = total
 
 
 @kernel
@@ -90,15 +92,15 @@ def _place(
     for step in range(len(offsets) - 1):
         start = offsets[step]
         for end in range(start + 1, offsets[step + 1] + 1):
-            if end < offsets[step + 1] and groups[end] == groups[start]:
+            if end < offsets[step + 1] and groups[u64(end)] == groups[u64(start)]:
                 continue
             _remember(found[start:end], counts[start:end], memory[rows[groups[start]]], below)
-            for at in range(start, end):
+            for at in range(u64(start), u64(end)):
                 age, label = found[at] >> RESULT_BITS + STRATUM_BITS, found[at] & 1
                 score = found[at] >> RESULT_BITS & (1 << STRATUM_BITS) - 1
-                others, placed[at] = below[1 - label, -1], -1
-                if score != NO_SCORE and others >= _FEWEST:
-                    lower = (below[1 - label, score] + below[1 - label, score + 1]) / (2 * others)
+                others, placed[at] = below[u64(1 - label)], -1
+                if score != NO_SCORE and others[-1] >= _FEWEST:
+                    lower = (others[u64(score)] + others[u64(score + 1)]) / (2 * others[-1])
                     wrong = int((1 - lower if label else lower) * _LEVELS + 0.5)
                     placed[at] = (age << STRATUM_BITS | label) << RESULT_BITS | wrong
             start = end

@@ -34,7 +34,9 @@ class Pardons:
         no more than that.
         """
         most = np.zeros(len(late.steps), np.int64)
-        most[np.isin(late.steps, pairs.steps)] = pairs.totals()[np.isin(pairs.steps, late.steps)]
+        if len(late):
+            _, mine, theirs = np.intersect1d(late.steps, pairs.steps, True, return_indices=True)
+            most[mine] = pairs.totals()[theirs]
         levels = np.log2(late.totals().clip(max=most.clip(_FEW))) + late.steps / _HALF_LIFE
         self._steps = late.steps
         self._levels = np.maximum.accumulate(np.append(self._levels[-1], levels))
