@@ -71,9 +71,9 @@ class Bins:
     @staticmethod
     def sizes(values: Histogram) -> list[float]:
         """The least and the greatest size of the numbers that are not zero, if there are any."""
-        sizes = np.abs(keys.numbers(values.keys[values.keys < ABSENT]))
-        sizes = sizes[sizes > _NOISE * sizes.max(initial=0)]
-        return [float(sizes.min()), float(sizes.max())] if len(sizes) else []
+        sizes = np.abs(keys.numbers(values.keys[: values.keys.searchsorted(ABSENT)]))
+        greatest = float(sizes.max(initial=0))
+        return [float(sizes[sizes > _NOISE * greatest].min()), greatest] if greatest else []
 
     def places(self, found: Array) -> Array:
         """The stretch of each key."""

@@ -36,11 +36,12 @@ def _widen(counts: Array, coarse: Array, wide: Array) -> float:
     """Add up the counts by coarse bin, and return their total."""
     for each in range(COARSE_BINS):
         wide[each] = 0
-    total = 0.0
-    for each in range(BINS):
-        if counts[each]:  # most bins are for a kind of value that the field never has
-            wide[u64(coarse[each])] += counts[each]
-            total += counts[each]
+    total = part = 0.0
+    for each in range(BINS):  # a coarse bin's own are side by side
+        part = (part if each and coarse[each] == coarse[each - 1] else 0.0) + counts[each]
+        wide[u64(coarse[each])] = part
+    for each in range(COARSE_BINS):
+        total += wide[each]
     return total
 
 

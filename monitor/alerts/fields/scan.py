@@ -149,11 +149,12 @@ def scan_steps(
 
     Returns the next index. Windows that end are added to `closed`, of which `filled[0]` are used.
     """
-    own, stuck = field[0], runs[STUCK]
+    own, stuck, short, long = field[0], runs[STUCK], open_counts[0], open_counts[1]
     for index in range(start, len(steps)):
         step, exact, rank = steps[index], True, 0.0
         size = missing = sized = outside = unseen = same = distinct = top = 0
         top_key = first_key = last_key = highest = 0
+        small_key, stuck_key = np.int64(own.small_key), np.int64(own.stuck_key)
         for at in range(offsets[index], offsets[index + 1]):
             key, count, place = found[u64(at)], counts[u64(at)], places[u64(at)]
             flag, slot = flags[place], u64(bins[place])
@@ -161,8 +162,8 @@ def scan_steps(
                 exact = False
                 continue
             size += count
-            open_counts[0, slot] += count
-            open_counts[1, slot] += count
+            short[slot] += count
+            long[slot] += count
             if flag & IS_MISSING:
                 missing += count
                 continue
@@ -170,16 +171,16 @@ def scan_steps(
             distinct += 1
             rank += count * ranks[slot]
             # One small value again and again is another way to write zero, not another unit.
-            if key != own.small_key:
-                sized += count * (flag & IS_SIZED > 0)
-                outside += count * (flag & IS_OUTSIDE > 0)
-            if flag & IS_SMALL:
-                own.small_key = key
-            unseen += count * (flag & IS_UNSEEN > 0)
-            same += count * (key == own.stuck_key)
+            sized += count * (flag & IS_SIZED > 0 and key != small_key)
+            if flag & (IS_OUTSIDE | IS_UNSEEN):
+                outside += count * (flag & IS_OUTSIDE > 0 and key != small_key)
+                unseen += count * (flag & IS_UNSEEN > 0)
+                small_key = key if flag & IS_SMALL else small_key
+            same += count * (key == stuck_key)
             highest = key if key < ABSENT else highest
             if count > top:
                 top, top_key = count, key
+        own.small_key = small_key
         if distinct:
             _note_habits(own, step, distinct, first_key, last_key, highest, cycle)
             own.shared += own.last_rank * rank / (size - missing)

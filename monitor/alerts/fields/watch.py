@@ -72,7 +72,7 @@ class FieldWatch:
 
     @property
     def always_missing(self) -> bool:
-        return bool(self.bins and (self.bins.keys == ABSENT).all())
+        return bool(self.bins and self.bins.keys[0] == ABSENT == self.bins.keys[-1])
 
     def update(self, table: StepCounts, made: StepCounts) -> Iterator[Alarm]:
         """`made` counts the predictions by version."""
