@@ -48,7 +48,7 @@ def warm(measure: Callable[[], _Result]) -> _Result:
 
 class Scrape:
     def __init__(self, text: str = "") -> None:
-        self._lines = text.splitlines()
+        self.text, self._lines = text, text.splitlines()
 
     @property
     def size(self) -> int:

@@ -1,7 +1,6 @@
 """Each suite is a set of named cases, and each case gives rows of a table."""
 
 from benchmarks.suites import (
-    ages,
     api,
     causes,
     cores,
@@ -11,6 +10,7 @@ from benchmarks.suites import (
     main,
     memory,
     offline,
+    options,
     replay,
     small,
     wide,
@@ -20,7 +20,7 @@ SUITES = {
     suite.__name__.rpartition(".")[2]: suite.CASES
     for suite in (
         *(main, latency, memory, wide, offline, replay, api, small),
-        *(kinds, fleet, causes, cores, ages),
+        *(kinds, fleet, causes, cores, options),
     )
 }
 LONG = ("100-million-waiting", "ten-times")
