@@ -192,7 +192,7 @@ def _commands(bench: Bench, data: _Data) -> dict[str, Callable[[], Usage]]:
         "replay -c m.yaml FILES --save-state": "ROC AUC",
         "explain -c m.yaml FILES --from=1d": "",
     }
-    from_archive = "replay -c m.yaml --from=2d --where=device=1"
+    from_archive = "replay -c m.yaml --from=2d --where=country=1"
     return {
         **{words: partial(offline, words, wanted) for words, wanted in cases.items()},
         "run, on files": partial(_serve, bench, data, on_files, "model_roc_auc"),
