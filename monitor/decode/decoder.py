@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from monitor.config import Config, Limits, ModelConfig, StreamConfig
 from monitor.core.events import Decoded, Events
 from monitor.core.lazy import pl
@@ -20,8 +18,8 @@ from monitor.decode.fields import Fields
 from monitor.decode.frames import FrameBatch
 from monitor.decode.json_text import WHOLE_JSON, JsonParser
 from monitor.decode.mapping import StreamMapping, root_of
-from monitor.decode.names import categories
 from monitor.decode.objects import to_objects
+from monitor.decode.parsed import Parsed
 from monitor.decode.paths import PAYLOAD, Alternatives, Path, project
 from monitor.decode.payloads import MessageBatch
 from monitor.decode.schemas import Schemas
@@ -81,25 +79,9 @@ class Decoder:
         """As `decode`, for a table. `position` names a row in the messages of rejects."""
         return self._decode(frame, now, position)
 
-    def spellings(self, rows: Messages | pl.DataFrame, field: str) -> list[list[tuple[int, str]]]:
-        """For each stream, the row and the field's text of each event that `where` lets through.
-
-        Invalid events are included. The text is "" where there is none; the parts of a composite
-        id are joined with ", ".
-        """
-        found = []
-        for mapping, batch in zip(self._mappings, self._batches(rows), strict=True):
-            view, screen = select_events(batch, mapping)
-            parts = Fields(mapping, view, screen).parts(field) if field in mapping.fields else []
-            names = [np.array(part.names, object)[part.codes] for part in map(categories, parts)]
-            events = zip(view.messages.tolist(), screen.kept, *names, strict=True)
-            found.append([(row, ", ".join(texts)) for row, kept, *texts in events if kept])
-        return found
-
-    def objects(self, rows: Messages | pl.DataFrame, field: str) -> list[Any]:
-        """The first stream's field as Python objects, for the events that `spellings` lists."""
-        view, screen = select_events(self._batches(rows)[0], self._mappings[0])
-        return to_objects(Fields(self._mappings[0], view, screen).get(field)[screen.kept])
+    def parse(self, rows: Messages | pl.DataFrame) -> list[Parsed]:
+        """For a look at a sample's fields as they were sent."""
+        return list(map(Parsed, self._mappings, self._batches(rows)))
 
     @property
     def columns(self) -> Wanted:

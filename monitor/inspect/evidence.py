@@ -1,6 +1,7 @@
 """Tests of how sampled columns relate. Numbers are NaN, and texts "", where a row has no value."""
 
 import math
+from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -56,8 +57,9 @@ def agreement(first: Array, second: Array) -> float:
     known = (first != "") & (second != "")
     if not (rows := int(known.sum())):
         return 0.0
-    names, codes = np.unique(np.concatenate([first[known], second[known]]), return_inverse=True)
-    ours, theirs = (np.bincount(half, minlength=len(names)) / rows for half in np.split(codes, 2))
+    counts = [Counter(column[known].tolist()) for column in (first, second)]
+    shared = sorted(counts[0].keys() & counts[1].keys())  # the other classes add nothing
+    ours, theirs = (np.array([own[name] for name in shared]) / rows for own in counts)
     chance = float(ours @ theirs)
     variance = (chance + chance**2 - float(ours * theirs @ (ours + theirs))) / rows  # Cohen's
     observed = float(np.mean(first[known] == second[known]))

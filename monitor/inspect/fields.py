@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -278,6 +278,7 @@ def _leaves(path: str, node: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
         yield path, node
 
 
+@lru_cache(4 * _WIDEST)  # every row has the same names
 def _member(path: str, name: str) -> str:
     odd = re.search(r"[.\[\]]" if path else r"^\.|\.$|\.\.|[\[\]]", name)
     if name.startswith("$") or " | " in name or odd or not name:

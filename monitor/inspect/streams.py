@@ -12,6 +12,7 @@ from monitor.core.columns import Array, offsets_of
 from monitor.core.tables import FileBatch
 from monitor.core.times import wall_clock
 from monitor.decode import Decoder
+from monitor.decode.parsed import Parsed
 from monitor.inspect import names
 from monitor.inspect.fields import SeenField, survey
 from monitor.inspect.samples import Origin
@@ -55,18 +56,17 @@ class SampledStream:
 
     def texts(self, field: str) -> Iterator[str]:
         """How each event that has the field spells it, rejected events too."""
-        for table in self.tables:
-            yield from (text for _, text in self._decoder.spellings(table.rows, field)[0] if text)
+        for parsed in self._parsed:
+            yield from filter(None, parsed.spellings(field))
 
     def cells(self, field: str) -> list[Any]:
         """The field of each event, rejected events too."""
-        return [cell for table in self.tables for cell in self._decoder.objects(table.rows, field)]
+        return [cell for parsed in self._parsed for cell in parsed.objects(field)]
 
     @cached_property
     def ids(self) -> list[str]:
         """Of the same events. A batch's first row has the id of its request."""
-        found = (self._decoder.spellings(table.rows, "id")[0] for table in self.tables)
-        return [text.removesuffix(", 0") for spelled in found for _, text in spelled]
+        return [text.removesuffix(", 0") for own in self._parsed for text in own.spellings("id")]
 
     def has(self, field: str) -> bool:
         if any(self.texts(field)):
@@ -74,9 +74,8 @@ class SampledStream:
         return any(isinstance(cell, list | dict) for cell in self.cells(field))
 
     def texts_of(self, group: RejectGroup, field: str) -> list[str]:
-        rows = set(group.rows.tolist())
-        [found] = self._decoder.spellings(self.tables[group.table].rows, field)
-        return [text for row, text in found if text and row in rows]
+        parsed = self._parsed[group.table]
+        return list(filter(None, parsed.spellings(field)[np.isin(parsed.rows, group.rows)]))
 
     def columns_at(self, sources: Sequence[Source]) -> list[Array]:
         """Each row's text at each source, spelled as an id. "" for none, or if it is filtered."""
@@ -86,9 +85,8 @@ class SampledStream:
             decoder, starts = self._decoder_for(settings), _starts(self._whole)
             self._columns |= {source: np.full(starts[-1], "", object) for source in new}
             for start, table in zip(starts, self._whole, strict=False):
-                for source, found in zip(new, decoder.spellings(table.rows, "id"), strict=True):
-                    rows = start + np.array([row for row, _ in found], int)
-                    self._columns[source][rows] = [text for _, text in found]
+                for source, parsed in zip(new, decoder.parse(table.rows), strict=True):
+                    self._columns[source][start + parsed.rows] = parsed.spellings("id")
         return [self._columns[source] for source in sources]
 
     @cached_property
@@ -105,12 +103,10 @@ class SampledStream:
     def _some_rows(self) -> Array:
         """Of the rows that `where` keeps, or of all if it keeps none."""
         starts = _starts(self._whole)
-        kept = [
-            start + row
-            for start, table in zip(starts, self._whole, strict=False)
-            for row, _ in self._decoder.spellings(table.rows, "id")[0]
-        ]
-        return spread(np.unique(kept) if kept else np.arange(starts[-1]))
+        kept = np.zeros(starts[-1], np.bool_)
+        for start, table in zip(starts, self._whole, strict=False):
+            kept[start + self._decoder.parse(table.rows)[0].rows] = True
+        return spread(np.flatnonzero(kept) if kept.any() else np.arange(starts[-1]))
 
     @cached_property
     def rare_rows(self) -> Array:
@@ -139,6 +135,10 @@ class SampledStream:
         placed = zip(self._whole, starts, pieces, strict=False)
         batches = [table.rows[piece - start] for table, start, piece in placed if len(piece)]
         return survey(batches, self.config, self.settings)
+
+    @cached_property
+    def _parsed(self) -> list[Parsed]:
+        return [self._decoder.parse(table.rows)[0] for table in self.tables]
 
     @cached_property
     def _whole(self) -> list[FileBatch]:

@@ -342,6 +342,7 @@ def test_a_sample_can_be_looked_at():
     batch = messages([{"a": {"b": 7.0}, "score": "bad"}, b"{", {"score": 1}])
     mapped = decoder(predictions={"fields": {"id": "a.b"}})
     assert read_documents(batch) == [{"a": {"b": 7.0}, "score": "bad"}, None, {"score": 1}]
-    assert mapped.spellings(batch, "id") == [[(0, "7"), (2, "")]]
+    [parsed] = mapped.parse(batch)
+    assert (parsed.rows.tolist(), parsed.spellings("id").tolist()) == ([0, 2], ["7", ""])
     assert mapped.columns.required == [("a.b", "a"), ("score", "prediction")]
     assert (mapped.columns.roles["score"], mapped.columns.roles["timestamp"]) == ("number", "time")
