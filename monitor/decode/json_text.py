@@ -4,18 +4,19 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import Any, Union
+from typing import Any, TypeAlias, Union
 
 import msgspec
 import numpy as np
 
 from monitor.core.columns import Array
-from monitor.decode.json_keys import Route
-from monitor.decode.json_reader import JsonReader
 from monitor.decode.objects import from_object_chunks, map_or, to_bytes
 from monitor.decode.paths import Projection
-from monitor.decode.values import MAP, NULL, STRING, Values, concat
+from monitor.decode.values import MAP, NULL, STRING, Heap, Values, concat
+from monitor.native import yyjson
 from monitor.native.compiled import kernel
+
+Route: TypeAlias = tuple[str, ...]  # the keys that lead to a member
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _OPEN_MAP, _CLOSE_MAP = b'"\\,[{}'
 _REFUSALS = (ValueError, RecursionError)
@@ -25,11 +26,11 @@ _TO_BRACE = 0x20  # this bit turns a square bracket into a brace
 
 
 class JsonParser:
-    """Parses the members in `projection` with a kernel, and what that declines with msgspec."""
+    """Parses the members in `projection` with yyjson, and with msgspec where yyjson cannot."""
 
     def __init__(self, projection: Projection = None) -> None:
         self._projection, self._routes = projection, list(_routes(projection))
-        self._reader = JsonReader(self._routes)
+        self._tape = yyjson.TapeReader(self._routes)
         self._strict = msgspec.json.Decoder(_shape(projection))
 
     def members(self, texts: Values) -> dict[Route, Values]:
@@ -51,14 +52,18 @@ class JsonParser:
 
     def _columns(self, texts: Values) -> list[Values]:
         count, places = len(texts), np.arange(1 + len(self._routes))
-        size = count * len(places)
-        heap, declined = self._reader.read(texts.heap.text, texts.data, texts.lengths(STRING))
-        found = Values(heap.kinds[:size], heap.data[:size], heap.sizes[:size], heap)
-        if len(declined):
-            others = from_object_chunks(map(self.documents, texts[declined].chunks()))
+        lengths, size = texts.lengths(STRING), count * len(places)
+        if yyjson.is_usable():
+            *arrays, refused = self._tape.read(texts.heap.text, texts.data, lengths)
+            heap = Heap(*arrays)
+            found = Values(heap.kinds[:size], heap.data[:size], heap.sizes[:size], heap)
+        else:
+            found, refused = Values.nulls(size), np.flatnonzero(lengths)
+        if len(refused):
+            others = from_object_chunks(map(self.documents, texts[refused].chunks()))
             if others.seen != NULL:
                 members = concat([reduce(Values.member, r, others) for r in [(), *self._routes]])
-                found = found.put((places[:, None] * count + declined).ravel(), members)
+                found = found.put((places[:, None] * count + refused).ravel(), members)
         columns = [found[place * count : (place + 1) * count] for place in places.tolist()]
         for column in columns:
             if column.seen & NULL and column.seen != NULL:

@@ -10,8 +10,7 @@ from monitor.core.messages import Messages
 from monitor.core.notation import TimeNotation
 from monitor.decode.batches import Batch
 from monitor.decode.headers import header
-from monitor.decode.json_keys import Route
-from monitor.decode.json_text import MOST_NESTED, WHOLE_JSON, JsonParser, extents_of
+from monitor.decode.json_text import MOST_NESTED, WHOLE_JSON, JsonParser, Route, extents_of
 from monitor.decode.objects import from_object_chunks
 from monitor.decode.paths import HEADER, KEY, PAYLOAD, Path, Step
 from monitor.decode.rejects import TOMBSTONE, Rejection

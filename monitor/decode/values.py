@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.columns import Array, Rows, offsets_of, spans
+from monitor.native import yyjson
 from monitor.native.compiled import kernel, read_only
 
 # Kinds are bits, so that a set of them is a mask. They give meaning to a value's two numbers:
-#                data                     size
-NULL = 1 << 0  # absent, null or empty text
-BOOL = 1 << 1  # 0 or 1
-INT = 1 << 2  # the number                1 when it is to be read as unsigned
-FLOAT = 1 << 3  # its bits
-TEXT = 1 << 4  # start in the text        bytes
-CELL = 1 << 5  # as TEXT, from a place that has no types: a CSV cell, a key or a header
-LIST = 1 << 6  # first item in the heap   items
-MAP = 1 << 7  # first key in the heap     entries, each a key and then its value
+#                       data                     size
+NULL = yyjson.NULL  # absent, null or empty text
+BOOL = yyjson.BOOL  # 0 or 1
+INT = yyjson.INT  # the number                 1 when it is to be read as unsigned
+FLOAT = yyjson.FLOAT  # its bits
+TEXT = yyjson.TEXT  # start in the text        bytes
+CELL = yyjson.CELL  # as TEXT, from a place that has no types: a CSV cell, a key or a header
+LIST = yyjson.LIST  # first item in the heap   items
+MAP = yyjson.MAP  # first key in the heap      entries, each a key and then its value
 
 STRING = TEXT | CELL
 NUMERIC = INT | FLOAT

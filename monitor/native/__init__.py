@@ -1,1 +1,1 @@
-"""Everything that depends on the inner workings of Numba."""
+"""Everything that depends on the inner workings of Numba or yyjson."""

@@ -19,15 +19,3 @@ bytes_at: Callable[[Any, Any, Any], Any] = _intrinsic("bytes_at")
 copy_bytes: Callable[[Any, Any, Any, Any, Any], None] = _intrinsic("copy_bytes")
 # `trailing_zeros(word)` counts the zero bits below the lowest one.
 trailing_zeros: Callable[[Any], Any] = _intrinsic("trailing_zeros")
-# `leading_zeros(word)` counts those above the highest one.
-leading_zeros: Callable[[Any], Any] = _intrinsic("leading_zeros")
-# `high_product(word, other)` is the upper half of their 128-bit product.
-high_product: Callable[[Any, Any], Any] = _intrinsic("high_product")
-# `word_at(text, at)` is `bytes_at` for 8 bytes that are known to be inside the text.
-word_at: Callable[[Any, Any], Any] = _intrinsic("word_at")
-# `plain_bytes(text, at)` counts the bytes before the first quote, backslash, control or non-ASCII
-# byte. It looks at `STRIDE` of them at once, which must all be inside the text.
-plain_bytes: Callable[[Any, Any], int] = _intrinsic("plain_bytes")
-# `same_bytes(text, at, other, start)` likewise counts those before the first that differs.
-same_bytes: Callable[[Any, Any, Any, Any], int] = _intrinsic("same_bytes")
-STRIDE = 64

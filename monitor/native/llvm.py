@@ -5,13 +5,8 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.cpython.unsafe.numbers import leading_zeros as leading_zeros
 from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
 from numba.extending import intrinsic
-
-from monitor.native.intrinsics import STRIDE
-
-_VECTOR = ir.VectorType(ir.IntType(8), STRIDE)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -59,55 +54,3 @@ def copy_bytes(_context: Any, target: Any, at: Any, source: Any, start: Any, siz
         cgutils.raw_memcpy(builder, to, origin, arguments[4], 1)
 
     return numba.void(target, numba.int64, source, numba.int64, numba.int64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def high_product(_context: Any, _word: Any, _other: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(word, wide) for word in arguments))
-        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
-
-    return numba.uint64(numba.uint64, numba.uint64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def word_at(_context: Any, text: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _load(context, builder, text, arguments, ir.IntType(64))
-
-    return numba.uint64(text, numba.int64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def plain_bytes(_context: Any, text: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        loaded = _load(context, builder, text, arguments, _VECTOR)
-        quotes, slashes, others = (  # a signed byte is negative beyond ASCII
-            builder.icmp_signed(test, loaded, _VECTOR([ord(byte)] * STRIDE))
-            for test, byte in (("==", '"'), ("==", "\\"), ("<", " "))
-        )
-        return _before_first(builder, builder.or_(builder.or_(quotes, slashes), others))
-
-    return numba.int64(text, numba.int64), generate
-
-
-def _load(context: Any, builder: Any, text: Any, arguments: Any, kind: Any) -> Any:
-    data = context.make_array(text)(context, builder, arguments[0]).data
-    address = builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
-    return builder.load(address, align=1)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def same_bytes(_context: Any, text: Any, at: Any, other: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        ours = _load(context, builder, text, arguments[:2], _VECTOR)
-        theirs = _load(context, builder, other, arguments[2:], _VECTOR)
-        return _before_first(builder, builder.icmp_signed("!=", ours, theirs))
-
-    return numba.int64(text, numba.int64, other, numba.int64), generate
-
-
-def _before_first(builder: Any, flags: Any) -> Any:
-    count = builder.cttz(builder.bitcast(flags, ir.IntType(STRIDE)), cgutils.false_bit)
-    return builder.zext(count, ir.IntType(64))

@@ -1,4 +1,4 @@
-"""Numba and its kernels are loaded only by the commands and formats that need them."""
+"""Numba and yyjson are loaded only by the commands and formats that need them."""
 
 import shutil
 import subprocess
@@ -32,10 +32,10 @@ def test_commands_that_read_no_events_do_not_import_numba(command, tmp_path):
     assert printed(program, command, *([] if command == "schema" else ["-c", config])) == "False"
 
 
-def test_a_table_is_decoded_without_loading_the_json_reader():
+def test_a_table_is_decoded_without_touching_yyjson():
     program = (
-        "from monitor import Monitor; from monitor.decode import json_keys\n"
+        "from monitor import Monitor; from monitor.native import yyjson\n"
         "Monitor(task='binary').add_predictions({'score': [0.2, 0.9], 'label': [0, 1]})\n"
-        "print(len(json_keys._index.signatures))"
+        "print(yyjson.is_usable.cache_info().misses, len(yyjson._index_keys.signatures))"
     )
-    assert printed(program) == "0"
+    assert printed(program) == "0 0"
