@@ -19,3 +19,5 @@ bytes_at: Callable[[Any, Any, Any], Any] = _intrinsic("bytes_at")
 copy_bytes: Callable[[Any, Any, Any, Any, Any], None] = _intrinsic("copy_bytes")
 # `trailing_zeros(word)` counts the zero bits below the lowest one.
 trailing_zeros: Callable[[Any], Any] = _intrinsic("trailing_zeros")
+# `leading_zeros(word)` counts those above the highest one.
+leading_zeros: Callable[[Any], Any] = _intrinsic("leading_zeros")
