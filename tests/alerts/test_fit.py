@@ -64,16 +64,18 @@ def test_a_cell_leans_on_its_stratum_scaled_to_its_age(size, least):
     assert not terms[:, 1].any()
 
 
-def test_scores_are_binned_by_stretch_and_group():
+@pytest.mark.parametrize("halves", [1, 2])
+def test_scores_are_binned_by_stretch_and_group(halves):
     rng, cuts, rows = np.random.default_rng(0), np.array([5, 90, keys.NO_SCORE]), [1, -1, 0]
     steps, groups, scores, flags, counts = (
         rng.integers(0, top, 500) for top in (6, 3, keys.SCORES, 4, 9)
     )
     table = count([Rows(steps, groups, keys.of_pairs(7, scores, flags), counts, ["a", "b", "c"])])
-    expected = np.zeros((3, 3, 4, 2))
-    cells = steps // 2, np.take(rows, groups), cuts.searchsorted(scores, "right"), flags & 1
+    expected = np.zeros((3, 3, 4 * halves, 2))
+    bins = cuts.searchsorted(scores, "right") + 4 * (flags // 2 % halves)
+    cells = steps // 2, np.take(rows, groups), bins, flags & 1
     np.add.at(expected, cells, counts)
 
-    found = calibration.binned(table, table.offsets[::2], np.array(rows), cuts, flags=2)
+    found = calibration.binned(table, table.offsets[::2], np.array(rows), cuts, halves)
 
     assert np.array_equal(found, expected[:, :2])

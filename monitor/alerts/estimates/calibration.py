@@ -26,16 +26,17 @@ def score_cuts(score_type: str) -> Array:
     return np.append(keys.of_scores(edges * (1 + 1e-4), score_type), keys.NO_SCORE)
 
 
-def binned(table: StepCounts, offsets: Array, rows: Array, cuts: Array, flags: int) -> Array:
-    """Counts by [stretch of the table between `offsets`, row, bin, lowest flags].
+def binned(table: StepCounts, offsets: Array, rows: Array, cuts: Array, halves: int) -> Array:
+    """Counts by [stretch of the table between `offsets`, row, bin, lowest flag].
 
-    `rows` places each group, or is -1 to skip it.
+    `rows` places each group, or is -1 to skip it. With two `halves`, the bins come twice, and the
+    next flag chooses between them.
     """
-    totals = np.zeros((len(offsets) - 1, rows.max(initial=0) + 1, len(cuts) + 1, flags))
+    totals = np.zeros((len(offsets) - 1, rows.max(initial=0) + 1, halves, len(cuts) + 1, 2))
     bins = cuts.searchsorted(_STRATA, "right")
     groups, found, counts = map(read_only, (table.groups, table.keys, table.counts))
     _bin(read_only(offsets), groups, found, counts, rows, bins, totals)
-    return totals
+    return totals.reshape(*totals.shape[:2], halves * (len(cuts) + 1), 2)
 
 
 @kernel
@@ -48,8 +49,8 @@ def _bin(
             row = rows[u64(groups[at])]
             if row >= 0:
                 score = found[at] >> RESULT_BITS & (1 << STRATUM_BITS) - 1
-                flags = found[at] & totals.shape[3] - 1
-                totals[stretch, u64(row), u64(bins[u64(score)]), u64(flags)] += counts[at]
+                half, flag = u64(found[at] >> 1 & totals.shape[2] - 1), u64(found[at] & 1)
+                totals[stretch, u64(row), half, u64(bins[u64(score)]), flag] += counts[at]
 
 
 def remember(memory: Array, labels: Array, sizes: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from monitor.core.events import Changes
 
 MOST_CLASSES = 20
 _CELLS_AT_ONCE = 1 << 16
+_parsed = lru_cache(maxsize=256)(json.loads)  # every class repeats the version
 
 
 def class_names(changes: Changes, flagged: Categories) -> list[str]:
@@ -66,15 +68,14 @@ class ClassBins:
 
     def binned(self, table: StepCounts, steps: Array, versions: Sequence[str | None]) -> Array:
         """Counts by [step, version, bin, flag] of these steps and versions."""
-        counts = np.zeros((len(steps), len(versions) * len(self.names), 2, self.width // 2, 2))
+        counts = np.zeros((len(steps), len(versions) * len(self.names), self.width, 2))
         places = np.full(len(table.names), -1)
         for group, (version, name) in _groups(table).items():
             if version in versions:
                 places[group] = versions.index(version) * len(self.names) + self.names.index(name)
         _, into, taken = np.intersect1d(steps, table.steps, True, return_indices=True)
-        found = calibration.binned(table, table.offsets, places, self._cuts, flags=4)
-        halves = found.reshape(*found.shape[:-1], 2, 2).swapaxes(2, 3)
-        counts[into, : found.shape[1]] = halves[taken]
+        found = calibration.binned(table, table.offsets, places, self._cuts, halves=2)
+        counts[into, : found.shape[1]] = found[taken]
         return self.completed(counts.reshape(len(steps), len(versions), -1, 2))
 
     def completed(self, table: Array) -> Array:
@@ -106,4 +107,4 @@ def _groups(table: StepCounts) -> dict[int, tuple[str, str]]:
     """The version and the class of each group that occurs."""
     used = table.used_groups()
     halves = {group: table.names[group].split("\n", 1) for group in used}
-    return {group: (json.loads(version), name) for group, (version, name) in halves.items()}
+    return {group: (_parsed(version), name) for group, (version, name) in halves.items()}

@@ -91,8 +91,8 @@ class Estimates:
                 {n: [r._replace(steps=0 * r.steps)] for n, r in rows.items()}
             )
         for piece in _pieces(steps, self._steps_at_once):
-            if len(table := piece[self._pairs]):
-                labels, places = self._binned(piece, PAIRS, np.arange(len(table.offsets)))
+            if len(piece[self._pairs]):
+                labels, places = self._binned(piece, PAIRS)
                 sizes = labels[:, :, : self._bins].sum(axis=(2, 3))
                 memory = self._memory[places, :_FILES]
                 self._memory[places, :_FILES] = calibration.remember(memory, labels, sizes)
@@ -210,8 +210,10 @@ class Estimates:
             oldest = (watermark // self._step - span) // width if watermark > -FOREVER else FOREVER
         return [slot for place, slot in slots.items() if place >= oldest]
 
-    def _binned(self, steps: Steps, kind: str, runs: Array) -> tuple[Array, list[int]]:
-        """Counts by [run of steps, version, bin, flag] of the versions met, and their rows."""
+    def _binned(
+        self, steps: Steps, kind: str, runs: Array | None = None
+    ) -> tuple[Array, list[int]]:
+        """Counts by [step or run, version, bin, flag] of the versions met, and their rows."""
         table = steps[self._pairs if kind == PAIRS else kind]
         used = table.used_groups()
         versions = [table.names[group] for group in used]
@@ -221,12 +223,15 @@ class Estimates:
                 self._reshape(lambda table: np.concatenate([table, np.zeros_like(table[:1])]))
         places = np.full(len(table.names), -1)
         places[used] = range(len(used))
-        counts = calibration.binned(table, table.offsets[runs], places, self._cuts, flags=2)
+        offsets = table.offsets if runs is None else table.offsets[runs]
+        counts = calibration.binned(table, offsets, places, self._cuts, halves=1)
         if self._by_class and not self._crowded:
             self._meet_classes(steps, kind)
         if self._classes.names:
             by_class = self._classes.binned(steps[CLASSES + kind], table.steps, versions)
-            counts = np.concatenate([counts, np.add.reduceat(by_class, runs[:-1])], axis=2)
+            if runs is not None:
+                by_class = np.array([own.sum(axis=0) for own in np.split(by_class, runs[1:-1])])
+            counts = np.concatenate([counts, by_class], axis=2)
         return counts, [self._versions.index(name) for name in versions]
 
     def _meet_classes(self, steps: Steps, kind: str) -> None:
