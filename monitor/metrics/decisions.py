@@ -11,6 +11,7 @@ from monitor.core.views import Confusion
 from monitor.metrics import intervals
 from monitor.metrics.metric import Measured, MetricSet, shared, where
 from monitor.stats.accumulators import CLASS_BITS, Accumulator, ChangeBatch
+from monitor.stats.grid import distinct
 from monitor.stats.totals import Totals, add_by
 from monitor.stats.updates import Update
 
@@ -100,12 +101,13 @@ def confusion_matrix(totals: Totals) -> Measured:
         top = _heaviest(amounts * (actual != predicted), alphabetical, _CELLS_PER_CLASS * limit)
         places.append(cells[own][top])
         rows.append(np.full(len(top), row))
-    distinct, columns = np.unique(np.concatenate(places), return_inverse=True)
-    amounts, wanted = np.zeros((totals.rows, len(distinct))), np.isin(cells, distinct)
-    amounts[matrix.rows[wanted], distinct.searchsorted(cells[wanted])] = matrix.values[wanted]
+    found, columns = distinct(np.concatenate(places))
+    amounts, at = np.zeros((totals.rows, len(found))), found.searchsorted(cells)
+    wanted = found.searchsorted(cells, "right") > at
+    amounts[matrix.rows[wanted], at[wanted]] = matrix.values[wanted]
     table, exported = np.full(amounts.shape, np.nan), (np.concatenate(rows), columns)
     table[exported] = amounts[exported]
-    pairs = (divmod(place, len(names)) for place in distinct.tolist())
+    pairs = (divmod(place, len(names)) for place in found.tolist())
     return Measured(table, labels=[{"actual": names[a], "predicted": names[p]} for a, p in pairs])
 
 

@@ -48,6 +48,7 @@ class ModelStats:
         self._queued: dict[str, list[Changes]] = {kind: [] for kind in kinds}
         self._queued_size = dict.fromkeys(kinds, 0)
         self._watermark, self._untimed = NEVER, False
+        self._newest, self._all_windows = NEVER, model.all_windows
         self._reached = NEVER  # the real watermark, where `skip_to` has gone ahead of it
         self._retired_classes = RetiredClasses(self.vocabulary)
         self._retired: dict[int, int] = {}  # groups that are yet to be merged into another
@@ -55,8 +56,7 @@ class ModelStats:
     @property
     def now(self) -> int:
         """Where time windows end. Events far ahead of the watermark move it forward."""
-        newest = max(kept.newest for kept in self._kinds.values())
-        return max(self._watermark, newest - FUTURE_LIMIT)
+        return max(self._watermark, self._newest - FUTURE_LIMIT)
 
     @property
     def windows(self) -> list[Window]:
@@ -64,8 +64,8 @@ class ModelStats:
 
         Nor do the others mean anything while they end after all that has been read.
         """
-        read_to = max(self._reached, *(kept.newest for kept in self._kinds.values()))
-        return [ALL] if self._untimed or self._watermark > read_to else self.model.all_windows
+        read_to = max(self._reached, self._newest)
+        return [ALL] if self._untimed or self._watermark > read_to else self._all_windows
 
     @property
     def timed(self) -> bool:
@@ -76,6 +76,7 @@ class ModelStats:
             return
         kept = self._kinds[kind]
         kept.newest = max(kept.newest, int(changes.times.max()))
+        self._newest = max(self._newest, kept.newest)
         self._untimed |= bool(changes.times.min() <= NEVER)
         if kind == PREDICTIONS:
             read = (*_GROUPING, *(n for own in kept.accumulators.values() for n in own.reads))
@@ -141,6 +142,7 @@ class ModelStats:
             self._untimed |= saved["head"].record["untimed"]
         for kind, kept in self._kinds.items():
             kept.absorb([parts for saved in others if (parts := unnest(kind, saved))], self.now)
+            self._newest = max(self._newest, kept.newest)
 
     def parts(self) -> Parts:
         head = {"now": self.now, "untimed": self._untimed}

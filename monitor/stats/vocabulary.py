@@ -21,7 +21,8 @@ class Numbering(Generic[_Name]):
         self.names: list[_Name] = []  # by number; a released number keeps its last name
         self.numbers: dict[_Name, int] = {}
         self.free: list[int] = []
-        self.number_all(names)
+        for name in names:
+            self.number(name)
 
     def number(self, name: _Name) -> int:
         if name not in self.numbers:
@@ -37,7 +38,7 @@ class Numbering(Generic[_Name]):
         return np.fromiter(map(self.number, names), np.int64)
 
     def copy(self) -> "Numbering[_Name]":
-        copied = Numbering[_Name]()
+        copied: Numbering[_Name] = Numbering()
         copied.names, copied.numbers = self.names.copy(), self.numbers.copy()
         return copied
 
