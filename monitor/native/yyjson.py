@@ -32,6 +32,7 @@ _SPARE = 1.25
 _KEY_SLOTS = 1 << 11  # a map with half as many keys is left to the other parser
 _FUNCTIONS = "yyjson_alc_pool_init", "yyjson_read_opts"
 _ALLOCATOR_WORDS = 4
+_CACHE_LINE = 64
 _ROWS_AHEAD = 16  # the CPU cannot itself foresee writes to dozens of columns
 # A slot in the table of wanted keys. The first and last 8 bytes are all of most keys.
 _HEAD, _TAIL, _SIZE, _PARENT, _START, _COLUMN, _OPENED = range(7)
@@ -161,6 +162,8 @@ def _read(
         copy_bytes(text, written, source, start, length)
         for byte in range(_PADDING):
             text[u64(written + length + byte)] = 0
+        for ahead in range(0, lengths[row + 1] if row + 1 < count else 0, _CACHE_LINE):
+            prefetch(source, starts[row + 1] + ahead)
         _reset_pool(allocator.ctypes.data, pool_at, 8 * len(pool))
         document = _parse(text_at + written, length, _FLAGS, allocator.ctypes.data, 0)
         if not document:
