@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.alerts.inputs import keys, samples
-from monitor.alerts.inputs.counts import count
+from monitor.alerts.inputs.counts import EMPTY, count
 from monitor.core.events import DRAW
 from tests.alerts.support import changes
 
@@ -28,12 +28,22 @@ def test_each_step_keeps_its_lowest_ranks(size, columns):
         alone = (by_rank[rank][0] for rank in ranks[:256] if len(by_rank[rank]) == 1)
         expected += [(step, own, chance, values) for own, values in alone]
 
-    table = count([samples.as_rows(steps, ids, np.ones(size, np.int8), list(codes))])
+    def chosen(rows, sign):
+        signs = np.full(len(ids[rows]), sign, np.int8)
+        return samples.Chosen.of(steps[rows], ids[rows], signs, list(codes[:, rows]))
 
-    for own in (table, samples.bounded(table)):
+    half, few = slice(size // 2), slice(size // 20)
+    taken_back = chosen(few, -1)._replace(steps=steps[few] + 1)
+    table = samples.extended(EMPTY, [chosen(few, 1)._replace(steps=taken_back.steps)])
+    table = samples.extended(table, [chosen(half, 1), taken_back])
+    rest = chosen(slice(half.stop, None), 1)
+    of_shards = count([table.rows(), samples.extended(EMPTY, [rest]).rows()])
+
+    for own in (samples.extended(table, [rest]), samples.extended(of_shards)):
         found = (column.tolist() for column in samples.Sampled.of(own, columns))
         assert list(zip(*found, strict=True)) == expected
-    assert np.diff(samples.bounded(table).offsets).max(initial=0) <= 257 * 4
+        assert own.steps.tolist() == sorted(by_step)
+        assert np.diff(own.offsets).max(initial=0) <= 257 * 4
 
 
 def test_ids_are_the_hashes_that_checkpoints_hold():

@@ -48,6 +48,7 @@ class AlertInputs:
         self._kinds = {PREDICTIONS, PAIRS, *(planned.kind for planned in self._views)}
         self._held = Steps(self._step)
         self._loose: defaultdict[str, list[Rows]] = defaultdict(list)
+        self._chosen: defaultdict[str, list[samples.Chosen]] = defaultdict(list)
         self._loose_rows = self._loose_batches = 0
         self._most_loose = min(_LOOSE_ROWS, _LOOSE_VALUES // max(len(self._fields), 1))
         self._watermark = NEVER  # at the last close
@@ -175,7 +176,7 @@ class AlertInputs:
             ]
             signs = chosen.signs.clip(0)
             batch.count(VERSIONS, batch.versions, np.zeros_like(batch.steps), rows)
-        self._loose[SAMPLE + kind].append(samples.as_rows(batch.steps[rows], ids, signs, values))
+        self._chosen[SAMPLE + kind].append(samples.Chosen.of(batch.steps[rows], ids, signs, values))
 
     def _add_late(self, labels: int) -> None:
         if labels and self._watermark < FOREVER:
@@ -195,6 +196,9 @@ class AlertInputs:
     def _digest(self) -> None:
         for name in list(self._loose):  # each frees its memory for the next
             self._held = self._held.extended({name: self._loose.pop(name)})
+        for name in list(self._chosen):
+            table = samples.extended(self._held[name], self._chosen.pop(name))
+            self._held = Steps.of(self._step, {**self._held.tables, name: table})
         self._loose_rows = self._loose_batches = 0
 
     def _usable(self, kind: str, changes: Changes) -> Changes:

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts.inputs import keys
-from monitor.alerts.inputs.counts import Rows, StepCounts, no_groups
-from monitor.core.columns import Array, factorize, offsets_of
+from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, count, no_groups, shrink
+from monitor.core.columns import Array, factorize
 from monitor.core.events import DRAW, VERSION, Changes
 from monitor.native.compiled import kernel, read_only, u64
-from monitor.native.spans import take_spans
 
 RANKS = 1 << 29
 _COLUMN_BITS, _CODE_BITS = 6, 24
@@ -47,8 +46,26 @@ class Sampled(NamedTuple):
         return np.asarray((self.ids >> _CODE_BITS) / RANKS)
 
 
+class Chosen(NamedTuple):
+    """Rows on their way into a table."""
+
+    steps: Array
+    ranks: Array
+    values: Array  # by row and column
+
+    @classmethod
+    def of(cls, steps: Array, ids: Array, signs: Array, codes: Sequence[Array]) -> "Chosen":
+        values = np.empty((len(ids), len(codes) + 2), np.int32)
+        for column, own in enumerate([1, ids & (1 << _CODE_BITS) - 1, *codes]):
+            values[:, column] = own * signs
+        return cls(steps, ids >> _CODE_BITS, values)
+
+
+_NOTHING = Chosen(EMPTY.steps, EMPTY.keys, np.zeros((0, 0), np.int32))
+
+
 def choose(changes: Changes, steps: Array) -> tuple[Array, Array]:
-    """The rows that `bounded` may keep, which are few of a busy step's, and their ids."""
+    """The rows that `extended` may keep, which are few of a busy step's, and their ids."""
     columns = changes.columns
     versions, ids = columns[VERSION], np.empty(len(steps), np.int64)
     times, draws, codes = map(read_only, (columns["predicted_at"], columns[DRAW], versions.codes))
@@ -59,32 +76,37 @@ def choose(changes: Changes, steps: Array) -> tuple[Array, Array]:
     return rows, ids[rows]
 
 
-def as_rows(steps: Array, ids: Array, signs: Array, codes: Sequence[Array]) -> Rows:
-    found, counts = np.empty((2, len(ids) * (len(codes) + 2)), np.int64)
-    _write_rows(ids, signs.astype(np.int64), np.array(codes, np.int64), found, counts)
-    return Rows(steps.repeat(len(codes) + 2), no_groups(len(found)), found, counts, [""])
-
-
 def meet(ids: Array, others: Array) -> tuple[Array, Array]:
     """Where each id that both have first comes in each, in the order of `others`."""
     slots = np.zeros(2 << len(ids).bit_length(), np.int32)
     mine, theirs = np.empty((2, len(others)), np.int64)
-    count = _meet(read_only(ids), read_only(others), slots, mine, theirs)
-    return mine[:count], theirs[:count]
+    size = _meet(read_only(ids), read_only(others), slots, mine, theirs)
+    return mine[:size], theirs[:size]
 
 
-def bounded(table: StepCounts) -> StepCounts:
-    if np.diff(table.offsets).max(initial=0) <= _MOST_ROWS:
-        return table
-    lengths = np.empty(len(table.steps), np.int64)
-    _count_lowest(read_only(table.keys), read_only(table.offsets), _most(table.steps), lengths)
-    if lengths.sum() == len(table):
-        return table
-    found, counts = (
-        take_spans(column, table.offsets[:-1], lengths) for column in (table.keys, table.counts)
-    )
-    groups = no_groups(len(found))
-    return StepCounts(table.steps, offsets_of(lengths), groups, found, counts, table.names)
+def extended(table: StepCounts, batches: Sequence[Chosen] = ()) -> StepCounts:
+    """The table with these rows added, and each step cut to its lowest ranks.
+
+    Rows are put in order whole, which is far less work than sorting a key for each column.
+    """
+    steps, ranks, values = map(np.concatenate, zip(*batches or [_NOTHING], strict=True))
+    bits = len(ranks).bit_length()
+    placed = ranks << bits | np.arange(len(ranks))
+    order = count([Rows(steps, no_groups(len(steps)), placed, np.ones_like(placed), [""])])
+    steps = np.union1d(table.steps, order.steps)
+    olds, news = (np.append(t.offsets[t.steps.searchsorted(steps)], len(t)) for t in (table, order))
+    most = _most(steps) + 1  # the row to spare tells where a step was cut
+    room = len(table) + values.shape[1] * np.minimum(np.diff(news), most).sum()
+    found, counts = (np.empty(room, np.int64) for _ in range(2))
+    offsets, sums = np.zeros_like(olds), np.zeros(1 << _COLUMN_BITS, np.int64)
+    _merge_rows(
+        olds, read_only(table.keys), read_only(table.counts), news, read_only(order.keys), bits,
+        values, most, sums, offsets, found, counts,
+    )  # fmt: skip
+    shrink(offsets[-1], found, counts)
+    filled = np.diff(offsets) > 0
+    offsets = offsets[np.append(True, filled)]
+    return StepCounts(steps[filled], offsets, no_groups(len(found)), found, counts, [""])
 
 
 def of_sizes(values: Array) -> Array:
@@ -113,18 +135,6 @@ def _identify(times: Array, draws: Array, versions: Array, hashes: Array, ids: A
         mixed = (mixed ^ mixed >> u64(31)) * u64(0xBF58476D1CE4E5B9)
         mixed = (mixed ^ mixed >> u64(31)) * u64(0x94D049BB133111EB)
         ids[row] = mixed >> u64(11)
-
-
-@kernel
-def _write_rows(ids: Array, signs: Array, codes: Array, found: Array, counts: Array) -> None:
-    width = len(codes) + 2
-    for row in range(len(ids)):
-        at = row * width
-        for column in range(width):
-            found[at + column] = ids[row] >> _CODE_BITS << _COLUMN_BITS | column
-        counts[at], counts[at + 1] = signs[row], signs[row] * (ids[row] & (1 << _CODE_BITS) - 1)
-        for column in range(len(codes)):
-            counts[at + 2 + column] = signs[row] * codes[column, row]
 
 
 @kernel
@@ -168,15 +178,35 @@ def _read_rows(
 
 
 @kernel
-def _count_lowest(found: Array, offsets: Array, most: Array, lengths: Array) -> None:
-    """The keys that each step has in its first `most` rows, and one row to spare."""
+def _merge_rows(
+    olds: Array, old_keys: Array, old_counts: Array, news: Array, order: Array, bits: int,
+    values: Array, most: Array, sums: Array, offsets: Array, found: Array, counts: Array,
+) -> None:  # fmt: skip
+    """`olds` and `news` are each step's offsets. `order` has a rank, and then `bits` of its row."""
+    size = 0
     for step in range(len(most)):
-        end, stop = offsets[step], offsets[step + 1]
-        for _ in range(most[step] + 1):
-            if end == stop:
-                break
-            end = _row_end(found, end, stop)
-        lengths[step] = end - offsets[step]
+        old, old_end, new, new_end = olds[step], olds[step + 1], news[step], news[step + 1]
+        rows = 0
+        while rows < most[step] and (old < old_end or new < new_end):
+            rank = old_keys[u64(old)] >> _COLUMN_BITS if old < old_end else RANKS
+            rank, width = min(rank, order[u64(new)] >> bits if new < new_end else RANKS), 0
+            while old < old_end and old_keys[u64(old)] >> _COLUMN_BITS == rank:
+                column = old_keys[u64(old)] & (1 << _COLUMN_BITS) - 1
+                sums[u64(column)], width, old = old_counts[u64(old)], column + 1, old + 1
+            while new < new_end and order[u64(new)] >> bits == rank:
+                for column in range(values.shape[1]):
+                    sums[column] += values[u64(order[u64(new)] & (1 << bits) - 1), column]
+                width, new = max(width, values.shape[1]), new + 1
+            before = size
+            for column in range(width):
+                if sums[column]:
+                    found[u64(size)], counts[u64(size)] = (
+                        rank << _COLUMN_BITS | column,
+                        sums[column],
+                    )
+                    sums[column], size = 0, size + 1
+            rows += size > before
+        offsets[step + 1] = size
 
 
 @kernel
@@ -194,10 +224,10 @@ def _meet(ids: Array, others: Array, slots: Array, mine: Array, theirs: Array) -
     for place in range(len(ids)):
         slot = _slot(ids, slots, ids[place])
         slots[slot] = slots[slot] or place + 1
-    count = 0
+    size = 0
     for place in range(len(others)):
         slot = _slot(ids, slots, others[place])
         if slots[slot] > 0:
-            mine[count], theirs[count] = slots[slot] - 1, place
-            slots[slot], count = -slots[slot], count + 1
-    return count
+            mine[size], theirs[size] = slots[slot] - 1, place
+            slots[slot], size = -slots[slot], size + 1
+    return size

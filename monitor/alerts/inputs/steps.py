@@ -86,7 +86,7 @@ class Steps:
         tables = dict(self.tables)
         for name, batches in rows.items():
             table = extend(self[name], batches)
-            table = samples.bounded(table) if name.startswith(SAMPLE) else table
+            table = samples.extended(table) if name.startswith(SAMPLE) else table
             tables[name] = bounded(table) if name.startswith(FIELD) else table
             if not len(tables[name]):
                 del tables[name]
