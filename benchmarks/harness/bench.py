@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -87,9 +87,22 @@ class Bench:
         return median_low(product.warm(measure) for _ in range(self.repeat))
 
     def race(self, contestant: Contestant, scenario: Scenario) -> Rate:
-        small, full = self.load(scenario.least), self.load(scenario)
-        start_up = self.median(lambda: contestant(self, small)).cpu
-        return Rate(full.messages, self.median(lambda: contestant(self, full)), start_up)
+        return self.races((contestant, scenario))[0]
+
+    def races(self, *entries: tuple[Contestant, Scenario]) -> list[Rate]:
+        """They take turns in each round, since a shared machine's speed drifts within minutes."""
+        loads = [(own, self.load(size)) for own, each in entries for size in (each.least, each)]
+        rounds = [
+            [product.warm(partial(contestant, self, loaded)) for contestant, loaded in loads]
+            for _ in range(self.repeat)
+        ]
+        medians = list(map(median_low, zip(*rounds, strict=True)))
+        return [
+            Rate(loaded.messages, usage, start_up.cpu)
+            for (_, loaded), usage, start_up in zip(
+                loads[1::2], medians[1::2], medians[::2], strict=True
+            )
+        ]
 
 
 def monitor(checkpoints: bool = True, **model_settings: Any) -> Contestant:

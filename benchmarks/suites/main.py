@@ -27,13 +27,14 @@ def _product(bench: Bench) -> Iterator[Row]:
 
 def _peer(peer: Peer, bench: Bench) -> Iterator[Row]:
     scenario = bench.scaled(Scenario(peer.most_events or Scenario.events))
-    yield _row(peer.title, bench.race(peer, scenario), bench.top)
+    theirs, ours = bench.races((peer, scenario), (monitor(), bench.scaled(Scenario())))
+    yield _row(peer.title, theirs, ours)
 
 
 def _features(scenario: Scenario, bench: Bench) -> Iterator[Row]:
     """Every feature is watched, against the inline loop with a histogram of each."""
     scenario = bench.scaled(scenario)
-    ours, theirs = bench.race(monitor(), scenario), bench.race(FEATURES, scenario)
+    ours, theirs = bench.races((monitor(), scenario), (FEATURES, scenario))
     yield {
         "events": ours.events,
         "events/CPU s": ours.gross,

@@ -48,10 +48,10 @@ def _row(bench: Bench, ours: Rate, theirs: Rate) -> Row:
 
 def _against_river(scenario: Scenario, bench: Bench) -> Iterator[Row]:
     scenario = bench.scaled(scenario)
-    ours = bench.race(monitor(), scenario)
-    yield _row(bench, ours, bench.race(RIVER, scenario))
-    if scenario.task == "multiclass":
-        yield {"case": "the loop without AUC"} | _row(bench, ours, bench.race(_NO_AUC, scenario))
+    contestants = [monitor(), RIVER, *[_NO_AUC] * (scenario.task == "multiclass")]
+    ours, theirs, *lighter = bench.races(*((own, scenario) for own in contestants))
+    yield _row(bench, ours, theirs)
+    yield from ({"case": "the loop without AUC"} | _row(bench, ours, rate) for rate in lighter)
 
 
 def _features(bench: Bench) -> Iterator[Row]:
