@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.native.compiled import Array, kernel, read_only, u64
+from monitor.native.intrinsics import leading_zeros
 
 _SLOT_BITS = 16  # the most that a hash table has, so that it stays in the cache
 
@@ -17,7 +18,7 @@ def number(values: Array, tight: bool) -> tuple[Array, Array]:
         return codes, distinct[: _number_by_place(values, low, places, codes, distinct)].copy()
     bits = min(len(values).bit_length() + 1, _SLOT_BITS)
     slots, distinct = np.zeros(1 << bits, np.int32), np.empty(1 << bits - 1, np.int64)
-    if (count := _number_by_hash(values, slots, u64(64 - bits), codes, distinct)) < 0:
+    if (count := _number_by_hash(values, slots, codes, distinct)) < 0:
         distinct, codes = np.unique(values, return_inverse=True)
         return codes, distinct
     order, ranks = distinct[:count].argsort(), np.empty(count, np.int64)
@@ -31,6 +32,19 @@ def occurring(codes: Array, size: int) -> Array:
     seen = np.zeros(size, np.bool_)
     _mark(read_only(codes), seen)
     return seen
+
+
+@kernel
+def slot_of(value: int, slots: Array, known: Array) -> np.uint64:
+    """The slot that holds the value's place in `known` plus one, or else a free one.
+
+    The slots are a power of two in number, and are never all taken.
+    """
+    mask, mixed = u64(len(slots) - 1), u64(value) * u64(0x9E3779B97F4A7C15)
+    slot = (mixed ^ mixed >> u64(32)) * u64(0xC2B2AE3D27D4EB4F) >> leading_zeros(mask)
+    while slots[slot] and known[u64(slots[slot] - 1)] != value:
+        slot = slot + u64(1) & mask
+    return u64(slot)
 
 
 @kernel
@@ -68,16 +82,11 @@ def _number_by_place(values: Array, low: int, places: Array, codes: Array, disti
 
 
 @kernel
-def _number_by_hash(
-    values: Array, slots: Array, shift: np.uint64, codes: Array, distinct: Array
-) -> int:
+def _number_by_hash(values: Array, slots: Array, codes: Array, distinct: Array) -> int:
     """In order of appearance. A slot has a code plus one. Gives -1 if there are too many."""
-    count, mask = 0, u64(len(slots) - 1)
+    count = 0
     for row in range(len(values)):
-        mixed = u64(values[row]) * u64(0x9E3779B97F4A7C15)
-        slot = (mixed ^ mixed >> u64(32)) * u64(0xC2B2AE3D27D4EB4F) >> shift
-        while slots[slot] and distinct[u64(slots[slot] - 1)] != values[row]:
-            slot = slot + u64(1) & mask
+        slot = slot_of(values[row], slots, distinct)
         if not slots[slot]:
             if count == len(distinct):
                 return -1

@@ -66,7 +66,7 @@ def test_ids_are_the_hashes_that_checkpoints_hold():
 @pytest.mark.parametrize("sizes", [(0, 5), (5, 0), (1, 1), (64, 200), (500, 30)])
 def test_ids_meet_where_each_first_comes(sizes):
     rng = np.random.default_rng(1)
-    ids, others = (rng.integers(0, 100, size) * 64 - 64 for size in sizes)  # they share slots
+    ids, others = (rng.integers(0, 100, size) * 64 - 64 for size in sizes)
     _, mine, theirs = np.intersect1d(ids, others, return_indices=True)
 
     found = samples.meet(ids, others)

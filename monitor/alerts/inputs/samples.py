@@ -15,6 +15,7 @@ from monitor.alerts.inputs.counts import EMPTY, Rows, StepCounts, count, no_grou
 from monitor.core.columns import Array, factorize
 from monitor.core.events import DRAW, VERSION, Changes
 from monitor.native.compiled import kernel, read_only, u64
+from monitor.native.numbering import slot_of
 
 RANKS = 1 << 29
 _COLUMN_BITS, _CODE_BITS = 6, 24
@@ -78,9 +79,9 @@ def choose(changes: Changes, steps: Array) -> tuple[Array, Array]:
 
 def meet(ids: Array, others: Array) -> tuple[Array, Array]:
     """Where each id that both have first comes in each, in the order of `others`."""
-    slots = np.zeros(2 << len(ids).bit_length(), np.int32)
+    slots, met = np.zeros(2 << len(ids).bit_length(), np.int32), np.zeros(len(ids), np.bool_)
     mine, theirs = np.empty((2, len(others)), np.int64)
-    size = _meet(read_only(ids), read_only(others), slots, mine, theirs)
+    size = _meet(read_only(ids), read_only(others), slots, met, mine, theirs)
     return mine[:size], theirs[:size]
 
 
@@ -210,24 +211,14 @@ def _merge_rows(
 
 
 @kernel
-def _slot(ids: Array, slots: Array, wanted: int) -> int:
-    """The slot that has this id, or else an empty one. Ids are hashes already."""
-    slot = wanted & len(slots) - 1
-    while slots[slot] and ids[abs(slots[slot]) - 1] != wanted:
-        slot = slot + 1 & len(slots) - 1
-    return slot
-
-
-@kernel
-def _meet(ids: Array, others: Array, slots: Array, mine: Array, theirs: Array) -> int:
-    """A slot has a place in `ids` plus one, which turns negative once it has been met."""
+def _meet(ids: Array, others: Array, slots: Array, met: Array, mine: Array, theirs: Array) -> int:
     for place in range(len(ids)):
-        slot = _slot(ids, slots, ids[place])
+        slot = slot_of(ids[place], slots, ids)
         slots[slot] = slots[slot] or place + 1
     size = 0
     for place in range(len(others)):
-        slot = _slot(ids, slots, others[place])
-        if slots[slot] > 0:
-            mine[size], theirs[size] = slots[slot] - 1, place
-            slots[slot], size = -slots[slot], size + 1
+        own = slots[slot_of(others[place], slots, ids)] - 1
+        if own >= 0 and not met[own]:
+            mine[size], theirs[size] = own, place
+            met[own], size = True, size + 1
     return size

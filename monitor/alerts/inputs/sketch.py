@@ -11,7 +11,7 @@ from monitor.alerts.inputs.counts import Histogram, StepCounts, no_groups, shrin
 from monitor.alerts.inputs.keys import ABSENT, COARSE, TEXT
 from monitor.core.columns import Array
 from monitor.native.compiled import kernel, read_only, u64
-from monitor.native.intrinsics import trailing_zeros
+from monitor.native.numbering import slot_of
 
 MOST_NUMBERS = 1024
 _NEW_KEYS = 2 * MOST_NUMBERS  # that are pooled before the numbers are bounded again
@@ -90,11 +90,11 @@ def _pool(
     """Add rows to the `size` keys so far, until there is no room. Returns the next row and size."""
     dropped = _marks(keys, 0, size)[1]
     for place in range(size):
-        slots[_slot_of(keys[place], slots, keys)] = place + 1
+        slots[slot_of(keys[place], slots, keys)] = place + 1
     for row in range(first, len(found)):
         key, amount = found[u64(row)], amounts[u64(row)]
         key = key >> dropped << dropped if key < ABSENT else key
-        slot = _slot_of(key, slots, keys)
+        slot = slot_of(key, slots, keys)
         if slots[slot]:
             counts[u64(slots[slot] - 1)] += amount
         elif size == len(keys):
@@ -103,16 +103,6 @@ def _pool(
             keys[size], counts[size] = key, amount
             slots[slot] = size = size + 1
     return len(found), size
-
-
-@kernel
-def _slot_of(key: int, slots: Array, keys: Array) -> np.uint64:
-    """The slot that holds the key's place plus one, or else a free one."""
-    bits = trailing_zeros(u64(len(slots)))
-    slot = u64(key) * u64(0x9E3779B97F4A7C15) >> u64(64) - bits
-    while slots[slot] and keys[u64(slots[slot] - 1)] != key:
-        slot = slot + u64(1) & u64(len(slots) - 1)
-    return u64(slot)
 
 
 @kernel
