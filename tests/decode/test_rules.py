@@ -346,3 +346,10 @@ def test_a_sample_can_be_looked_at():
     assert (parsed.rows.tolist(), parsed.spellings("id").tolist()) == ([0, 2], ["7", ""])
     assert mapped.columns.required == [("a.b", "a"), ("score", "prediction")]
     assert (mapped.columns.roles["score"], mapped.columns.roles["timestamp"]) == ("number", "time")
+
+
+def test_a_samples_cells_stay_beside_their_ids_though_some_are_refused():
+    batch = messages([{"id": 1, "prediction": "[1, 2]"}, {"id": 2, "prediction": "cat"}])
+    [parsed] = decoder("multiclass").parse(batch)
+    assert parsed.objects("prediction") == ["[1, 2]", "cat"]
+    assert parsed.spellings("id").tolist() == ["1", "2"]
