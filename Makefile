@@ -12,7 +12,9 @@ WORKERS ?= 4
 # A file stays with one worker, so that its servers and fixtures are set up once.
 PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 KERNEL_TESTS = tests/engine tests/join tests/stats tests/metrics tests/decode tests/files \
-	tests/sources_kafka/test_reader.py tests/alerts/test_broken.py tests/alerts/test_inputs.py
+	tests/sources_kafka/test_reader.py tests/alerts/test_broken.py tests/alerts/test_inputs.py \
+	tests/alerts/test_bins.py tests/alerts/test_counts.py tests/alerts/test_fit.py \
+	tests/alerts/test_samples.py tests/alerts/test_series.py
 
 .PHONY: demo test bounds broker bench lint lock
 
