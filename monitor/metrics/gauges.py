@@ -11,7 +11,7 @@ from monitor.config.kinds import Kind, exported_kinds
 from monitor.core.columns import Array
 from monitor.core.events import LATE, PAIRS, PREDICTIONS
 from monitor.core.snapshot import Sample
-from monitor.core.times import DAY, HOUR
+from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.metrics import outcomes, ratings
 from monitor.metrics.chosen import exported, per_model
 from monitor.metrics.labels.delays import Delays
@@ -55,7 +55,9 @@ def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str
         if (windows := Windows.of(stats, kind, groups)) and windows.names:
             work = partial(_samples, stats, kind, groups == SLICES, windows)
             inputs = [model, windows, *_behind_delays(stats, kind, groups)]
-            samples += reuse(stats, (kind.name, groups), inputs, work)
+            # Which labels are still to be expected changes with the clock alone, but slowly.
+            minute = stats.now // MINUTE if kind.name == PAIRS and Delays.matter(stats) else None
+            samples += reuse(stats, (kind.name, groups), inputs, work, minute)
             windows.forget_totals()
     return samples
 

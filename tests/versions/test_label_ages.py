@@ -7,7 +7,11 @@ from sklearn import metrics
 from monitor import Monitor
 from monitor.config import parse_config
 from monitor.core.errors import ConfigError
+from monitor.core.times import SECOND
+from monitor.engine import Engine
 from monitor.replay import Files, replay
+from tests.decode.support import decoder, messages
+from tests.live.support import Series
 from tests.versions.traffic import DAY, HOUR, START, ends, results, scored, split, trips
 
 
@@ -96,6 +100,24 @@ def test_labels_that_never_come_are_not_expected_once_a_wait_is_over(rng):
     for wait, share in (("1h", 1), ("7d", 0.4)):
         found = results("regression", rows, delays, DAY, wait=wait)
         assert found.value("label_completeness") == pytest.approx(share, abs=0.02)
+
+
+def test_labels_cease_to_be_expected_though_no_event_comes(rng):
+    settings = {"feedback": {}, "wait": "1h", "windows": []}
+    [model] = parse_config({"models": [{"name": "m", "task": "binary", **settings}]}).models
+    engine, rows = Engine(model), scored(rng, 2000, last=600)
+    for stream, own in ("predictions", rows.drop(columns="label")), ("feedback", rows[:800]):
+        batch = messages(own.to_dict("records"), times=list(own.timestamp * SECOND))
+        engine.add(stream, *decoder("binary", stream, **settings).decode(batch, None))
+
+    def after(seconds):
+        engine.advance((START + seconds) * SECOND)
+        return Series.of(engine.snapshot().samples)
+
+    early, late = after(600), after(2 * HOUR)
+    assert early("model_label_completeness") == pytest.approx(0.4, abs=0.05)
+    assert late("model_label_completeness") == 1
+    assert early("model_accuracy_lower") < late("model_accuracy_lower") - 0.01
 
 
 def test_complete_says_how_many_waits_it_cut_short(rng):
