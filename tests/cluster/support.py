@@ -88,9 +88,7 @@ def numbers(series):
     counts = {
         key: value for key, value in series.items() if key[0].removeprefix("monitor_") in COUNTS
     }
-    # The allowance for labels still to come moves with the clock, so each reading differs.
-    moving = ("_lower", "_upper", "_label_completeness")
-    return {key: v for key, v in series.gauges().items() if not key[0].endswith(moving)} | counts
+    return series.unmoving() | counts
 
 
 def one_process(folder, kafka_address, *models, settled=lambda series: True):

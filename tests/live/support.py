@@ -41,6 +41,11 @@ class Series(dict):
     def gauges(self):
         return {key: value for key, value in self.items() if key[0].startswith("model_")}
 
+    def unmoving(self):
+        """Without what allows for labels still to come, which moves with the clock."""
+        moving = ("_lower", "_upper", "_label_completeness")
+        return {key: value for key, value in self.gauges().items() if not key[0].endswith(moving)}
+
 
 class Monitor(Process):
     def __init__(self, folder, kafka_address, *models, **settings):

@@ -9,7 +9,13 @@ import time
 import msgspec
 import pytest
 
-from tests.live.support import Monitor
+from monitor.config import load_config
+from monitor.core.parts import unnest
+from monitor.core.times import wall_clock
+from monitor.engine import Engine
+from monitor.state import Checkpoints
+from monitor.state.filenames import model_folder
+from tests.live.support import Monitor, Series
 
 KILLS = int(os.environ.get("KILLS", "6"))
 _BURST = 500
@@ -42,14 +48,21 @@ def settled(series):
     )
 
 
-def outside(seen, earlier, later):
-    """The series whose value is not between its earlier and its later one, with all three."""
-    strays = {}
-    for key in {*seen, *earlier, *later}:
-        values = [each.get(key) for each in (earlier, seen, later)]
-        if None in values or values[1] != pytest.approx(sorted(values)[1], rel=1e-9, abs=1e-9):
-            strays[key] = values
-    return strays
+def stored_gauges(monitors):
+    """Each one's gauges from its last checkpoint, all at the same time on the clock."""
+    engines = [[] for _ in monitors]
+    for monitor, own in zip(monitors, engines, strict=True):
+        with Checkpoints.open(config := load_config(monitor.path)) as checkpoints:
+            saved = checkpoints.load()
+            for model in config.models:
+                own.append(Engine(model))
+                own[-1].restore(unnest(model_folder(model.name), saved))
+    now = wall_clock()
+    for own in engines:
+        for engine in own:
+            engine.advance(now)
+        snapshots = [engine.snapshot() for engine in own]
+        yield Series.of(s for each in snapshots for s in (*each.samples, *each.sliced)).gauges()
 
 
 @pytest.mark.timeout(200 + 20 * KILLS)
@@ -86,23 +99,20 @@ def test_kills_change_no_number(kafka, tmp_path):
             traffic.join()
         with Monitor(tmp_path / "calm", kafka.address, *models) as calm:
             calm.until(settled)
+            killed.until(settled)
             calm.stop()
             calm.start()
             killed.stop()
             killed.start()
-            # The allowance for labels still to come moves with the clock, so the calm monitor is
-            # read before and after. A number that stands still must be the same in all three.
-            for _ in range(15):
-                earlier = calm.caught_up()
-                time.sleep(2)
-                seen = killed.caught_up()
-                time.sleep(2)
-                expected = calm.caught_up()
-                if not (strays := outside(seen.gauges(), earlier.gauges(), expected.gauges())):
-                    break
+            expected, seen = calm.caught_up(), killed.caught_up()
+            calm.stop()
+            killed.stop()
 
     assert expected("model_samples", model="prompt") > 1000 * KILLS
-    assert not strays
+    assert seen.unmoving() == pytest.approx(expected.unmoving(), rel=1e-9, abs=1e-9)
+    after_kills, undisturbed = stored_gauges([killed, calm])
+    assert after_kills.keys() > expected.unmoving().keys()
+    assert after_kills == pytest.approx(undisturbed, rel=1e-9, abs=1e-9)
     for stream in "predictions", "feedback":
         waiting = {"model": "prompt", "stream": stream}
         assert seen("monitor_waiting", **waiting) == expected("monitor_waiting", **waiting)
