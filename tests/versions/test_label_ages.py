@@ -114,8 +114,8 @@ def test_labels_cease_to_be_expected_though_no_event_comes(rng):
         engine.advance((START + seconds) * SECOND)
         return Series.of(engine.snapshot().samples)
 
-    early, late = after(600), after(2 * HOUR)
-    assert early("model_label_completeness") == pytest.approx(0.4, abs=0.05)
+    early, late = after(HOUR - 300), after(HOUR + 300)
+    assert early("model_label_completeness") == pytest.approx(0.4)
     assert late("model_label_completeness") == 1
     assert early("model_accuracy_lower") < late("model_accuracy_lower") - 0.01
 
