@@ -54,21 +54,26 @@ def _evaluate(model: ModelConfig, stats: ModelStats, watermark: int, groups: str
     for kind in exported_kinds(model):
         if (windows := Windows.of(stats, kind, groups)) and windows.names:
             work = partial(_samples, stats, kind, groups == SLICES, windows)
-            inputs = [model, windows, *_behind_delays(stats, kind, groups)]
-            # Which labels are still to be expected changes with the clock alone, but slowly.
-            minute = stats.now // MINUTE if kind.name == PAIRS and Delays.matter(stats) else None
-            samples += reuse(stats, (kind.name, groups), inputs, work, minute)
+            blocks, minute = _behind_delays(stats, kind, groups)
+            samples += reuse(stats, (kind.name, groups), [model, windows, *blocks], work, minute)
             windows.forget_totals()
     return samples
 
 
-def _behind_delays(stats: ModelStats, kind: Kind, groups: str) -> list[object]:
-    """Labels also become less complete as predictions come, and less sure as some come too late."""
+def _behind_delays(
+    stats: ModelStats, kind: Kind, groups: str
+) -> tuple[Sequence[object], int | None]:
+    """What else changes the allowance for missing labels: other panes, and the clock's minute.
+
+    Labels become less complete as predictions come, and less sure as some come too late. Which are
+    still to be expected changes with the clock alone, but slowly.
+    """
     if kind.name == PAIRS and stats.model.counts_silence:
-        return [*stats.of_kind(LATE).blocks(BY_COHORT, stats.now)]
-    if groups == SLICES or kind.name != PAIRS or not Delays.matter(stats):
-        return []
-    return [*stats.of_kind(PREDICTIONS).blocks(BY_COHORT, stats.now)]
+        return stats.of_kind(LATE).blocks(BY_COHORT, stats.now), None
+    if kind.name != PAIRS or not Delays.matter(stats):
+        return (), None
+    blocks = () if groups == SLICES else stats.of_kind(PREDICTIONS).blocks(BY_COHORT, stats.now)
+    return blocks, stats.now // MINUTE
 
 
 @per_model
