@@ -48,21 +48,18 @@ def settled(series):
     )
 
 
-def stored_gauges(monitors):
-    """Each one's gauges from its last checkpoint, all at the same time on the clock."""
-    engines = [[] for _ in monitors]
-    for monitor, own in zip(monitors, engines, strict=True):
-        with Checkpoints.open(config := load_config(monitor.path)) as checkpoints:
-            saved = checkpoints.load()
-            for model in config.models:
-                own.append(Engine(model))
-                own[-1].restore(unnest(model_folder(model.name), saved))
-    now = wall_clock()
-    for own in engines:
-        for engine in own:
+def stored_gauges(monitor, now):
+    """From its last checkpoint, with the clock at `now`."""
+    config, samples = load_config(monitor.path), []
+    with Checkpoints.open(config) as checkpoints:
+        saved = checkpoints.load()
+        for model in config.models:
+            engine = Engine(model)
+            engine.restore(unnest(model_folder(model.name), saved))
             engine.advance(now)
-        snapshots = [engine.snapshot() for engine in own]
-        yield Series.of(s for each in snapshots for s in (*each.samples, *each.sliced)).gauges()
+            snapshot = engine.snapshot()
+            samples += [*snapshot.samples, *snapshot.sliced]
+    return Series.of(samples).gauges()
 
 
 @pytest.mark.timeout(200 + 20 * KILLS)
@@ -110,7 +107,8 @@ def test_kills_change_no_number(kafka, tmp_path):
 
     assert expected("model_samples", model="prompt") > 1000 * KILLS
     assert seen.unmoving() == pytest.approx(expected.unmoving(), rel=1e-9, abs=1e-9)
-    after_kills, undisturbed = stored_gauges([killed, calm])
+    now = wall_clock()
+    after_kills, undisturbed = stored_gauges(killed, now), stored_gauges(calm, now)
     assert after_kills.keys() > expected.unmoving().keys()
     assert after_kills == pytest.approx(undisturbed, rel=1e-9, abs=1e-9)
     for stream in "predictions", "feedback":
