@@ -5,11 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.harness.bench import Bench, Rate, Row, monitor
-from benchmarks.harness.peers import RIVER
+from benchmarks.harness.peers import PEERS, RIVER, Peer
 from benchmarks.harness.process import MIB
 from benchmarks.harness.scenario import Scenario
 
-_NO_AUC = replace(RIVER, skips=("roc_auc",))
+_NO_AUC = {"the loop without AUC": replace(RIVER, skips=("roc_auc",))}
+# Faster loops that a case also races, each with the title of its row.
+_LIGHTER = {
+    "multiclass": _NO_AUC,
+    "100-classes": _NO_AUC,
+    "2-kb": {"the inline loop": PEERS["inline"]},
+}
 _USUAL = Scenario(1_000_000)
 # Sized so that the loop takes three seconds or more.
 SCENARIOS = {
@@ -46,12 +52,13 @@ def _row(bench: Bench, ours: Rate, theirs: Rate) -> Row:
     }
 
 
-def _against_river(scenario: Scenario, bench: Bench) -> Iterator[Row]:
+def _against_river(scenario: Scenario, lighter: dict[str, Peer], bench: Bench) -> Iterator[Row]:
     scenario = bench.scaled(scenario)
-    contestants = [monitor(), RIVER, *[_NO_AUC] * (scenario.task == "multiclass")]
-    ours, theirs, *lighter = bench.races(*((own, scenario) for own in contestants))
+    contestants = [monitor(), RIVER, *lighter.values()]
+    ours, theirs, *rates = bench.races(*((own, scenario) for own in contestants))
     yield _row(bench, ours, theirs)
-    yield from ({"case": "the loop without AUC"} | _row(bench, ours, rate) for rate in lighter)
+    for title, rate in zip(lighter, rates, strict=True):
+        yield {"case": title} | _row(bench, ours, rate)
 
 
 def _features(bench: Bench) -> Iterator[Row]:
@@ -65,6 +72,9 @@ def _features(bench: Bench) -> Iterator[Row]:
 
 
 CASES = {
-    **{name: partial(_against_river, scenario) for name, scenario in SCENARIOS.items()},
+    **{
+        name: partial(_against_river, scenario, _LIGHTER.get(name, {}))
+        for name, scenario in SCENARIOS.items()
+    },
     "features": _features,
 }
